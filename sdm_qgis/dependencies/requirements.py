@@ -1,0 +1,55 @@
+"""The packages that the engine needs, and which of them this Python lacks."""
+
+import re
+from importlib import metadata
+from importlib.util import find_spec
+from typing import NamedTuple
+
+
+class Requirement(NamedTuple):
+    name: str
+    module: str
+    oldest: str
+
+    def __str__(self) -> str:
+        return f"{self.name}>={self.oldest}"
+
+    def is_met(self) -> bool:
+        if find_spec(self.module) is None:
+            return False
+        try:
+            return release(metadata.version(self.name)) >= release(self.oldest)
+        except metadata.PackageNotFoundError:  # some builds of QGIS strip the records
+            return True
+
+
+# pyproject.toml is not in the plugin's ZIP, so a test holds this equal to its list.
+REQUIRED = (
+    Requirement("beautifulsoup4", "bs4", "4.11"),
+    Requirement("defusedxml", "defusedxml", "0.7"),
+    Requirement("filelock", "filelock", "3.12"),
+    Requirement("jinja2", "jinja2", "3"),
+    Requirement("matplotlib", "matplotlib", "3.6"),
+    Requirement("numba", "numba", "0.59"),
+    Requirement("numpy", "numpy", "1.26"),
+    Requirement("openpyxl", "openpyxl", "3"),
+    Requirement("pandas", "pandas", "2"),
+    Requirement("pygam", "pygam", "0.12"),
+    Requirement("pyproj", "pyproj", "3.4"),
+    Requirement("rasterio", "rasterio", "1.3"),
+    Requirement("scikit-learn", "sklearn", "1.4"),
+    Requirement("scipy", "scipy", "1.11"),
+    Requirement("shapely", "shapely", "2"),
+    Requirement("statsmodels", "statsmodels", "0.14"),
+    Requirement("threadpoolctl", "threadpoolctl", "3"),
+)
+
+
+def release(version: str | None) -> tuple[int, ...]:
+    """The leading numbers of a version: (1, 26, 4) for '1.26.4rc1'."""
+    return tuple(map(int, re.findall(r"\d+", re.split(r"[^\d.]", version or "")[0])))
+
+
+def missing() -> list[str]:
+    """The pip names of the packages that are absent or too old. It imports none of them."""
+    return [item.name for item in REQUIRED if not item.is_met()]
