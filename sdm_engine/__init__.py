@@ -31,10 +31,12 @@ from sdm_engine.tools.equation import equation
 from sdm_engine.tools.evaluate import evaluate
 from sdm_engine.tools.evaluate_map import evaluate_map
 from sdm_engine.tools.explain import contributions, explain, limiting_factor
+from sdm_engine.tools.explore import explainer, threshold_curve
 from sdm_engine.tools.extract_values import extract_values
 from sdm_engine.tools.fit import fit
 from sdm_engine.tools.folds import folds
 from sdm_engine.tools.given import climex, florida, import_maxent, match_climates, stash
+from sdm_engine.tools.inspection import inspect_inputs
 from sdm_engine.tools.novelty import novelty
 from sdm_engine.tools.occupancy import occupancy
 from sdm_engine.tools.occurrences import clean_occurrences, import_occurrences, thin_occurrences
@@ -89,6 +91,7 @@ __all__ = [
     "evaluate",
     "evaluate_map",
     "explain",
+    "explainer",
     "extract_values",
     "filter_by_habitat",
     "fit",
@@ -96,6 +99,7 @@ __all__ = [
     "folds",
     "import_maxent",
     "import_occurrences",
+    "inspect_inputs",
     "learning_curve",
     "limiting_factor",
     "load_model",
@@ -121,5 +125,6 @@ __all__ = [
     "survey_gaps",
     "thin_occurrences",
     "threshold",
+    "threshold_curve",
     "uncertainty",
 ]

@@ -1,0 +1,148 @@
+"""What a fit and a forecast would make of some inputs, found without fitting."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import numpy as np
+
+from sdm_engine import names
+from sdm_engine.delimited import TableLike, as_table
+from sdm_engine.errors import InputError, listing
+from sdm_engine.fitting import Fitting
+from sdm_engine.options import Value, check_known
+from sdm_engine.outputs import PathLike
+from sdm_engine.prepare.ranges import Ranges, records_of
+from sdm_engine.prepare.records import Fields, species_column, wide_columns
+from sdm_engine.prepare.scenario_files import _SUFFIXES, Scenario, find_scenarios
+from sdm_engine.prepare.scenario_names import Labels
+from sdm_engine.prepare.taxa import Taxa
+from sdm_engine.prepare.training import Sampling, Training, training_on_rasters
+from sdm_engine.progress import DEFAULT_PROGRESS, Progress
+from sdm_engine.raster.band import Band
+from sdm_engine.raster.stack import open_bands
+from sdm_engine.sample import Sample
+from sdm_engine.scenario import Matching, scenario_stack
+from sdm_engine.tools.background import ground_of
+from sdm_engine.tools.inputs import Layers
+
+SETTINGS = (Fields, Sampling, Fitting, Ranges)
+
+_FEW_VALUES = 30
+
+
+@dataclass(frozen=True, eq=False)
+class Inventory:
+    """The `training` data of the species' `records`, and the `scenarios` that were found.
+
+    `static` names the variables that no scenario holds, which a forecast must keep as they are.
+    """
+
+    records: int
+    training: Training
+    scenarios: tuple[Labels, ...]
+    static: tuple[str, ...]
+    cautions: tuple[str, ...]
+
+
+def species_in(occurrences: TableLike) -> dict[str, int]:
+    """The rows of each species that a table names, whether in one column or a column each."""
+    table, fields = as_table(occurrences, "the occurrences"), Fields()
+    column = species_column(table, fields)
+    if column is None:
+        return {table.columns[index]: len(table) for index in wide_columns(table, fields)}
+    taxa = Taxa.of(table, column)
+    counts = dict(zip(taxa.species, np.bincount(taxa.of_rows).tolist(), strict=True))
+    return {name: counts[name] for name in taxa.named}
+
+
+def layers_in(folder: PathLike) -> list[str]:
+    """The raster files of a folder. Its subfolders often hold futures, so they are left out."""
+    try:
+        paths = [p for p in Path(folder).iterdir() if p.is_file() and not p.name.startswith(".")]
+    except OSError as error:
+        raise InputError(f"Cannot read the folder {folder}; check the path.") from error
+    found = [str(path) for path in paths if path.name.lower().endswith(_SUFFIXES)]
+    if not found:
+        raise InputError(f"{folder} holds no raster file; choose the folder that the files are in.")
+    return sorted(found, key=names.natural_order)
+
+
+def inspect_inputs(
+    occurrences: TableLike,
+    predictors: Layers,
+    *,
+    target_group: TableLike | None = None,
+    scenarios: PathLike | None = None,
+    progress: Progress = DEFAULT_PROGRESS,
+    **settings: Value,
+) -> Inventory:
+    """Assemble the sample as `fit` does and line the scenarios up with it, with the same errors."""
+    check_known(settings, SETTINGS)
+    fields, options = Fields.among(settings), Fitting.among(settings)
+    cautions: list[str] = []
+    progress = replace(progress, warn=cautions.append)
+    table, bands = as_table(occurrences, "the occurrences"), open_bands(predictors)
+    records = records_of(table, bands, fields, Ranges.among(settings), options.seed, progress)
+    ground, sampling = ground_of(None, target_group, None, None, fields), Sampling.among(settings)
+    training = training_on_rasters(
+        records, bands, ground, fields, sampling, options.seed, progress, options.threads
+    )
+    cautions += [*training.cautions, *_doubts(training.sample, target_group is not None)]
+    found = find_scenarios([scenarios], training.sample.names, bands, progress) if scenarios else []
+    static = _static(training.sample.names, found) if found else ()
+    _check_scenarios(training, bands, found, Matching(static=",".join(static)), progress)
+    return Inventory(
+        len(records.table) + sum(item.count for item in records.dropped),
+        training,
+        tuple(item.labels for item in found),
+        static,
+        tuple(dict.fromkeys(cautions)),
+    )
+
+
+def _doubts(sample: Sample, from_target_group: bool) -> Iterator[str]:
+    if from_target_group and len(sample) < 3 * sample.n_presences:
+        yield (
+            "The records that were collected in the same way add few sites to the species' own, "
+            "so they say little of where people looked; give those of many species, or none."
+        )
+    for variable, values in zip(sample.variables, sample.values.T, strict=True):
+        distinct = np.unique(values)
+        few = 2 < len(distinct) <= min(_FEW_VALUES, len(values) / 10) and not (distinct % 1).any()
+        if few and not variable.categorical and not _is_climate(variable.name):
+            yield (
+                f"'{variable.name}' has only {len(distinct)} values, all whole numbers; if they "
+                "are codes, mark it as classes."
+            )
+
+
+def _is_climate(name: str) -> bool:
+    return bool(names.bioclim_key(name) or names.monthly_key(name) or names.climate_word(name))
+
+
+def _static(variables: Sequence[str], scenarios: Sequence[Scenario]) -> tuple[str, ...]:
+    """Holding a climate variable constant would understate the change, so that is refused."""
+    held = list(dict.fromkeys(band.name for item in scenarios for band in item.bands))
+    keys = set(map(names.variable_key, held))
+    lacking = tuple(name for name in variables if names.variable_key(name) not in keys)
+    if climate := list(filter(_is_climate, lacking)):
+        raise InputError(
+            f"The futures hold {listing(held)} but not {listing(climate)}; add that to the "
+            "futures, or take it out of the layers."
+        )
+    return lacking
+
+
+def _check_scenarios(
+    training: Training,
+    present: Sequence[Band],
+    scenarios: Sequence[Scenario],
+    matching: Matching,
+    progress: Progress,
+) -> None:
+    for item in scenarios:
+        try:
+            scenario_stack(training, item.bands, present, matching, progress)
+        except InputError as error:
+            raise InputError(f"In the scenario {item.labels.name}: {error}") from error

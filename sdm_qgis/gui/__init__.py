@@ -1,0 +1,1 @@
+"""The guided panel and the explorer. They hold no modelling logic."""

@@ -1,0 +1,190 @@
+"""Widgets that choose project layers or files. Their values are layer ids or paths."""
+
+import os
+from collections.abc import Iterable
+
+from qgis.core import Qgis, QgsApplication, QgsProject, QgsRasterLayer
+from qgis.gui import QgsMapLayerComboBox
+from qgis.PyQt.QtCore import Qt, pyqtSignal
+from qgis.PyQt.QtWidgets import (
+    QAbstractItemView,
+    QComboBox,
+    QFileDialog,
+    QHBoxLayout,
+    QLayout,
+    QListWidget,
+    QListWidgetItem,
+    QMenu,
+    QMessageBox,
+    QToolButton,
+    QVBoxLayout,
+    QWidget,
+)
+
+from sdm_engine import InputError, delimited
+from sdm_engine.tools.inspection import layers_in
+
+from ..translation import tr
+from .texts import escape
+
+_VALUE = Qt.ItemDataRole.UserRole
+
+
+def row(*widgets: QWidget, layout: QLayout | None = None) -> QLayout:
+    """Widgets side by side, or in the given layout, with no margin."""
+    layout = QHBoxLayout() if layout is None else layout
+    layout.setContentsMargins(0, 0, 0, 0)
+    for widget in widgets:
+        layout.addWidget(widget)
+    return layout
+
+
+def narrow(box: QComboBox) -> QComboBox:
+    """Or a long name would widen the dock."""
+    box.setSizeAdjustPolicy(QComboBox.SizeAdjustPolicy.AdjustToMinimumContentsLengthWithIcon)
+    box.setMinimumContentsLength(12)
+    return box
+
+
+def tool_button(text: str, tip: str, icon: str = "") -> QToolButton:
+    button = QToolButton()
+    button.setText(text)
+    button.setToolTip(tip)
+    if icon:
+        button.setIcon(QgsApplication.getThemeIcon(icon))
+    return button
+
+
+class TableChooser(QWidget):
+    """A layer or table of the project, or a file."""
+
+    changed = pyqtSignal()
+
+    def __init__(self, nothing: str) -> None:
+        super().__init__()
+        self._path = ""
+        self._box = narrow(QgsMapLayerComboBox())
+        kinds = Qgis.LayerFilter
+        self._box.setFilters(kinds.PointLayer | kinds.PolygonLayer | kinds.NoGeometry)
+        self._box.setAllowEmptyLayer(True, nothing)
+        self._box.setCurrentIndex(0)
+        self._value = ""
+        self._box.activated.connect(self._picked)
+        self._box.currentIndexChanged.connect(self._keep)
+        QgsProject.instance().layersRemoved.connect(self._keep)
+        browse = tool_button("…", tr("Choose a file"))
+        browse.clicked.connect(self._browse)
+        self.setLayout(row(self._box, browse))
+
+    def value(self) -> str:
+        return self._value
+
+    def set_value(self, value: str) -> None:
+        self._value = value
+        if value and QgsProject.instance().mapLayer(value) is None:
+            self._path = value
+            self._box.setAdditionalItems([os.path.basename(value)])
+        self._keep()
+        self.changed.emit()
+
+    def _picked(self, index: int) -> None:
+        layer = self._box.currentLayer()
+        self.set_value(layer.id() if layer is not None else self._path if index else "")
+
+    def _keep(self) -> None:
+        """QGIS's box moves to another layer as layers come and go; the user's choice must not."""
+        layer = QgsProject.instance().mapLayer(self._value)
+        self._box.blockSignals(True)
+        if layer is not None:
+            self._box.setLayer(layer)
+        else:
+            is_file = self._value and self._value == self._path
+            self._box.setCurrentIndex(self._box.count() - 1 if is_file else 0)
+        self._box.blockSignals(False)
+        if layer is None and self._value not in ("", self._path):
+            self.set_value("")
+
+    def _browse(self) -> None:
+        suffixes = " ".join(f"*{s}" for s in (*delimited.SUFFIXES, ".gpkg", ".shp", ".geojson"))
+        kinds = f"{tr('Records')} ({suffixes});;{tr('All files')} (*)"
+        if path := QFileDialog.getOpenFileName(self, tr("Records"), self._path, kinds)[0]:
+            self.set_value(path)
+
+
+class RasterList(QWidget):
+    """Raster layers of the project, files, or the files of a folder."""
+
+    changed = pyqtSignal()
+
+    def __init__(self, lines: int) -> None:
+        super().__init__()
+        self._folder = ""
+        self._list = QListWidget()
+        self._list.setSelectionMode(QAbstractItemView.SelectionMode.ExtendedSelection)
+        self._list.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
+        self._list.setFixedHeight(lines * self.fontMetrics().height() + 10)
+        self.menu = QMenu(self)
+        self.menu.aboutToShow.connect(self._fill_menu)
+        add = tool_button(tr("Add"), tr("Add layers, files or a folder"), "symbologyAdd.svg")
+        add.setMenu(self.menu)
+        add.setPopupMode(QToolButton.ToolButtonPopupMode.InstantPopup)
+        remove = tool_button(
+            tr("Remove"), tr("Remove the selected layers, or all"), "symbologyRemove.svg"
+        )
+        remove.clicked.connect(self._remove)
+        layout = row(self._list)
+        layout.addLayout(row(add, remove, layout=QVBoxLayout()))
+        self.setLayout(layout)
+        QgsProject.instance().layersRemoved.connect(self._forget)
+
+    def values(self) -> list[str]:
+        return [self._list.item(index).data(_VALUE) for index in range(self._list.count())]
+
+    def set_values(self, values: Iterable[str]) -> None:
+        self._list.clear()
+        for value in dict.fromkeys(values):
+            layer = QgsProject.instance().mapLayer(value)
+            item = QListWidgetItem(os.path.basename(value) if layer is None else layer.name())
+            item.setData(_VALUE, value)
+            item.setToolTip(f"<p>{escape(value if layer is None else layer.publicSource())}</p>")
+            self._list.addItem(item)
+        self.changed.emit()
+
+    def add(self, values: Iterable[str]) -> None:
+        self.set_values([*self.values(), *values])
+
+    def _remove(self) -> None:
+        self._forget([item.data(_VALUE) for item in self._list.selectedItems()] or self.values())
+
+    def _forget(self, gone: list[str]) -> None:
+        if set(gone) & set(self.values()):
+            self.set_values([value for value in self.values() if value not in gone])
+
+    def _fill_menu(self) -> None:
+        self.menu.clear()
+        self.menu.addAction(tr("Files…"), self._add_files)
+        self.menu.addAction(tr("All rasters in a folder…"), self._add_folder)
+        self.menu.addSeparator()
+        offered = {
+            layer.id(): layer.name()
+            for layer in QgsProject.instance().layerTreeRoot().layerOrder()
+            if isinstance(layer, QgsRasterLayer) and layer.providerType() != "wms"
+            if layer.id() not in self.values()
+        }
+        if len(offered) > 1:
+            self.menu.addAction(tr("All rasters in the project"), lambda: self.add(offered))
+        for key, name in offered.items():
+            self.menu.addAction(name.replace("&", "&&"), lambda key=key: self.add([key]))
+
+    def _add_files(self) -> None:
+        if paths := QFileDialog.getOpenFileNames(self, tr("Raster layers"), self._folder)[0]:
+            self._folder = os.path.dirname(paths[0])
+            self.add(paths)
+
+    def _add_folder(self) -> None:
+        if folder := QFileDialog.getExistingDirectory(self, tr("Raster layers"), self._folder):
+            self._folder = folder
+            try:
+                self.add(layers_in(folder))
+            except InputError as error:
+                QMessageBox.warning(self, tr("Raster layers"), f"<p>{escape(error)}</p>")

@@ -1,0 +1,285 @@
+"""Exploring a map: a slider for its threshold, and a click for the reasons behind a score."""
+
+from typing import Any
+
+from qgis.core import (
+    Qgis,
+    QgsColorRampShader,
+    QgsPointXY,
+    QgsProject,
+    QgsRasterLayer,
+    QgsRasterRenderer,
+    QgsRasterShader,
+    QgsSingleBandPseudoColorRenderer,
+)
+from qgis.gui import (
+    QgsCollapsibleGroupBoxBasic,
+    QgsFileWidget,
+    QgsMapLayerComboBox,
+    QgsMapToolEmitPoint,
+    QgsRubberBand,
+)
+from qgis.PyQt import sip
+from qgis.PyQt.QtCore import Qt, QTimer
+from qgis.PyQt.QtGui import QColor
+from qgis.PyQt.QtWidgets import (
+    QFormLayout,
+    QLabel,
+    QPushButton,
+    QSlider,
+    QTextBrowser,
+    QVBoxLayout,
+    QWidget,
+)
+
+from sdm_engine import explainer, load_model, threshold_curve
+from sdm_engine.maps.range_change import BINARY_CLASSES
+from sdm_engine.tools.explore import Explainer, ThresholdCurve
+
+from ..call import Call
+from ..rasters import crs_text
+from ..translation import tr
+from . import jobs, texts
+from .choosers import RasterList, narrow, row
+from .form import add_row
+
+# QGIS's classes include their upper end, and values within 1e-7 above it.
+_JUST_BELOW = 1.1e-7
+
+
+def _cut_renderer(layer: QgsRasterLayer, cut: float) -> QgsRasterRenderer:
+    below, above = (QColor(item.colour) for item in BINARY_CLASSES)
+    function = QgsColorRampShader(0, 1, None, Qgis.ShaderInterpolationMethod.Discrete)
+    item = QgsColorRampShader.ColorRampItem
+    function.setColorRampItemList(
+        [
+            item(cut - _JUST_BELOW, below, tr("Unsuitable")),
+            item(float("inf"), above, tr("Suitable: {cut:.3g} or more").format(cut=cut)),
+        ]
+    )
+    shader = QgsRasterShader()
+    shader.setRasterShaderFunction(function)
+    renderer = QgsSingleBandPseudoColorRenderer(layer.dataProvider(), 1, shader)
+    renderer.setOpacity(layer.renderer().opacity())
+    return renderer
+
+
+class Explorer(QWidget):
+    def __init__(self, iface: Any) -> None:
+        super().__init__()
+        self._canvas = iface.mapCanvas()
+        self.curve: ThresholdCurve | None = None
+        self._explainer: Explainer | None = None
+        self._jobs: dict[str, jobs.Job] = {}
+        self._original: tuple[str, QgsRasterRenderer] | None = None
+        self._stale = True
+        self._point: tuple[float, float, str | None] | None = None
+
+        self.model = QgsFileWidget()
+        self.model.setFilter(f"{tr('Species distribution models')} (*.sdmz)")
+        self.map = narrow(QgsMapLayerComboBox())
+        self.map.setFilters(Qgis.LayerFilter.RasterLayer)
+        self.map.setAllowEmptyLayer(True, tr("Choose a map of suitability"))
+        self.map.setCurrentIndex(0)
+        self.layers = RasterList(3)
+        self.slider = QSlider(Qt.Orientation.Horizontal)
+        self.slider.setPageStep(50)
+        self.readings = {key: QLabel() for key in ("cut", "area", "sensitivity", "specificity")}
+        self.own = QPushButton(tr("Model's threshold"))
+        self.restore = QPushButton(tr("Original colours"))
+        self.pick = QPushButton(tr("Explain a place: click on the map"))
+        self.pick.setCheckable(True)
+        self.answer = QTextBrowser()
+        self._lay_out()
+
+        self.tool = QgsMapToolEmitPoint(self._canvas)
+        self.tool.setButton(self.pick)
+        self._marker = QgsRubberBand(self._canvas, Qgis.GeometryType.Point)
+        self._marker.setIcon(QgsRubberBand.IconType.ICON_X)
+        self._marker.setIconSize(14)
+        self._marker.setWidth(3)
+        self._marker.setColor(QColor("#cc0077"))
+        self._pause = QTimer(self, singleShot=True, interval=150)
+        self._pause.timeout.connect(self._prepare)
+        for signal in (self.model.fileChanged, self.map.layerChanged, self.layers.changed):
+            signal.connect(self._changed)
+        self.slider.valueChanged.connect(self._restyle)
+        self.own.clicked.connect(self._to_own)
+        self.restore.clicked.connect(self._restore)
+        self.pick.clicked.connect(self._toggle_tool)
+        self.tool.canvasClicked.connect(self._clicked)
+        self.tool.deactivated.connect(self._put_down_tool)
+        self._changed()
+
+    def _lay_out(self) -> None:
+        inputs, readings = QFormLayout(), QFormLayout()
+        add_row(inputs, tr("Model"), self.model, tr("The .sdmz file that made the map."))
+        add_row(inputs, tr("Map"), self.map, tr("Suitability, now or in a future."))
+        group = QgsCollapsibleGroupBoxBasic(tr("Layers behind the map (usually found)"))
+        group.setLayout(QVBoxLayout())
+        group.layout().addWidget(self.layers)
+        group.setCollapsed(True)
+        tip = tr("Cells with this score or more count as suitable.")
+        add_row(readings, tr("Threshold"), row(self.slider, self.readings["cut"]), tip)
+        for key, label, tip in (
+            ("area", tr("Suitable area"), tr("On this map, allowing for the Earth's curve.")),
+            ("sensitivity", tr("Sensitivity"), tr("From records that the model had not seen.")),
+            ("specificity", tr("Specificity"), tr("From places that the model had not seen.")),
+        ):
+            add_row(readings, label, self.readings[key], tip)
+        layout = QVBoxLayout(self)
+        layout.setContentsMargins(6, 6, 6, 6)
+        layout.setSpacing(4)
+        layout.addLayout(inputs)
+        layout.addWidget(group)
+        layout.addLayout(readings)
+        layout.addLayout(row(self.own, self.restore))
+        layout.addWidget(self.pick)
+        layout.addWidget(self.answer, 1)
+
+    def open(self, model: str, layer_id: str) -> None:
+        self.model.setFilePath(model)
+        self.layers.set_values([])
+        self.map.setLayer(QgsProject.instance().mapLayer(layer_id))
+
+    def showEvent(self, event: Any) -> None:
+        """A large map is read only once somebody looks."""
+        super().showEvent(event)
+        if self._stale:
+            self._pause.start()
+
+    def _changed(self) -> None:
+        self._restore()
+        for job in self._jobs.values():
+            job.abandon()
+        self.curve, self._explainer, self._stale = None, None, True
+        self._show_readings()
+        if self.isVisible():
+            self._pause.start()
+
+    def _prepare(self) -> None:
+        self._stale, path, layer = False, self.model.filePath(), self.map.currentLayer()
+        if not path or layer is None:
+            self.answer.setHtml(texts.paragraph(tr("Run a model, or choose a model and its map.")))
+            return
+
+        def work(call: Call, found: dict[str, Any]) -> None:
+            model, scores = load_model(path), call.required_raster("INPUT")
+            found["curve"] = threshold_curve(model, scores, progress=call.progress)
+            layers = call.rasters("PREDICTORS")
+            found["explainer"] = explainer(model, scores, layers, progress=call.progress)
+
+        self.answer.setHtml(texts.paragraph(tr("Reading the map…")))
+        values = {"INPUT": layer.id(), "PREDICTORS": self.layers.values()}
+        self._jobs["prepare"] = jobs.ask(work, values, self._prepared)
+
+    def _prepared(self, found: dict[str, Any], error: str) -> None:
+        self.curve, self._explainer = found.get("curve"), found.get("explainer")
+        if self.curve is not None:
+            self.slider.blockSignals(True)
+            self.slider.setRange(0, len(self.curve.thresholds) - 1)
+            own = self.curve.own
+            self.slider.setValue(self.slider.maximum() // 2 if own is None else own)
+            self.slider.blockSignals(False)
+        self._show_readings()
+        hint = tr("Move the slider to see the range, or ask why a place has its score.")
+        self.answer.setHtml(texts.problem(error) if error else texts.paragraph(hint))
+        if self._point is not None and self.pick.isChecked():
+            self._explain()
+
+    def _show_readings(self) -> None:
+        curve, at = self.curve, self.slider.value()
+        self.slider.setEnabled(curve is not None)
+        self.own.setEnabled(curve is not None and curve.own is not None)
+        self.pick.setEnabled(self._explainer is not None)
+        self.restore.setEnabled(self._original is not None)
+        shown = dict.fromkeys(self.readings, "")
+        if curve is not None:
+            others = (
+                tr("{share} of background is outside")
+                if curve.background
+                else tr("{share} of absences are outside")
+            )
+            inside = tr("{share} of presences are inside")
+            shown = {
+                "cut": f"{curve.thresholds[at]:.3f}",
+                "area": texts.area(curve.areas_km2[at]),
+                "sensitivity": inside.format(share=texts.share(curve.sensitivity[at])),
+                "specificity": others.format(share=texts.share(curve.specificity[at])),
+            }
+        for key, text in shown.items():
+            self.readings[key].setText(text)
+
+    def _restyle(self) -> None:
+        layer = self.map.currentLayer()
+        if self.curve is None or layer is None:
+            return
+        if self._original is None:
+            self._original = layer.id(), layer.renderer().clone()
+            self._uncover(layer)
+        layer.setRenderer(_cut_renderer(layer, float(self.curve.thresholds[self.slider.value()])))
+        layer.triggerRepaint()
+        self._show_readings()
+
+    def _uncover(self, layer: QgsRasterLayer) -> None:
+        """Untick the rasters above the map, or the slider would seem to do nothing."""
+        for node in QgsProject.instance().layerTreeRoot().findLayers():
+            if node.layerId() == layer.id():
+                node.setItemVisibilityCheckedParentRecursive(True)
+                return
+            if isinstance(node.layer(), QgsRasterLayer):
+                node.setItemVisibilityChecked(False)
+
+    def _to_own(self) -> None:
+        if self.curve is not None and self.curve.own is not None:
+            self.slider.setValue(self.curve.own)
+            self._restyle()
+
+    def _restore(self) -> None:
+        if self._original is not None:
+            (key, renderer), self._original = self._original, None
+            if (layer := QgsProject.instance().mapLayer(key)) is not None:
+                layer.setRenderer(renderer)
+                layer.triggerRepaint()
+            self.restore.setEnabled(False)
+
+    def _toggle_tool(self, on: bool) -> None:
+        if on:
+            self._canvas.setMapTool(self.tool)
+            self._uncover(self.map.currentLayer())
+        else:
+            self._canvas.unsetMapTool(self.tool)
+
+    def _clicked(self, point: QgsPointXY) -> None:
+        self._marker.reset(Qgis.GeometryType.Point)
+        self._marker.addPoint(point)
+        self._point = point.x(), point.y(), crs_text(self._canvas.mapSettings().destinationCrs())
+        self._explain()
+
+    def _explain(self) -> None:
+        ready, point = self._explainer, self._point
+        if ready is None or point is None:
+            return
+        if "explain" in self._jobs:
+            self._jobs["explain"].abandon()
+
+        def show(found: dict[str, Any], error: str) -> None:
+            self.answer.setHtml(texts.paragraph(error) if error else texts.place(found["place"]))
+
+        self.answer.setHtml(texts.paragraph(tr("Working it out…")))
+        self._jobs["explain"] = jobs.ask(
+            lambda call, found: found.update(place=ready.at(*point, call.progress)), {}, show
+        )
+
+    def _put_down_tool(self) -> None:
+        self._point = None
+        self._marker.reset(Qgis.GeometryType.Point)
+
+    def shut_down(self) -> None:
+        self._pause.stop()
+        self.map.blockSignals(True)
+        self._restore()
+        self._canvas.unsetMapTool(self.tool)
+        self._canvas.scene().removeItem(self._marker)
+        sip.delete(self._marker)
+        sip.delete(self.tool)

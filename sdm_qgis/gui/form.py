@@ -1,0 +1,129 @@
+"""The inputs of the common job."""
+
+import os
+
+from qgis.core import QgsProject
+from qgis.gui import QgsCheckableComboBox, QgsFileWidget
+from qgis.PyQt.QtCore import QStandardPaths, pyqtSignal
+from qgis.PyQt.QtWidgets import QComboBox, QFileDialog, QFormLayout, QLabel, QLayout, QWidget
+
+from ..translation import tr
+from .choosers import RasterList, TableChooser, narrow, row, tool_button
+from .plan import Choices
+
+
+def add_row(form: QFormLayout, label: str, field: QWidget | QLayout, tip: str) -> None:
+    """The tip shows over the label as well as the field."""
+    title = QLabel(label)
+    for widget in (title, field):
+        if isinstance(widget, QWidget):
+            widget.setToolTip(f"<p>{tip}</p>")
+    form.addRow(title, field)
+
+
+def _folder_widget(title: str) -> QgsFileWidget:
+    widget = QgsFileWidget()
+    widget.setStorageMode(QgsFileWidget.StorageMode.GetDirectory)
+    widget.setDialogTitle(title)
+    return widget
+
+
+def _usual_folder() -> str:
+    documents = QStandardPaths.writableLocation(QStandardPaths.StandardLocation.DocumentsLocation)
+    home = QgsProject.instance().homePath() or documents or os.path.expanduser("~")
+    return os.path.normpath(os.path.join(home, "species_distribution"))
+
+
+class Form(QWidget):
+    changed = pyqtSignal()
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.records = TableChooser(tr("Choose a layer or file"))
+        self.species = narrow(QComboBox())
+        self.target_group = TableChooser(tr("Optional, but improves accuracy"))
+        self.layers = RasterList(3)
+        self.classes = narrow(QgsCheckableComboBox())
+        self.classes.setDefaultText(tr("None"))
+        self.futures = _folder_widget(tr("Folder of future climates"))
+        self.futures.lineEdit().setPlaceholderText(tr("Optional: a folder"))
+        table = tool_button(tr("Table"), tr("Choose a table of scenarios"), "mActionOpenTable.svg")
+        table.clicked.connect(self._choose_table)
+        self.folder = _folder_widget(tr("Folder for the results"))
+        self.folder.setObjectName("folder")
+        self.folder.setFilePath(_usual_folder())
+
+        form = QFormLayout(self)
+        form.setContentsMargins(0, 0, 0, 0)
+        form.setVerticalSpacing(4)
+        form.setFieldGrowthPolicy(QFormLayout.FieldGrowthPolicy.AllNonFixedFieldsGrow)
+        tip = tr("Where the species was found: points, or a table with longitude and latitude.")
+        add_row(form, tr("Records"), self.records, tip)
+        add_row(form, tr("Species"), self.species, tr("Which one to model."))
+        tip = tr(
+            "All records that were collected in the same way, of any species, such as all the "
+            "birds in the same database. They show where people looked, which corrects the map "
+            "for uneven effort. If your records hold many species, choose them again here."
+        )
+        add_row(form, tr("Collected alike"), self.target_group, tip)
+        tip = tr("The present climate and any other conditions. Each band is one variable.")
+        add_row(form, tr("Layers"), self.layers, tip)
+        tip = tr("Tick the variables whose numbers are codes, such as land cover or soil type.")
+        add_row(form, tr("Classes"), self.classes, tip)
+        tip = tr(
+            "A folder of future climates, with names such as GFDL-ESM4_ssp370_2066-2095.tif, or a "
+            "table with the columns gcm, emissions, period and file."
+        )
+        add_row(form, tr("Futures"), row(self.futures, table), tip)
+        tip = tr("Each run gets a new folder inside this one, so nothing is overwritten.")
+        add_row(form, tr("Save in"), self.folder, tip)
+
+        self.list_species({})
+        self.records.changed.connect(self._forget_species)
+        for signal in (
+            self.records.changed,
+            self.species.activated,
+            self.target_group.changed,
+            self.layers.changed,
+            self.classes.checkedItemsChanged,
+            self.futures.fileChanged,
+        ):
+            signal.connect(self.changed)
+
+    def choices(self) -> Choices:
+        return Choices(
+            self.records.value(),
+            self.species.currentData() or "",
+            self.target_group.value(),
+            tuple(self.layers.values()),
+            tuple(self.classes.checkedItems()),
+            self.futures.filePath(),
+        )
+
+    def _forget_species(self) -> None:
+        self.list_species({})
+
+    def list_species(self, counts: dict[str, int], chosen: str = "") -> None:
+        """Only a choice among several species is passed on to the tools."""
+        self.species.clear()
+        if len(counts) > 1:
+            self.species.addItem(tr("Choose one of {count}").format(count=len(counts)), "")
+        for name, count in counts.items():
+            self.species.addItem(f"{name} ({count:,})", name if len(counts) > 1 else "")
+        self.species.setCurrentIndex(max(self.species.findData(chosen), 0))
+        self.species.setEnabled(len(counts) > 1)
+
+    def list_variables(self, names: list[str]) -> None:
+        if names != [self.classes.itemText(index) for index in range(self.classes.count())]:
+            ticked = self.classes.checkedItems()
+            self.classes.blockSignals(True)
+            self.classes.deselectAllOptions()
+            self.classes.clear()
+            self.classes.addItems(names)
+            self.classes.setCheckedItems([name for name in ticked if name in names])
+            self.classes.blockSignals(False)
+
+    def _choose_table(self) -> None:
+        kinds = f"{tr('Tables')} (*.csv *.txt *.xlsx)"
+        if path := QFileDialog.getOpenFileName(self, tr("Table of scenarios"), "", kinds)[0]:
+            self.futures.setFilePath(path)

@@ -1,0 +1,345 @@
+"""The common job: records, layers, futures, Run."""
+
+import os
+from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from qgis.core import QgsProcessingOutputLayerDefinition, QgsProject
+from qgis.PyQt.QtCore import QTimer, QUrl, pyqtSignal
+from qgis.PyQt.QtGui import QDesktopServices
+from qgis.PyQt.QtWidgets import (
+    QProgressBar,
+    QPushButton,
+    QTextBrowser,
+    QVBoxLayout,
+    QWidget,
+)
+
+from sdm_engine import inspect_inputs
+from sdm_engine.errors import listing
+from sdm_engine.raster.stack import open_bands
+from sdm_engine.tools.inspection import Inventory, species_in
+
+from .. import dependencies
+from ..call import Call
+from ..translation import tr
+from . import jobs, plan, texts
+from .choosers import row
+from .commands import CommandsDialog
+from .example import show_example
+from .form import Form
+from .plan import Choices, Step
+
+_PAUSE_MS = 250
+_EXPLORE, _SETTINGS = "sdm:explore", "sdm:settings"
+
+
+def _look(choices: Choices, call: Call, found: dict[str, Any]) -> None:
+    """The form's lists are filled first, so that an error later on still leaves them."""
+    layers = call.rasters("PREDICTORS")
+    found["variables"] = [band.name for band in open_bands(layers)] if layers else []
+    if (table := call.table("OCCURRENCES")) is None:
+        return
+    found["species"] = species = species_in(table)
+    if layers and (len(species) < 2 or choices.species in species):
+        found["inventory"] = inspect_inputs(
+            table,
+            layers,
+            target_group=call.table("TARGET_GROUP"),
+            scenarios=choices.futures,
+            progress=call.progress,
+            species=choices.species,
+            categorical=",".join(name for name in choices.classes if name in found["variables"]),
+        )
+
+
+def _button(name: str, text: str, tip: str, slot: Callable[[], None]) -> QPushButton:
+    button = QPushButton(text)
+    button.setObjectName(name)
+    button.setToolTip(tip)
+    button.clicked.connect(lambda: slot())
+    return button
+
+
+class Guide(QWidget):
+    installing = pyqtSignal()
+    mapped = pyqtSignal(str, str)  # the model's path, and the id of its map of the present
+    explore = pyqtSignal()
+
+    def __init__(self, iface: Any) -> None:
+        super().__init__()
+        self._iface = iface
+        self._missing = dependencies.missing()
+        self._found: Inventory | None = None
+        self._check: jobs.Job | None = None
+        self._job: jobs.Job | None = None
+        self._stretch = 0.0, 1.0
+        self._title = ""
+        self._said: str | None = None
+        self._example: dict[str, Any] = {}
+
+        self.form = Form()
+        self.summary = QTextBrowser()
+        self.summary.setObjectName("summary")
+        self.summary.setOpenLinks(False)
+        self.summary.anchorClicked.connect(self._follow)
+        self._bar = QProgressBar()
+        tip = tr("Download the missing Python packages into your QGIS profile")
+        self._install = _button("install", tr("Download and install"), tip, self.install)
+        tip = tr("Make up a country with records and climates, and fill in the form")
+        self._load = _button("example", tr("Load the example"), tip, self.load_example)
+        tip = tr("Show the qgis_process commands that do the same")
+        self._commands = _button("commands", tr("Commands…"), tip, self._show_commands)
+        self._run = _button("run", tr("Run"), tr("Fit, test and map the model"), self.run)
+        self._cancel = _button("cancel", tr("Cancel"), tr("Stop the run"), self.cancel)
+        self._run.setStyleSheet("font-weight: bold")
+        layout = QVBoxLayout(self)
+        layout.setContentsMargins(6, 6, 6, 6)
+        for widget in (self.form, self.summary, self._install):
+            layout.addWidget(widget, int(widget is self.summary))
+        layout.addLayout(row(self._load, self._commands, self._run, self._bar, self._cancel))
+
+        self._pause = QTimer(self, singleShot=True, interval=_PAUSE_MS)
+        self._pause.timeout.connect(self._start_check)
+        self._ticker = QTimer(self, interval=100)
+        self._ticker.timeout.connect(self._show_progress)
+        self.form.changed.connect(self._changed)
+        self._changed()
+
+    def _update(self) -> None:
+        idle, ready = self._job is None, not self._missing
+        self._install.setVisible(idle and not ready)
+        self.form.setEnabled(idle and ready)
+        self._load.setEnabled(idle and ready)
+        for button in (self._run, self._commands):
+            button.setEnabled(idle and self._found is not None)
+        for widget in (self._load, self._commands, self._run):
+            widget.setVisible(idle)
+        for widget in (self._bar, self._cancel):
+            widget.setVisible(not idle)
+
+    def _say(self, text: str, title: str = "") -> None:
+        self.summary.setHtml(texts.paragraph(text, title))
+
+    def _changed(self) -> None:
+        self._found = None
+        self._stop_check()
+        choices = self.form.choices()
+        if self._job is not None:
+            return
+        if self._missing:
+            text = tr(
+                "It needs these Python packages: {names}. The button below downloads them from "
+                "PyPI into your QGIS profile, once. It needs no administrator rights and leaves "
+                "QGIS's own packages as they are."
+            )
+            self._say(text.format(names=listing(self._missing, 20)), tr("One step to go."))
+        elif choices.records or choices.layers:
+            self._say(tr("Looking at the data…"))
+            self._pause.start()
+        else:
+            self.form.list_variables([])
+            self._say(tr("Choose records and layers, or press Load the example to try it out."))
+        self._update()
+
+    def _stop_check(self) -> None:
+        self._pause.stop()
+        if self._check is not None:
+            self._check.abandon()
+            self._check = None
+
+    def _start_check(self) -> None:
+        choices = self.form.choices()
+        self._check = jobs.ask(
+            lambda call, found: _look(choices, call, found), choices.for_fit(), self._checked
+        )
+
+    def _checked(self, found: dict[str, Any], error: str) -> None:
+        choices, self._check, self._found = self.form.choices(), None, found.get("inventory")
+        if "variables" in found:
+            self.form.list_variables(found["variables"])
+        if "species" in found:
+            self.form.list_species(found["species"], choices.species)
+        if error:
+            self.summary.setHtml(texts.problem(error) + self._settings_link())
+        elif self._found is not None:
+            self.summary.setHtml(texts.inventory(self._found) + self._settings_link())
+        elif not choices.records:
+            self._say(tr("Next, choose the records."))
+        elif not choices.layers:
+            self._say(tr("Next, add the layers of the present climate with the + button."))
+        else:
+            self._say(tr("Next, choose the species."))
+        self._update()
+
+    def _settings_link(self) -> str:
+        return texts.links({tr("Open the full tool, for more settings"): _SETTINGS})
+
+    def _start(
+        self,
+        step: Step,
+        then: Callable[[jobs.Job], None],
+        otherwise: Callable[[], str] = str,
+        stretch: tuple[float, float] = (0, 1),
+    ) -> None:
+        """If the step fails or is cancelled, `otherwise` gives more to say."""
+
+        def ended(job: jobs.Job) -> None:
+            self._job = None
+            self._ticker.stop()
+            try:
+                if job.succeeded and not job.feedback.isCanceled():
+                    then(job)
+                elif job.feedback.isCanceled():
+                    self.summary.setHtml(texts.paragraph(tr("Cancelled.")) + otherwise())
+                else:
+                    self.summary.setHtml(texts.problem(job.error) + otherwise())
+            finally:
+                self._update()
+
+        values = dict(step.values)
+        if step.shown:
+            project = QgsProject.instance()
+            values[step.shown] = QgsProcessingOutputLayerDefinition(values[step.shown], project)
+        self._stop_check()
+        self._job, self._stretch = jobs.run_tool(step.tool, values, ended), stretch
+        self._title, self._said = f"{step.title}…", None
+        self._cancel.setEnabled(True)
+        self._ticker.start()
+        self._show_progress()
+        self._update()
+
+    def _show_progress(self) -> None:
+        if self._job is not None:
+            (start, stop), feedback = self._stretch, self._job.feedback
+            self._bar.setValue(round(100 * start + feedback.progress() * (stop - start)))
+            if self._said != feedback.latest:
+                self._said = feedback.latest
+                self.summary.setHtml(texts.paragraph("", self._title) + texts.paragraph(self._said))
+
+    def cancel(self) -> None:
+        if self._job is not None:
+            self._cancel.setEnabled(False)
+            self._job.cancel()
+
+    def install(self) -> None:
+        def installed(job: jobs.Job) -> None:
+            self._missing = dependencies.missing()
+            self._changed()
+            self.summary.append(texts.cautions(job.feedback.warnings))
+
+        if self._job is None:
+            self.installing.emit()
+            self._start(Step(tr("Installing"), "sdm:installdependencies", {}), installed)
+
+    def showEvent(self, event: Any) -> None:
+        """The packages may have been installed from the toolbox meanwhile."""
+        super().showEvent(event)
+        if self._missing and self._job is None and not dependencies.missing():
+            self._missing = []
+            self._changed()
+
+    def _new_folder(self, name: str) -> Path | None:
+        parent = os.path.expanduser(self.form.folder.filePath())
+        if os.path.isabs(parent):
+            return plan.new_folder(parent, name)
+        self.summary.setHtml(texts.problem(tr("Choose a folder to save in, with its full path.")))
+        return None
+
+    def load_example(self) -> None:
+        def made(job: jobs.Job) -> None:
+            self._example = job.results
+            show_example(job.results, self.form, self._iface)
+
+        if os.path.isfile(self._example.get("OCCURRENCES", "")):
+            show_example(self._example, self.form, self._iface)
+        elif folder := self._new_folder("example"):
+            values = {"OUTPUT": str(folder)}
+            self._start(Step(tr("Making the example"), "sdm:createexample", values), made)
+
+    def _plan(self) -> tuple[list[Step], Path] | None:
+        found = self._found
+        folder = found and self._new_folder(found.training.species or "model")
+        if found is None or folder is None:
+            return None
+        return plan.steps_of(self.form.choices(), found.static, folder), folder
+
+    def run(self) -> None:
+        if self._found is None or (planned := self._plan()) is None:
+            return
+        (steps, folder), background = planned, self._found.training.sample.background
+        try:
+            folder.mkdir(parents=True)
+        except OSError as error:
+            text = tr("Cannot create {folder} ({reason}); choose a folder that you may write to.")
+            self.summary.setHtml(texts.problem(text.format(folder=folder, reason=error.strerror)))
+            return
+        done: list[jobs.Job] = []
+        total = sum(step.share for step in steps)
+
+        def outcome() -> str:
+            if not done:
+                with suppress(OSError):
+                    folder.rmdir()
+                return ""
+            return _outcome(done, folder, background)
+
+        def advance(job: jobs.Job | None = None) -> None:
+            if job is not None:
+                done.append(job)
+                self._load_layers(job, folder)
+            if len(done) == len(steps):
+                self.summary.setHtml(outcome())
+                return
+            step, before = steps[len(done)], sum(step.share for step in steps[: len(done)])
+            self._start(step, advance, outcome, (before / total, (before + step.share) / total))
+
+        advance()
+
+    def _load_layers(self, job: jobs.Job, folder: Path) -> None:
+        project = QgsProject.instance()
+        before = set(project.mapLayers())
+        job.load_layers()
+        for key in set(project.mapLayers()) - before:
+            if Path(project.mapLayer(key).source()) == folder / plan.PRESENT:
+                self.mapped.emit(str(folder / plan.MODEL), key)
+
+    def commands(self) -> str:
+        planned = self._plan()
+        return plan.commands_of(*planned) if planned else ""
+
+    def _show_commands(self) -> None:
+        if commands := self.commands():
+            CommandsDialog(commands, plan.unrepeatable(self.form.choices()), self).show()
+
+    def _follow(self, url: QUrl) -> None:
+        if url.toString() == _EXPLORE:
+            self.explore.emit()
+        elif url.toString() == _SETTINGS:
+            import processing
+
+            processing.execAlgorithmDialog("sdm:fitensemble", self.form.choices().for_fit())
+        else:
+            QDesktopServices.openUrl(url)
+
+    def shut_down(self) -> None:
+        self._stop_check()
+        self._ticker.stop()
+
+
+def _outcome(done: list[jobs.Job], folder: Path, background: bool) -> str:
+    """What the steps that were finished have left."""
+    targets: dict[str, Path | str] = {tr("Model report"): folder / plan.REPORT}
+    if (folder / plan.FORECAST_REPORT).exists():
+        targets[tr("Forecast report")] = folder / plan.FORECAST_REPORT
+    targets[tr("Folder")] = folder
+    if len(done) > 1:
+        targets[tr("Explore the map")] = _EXPLORE
+    return (
+        texts.score(done[0].results.get("AUC"), background)
+        + texts.links(targets)
+        + texts.paragraph(str(folder), tr("Saved in"))
+        + texts.cautions(text for job in done for text in job.feedback.warnings)
+    )

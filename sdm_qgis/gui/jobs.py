@@ -1,0 +1,157 @@
+"""Running tools, and questions to the engine, as background tasks."""
+
+import time
+from collections.abc import Callable
+from typing import Any
+
+from qgis.core import (
+    QgsApplication,
+    QgsProcessingAlgorithm,
+    QgsProcessingAlgRunnerTask,
+    QgsProcessingContext,
+    QgsProcessingFeedback,
+    QgsProject,
+    QgsTask,
+)
+from qgis.PyQt import sip
+from qgis.PyQt.QtCore import QCoreApplication, QEventLoop
+
+from .. import parameters
+from ..call import Call
+from ..tool import START, Results, SdmTool
+from ..translation import tr
+
+_LONGEST_WAIT_SECONDS = 30
+
+# A task uses its job's context and feedback until it ends, even once nobody wants its answer.
+_running: set["Job"] = set()
+
+
+class _Feedback(QgsProcessingFeedback):
+    """Keeps what a tool says. It is called from the task's threads."""
+
+    def __init__(self) -> None:
+        super().__init__(False)
+        self.latest = ""
+        self.warnings: list[str] = []
+        self.errors: list[str] = []
+
+    def pushInfo(self, info: str) -> None:
+        self.latest = info
+
+    def setProgressText(self, text: str) -> None:
+        self.latest = text
+
+    def pushWarning(self, warning: str) -> None:
+        self.warnings.append(warning)
+
+    def reportError(self, error: str, fatalError: bool = False) -> None:
+        self.errors.append(error)
+
+
+class Job:
+    """One run of a tool, started at once. `then` gets the job, on the main thread, when it ends."""
+
+    def __init__(
+        self,
+        tool: QgsProcessingAlgorithm,
+        values: dict[str, Any],
+        then: Callable[["Job"], None],
+        hidden: bool = False,
+    ) -> None:
+        from processing.tools.dataobjects import createContext
+
+        self.tool, self.values, self.feedback = tool, values, _Feedback()
+        self.context: QgsProcessingContext = createContext(self.feedback)
+        self.results: Results = {}
+        self.succeeded = False
+        self._then: Callable[[Job], None] | None = then
+        flags = QgsTask.Flag.CanCancel
+        if hidden:
+            flags |= QgsTask.Flag.Hidden | QgsTask.Flag.Silent | QgsTask.Flag.CancelWithoutPrompt
+        self._task = QgsProcessingAlgRunnerTask(tool, values, self.context, self.feedback, flags)
+        # QGIS then keeps the user from removing a layer that is being read.
+        given = [x for v in values.values() for x in (v if isinstance(v, list) else [v])]
+        layers = [QgsProject.instance().mapLayer(x) for x in given if isinstance(x, str)]
+        self._task.setDependentLayers([layer for layer in layers if layer is not None])
+        self._task.executed.connect(self._ended)
+        _running.add(self)
+        QgsApplication.taskManager().addTask(self._task)
+
+    @property
+    def cancelled(self) -> bool:
+        return not self.succeeded and self.feedback.isCanceled()
+
+    @property
+    def error(self) -> str:
+        return next(iter(self.feedback.errors), tr("The run failed without saying why."))
+
+    def cancel(self) -> None:
+        if self in _running and not sip.isdeleted(self._task):
+            self._task.cancel()
+
+    def abandon(self) -> None:
+        """Cancel, and never call `then`."""
+        self._then = None
+        self.cancel()
+
+    def load_layers(self) -> None:
+        """As the toolbox does, so that names, groups and styles are the tool's own."""
+        from processing.gui.Postprocessing import handleAlgorithmResults
+
+        handleAlgorithmResults(self.tool, self.context, self.feedback, self.values)
+
+    def _ended(self, succeeded: bool, results: Results) -> None:
+        self.succeeded, self.results = succeeded, results
+        then, self._then = self._then, None
+        _running.discard(self)
+        if then is not None:
+            then(self)
+
+
+def run_tool(name: str, values: dict[str, Any], then: Callable[[Job], None]) -> Job:
+    return Job(QgsApplication.processingRegistry().algorithmById(name), values, then)
+
+
+class _Question(SdmTool):
+    """Reads layers exactly as the tools do, but is in no toolbox."""
+
+    NAME, TITLE, GROUP = "question", "Species distribution", START
+
+    def __init__(self, work: Callable[[Call], None]) -> None:
+        super().__init__()
+        self._work = work
+
+    def createInstance(self) -> "_Question":
+        return _Question(self._work)
+
+    def initAlgorithm(self, config: dict | None = None) -> None:
+        for name in ("OCCURRENCES", "TARGET_GROUP"):
+            self.addParameter(parameters.table_input(name, name, "", optional=True))
+        self.addParameter(parameters.rasters_input("PREDICTORS", "PREDICTORS", "", optional=True))
+        self.addParameter(parameters.raster_input("INPUT", "INPUT", "", optional=True))
+
+    def execute(self, call: Call) -> Results:
+        self._work(call)
+        return {}
+
+
+def ask(
+    work: Callable[[Call, dict[str, Any]], None],
+    values: dict[str, Any],
+    then: Callable[[dict[str, Any], str], None],
+) -> Job:
+    """Have `work` fill a dict in the background. `then` gets as much as it found, and any error."""
+    found: dict[str, Any] = {}
+    question = _Question(lambda call: work(call, found))
+    return Job(question, values, lambda job: then(found, "" if job.succeeded else job.error), True)
+
+
+def abandon_all() -> None:
+    """Wait for the tasks to stop too, since the code that they run is about to be unloaded."""
+    for job in list(_running):
+        job.abandon()
+    deadline = time.monotonic() + _LONGEST_WAIT_SECONDS
+    while _running and time.monotonic() < deadline:
+        QCoreApplication.processEvents(QEventLoop.ProcessEventsFlag.ExcludeUserInputEvents)
+        time.sleep(0.01)

@@ -1,0 +1,161 @@
+"""What the panel says, as rich text. Whatever comes from the user's data is escaped."""
+
+import html
+import math
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+
+from qgis.PyQt.QtCore import QUrl
+
+from sdm_engine.assessment import band
+from sdm_engine.errors import listing
+from sdm_engine.tools.explore import Driver, Place
+from sdm_engine.tools.inspection import Inventory
+
+from ..translation import tr
+
+# These can be told apart by the colour-blind, and read on light and dark themes.
+_RAISES, _LOWERS = "#2b8cbe", "#d55e00"
+_BAR_BLOCKS = 8
+
+
+def escape(text: object) -> str:
+    return html.escape(str(text))
+
+
+def paragraph(text: str, title: str = "", colour: str = "") -> str:
+    style = f' style="color:{colour}"' if colour else ""
+    head = f"<b{style}>{escape(title)}</b> " if title else ""
+    return f'<p style="margin:0 0 4px 0">{head}{escape(text).replace(chr(10), "<br>")}</p>'
+
+
+def problem(text: str) -> str:
+    return paragraph(text, tr("Problem:"), _LOWERS)
+
+
+def cautions(texts: Iterable[str]) -> str:
+    return "".join(paragraph(text, tr("Note:"), _LOWERS) for text in dict.fromkeys(texts))
+
+
+def links(targets: dict[str, Path | str]) -> str:
+    anchors = []
+    for label, target in targets.items():
+        url = QUrl.fromLocalFile(str(target)) if isinstance(target, Path) else QUrl(target)
+        anchors.append(f'<a href="{escape(bytes(url.toEncoded()).decode())}">{escape(label)}</a>')
+    return f'<p style="margin:0 0 4px 0">{" · ".join(anchors)}</p>'
+
+
+def inventory(found: Inventory) -> str:
+    training, sample = found.training, found.training.sample
+    others = len(sample) - sample.n_presences
+    kept = (
+        tr("{presences:,} of {records:,} kept, to compare with {others:,} background points.")
+        if sample.background
+        else tr("{presences:,} presences and {others:,} absences kept, of {records:,}.")
+    ).format(presences=sample.n_presences, records=found.records, others=others)
+    dropped = [
+        tr("Left out {count:,} {what}: {reason}.").format(
+            count=item.count, what=item.what, reason=item.reason
+        )
+        for item in training.dropped
+    ]
+    variables = [
+        tr("{name} (classes)").format(name=item.name) if item.categorical else item.name
+        for item in sample.variables
+    ]
+    parts = [
+        paragraph(" ".join([kept, *dropped]), tr("Records:")),
+        paragraph(listing(variables, 40), tr("Variables:")),
+    ]
+    if futures := [labels for labels in found.scenarios if not labels.is_hindcast]:
+        facets = [
+            dict.fromkeys(getattr(x, k) for x in futures) for k in ("gcm", "emissions", "period")
+        ]
+        named = "; ".join(listing(filter(None, facet)) for facet in facets if any(facet))
+        parts.append(paragraph(f"{len(futures)} ({named})", tr("Futures:")))
+    if found.static:
+        parts.append(paragraph(listing(found.static), tr("Not in the futures, so held constant:")))
+    return "".join(parts) + cautions(found.cautions)
+
+
+def score(auc: float | None, background: bool) -> str:
+    if auc is None:
+        return paragraph(tr("There were too few records to test the model."), tr("Not tested."))
+    meaning = (
+        tr(
+            "In places it had not seen, the model put a record above a background point "
+            "{share:.0%} of the time; guessing gives 50%."
+        )
+        if background
+        else tr(
+            "In places it had not seen, the model put a presence above an absence "
+            "{share:.0%} of the time; guessing gives 50%."
+        )
+    )
+    words = {
+        "excellent": tr("excellent"),
+        "good": tr("good"),
+        "fair": tr("fair"),
+        "poor": tr("poor"),
+        "a fail": tr("a fail"),
+    }
+    word = band("AUC", auc)
+    title = tr("The test score is {word} (AUC {auc:.2f}).").format(
+        word=words.get(word, word), auc=auc
+    )
+    return paragraph(meaning.format(share=auc), title)
+
+
+def area(km2: float) -> str:
+    return tr("unknown") if math.isnan(km2) else f"{km2:,.{0 if km2 >= 100 else 2}f} km²"
+
+
+def share(value: float) -> str:
+    return tr("unknown") if math.isnan(value) else f"{value:.1%}"
+
+
+def place(found: Place) -> str:
+    parts = [paragraph("", tr("Score here: {score:.3f}").format(score=found.mapped))]
+    if found.climates > 1:
+        text = tr("Below are means over the period's {count} futures.")
+        parts.append(paragraph(text.format(count=found.climates)))
+    elif not found.matches_map:
+        text = tr(
+            "The model gives {score:.3f} here, so the map comes from other layers or settings. "
+            "Add the layers that it was made from, above."
+        )
+        parts.append(cautions([text.format(score=found.score)]))
+    if found.drivers:
+        text = tr("What moves it from the average place's {average:.2f}:")
+        parts.append(paragraph(text.format(average=found.average)))
+        longest = max(abs(item.contribution) for item in found.drivers)
+        parts.append(_table([_driver(item, longest) for item in found.drivers]))
+    if any(item.novel for item in found.drivers):
+        parts.append(paragraph(tr("* Beyond the conditions that the model was fitted to.")))
+    parts.append(paragraph(tr("Each member's score:")))
+    longest = max(1, *map(abs, found.members.values()))
+    rows = [[escape(k), f"{v:.3f}", _bar(v, longest)] for k, v in found.members.items()]
+    return "".join([*parts, _table(rows)])
+
+
+def _driver(item: Driver, longest: float) -> list[str]:
+    variable = item.variable
+    value = variable.class_name(item.value) if variable.categorical else f"{item.value:.5g}"
+    name = escape(f"{variable.name} = {value}{' *' if item.novel else ''}")
+    return [name, f"{item.contribution:+z.3f}", _bar(item.contribution, longest)]
+
+
+def _bar(value: float, longest: float) -> str:
+    blocks = (
+        round(_BAR_BLOCKS * abs(value) / longest) if longest > 0 and math.isfinite(value) else 0
+    )
+    return f'<span style="color:{_RAISES if value > 0 else _LOWERS}">{"█" * blocks}</span>'
+
+
+def _table(rows: Sequence[Sequence[str]]) -> str:
+    lines = (
+        f'<tr><td width="45%">{name}</td><td width="18%" align="right">{value}&nbsp;</td>'
+        f"<td>{bar}</td></tr>"
+        for name, value, bar in rows
+    )
+    return f'<table width="100%" cellspacing="0" style="margin-bottom:4px">{"".join(lines)}</table>'
