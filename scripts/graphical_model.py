@@ -1,6 +1,7 @@
-"""Write the bundled graphical model: python -m scripts.graphical_model"""
+"""Write the bundled graphical models: python -m scripts.graphical_model"""
 
 from qgis.core import (
+    Qgis,
     QgsApplication,
     QgsProcessingModelAlgorithm,
     QgsProcessingModelChildAlgorithm,
@@ -15,16 +16,50 @@ from scripts.qgis_session import ROOT, start_qgis
 given = QgsProcessingModelChildParameterSource.fromModelParameter
 result = QgsProcessingModelChildParameterSource.fromChildOutput
 
-# Each input copies a tool's parameter: name, (tool, parameter, label).
-INPUTS = {
-    "OCCURRENCES": ("fitensemble", "OCCURRENCES", "Occurrences"),
-    "SPECIES": ("fitensemble", "SPECIES", "Species"),
-    "CATEGORICAL": ("fitensemble", "CATEGORICAL", "Categorical variables"),
-    "CURRENT": ("project", "PREDICTORS", "Current layers"),
-    "RULE": ("threshold", "RULE", "Threshold rule"),
-    "FUTURE_1": ("project", "PREDICTORS", "Future layers, first GCM"),
-    "FUTURE_2": ("project", "PREDICTORS", "Future layers, second GCM"),
+# Each input copies a tool's parameter: name, (tool, parameter, label, whether it is required).
+RECORDS = {
+    "OCCURRENCES": ("fitensemble", "OCCURRENCES", "Occurrences", True),
+    "SPECIES": ("fitensemble", "SPECIES", "Species", False),
+    "CURRENT": ("project", "PREDICTORS", "Current layers", True),
+    "CATEGORICAL": ("fitensemble", "CATEGORICAL", "Categorical variables", False),
 }
+FITTED = {"OUTPUT": "Model", "REPORT": "Report"}
+SCORES = {"OUTPUT": "Scores", "REPORT": "Report"}
+HELP = {
+    "CURRENT": "The climate and other conditions when the records were made. Each band is one "
+    "variable.",
+    "SURVEY": "Presences and absences that were not used in the fit.",
+    "SCENARIOS": "Files with names such as GFDL-ESM4_ssp370_2066-2095.tif. Subfolders count.",
+}
+
+
+def new_model(name, help, inputs) -> QgsProcessingModelAlgorithm:
+    model = QgsProcessingModelAlgorithm(name, "1 Get started", "start")
+    helps = {"ALG_DESC": help}
+    for index, (key, (tool, parameter, label, required)) in enumerate(inputs.items()):
+        definition = parameter_of(tool, parameter).clone()
+        definition.setName(key)
+        definition.setDescription(label)
+        if required:
+            definition.setFlags(definition.flags() & ~Qgis.ProcessingParameterFlag.Optional)
+        helps[key] = HELP.get(key, definition.help())
+        component = QgsProcessingModelParameter(key)
+        component.setPosition(QPointF(120 + 230 * index, 50))
+        model.addModelParameter(definition, component)
+    model.setParameterOrder(list(inputs))
+    model.setHelpContent(helps)
+    return model
+
+
+def parameter_of(tool, name):
+    return (
+        QgsApplication.processingRegistry().algorithmById(f"sdm:{tool}").parameterDefinition(name)
+    )
+
+
+def fit_inputs() -> dict:
+    records = {name: given(name) for name in ("OCCURRENCES", "SPECIES", "CATEGORICAL")}
+    return records | {"PREDICTORS": given("CURRENT")}
 
 
 def add_step(model, name, tool, title, place, inputs, outputs=None) -> None:
@@ -40,34 +75,82 @@ def add_step(model, name, tool, title, place, inputs, outputs=None) -> None:
         output.setChildId(name)
         output.setChildOutputName(parameter)
         output.setPosition(QPointF(place[0] + 150, place[1] + 55 + 40 * index))
+        help = {label.lower().replace(" ", "_"): parameter_of(tool, parameter).help()}
+        model.setHelpContent(model.helpContent() | help)
     step.setModelOutputs(kept)
     model.addChildAlgorithm(step)
 
 
-def forecast() -> QgsProcessingModelAlgorithm:
-    model = QgsProcessingModelAlgorithm("forecast", "1 Get started", "start")
-    model.setHelpContent(
-        {
-            "ALG_DESC": "The whole job in one run: fits an ensemble, tests it, maps it now and "
-            "under two climate models for one period, and measures how the range changes."
-        }
+def records_to_map() -> QgsProcessingModelAlgorithm:
+    help = (
+        "From raw records to a map: sets faulty records aside, thins the rest so that none are "
+        "too close together, fits an ensemble and maps it."
     )
-    for index, (name, (tool, parameter, label)) in enumerate(INPUTS.items()):
-        source = QgsApplication.processingRegistry().algorithmById(f"sdm:{tool}")
-        definition = source.parameterDefinition(parameter).clone()
-        definition.setName(name)
-        definition.setDescription(label)
-        component = QgsProcessingModelParameter(name)
-        component.setPosition(QPointF(120 + 230 * index, 50))
-        model.addModelParameter(definition, component)
-    model.setParameterOrder(list(INPUTS))
+    spacing = {"DISTANCE_KM": ("thinoccurrences", "DISTANCE_KM", "Least distance (km)", False)}
+    model = new_model("recordstomap", help, RECORDS | spacing)
+    shared = {name: source for name, source in fit_inputs().items() if name != "OCCURRENCES"}
+    raw, rejected = shared | {"INPUT": given("OCCURRENCES")}, {"REJECTED": "Rejected records"}
+    add_step(model, "clean", "cleanoccurrences", "Clean", (150, 220), raw, rejected)
+    clean = {name: given(name) for name in ("SPECIES", "DISTANCE_KM")}
+    clean["INPUT"] = result("clean", "OUTPUT")
+    add_step(
+        model, "thin", "thinoccurrences", "Thin", (450, 350), clean, {"OUTPUT": "Records used"}
+    )
+    thinned = shared | {"OCCURRENCES": result("thin", "OUTPUT")}
+    add_step(model, "fit", "fitensemble", "Fit", (750, 480), thinned, FITTED)
+    now = {"MODEL": result("fit", "OUTPUT"), "PREDICTORS": given("CURRENT")}
+    maps = {"OUTPUT": "Suitability", "BINARY": "Suitable range"}
+    add_step(model, "map", "project", "Map", (1100, 640), now, maps)
+    return model
 
-    records = {name: given(name) for name in ("OCCURRENCES", "SPECIES", "CATEGORICAL")}
-    records["PREDICTORS"] = given("CURRENT")
-    add_step(model, "fit", "fitensemble", "Fit", (350, 180), records, {"OUTPUT": "Model"})
+
+def fit_and_test() -> QgsProcessingModelAlgorithm:
+    help = (
+        "Fits an ensemble to records, maps it, and tests it on an independent survey, which is a "
+        "stricter test than holding records out."
+    )
+    survey = {"SURVEY": ("evaluate", "OCCURRENCES", "Survey", True)}
+    model = new_model("fitandtest", help, RECORDS | survey)
+    add_step(model, "fit", "fitensemble", "Fit", (350, 220), fit_inputs(), {"OUTPUT": "Model"})
+    now = {"MODEL": result("fit", "OUTPUT"), "PREDICTORS": given("CURRENT")}
+    add_step(model, "map", "project", "Map", (350, 420), now, {"OUTPUT": "Suitability"})
+    test = now | {"OCCURRENCES": given("SURVEY")}
+    add_step(model, "test", "evaluate", "Test", (850, 420), test, SCORES)
+    return model
+
+
+def forecast_scenarios() -> QgsProcessingModelAlgorithm:
+    help = (
+        "Fits an ensemble, maps it under every climate in a folder, and says for each period how "
+        "the range changes and how surely."
+    )
+    futures = {
+        "SCENARIOS": ("projectscenarios", "SCENARIOS", "Folder of scenarios", True),
+        "STATIC": ("projectscenarios", "STATIC", "Variables that do not change", False),
+    }
+    model = new_model("forecastscenarios", help, RECORDS | futures)
+    add_step(model, "fit", "fitensemble", "Fit", (350, 220), fit_inputs(), FITTED)
+    inputs = {name: given(name) for name in futures}
+    inputs |= {"MODEL": result("fit", "OUTPUT"), "BASELINE": given("CURRENT")}
+    outputs = {"OUTPUT": "Output folder", "REPORT": "Forecast report"}
+    add_step(model, "forecast", "projectscenarios", "Forecast", (900, 420), inputs, outputs)
+    return model
+
+
+def forecast() -> QgsProcessingModelAlgorithm:
+    help = (
+        "The whole job in one run: fits an ensemble, tests it, maps it now and under two climate "
+        "models for one period, and measures how the range changes."
+    )
+    inputs = {
+        "RULE": ("threshold", "RULE", "Threshold rule", False),
+        "FUTURE_1": ("project", "PREDICTORS", "Future layers, first GCM", True),
+        "FUTURE_2": ("project", "PREDICTORS", "Future layers, second GCM", True),
+    }
+    model = new_model("forecast", help, RECORDS | inputs)
+    add_step(model, "fit", "fitensemble", "Fit", (350, 180), fit_inputs(), {"OUTPUT": "Model"})
     fitted = {"MODEL": result("fit", "OUTPUT")}
-    scores = {"OUTPUT": "Scores", "REPORT": "Report"}
-    add_step(model, "evaluate", "evaluate", "Evaluate", (150, 340), fitted, scores)
+    add_step(model, "evaluate", "evaluate", "Evaluate", (150, 340), fitted, SCORES)
     now = fitted | {"PREDICTORS": given("CURRENT")}
     add_step(
         model, "now", "project", "Map the present", (600, 340), now, {"OUTPUT": "Suitability now"}
@@ -88,11 +171,13 @@ def forecast() -> QgsProcessingModelAlgorithm:
     }
     change = {"OUTPUT": "Range change", "TABLE": "Areas"}
     add_step(model, "change", "rangechange", "Range change", (1100, 680), maps, change)
-    model.updateDestinationParameters()
     return model
 
 
 if __name__ == "__main__":
     start_qgis()
-    if not forecast().toFile(str(ROOT / "sdm_qgis" / "models" / "forecast.model3")):
-        raise SystemExit("Cannot write the model.")
+    for build in (records_to_map, fit_and_test, forecast, forecast_scenarios):
+        built = build()
+        built.updateDestinationParameters()
+        if not built.toFile(str(ROOT / "sdm_qgis" / "models" / f"{built.name()}.model3")):
+            raise SystemExit(f"Cannot write the model {built.name()}.")

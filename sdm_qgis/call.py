@@ -1,7 +1,9 @@
 """One run of a tool: its parameters as the engine's types, and its outputs as QGIS layers."""
 
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
+from dataclasses import replace
+from functools import cached_property
 from typing import Any
 
 from qgis.core import (
@@ -14,13 +16,19 @@ from qgis.core import (
     QgsVariantUtils,
 )
 
-from sdm_engine import InputError, Layer, Progress
+from sdm_engine import InputError, Layer, Progress, load_model
 from sdm_engine.names import split_list
 from sdm_engine.options import Options, Value
 from sdm_engine.outputs import Outputs
+from sdm_engine.raster import tags
+from sdm_engine.raster.band import bands_of
 from sdm_engine.tables import Table
+from sdm_engine.tools.subject import subject_tags
 
-from . import styles
+from . import marks
+from .delivery import Delivery
+from .descriptions import Description, history_of
+from .periods import Years
 from .rasters import crs_text, engine_layer
 from .sinks import Sink
 from .vectors import Source, read_source
@@ -43,7 +51,9 @@ class Call:
         )
         self.outputs = Outputs()
         self.destinations: dict[str, str] = {}
-        self._maps: list[str] = []
+        self._maps: list[tuple[str, str, str, Years | None]] = []
+        self._points: list[tuple[str, str, marks.Marks]] = []
+        self._layers: list[Layer] = []
 
     def _get(self, method: str, name: str) -> Any:
         return getattr(self.tool, f"parameterAs{method}")(self.parameters, name, self.context)
@@ -127,6 +137,7 @@ class Call:
             raise InputError(f"Cannot open {value} as a raster; check that it exists.")
         found = engine_layer(layer)
         self.outputs.protect(found.path)
+        self._layers.append(found)
         return found
 
     def source(self, name: str) -> Source:
@@ -144,7 +155,6 @@ class Call:
         path = self._get("OutputLayer" if is_map else "FileOutput", name)
         if path:
             self.destinations[name] = path
-            self._maps += [path] if is_map else []
         return path or None
 
     def required_output(self, name: str) -> str:
@@ -157,14 +167,58 @@ class Call:
         """A table or layer to fill later. Ask early, so that a bad path is refused at once."""
         return Sink(self.tool, self.parameters, name, self.context, self.outputs, self.progress)
 
-    def add_map(self, path: os.PathLike[str], title: str = "") -> None:
-        """Style a map that is not a parameter's destination, and with a title open it too."""
-        self._maps.append(os.fspath(path))
-        if title and self.context.project():
-            details = QgsProcessingContext.LayerDetails(title, self.context.project(), title)
-            details.forceName = True
-            self.context.addLayerToLoadOnCompletion(os.fspath(path), details)
+    def add_map(
+        self,
+        path: os.PathLike[str],
+        kind: str,
+        meaning: str = "",
+        *,
+        load: bool = False,
+        group: str = "",
+        years: Years | None = None,
+    ) -> None:
+        """Style a map that is not a parameter's destination, and with `load` open it too."""
+        self._maps.append((os.fspath(path), kind, meaning, years))
+        if load:
+            self._load(os.fspath(path), kind, group)
 
-    def style_maps(self) -> None:
-        for path in self._maps:
-            styles.style_output(path, self.context, self.progress)
+    def open_points(self, source: str, kind: str, group: str, symbols: marks.Marks) -> None:
+        """Open a layer that is not a parameter's destination."""
+        self._load(source, kind, group)
+        self._points.append((source, kind, symbols))
+
+    def _load(self, source: str, kind: str, group: str) -> None:
+        if self.context.project():
+            details = QgsProcessingContext.LayerDetails(kind, self.context.project(), kind)
+            details.groupName = group
+            self.context.addLayerToLoadOnCompletion(source, details)
+
+    def deliver(self, results: Mapping[str, Any], symbols: Mapping[str, marks.Marks]) -> None:
+        """Name, group and style the layers, once their files are in place."""
+        given = {name: value for name, value in self.parameters.items() if self.given(name)}
+        history = history_of(self.tool, given, self.context)
+        delivery = Delivery(self.context, self.progress)
+        for output in self.tool.destinationParameterDefinitions():
+            name, about = output.name(), Description(output.description(), output.help(), history)
+            if output.type() == "rasterDestination" and name in self.destinations:
+                delivery.map(self.destinations[name], about)
+            elif output.type() == "sink" and results.get(name):
+                about = replace(about, species=self._species)
+                delivery.features(results[name], about, symbols.get(name, marks.records))
+        for path, kind, meaning, years in self._maps:
+            delivery.map(path, Description(kind, meaning, history), years)
+        for source, kind, own in self._points:
+            delivery.features(source, Description(kind, "", history), own)
+
+    @cached_property
+    def _species(self) -> str:
+        """Whose rows a table holds. A map says so itself."""
+        if self.given("SPECIES") and self.tool.parameterDefinition("SPECIES"):
+            return self.text("SPECIES")
+        if self.given("MODEL") and self.tool.parameterDefinition("MODEL"):
+            return load_model(self._get("File", "MODEL")).species
+        if self.tool.parameterDefinition("PREDICTORS"):
+            return ""
+        return subject_tags([band for item in self._layers for band in bands_of(item)])[
+            tags.SPECIES
+        ]

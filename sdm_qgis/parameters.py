@@ -1,6 +1,7 @@
 """Processing parameters, for the engine's settings and for the inputs that tools share."""
 
-from typing import Any
+from enum import Enum, auto
+from typing import Any, NamedTuple
 
 from qgis.core import (
     Qgis,
@@ -33,6 +34,53 @@ QUANTITY_SCORES = {
     "RMSE": "Root mean squared error, for counts and measurements",
     "EXPLAINED": "Share explained, for counts and measurements",
 }
+
+
+class Offer(Enum):
+    SPECIES = auto()
+    VARIABLES = auto()
+    COLUMNS = auto()
+
+
+class Picking(Enum):
+    ONE = auto()
+    SEVERAL = auto()
+    AT_CURSOR = auto()
+
+
+class Listing(NamedTuple):
+    """What the list beside a text parameter offers, and what picking from it does."""
+
+    offer: Offer
+    picking: Picking
+
+
+NAME_LIST = "sdm_names"
+_SEVERAL = "CATEGORICAL STATIC PROTECTED DIFFERENCES RATIOS"
+_IN_TEXT = "TERMS MODELS SUBSETS ERRORS PAIRS GROUPS DIAGRAM CONVERSIONS"
+_LISTINGS = {
+    "SPECIES": Listing(Offer.SPECIES, Picking.ONE),
+    "FACTOR": Listing(Offer.VARIABLES, Picking.ONE),
+    **dict.fromkeys(_SEVERAL.split(), Listing(Offer.VARIABLES, Picking.SEVERAL)),
+    **dict.fromkeys(_IN_TEXT.split(), Listing(Offer.VARIABLES, Picking.AT_CURSOR)),
+    "DETECTION_COVARIATES": Listing(Offer.COLUMNS, Picking.SEVERAL),
+    "DETECTION_TERMS": Listing(Offer.COLUMNS, Picking.AT_CURSOR),
+    # These are text only where the records are a file and not a layer.
+    **dict.fromkeys(
+        (f"{name}_FIELD" for name in ("RESPONSE", "SPECIES", "DATE", "X", "Y")),
+        Listing(Offer.COLUMNS, Picking.ONE),
+    ),
+}
+
+
+def listing_of(parameter: Parameter) -> Listing:
+    return _LISTINGS[parameter.name()]
+
+
+def offer_names(parameter: Parameter) -> None:
+    """Give a text that names species or variables its list. It stays text for scripts."""
+    if parameter.name() in _LISTINGS and parameter.type() == "string":
+        parameter.setMetadata({"widget_wrapper": {"widget_type": NAME_LIST}})
 
 
 def quantity_scores(errors: Errors) -> dict[str, float]:

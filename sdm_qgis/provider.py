@@ -1,27 +1,34 @@
 """The `sdm` Processing provider."""
 
+from contextlib import ExitStack
 from pathlib import Path
 
-from qgis.core import QgsProcessingModelAlgorithm, QgsProcessingProvider
+import qgis.utils
+from qgis.core import QgsProcessingProvider
+from qgis.PyQt.QtCore import QCoreApplication
 from qgis.PyQt.QtGui import QIcon
 
 from sdm_engine import ALGORITHMS
 
 from .tools.fit import FitAlgorithm
 from .tools.table import TOOLS
-
-_HERE = Path(__file__).parent
+from .translation import install_translator, tr
+from .workflows import TITLES, Workflow
 
 
 class Provider(QgsProcessingProvider):
+    def __init__(self) -> None:
+        super().__init__()
+        self._undo = ExitStack()
+
     def id(self) -> str:
         return "sdm"
 
     def name(self) -> str:
-        return "Species distribution"
+        return tr("Species distribution")
 
     def icon(self) -> QIcon:
-        return QIcon(str(_HERE / "icon.svg"))
+        return QIcon(str(Path(__file__).parent / "icon.svg"))
 
     def supportedOutputRasterLayerExtensions(self) -> list[str]:
         return ["tif", "tiff"]
@@ -32,12 +39,24 @@ class Provider(QgsProcessingProvider):
     def supportsNonFileBasedOutput(self) -> bool:
         return True
 
+    def load(self) -> bool:
+        if translator := install_translator():
+            self._undo.callback(QCoreApplication.removeTranslator, translator)
+        if qgis.utils.iface is not None:
+            from .dialogs import batch_reports, name_lists
+
+            self._undo.enter_context(name_lists())
+            self._undo.enter_context(batch_reports())
+        self.refreshAlgorithms()
+        return True
+
+    def unload(self) -> None:
+        self._undo.close()
+
     def loadAlgorithms(self) -> None:
         for tool in TOOLS:
             self.addAlgorithm(tool())
         for algorithm in ALGORITHMS.values():
             self.addAlgorithm(FitAlgorithm(algorithm))
-        for path in sorted((_HERE / "models").glob("*.model3")):
-            model = QgsProcessingModelAlgorithm()
-            model.fromFile(str(path))
-            self.addAlgorithm(model)
+        for name in TITLES:
+            self.addAlgorithm(Workflow(name))

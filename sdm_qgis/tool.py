@@ -3,11 +3,14 @@
 import html
 import inspect
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
+from functools import cache
 from numbers import Integral, Real
-from typing import Any, NamedTuple
+from pathlib import Path
+from typing import Any, ClassVar, NamedTuple
 
 from qgis.core import (
+    Qgis,
     QgsProcessingAlgorithm,
     QgsProcessingContext,
     QgsProcessingException,
@@ -21,8 +24,10 @@ from qgis.PyQt.QtGui import QIcon
 from sdm_engine import SdmError
 from sdm_engine.options import Options
 
+from . import marks
 from .call import Call
-from .parameters import setting_parameter
+from .parameters import Parameter, offer_names, setting_parameter
+from .translation import tr
 from .vectors import is_text_file
 
 Results = dict[str, Any]
@@ -31,6 +36,15 @@ Results = dict[str, Any]
 class Group(NamedTuple):
     id: str
     title: str
+
+    def icon(self) -> QIcon:
+        """The families of algorithms share the icon of fitting."""
+        return _icon(FIT.id if self.id.startswith(FIT.id) else self.id)
+
+
+@cache
+def _icon(name: str) -> QIcon:
+    return QIcon(str(Path(__file__).parent / "icons" / f"{name}.svg"))
 
 
 START = Group("start", "1 Get started")
@@ -49,21 +63,25 @@ class SdmTool(QgsProcessingAlgorithm):
     NAME: str
     TITLE: str
     GROUP: Group
+    # Parameters that go under Advanced in this tool, besides those that always do.
+    RARE: tuple[str, ...] = ()
+    # The symbols of each vector output that is not plain records.
+    MARKS: ClassVar[Mapping[str, marks.Marks]] = {}
 
     def name(self) -> str:
         return self.NAME
 
     def displayName(self) -> str:
-        return self.TITLE
+        return tr(self.TITLE)
 
     def group(self) -> str:
-        return self.GROUP.title
+        return tr(self.GROUP.title)
 
     def groupId(self) -> str:
         return self.GROUP.id
 
     def icon(self) -> QIcon:
-        return self.provider().icon() if self.provider() else super().icon()
+        return self.GROUP.icon()
 
     def help_text(self) -> str:
         return inspect.cleandoc(type(self).__doc__ or "")
@@ -72,13 +90,27 @@ class SdmTool(QgsProcessingAlgorithm):
         return self._paragraphs()[0]
 
     def shortHelpString(self) -> str:
-        return "\n".join(html.escape(text, quote=False) for text in self._paragraphs())
+        texts = [*self._paragraphs(), tr("Rest the pointer on a setting to see its help.")]
+        return "\n".join(html.escape(text, quote=False) for text in texts)
 
     def _paragraphs(self) -> list[str]:
-        return [" ".join(text.split()) for text in self.help_text().split("\n\n")]
+        return [tr(" ".join(text.split())) for text in self.help_text().split("\n\n")]
 
     def createInstance(self) -> "SdmTool":
         return type(self)()
+
+    def addParameter(self, parameter: Parameter, createOutput: bool = True) -> bool:
+        """Every label and help is translated here, whether it is the engine's or the tool's."""
+        parameter.setDescription(tr(parameter.description()))
+        parameter.setHelp(tr(parameter.help()))
+        if parameter.name() in self.RARE:
+            parameter.setFlags(parameter.flags() | Qgis.ProcessingParameterFlag.Advanced)
+        offer_names(parameter)
+        return super().addParameter(parameter, createOutput)
+
+    def addOutput(self, output: Any) -> bool:
+        output.setDescription(tr(output.description()))
+        return super().addOutput(output)
 
     def add_options(self, *kinds: type[Options], without: Iterable[str] = ()) -> None:
         """A parameter for each setting, under its name in capitals."""
@@ -116,19 +148,25 @@ class SdmTool(QgsProcessingAlgorithm):
         try:
             with call.outputs:
                 results = self.execute(call)
-            call.style_maps()
+            call.deliver(results, self.MARKS)
         except SdmError as error:
             raise QgsProcessingException(str(error)) from None
         except ModuleNotFoundError as error:
-            raise QgsProcessingException(
-                f"QGIS's Python lacks the package '{error.name}'; install the packages that the "
-                "plugin's README lists."
-            ) from None
+            raise QgsProcessingException(missing_packages(error)) from None
         except MemoryError:
             raise QgsProcessingException(
                 "There is not enough memory; close other programs or use fewer rows or variables."
             ) from None
         return call.destinations | {name: _plain(value) for name, value in results.items()}
+
+
+def missing_packages(error: ImportError) -> str:
+    from .dependencies import missing
+
+    return tr(
+        "QGIS's Python lacks {}; run the tool 'Install dependencies' (sdm:installdependencies), or "
+        "press the install button in the Species distribution panel."
+    ).format(", ".join(missing()) or error.name)
 
 
 def _plain(value: Any) -> Any:

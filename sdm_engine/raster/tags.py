@@ -15,12 +15,16 @@ REPLICATE = "SDM_REPLICATE"
 GCM = "SDM_GCM"
 EMISSIONS = "SDM_EMISSIONS"
 PERIOD = "SDM_PERIOD"
+# "GCM|emissions|period" as guessed from the inputs. It labels a map; no calculation relies on it.
+CLIMATE = "SDM_CLIMATE"
 SOFTWARE = "SDM_SOFTWARE"
 # The names of the bands that hold classes, separated by commas.
 CATEGORICAL = "SDM_CATEGORICAL"
 
 # The kind of a file of predictors.
 VARIABLES = "variables"
+# The kind of a file with a band for each year.
+DISPERSAL = "dispersal"
 
 
 def number(tags: Mapping[str, str], key: str) -> float | None:

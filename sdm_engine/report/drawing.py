@@ -1,5 +1,7 @@
 """The look that all figures share. Users' text is never read as mathematics."""
 
+import colorsys
+import itertools
 from typing import Any
 
 import numpy as np
@@ -13,6 +15,14 @@ SCORE_COLOURS = ("#f4f4e4", "#c9e5a8", "#6cc0a8", "#2b87b0", "#253494", "#0b1550
 MOST_POINTS = 20_000
 
 _DASHES = ("-", "--", ":")
+
+
+def distinct_colours(count: int) -> list[str]:
+    """For classes. Beyond the eight that the colour-blind can tell apart, lightness alternates."""
+    # Steps of the golden angle keep neighbouring hues apart.
+    hues = (colorsys.hsv_to_rgb(0.382 * k % 1, 0.7, (0.5, 0.95)[k % 2]) for k in itertools.count())
+    more = (f"#{bytes(round(255 * part) for part in hue).hex()}" for hue in hues)
+    return list(itertools.islice(itertools.chain(COLOURS[:6], ["#f0e442", "#332288"], more), count))
 
 
 def new_figure(width: float, height: float) -> Any:

@@ -23,6 +23,10 @@ _RELATIVE = (
     "absence, so they rise with the size of the region."
 )
 _DETECTION = "Surveys that miss the species bias the scores downwards."
+_OCCUPANCY = (
+    "The model allows for missed detections, but it is tested against what was seen, so an "
+    "occupied site where the species was missed counts against it."
+)
 _ALWAYS = (
     "Occupancy is not habitat quality. Intervals cover sampling error only. Forecasts are a first "
     "approximation: they leave out other species, dispersal, land use and adaptation."
@@ -41,7 +45,7 @@ def write_report(
     blocks: list[Block | None] = [Text(_summary(model, assessments[0]), "verdict")]
     blocks += [Text(caution, "caution") for caution in cautions]
     blocks += [figures.map_picture(model, preview) if preview else None]
-    blocks += [Text(f"{_RELATIVE if sample.background else _DETECTION} {_ALWAYS}", "note")]
+    blocks += [Text(f"{_reading(model)} {_ALWAYS}".strip(), "note")]
     if len(sample):
         losses = [Text(str(item)) for item in (*model.training.dropped, *model.training.notes)] or [
             Text("Nothing was left out.")
@@ -53,6 +57,16 @@ def write_report(
         blocks += [Heading("Responses"), figures.response_picture(responses, sample, model.scale)]
     blocks += [*_findings(model), *methods_blocks(model, assessments, preview)]
     write_page(path, model.species or "Species distribution model", blocks)
+
+
+def _reading(model: Model) -> str:
+    """What limits the meaning of this kind of model's scores."""
+    if not len(model.sample) or model.sample.is_quantity:
+        return ""
+    if model.sample.background:
+        return _RELATIVE
+    corrected = all(member.algorithm == "occupancy" for member in model.members)
+    return _OCCUPANCY if corrected else _DETECTION
 
 
 def _summary(model: Model, assessment: Assessment) -> str:

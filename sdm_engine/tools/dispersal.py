@@ -23,6 +23,7 @@ from sdm_engine.raster.writer import Content, raster_writer
 from sdm_engine.tools.inputs import Layers, paths_of
 from sdm_engine.tools.map_files import single_band, write_maps
 from sdm_engine.tools.presence import Cuts, measured_stack
+from sdm_engine.tools.subject import subject_tags
 
 
 @dataclass(frozen=True)
@@ -111,9 +112,8 @@ def dispersal(
                 }
             )
             progress.log(f"By {steps[index][0]:g} the species occupies {after:,.0f} km².")
-        content = Content(
-            [f"{year:g}" for year, _ in steps], DISPERSAL_CLASSES, {tags.KIND: "dispersal"}
-        )
+        about = subject_tags(later) | {tags.KIND: tags.DISPERSAL}
+        content = Content([f"{year:g}" for year, _ in steps], DISPERSAL_CLASSES, about)
         with raster_writer(outputs.stage(output), grid, content, (16, grid.width)) as write:
             write(grid.whole, found)
     return rows

@@ -1,6 +1,5 @@
 """A model in; what its variables do, overall, in each cell and at chosen points, out."""
 
-import colorsys
 import itertools
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -35,7 +34,7 @@ from sdm_engine.raster.grid import Tile
 from sdm_engine.raster.stack import open_bands
 from sdm_engine.raster.writer import Content, MapClass
 from sdm_engine.refitting import Refitter
-from sdm_engine.report.drawing import COLOURS
+from sdm_engine.report.drawing import distinct_colours
 from sdm_engine.report.explanations import write_explanation
 from sdm_engine.report.figures import response_table
 from sdm_engine.sample import Sample, as_columns
@@ -249,10 +248,7 @@ def limiting_factor(
 def _classes(variables: Sequence[str]) -> list[MapClass]:
     if len(variables) > _MOST_CLASSES:
         raise InputError(f"The model has {len(variables)} variables; use at most {_MOST_CLASSES}.")
-    # Steps of the golden angle keep neighbouring hues apart.
-    hues = (colorsys.hsv_to_rgb(0.382 * k % 1, 0.7, (0.5, 0.95)[k % 2]) for k in itertools.count())
-    more = (f"#{bytes(round(255 * part) for part in hue).hex()}" for hue in hues)
-    named = zip(variables, itertools.chain(COLOURS[:6], ["#f0e442", "#332288"], more), strict=False)
+    named = zip(variables, distinct_colours(len(variables)), strict=True)
     classes = [MapClass(code, name, colour) for code, (name, colour) in enumerate(named, 1)]
     return [MapClass(0, "No variable limits", "#eeeeee"), *classes]
 

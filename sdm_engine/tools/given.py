@@ -39,7 +39,12 @@ class Naming(Options):
 
 @dataclass(frozen=True)
 class Importing(Options):
-    output_format: str = option("cloglog", "Output format", choices=OUTPUT_LINKS)
+    output_format: str = option(
+        "cloglog",
+        "Output format",
+        "The one that was chosen in Maxent, so that the scores match.",
+        choices=OUTPUT_LINKS,
+    )
 
 
 @dataclass(frozen=True)

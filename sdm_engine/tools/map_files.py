@@ -16,6 +16,7 @@ from sdm_engine.raster.band import Band, LayerLike, bands_of
 from sdm_engine.raster.grid import Tile
 from sdm_engine.raster.stack import Stack
 from sdm_engine.raster.writer import Content, raster_writer
+from sdm_engine.tools.subject import subject_tags
 from sdm_engine.version import VERSION
 
 Totals = TypeVar("Totals")
@@ -38,14 +39,15 @@ def write_maps(
         return tile, *work(tile, values)
 
     held = len(stack.bands) + 4 * sum(len(content.bands) for _, content in maps.values())
-    totals = []
+    totals, subject = [], subject_tags(stack.bands)
     with ExitStack() as files:
         tiles = stack.each_tile(located, progress, threads, None, held, margin)
         results = files.enter_context(tiles)
         writers = {}
         for kind, (path, content) in maps.items():
             ours = {tags.KIND: kind, tags.SOFTWARE: f"sdm-engine {VERSION}"}
-            content = replace(content, tags={**ours, **content.tags})
+            about = {**ours, **({} if kind == tags.VARIABLES else subject), **content.tags}
+            content = replace(content, tags=about)
             writer = raster_writer(path, stack.grid, content, stack.tile_shape)
             writers[kind] = files.enter_context(writer)
         for tile, products, total in results:

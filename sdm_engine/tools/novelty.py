@@ -1,6 +1,5 @@
 """Where a climate is unlike a model's training data, or unlike other layers."""
 
-from colorsys import hsv_to_rgb
 from dataclasses import replace
 
 import numpy as np
@@ -22,6 +21,7 @@ from sdm_engine.raster.band import Band
 from sdm_engine.raster.grid import Tile
 from sdm_engine.raster.stack import open_bands
 from sdm_engine.raster.writer import Content, MapClass
+from sdm_engine.report.drawing import distinct_colours
 from sdm_engine.sample import Sample, Variable
 from sdm_engine.scenario import Matching, scenario_stack
 from sdm_engine.tools.inputs import Layers, ModelLike, as_model, optional_bands, paths_of
@@ -88,12 +88,8 @@ def novelty(
 
 def _variable_content(model: Model) -> Content:
     classes = [MapClass(0, "None is beyond its range", "#ebebeb")]
-    for code, name in enumerate(model.sample.names[:254], 1):
-        # Steps of the golden angle keep neighbouring classes apart.
-        colour = bytes(
-            round(255 * part) for part in hsv_to_rgb(code * 0.382 % 1, 0.6, 0.9 - code % 3 * 0.15)
-        )
-        classes.append(MapClass(code, name, f"#{colour.hex()}"))
+    named = zip(model.sample.names, distinct_colours(254), strict=False)
+    classes += [MapClass(code, name, colour) for code, (name, colour) in enumerate(named, 1)]
     return Content(["most dissimilar variable"], classes)
 
 

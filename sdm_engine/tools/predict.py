@@ -26,9 +26,17 @@ from sdm_engine.tools.inputs import Layers, ModelLike, as_model, optional_bands
 
 @dataclass(frozen=True)
 class Columns(Options):
-    add_uncertainty: bool = option(False, "Add the spread among members")
-    add_novelty: bool = option(False, "Add the similarity to the training data (MESS)")
-    add_members: bool = option(False, "Add each member's score")
+    add_uncertainty: bool = option(
+        False, "Add the spread among members", "Their standard deviation: where they disagree."
+    )
+    add_novelty: bool = option(
+        False,
+        "Add the similarity to the training data (MESS)",
+        "Below 0, the model extrapolates there.",
+    )
+    add_members: bool = option(
+        False, "Add each member's score", "A field for each algorithm of an ensemble."
+    )
 
 
 SETTINGS = (Fields, Columns, Matching, Projection)

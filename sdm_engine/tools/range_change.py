@@ -29,6 +29,7 @@ from sdm_engine.tables import Table
 from sdm_engine.tools.inputs import paths_of
 from sdm_engine.tools.map_files import single_band, write_maps
 from sdm_engine.tools.presence import Cuts, measured_stack
+from sdm_engine.tools.subject import subject_tags
 
 CHANGE = "change"
 
@@ -151,7 +152,7 @@ def range_change(
     with Outputs(paths_of(stack.bands, zones)) as outputs:
         kept = tags.SPECIES, tags.GCM, tags.EMISSIONS, tags.PERIOD
         about = {key: bands[1].tags[key] for key in kept if key in bands[1].tags}
-        content = Content(["range change"], CHANGE_CLASSES, about)
+        content = Content(["range change"], CHANGE_CLASSES, subject_tags(bands[1:2]) | about)
         files = {CHANGE: (outputs.stage(output), content)} if output else {}
         change = reduce(add, write_maps(stack, files, work, progress, threads))
         if not change.areas_km2.any():

@@ -66,6 +66,7 @@ def map_period(
     def add(key: str, place: int | None, folder: str, content: Content, labels: Labels) -> None:
         named = zip((tags.GCM, tags.EMISSIONS, tags.PERIOD), astuple(labels), strict=True)
         about = {tags.KIND: key, **{k: text for k, text in named if text}, **content.tags}
+        about[tags.SPECIES] = period.model.species
         path = shelf(folder, pooled_name if place is None else file_names[place])
         files[f"{key} {place}"] = path, replace(content, tags=about)
 

@@ -26,6 +26,7 @@ from sdm_engine.tools.consensus import check_one_period
 from sdm_engine.tools.inputs import Layers, paths_of
 from sdm_engine.tools.map_files import write_maps
 from sdm_engine.tools.presence import Cuts, measured_stack
+from sdm_engine.tools.subject import subject_tags
 
 _MOST_SOURCES = 8
 
@@ -157,9 +158,10 @@ def agreement(
         )
 
     with Outputs(paths_of(stack.bands)) as outputs:
+        about = subject_tags(open_bands(futures))
         wanted = {
-            "agreement": (output, Content(maps.AGREEMENT_BANDS)),
-            "refugia": (refugia, Content(["refugia"], maps.REFUGIA_CLASSES)),
+            "agreement": (output, Content(maps.AGREEMENT_BANDS, tags=about)),
+            "refugia": (refugia, Content(["refugia"], maps.REFUGIA_CLASSES, about)),
         }
         files = {
             kind: (outputs.stage(path), content) for kind, (path, content) in wanted.items() if path

@@ -1,10 +1,12 @@
 """`sdm:autocorrelation`."""
 
+from typing import ClassVar
+
 from qgis.core import Qgis, QgsProcessingParameterField
 
 from sdm_engine.tools.autocorrelation import PLACE_FIELDS, SETTINGS, Lags, autocorrelation
 
-from .. import parameters
+from .. import marks, parameters
 from ..call import Call
 from ..tool import EVALUATE, Results, SdmTool
 
@@ -20,6 +22,8 @@ class Autocorrelation(SdmTool):
     NAME = "autocorrelation"
     TITLE = "Test for spatial autocorrelation"
     GROUP = EVALUATE
+    MARKS: ClassVar = {"RESIDUALS": marks.residuals}
+    RARE = "CLASSES", "REACH_KM"
 
     def initAlgorithm(self, config: dict | None = None) -> None:
         add, model = self.addParameter, parameters.model_input()

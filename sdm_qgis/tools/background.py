@@ -1,5 +1,7 @@
 """`sdm:studyarea`, `sdm:background` and `sdm:biassurface`."""
 
+from typing import ClassVar
+
 from qgis.core import (
     Qgis,
     QgsCoordinateReferenceSystem,
@@ -18,7 +20,7 @@ from sdm_engine.tools.bias_surface import Smoothing, bias_surface
 from sdm_engine.tools.study_area import SETTINGS as AREA_SETTINGS
 from sdm_engine.tools.study_area import Outline, study_area
 
-from .. import parameters
+from .. import marks, parameters
 from ..call import Call
 from ..sinks import Sink
 from ..tool import PREPARE, Results, SdmTool
@@ -46,6 +48,8 @@ class StudyArea(SdmTool):
     NAME = "studyarea"
     TITLE = "Make a study area"
     GROUP = PREPARE
+    MARKS: ClassVar = {"OUTPUT": marks.area}
+    RARE = "RESPONSE_FIELD", "SPECIES_FIELD"
 
     def initAlgorithm(self, config: dict | None = None) -> None:
         add = self.addParameter
@@ -81,6 +85,8 @@ class Background(SdmTool):
     NAME = "background"
     TITLE = "Draw background or pseudo-absences"
     GROUP = PREPARE
+    MARKS: ClassVar = {"OUTPUT": marks.background}
+    RARE = "RESPONSE_FIELD", "SPECIES_FIELD", "TARGET_GROUP", "BIAS", "CATEGORICAL"
 
     def initAlgorithm(self, config: dict | None = None) -> None:
         add = self.addParameter

@@ -19,6 +19,7 @@ class Collinearity(SdmTool):
     NAME = "collinearity"
     TITLE = "Check correlated variables"
     GROUP = PREPARE
+    RARE = "SCENARIO", "STATIC"
 
     def initAlgorithm(self, config: dict | None = None) -> None:
         add = self.addParameter
@@ -36,7 +37,11 @@ class Collinearity(SdmTool):
         help = "Another period, to give the same variables or axes."
         add(parameters.rasters_input("SCENARIO", "Scenario layers", help, optional=True))
         self.add_options(*SETTINGS)
-        add(parameters.table_output("OUTPUT", "Variables", "Each with its variance inflation."))
+        add(
+            parameters.table_output(
+                "OUTPUT", "Correlated variables", "Each with its variance inflation."
+            )
+        )
         add(parameters.described(parameters.report_output(), "The plot of correlations."))
         help = "The kept variables, or the new ones."
         add(parameters.raster_output("LAYERS", "Reduced layers", help, optional=True))

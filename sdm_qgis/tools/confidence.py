@@ -11,7 +11,7 @@ from sdm_engine.tools.confidence import ROW_SETTINGS, SETTINGS, confidence, conf
 from sdm_engine.tools.sensitivity import SETTINGS as SENSITIVITY_SETTINGS
 from sdm_engine.tools.sensitivity import sensitivity
 
-from .. import parameters
+from .. import marks, parameters
 from ..call import Call
 from ..tool import MAP, Results, SdmTool
 
@@ -38,7 +38,7 @@ class _Maps(SdmTool):
         add(parameters.baseline_input())
         for name, description in self.MAPS.items():
             add(parameters.raster_output(name, *description))
-        add(parameters.table_output("TABLE", "Areas", "One row of totals.", optional=True))
+        add(parameters.table_output("TABLE", "Areas by class", "One row of totals.", optional=True))
         self.add_numbers(**self.NUMBERS)
 
     def mapped(self, call: Call, engine_tool: Callable[..., Any]) -> Results:
@@ -67,9 +67,14 @@ class Confidence(_Maps):
 
     NAME = "confidence"
     TITLE = "Confidence and decision maps"
+    RARE = "METHOD", "THRESHOLD"
     SETTINGS = SETTINGS
     MAPS: ClassVar = {
-        "OUTPUT": ("Decision", "0 surely unsuitable, 1 uncertain, 2 surely suitable.", False),
+        "OUTPUT": (
+            "Confidence in suitability",
+            "0 surely unsuitable, 1 uncertain, 2 surely suitable.",
+            False,
+        ),
         "LOWER": ("Lower limit", "Of the confidence interval of each cell's score.", True),
         "UPPER": ("Upper limit", "Of the confidence interval of each cell's score.", True),
         "HABITAT": (
@@ -100,7 +105,7 @@ class Sensitivity(_Maps):
     TITLE = "Sensitivity to errors in the predictors"
     SETTINGS = SENSITIVITY_SETTINGS
     MAPS: ClassVar = {
-        "OUTPUT": ("Standard deviation", "Of each cell's score under the errors.", False),
+        "OUTPUT": ("Spread under errors", "Of each cell's score under the errors.", False),
         "CHANCE": ("Chance of changing class", "That a cell crosses the threshold.", True),
     }
     NUMBERS: ClassVar = {
@@ -125,6 +130,8 @@ class ConfidenceAtPoints(SdmTool):
     NAME = "confidenceatpoints"
     TITLE = "Confidence at points or rows"
     GROUP = MAP
+    MARKS: ClassVar = {"OUTPUT": marks.decisions}
+    RARE = "METHOD", "THRESHOLD"
 
     def initAlgorithm(self, config: dict | None = None) -> None:
         inputs = (
@@ -140,7 +147,9 @@ class ConfidenceAtPoints(SdmTool):
         for parameter in inputs:
             self.addParameter(parameter)
         self.add_options(*SETTINGS)
-        self.addParameter(parameters.table_output("OUTPUT", "Limits", "The same rows, extended."))
+        self.addParameter(
+            parameters.table_output("OUTPUT", "Confidence at points", "The same rows, extended.")
+        )
 
     def execute(self, call: Call) -> Results:
         source, settings, points = call.source("INPUT"), call.settings(ROW_SETTINGS), None

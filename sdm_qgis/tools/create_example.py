@@ -5,15 +5,17 @@ from qgis.core import (
     QgsProcessingOutputRasterLayer,
     QgsProcessingOutputString,
     QgsProcessingOutputVectorLayer,
+    QgsProcessingParameterBoolean,
     QgsProcessingParameterFolderDestination,
 )
 
 import sdm_engine
 from sdm_engine.tools.create_example import SETTINGS
 
-from .. import parameters
+from .. import marks, parameters
 from ..call import Call
 from ..tool import START, Results, SdmTool
+from ..translation import tr
 
 _MAPS = {
     "CLIMATE": "Current climate",
@@ -22,6 +24,7 @@ _MAPS = {
     "TRUTH": "True probability of presence",
 }
 _TABLES = {"OCCURRENCES": "Presence-only records", "SURVEYS": "Surveys"}
+_CSV = "type=csv&xField=longitude&yField=latitude&crs=EPSG:4326"
 _LISTS = {"FUTURES": "Future climates", "HINDCASTS": "Hindcasts"}
 
 
@@ -29,15 +32,19 @@ class CreateExample(SdmTool):
     """Make a virtual country to practise on: climate, futures, records and surveys.
 
     Its species are made up, so their true distributions are known and any model can be checked
-    against them. Fit 'Virtualis montana' in occurrences.csv to current.tif first.
+    against them. Next, run 'Fit an ensemble' on the records of Virtualis montana
+    (occurrences.csv) and the current climate (current.tif).
     """
 
     NAME = "createexample"
     TITLE = "Create example data"
     GROUP = START
+    RARE = "COLUMNS", "ROWS", "SPECIES", "RECORDS", "SITES", "GCMS"
 
     def initAlgorithm(self, config: dict | None = None) -> None:
         self.add_options(*SETTINGS)
+        load = QgsProcessingParameterBoolean("LOAD", "Open the records and today's layers", True)
+        self.addParameter(parameters.described(load, "The futures stay in the folder."))
         folder = QgsProcessingParameterFolderDestination("OUTPUT", "Example folder")
         self.addParameter(parameters.described(folder, "It is created if need be."))
         for kind, outputs in (
@@ -52,8 +59,15 @@ class CreateExample(SdmTool):
     def execute(self, call: Call) -> Results:
         folder = call.required_output("OUTPUT")
         files = sdm_engine.create_example(folder, progress=call.progress, **call.settings(SETTINGS))
+        load, group = call.flag("LOAD"), tr("Example data")
         for name in _MAPS:
-            call.add_map(getattr(files, name.lower()))
+            call.add_map(getattr(files, name.lower()), tr(_MAPS[name]), load=load, group=group)
+        for name, symbols in ("SURVEYS", marks.sites), ("OCCURRENCES", marks.records):
+            if load:
+                source = (
+                    f"delimitedtext://{getattr(files, name.lower()).absolute().as_uri()}?{_CSV}"
+                )
+                call.open_points(source, tr(_TABLES[name]), group, symbols)
         return {
             **{name: str(getattr(files, name.lower())) for name in _MAPS | _TABLES},
             **{name: list(map(str, getattr(files, name.lower()))) for name in _LISTS},

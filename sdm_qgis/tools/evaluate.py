@@ -19,6 +19,7 @@ class Evaluate(SdmTool):
     NAME = "evaluate"
     TITLE = "Evaluate a model"
     GROUP = EVALUATE
+    RARE = ("SPECIES_FIELD",)
 
     def initAlgorithm(self, config: dict | None = None) -> None:
         add = self.addParameter

@@ -18,6 +18,7 @@ class EvaluateMap(SdmTool):
     NAME = "evaluatemap"
     TITLE = "Evaluate a map"
     GROUP = EVALUATE
+    RARE = "SPECIES_FIELD", "RESPONSE_TYPE"
 
     def initAlgorithm(self, config: dict | None = None) -> None:
         add = self.addParameter

@@ -1,13 +1,14 @@
 """`sdm:explain`, `sdm:limitingfactor` and `sdm:contributions`."""
 
 from contextlib import suppress
+from typing import ClassVar
 
 from sdm_engine import InputError
 from sdm_engine.prepare.records import Fields, locate
 from sdm_engine.report.figures import response_table
 from sdm_engine.tools import explain
 
-from .. import parameters
+from .. import marks, parameters
 from ..call import Call
 from ..tool import EVALUATE, MAP, Results, SdmTool
 
@@ -25,12 +26,15 @@ class Explain(SdmTool):
     NAME = "explain"
     TITLE = "Explain a model"
     GROUP = EVALUATE
+    RARE = "LEVEL", "METHOD"
 
     def initAlgorithm(self, config: dict | None = None) -> None:
         add = self.addParameter
         add(parameters.model_input())
         self.add_options(*explain.SETTINGS)
-        add(parameters.table_output("OUTPUT", "Importance", "A row for each variable."))
+        add(
+            parameters.table_output("OUTPUT", "Importance of variables", "A row for each variable.")
+        )
         add(parameters.table_output("CURVES", "Response curves", "With their limits.", True))
         help = "Importance, correlations, response curves and surfaces."
         add(parameters.described(parameters.report_output(), help))
@@ -94,6 +98,7 @@ class Contributions(SdmTool):
     NAME = "contributions"
     TITLE = "Contributions of variables at points"
     GROUP = EVALUATE
+    MARKS: ClassVar = {"OUTPUT": marks.scores}
 
     def initAlgorithm(self, config: dict | None = None) -> None:
         add = self.addParameter

@@ -34,7 +34,11 @@ class ExtractValues(SdmTool):
         self.add_options(Extracting)
         for parameter in parameters.field_parameters("INPUT", "x_field", "y_field", "crs"):
             add(parameter)
-        add(parameters.table_output("OUTPUT", "Values", "The same rows, with the values."))
+        add(
+            parameters.table_output(
+                "OUTPUT", "Points with values", "The same rows, with the values."
+            )
+        )
 
     def execute(self, call: Call) -> Results:
         source, settings = call.source("INPUT"), call.settings(SETTINGS)

@@ -10,6 +10,7 @@ from sdm_engine.algorithms.algorithm import Algorithm
 from sdm_engine.algorithms.table import DEFAULT_ENSEMBLE
 from sdm_engine.maps.consensus import Consensus
 from sdm_engine.prepare.folds import Folding
+from sdm_engine.sample import PRESENCE
 from sdm_engine.tools.fit import SETTINGS
 
 from .. import parameters
@@ -18,7 +19,7 @@ from ..columns import chosen_columns, columns_input
 from ..tool import FIT, Group, Results, SdmTool
 
 _SHARED_HELP = """
-Give raster layers, or the columns of the records that hold the variables. With presences only,
+Give raster layers or, under Advanced, the columns that hold the variables. With presences only,
 repeats within a cell are dropped and background cells are drawn from the layers.
 
 The scores come from spatial blocks that the model did not see. Next, map the model with
@@ -27,6 +28,14 @@ The scores come from spatial blocks that the model did not see. Next, map the mo
 
 
 class _Fit(SdmTool):
+    RARE: tuple[str, ...] = (
+        "PREDICTOR_FIELDS",
+        "SPECIES_FIELD",
+        "BACKGROUND",
+        "TARGET_GROUP",
+        "BIAS",
+    )
+
     def help_text(self) -> str:
         return f"{self.method_help()}\n{_SHARED_HELP}"
 
@@ -114,6 +123,7 @@ class FitEnsemble(_Fit):
     NAME = "fitensemble"
     TITLE = "Fit an ensemble (recommended)"
     GROUP = FIT
+    RARE = (*_Fit.RARE, "RESPONSE_TYPE", "METHOD")
 
     def add_method_parameters(self) -> None:
         choice = QgsProcessingParameterEnum(
@@ -124,7 +134,9 @@ class FitEnsemble(_Fit):
             defaultValue=list(DEFAULT_ENSEMBLE),
             usesStaticStrings=True,
         )
-        self.addParameter(parameters.described(choice, "Each runs with its default settings."))
+        titles = "; ".join(f"{name}: {kind.title}" for name, kind in sdm_engine.ALGORITHMS.items())
+        help = f"Each runs with its default settings. {titles}."
+        self.addParameter(parameters.described(choice, help))
         self.add_options(Consensus)
 
     def algorithms(self, call: Call) -> list[Algorithm | str]:
@@ -135,6 +147,8 @@ class FitAlgorithm(_Fit):
     def __init__(self, algorithm: type[Algorithm]) -> None:
         super().__init__()
         self._algorithm = algorithm
+        if PRESENCE in algorithm.response_types:
+            self.RARE = (*self.RARE, "RESPONSE_TYPE")
         self.NAME, self.TITLE = f"fit{algorithm.name}", f"Fit {algorithm.title}"
         self.GROUP = Group(
             f"fit{names.plain(algorithm.family)}", f"{FIT.title}: {algorithm.family.lower()}"

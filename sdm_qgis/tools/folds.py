@@ -1,8 +1,10 @@
 """`sdm:folds`."""
 
+from typing import ClassVar
+
 from sdm_engine.tools.folds import folds
 
-from .. import parameters
+from .. import marks, parameters
 from ..call import Call
 from ..tool import EVALUATE, Results, SdmTool
 
@@ -16,6 +18,7 @@ class Folds(SdmTool):
     NAME = "folds"
     TITLE = "Show a model's rows and folds"
     GROUP = EVALUATE
+    MARKS: ClassVar = {"OUTPUT": marks.folds}
 
     def initAlgorithm(self, config: dict | None = None) -> None:
         self.addParameter(parameters.model_input())

@@ -20,6 +20,7 @@ _MONTHLY = "Monthly tmin, tmax (°C) and prcp (mm): 36 bands with names such as 
 class GivenModelTool(SdmTool):
     GROUP = GIVEN
     SETTINGS: tuple[type[Options], ...]
+    RARE = "RESPONSE_FIELD", "SPECIES_FIELD"
     LAYERS_HELP = "The model's variables."
     THRESHOLD_HELP = "The score from which a place counts as suitable. Range change needs one."
 
@@ -34,9 +35,16 @@ class GivenModelTool(SdmTool):
         self.add_inputs()
         add(parameters.rasters_input("PREDICTORS", "Predictor layers", self.LAYERS_HELP, True))
         self.add_options(*self.SETTINGS, Matching, without=["static", "response_type"])
+        if not self.parameterDefinition("SPECIES_FIELD"):  # a name to give, not one to pick
+            self.parameterDefinition("SPECIES").setMetadata({})
         add(parameters.optional_number("THRESHOLD", "Threshold", self.THRESHOLD_HELP))
         add(parameters.model_output("OUTPUT", "Model"))
-        output = parameters.raster_output("MAP", "Map", "It needs predictor layers.", optional=True)
+        output = parameters.raster_output(
+            "MAP",
+            "Suitability",
+            "The model's score for each cell. It needs predictor layers.",
+            optional=True,
+        )
         output.setCreateByDefault(True)
         add(output)
 

@@ -57,7 +57,9 @@ class LearningCurve(SdmTool):
     def initAlgorithm(self, config: dict | None = None) -> None:
         self.addParameter(parameters.model_input())
         self.add_options(Learning)
-        self.addParameter(parameters.table_output("OUTPUT", "Curve", "A row for each size."))
+        self.addParameter(
+            parameters.table_output("OUTPUT", "Learning curve", "A row for each size.")
+        )
         self.addParameter(parameters.described(parameters.report_output(), "The two curves."))
         self.add_numbers(
             STANDARD_ERROR="Standard error of a score, with all the records",
@@ -88,7 +90,11 @@ class NullModels(SdmTool):
         add = self.addParameter
         add(parameters.model_input())
         self.add_options(Nulls)
-        add(parameters.table_output("OUTPUT", "AUCs", "The real records', then each null model's."))
+        add(
+            parameters.table_output(
+                "OUTPUT", "Null models' AUCs", "The real records', then each null model's."
+            )
+        )
         add(parameters.described(parameters.report_output(), "The real AUC among the null ones."))
         self.add_numbers(**_NULL_NUMBERS)
 

@@ -36,13 +36,24 @@ class Uncertainty(_Analysis):
         help = "A row for each map, in order, and a column for each source."
         add(parameters.table_input("DESIGN", "Table of sources", help, optional=True))
         self.add_options(Quantiles)
-        add(parameters.raster_output("OUTPUT", "Spread", "Bands: SD, range and two quantiles."))
+        add(
+            parameters.raster_output(
+                "OUTPUT", "Spread among maps", "Bands: SD, range and two quantiles."
+            )
+        )
         add(
             parameters.raster_output(
                 "SHARES", "Shares of variance", "A band for each source.", True
             )
         )
-        add(parameters.raster_output("DOMINANT", "Dominant source", "The largest share.", True))
+        add(
+            parameters.raster_output(
+                "DOMINANT",
+                "Dominant source",
+                "The source with the largest share of the variance.",
+                True,
+            )
+        )
         add(parameters.table_output("TABLE", "Overall shares", "Weighted by area.", optional=True))
 
     def execute(self, call: Call) -> Results:
@@ -73,7 +84,11 @@ class Agreement(_Analysis):
         add(parameters.rasters_input("FUTURES", "Future maps", "Suitability, or 1 and 0."))
         self.add_threshold()
         self.add_options(uncertainty.Refugia)
-        add(parameters.raster_output("OUTPUT", "Agreement", "Bands: gain, loss and keeping."))
+        add(
+            parameters.raster_output(
+                "OUTPUT", "Agreement among futures", "Bands: gain, loss and keeping."
+            )
+        )
         add(parameters.raster_output("REFUGIA", "Refugia", "Where the range lasts.", optional=True))
         self.add_numbers(REFUGIA_KM2="Refugia (km²)")
 
@@ -109,9 +124,20 @@ class Novelty(_Analysis):
         add(parameters.rasters_input("BASELINE", "Baseline layers", help, optional=True))
         add(parameters.setting_parameter("CATEGORICAL", Sampling.settings()["categorical"]))
         self.add_options(*novelty.SETTINGS)
-        add(parameters.raster_output("OUTPUT", "Novelty", "MESS is its first band."))
         add(
-            parameters.raster_output("EXTRAPOLATION", "Extrapolation", "As classes.", optional=True)
+            parameters.raster_output(
+                "OUTPUT",
+                "Novel climate (MESS)",
+                "The first band is MESS: below 0, some variable is beyond its range.",
+            )
+        )
+        add(
+            parameters.raster_output(
+                "EXTRAPOLATION",
+                "Extrapolation",
+                "Classes: within the training range, beyond it, or a class that is new.",
+                optional=True,
+            )
         )
         help = "The variable that is furthest beyond its range."
         add(parameters.raster_output("VARIABLE", "Most dissimilar variable", help, optional=True))
@@ -206,10 +232,10 @@ class CompareMaps(_Analysis):
         add = self.addParameter
         add(parameters.rasters_input("INPUT", "Suitability maps", "Every band counts as a map."))
         self.add_threshold()
-        add(parameters.table_output("OUTPUT", "Likeness", "A row for each pair."))
+        add(parameters.table_output("OUTPUT", "Likeness of maps", "A row for each pair."))
         add(
             parameters.raster_output(
-                "OVERLAY", "Overlay", "How many call each cell suitable.", True
+                "OVERLAY", "Overlay of ranges", "How many call each cell suitable.", True
             )
         )
         self.add_numbers(
@@ -243,7 +269,13 @@ class Richness(_Analysis):
         add(parameters.rasters_input("FUTURE", "Future maps", help, optional=True))
         self.add_threshold()
         self.add_options(compare_maps.Stacking)
-        add(parameters.raster_output("OUTPUT", "Richness", "Then future, gain, loss and turnover."))
+        add(
+            parameters.raster_output(
+                "OUTPUT",
+                "Species richness",
+                "Species in each cell. Futures add bands: richness, gain, loss and turnover.",
+            )
+        )
 
     def execute(self, call: Call) -> Results:
         compare_maps.richness(

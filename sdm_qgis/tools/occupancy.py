@@ -24,6 +24,7 @@ class Occupancy(SdmTool):
     NAME = "occupancy"
     TITLE = "Fit occupancy to repeat visits"
     GROUP = FIT
+    RARE = "PREDICTOR_FIELDS", "SPECIES_FIELD", "DEGREE", "TERMS"
 
     def initAlgorithm(self, config: dict | None = None) -> None:
         add = self.addParameter

@@ -1,6 +1,7 @@
 """`sdm:importoccurrences`, `sdm:cleanoccurrences` and `sdm:thinoccurrences`."""
 
 from collections.abc import Callable, Sequence
+from typing import ClassVar
 
 from qgis.core import (
     Qgis,
@@ -16,7 +17,7 @@ from sdm_engine.prepare.dates import Dating
 from sdm_engine.prepare.thinning import Thinning
 from sdm_engine.tools import occurrences
 
-from .. import parameters
+from .. import marks, parameters
 from ..call import Call
 from ..tool import PREPARE, Results, SdmTool
 
@@ -60,6 +61,7 @@ class ImportOccurrences(SdmTool):
 
 class _Select(SdmTool):
     GROUP = PREPARE
+    MARKS: ClassVar = {"REJECTED": marks.reasons}
 
     def add_inputs(self, predictors_help: str) -> None:
         add = self.addParameter
@@ -99,6 +101,7 @@ class CleanOccurrences(_Select):
 
     NAME = "cleanoccurrences"
     TITLE = "Clean occurrences"
+    RARE = "RESPONSE_FIELD", "SPECIES_FIELD", "CATEGORICAL", "OUTLIER_RANGES"
 
     def initAlgorithm(self, config: dict | None = None) -> None:
         self.add_inputs("To find records that are off the grid, swapped, or outliers.")
@@ -124,6 +127,7 @@ class ThinOccurrences(_Select):
 
     NAME = "thinoccurrences"
     TITLE = "Thin occurrences"
+    RARE = "RESPONSE_FIELD", "SPECIES_FIELD", "CATEGORICAL"
 
     def initAlgorithm(self, config: dict | None = None) -> None:
         self.add_inputs("For thinning by cell or by environment.")

@@ -14,6 +14,7 @@ from ..tool import EVALUATE, Results, SdmTool
 
 class _OnRows(SdmTool):
     GROUP = EVALUATE
+    RARE = "PREDICTOR_FIELDS", "RESPONSE_TYPE", "SPECIES_FIELD", "DEGREE", "ADJUSTED"
 
     def add_rows(self) -> None:
         add = self.addParameter
@@ -85,7 +86,9 @@ class PathAnalysis(_OnRows):
         self.add_rows()
         self.add_options(*PATH_SETTINGS)
         add(
-            parameters.table_output("OUTPUT", "Effects", "Direct, indirect and total, with limits.")
+            parameters.table_output(
+                "OUTPUT", "Effects along paths", "Direct, indirect and total, with limits."
+            )
         )
         add(parameters.described(parameters.report_output(), "The drawing, effects and tests."))
         self.add_numbers(FISHER_C="Fisher's C", DF="Degrees of freedom", P="P of the diagram")

@@ -1,12 +1,13 @@
 """`sdm:predict`."""
 
 from contextlib import suppress
+from typing import ClassVar
 
 import sdm_engine
 from sdm_engine.prepare.records import Fields, locate
 from sdm_engine.tools.predict import SETTINGS
 
-from .. import parameters
+from .. import marks, parameters
 from ..call import Call
 from ..tool import MAP, Results, SdmTool
 
@@ -20,6 +21,7 @@ class Predict(SdmTool):
     NAME = "predict"
     TITLE = "Predict at points or rows"
     GROUP = MAP
+    MARKS: ClassVar = {"OUTPUT": marks.scores}
 
     def initAlgorithm(self, config: dict | None = None) -> None:
         add = self.addParameter

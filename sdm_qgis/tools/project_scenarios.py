@@ -12,14 +12,32 @@ from qgis.core import (
 )
 
 from sdm_engine import InputError
+from sdm_engine.tools.dispersal import Stepping
 from sdm_engine.tools.project_scenarios import SETTINGS, project_scenarios
+from sdm_engine.tools.scenario_run import BASELINE, Forecast
 
 from .. import parameters
 from ..call import Call
+from ..periods import years_of
 from ..tool import MAP, Results, SdmTool
+from ..translation import tr
 from .range_change import add_detail_inputs, detail_inputs
 
-_LOADED = {"consensus": "Suitability", "change": "Range change"}
+# The title and meaning of the maps in each subfolder.
+MAP_KINDS = {
+    "suitability": ("Suitability", "The model's score for each cell."),
+    "consensus": ("Suitability", "The scores of all the period's scenarios, pooled."),
+    "change": ("Range change", "0 unsuitable in both, 1 lost, 2 gained, 3 kept."),
+    "uncertainty": ("Spread among maps", "Bands: SD, range and two quantiles."),
+    "variance": ("Shares of variance", "A band for each source."),
+    "dominant": ("Dominant source", "The source with the largest share of the variance."),
+    "agreement": ("Agreement among futures", "Bands: gain, loss and keeping."),
+    "clusters": ("Each cluster's mean", "A band for each cluster, named with its share."),
+    "novelty": ("Novel climate (MESS)", "Below 0, some variable is beyond its range."),
+    "extrapolation": ("Extrapolation", "Where the climate is beyond the training range."),
+    "dispersal": ("Occupied range", "A band for each period."),
+    "refugia": ("Refugia", "Where the range lasts."),
+}
 
 
 class ProjectScenarios(SdmTool):
@@ -34,6 +52,7 @@ class ProjectScenarios(SdmTool):
     NAME = "projectscenarios"
     TITLE = "Forecast under many scenarios"
     GROUP = MAP
+    RARE = ("HABITAT_CLASSES",)
 
     def initAlgorithm(self, config: dict | None = None) -> None:
         add, folder = self.addParameter, Qgis.ProcessingFileParameterBehavior.Folder
@@ -73,7 +92,7 @@ class ProjectScenarios(SdmTool):
         ):
             add(parameters.described(parameters.raster_input(name, label, help, True), help, True))
         load = QgsProcessingParameterBoolean(
-            "LOAD", "Open each period's consensus and change", True
+            "LOAD", "Open the baseline, and each period's consensus and change", True
         )
         add(parameters.described(load, "The other maps stay in the folder, with their styles."))
         output = QgsProcessingParameterFolderDestination("OUTPUT", "Output folder")
@@ -108,11 +127,27 @@ class ProjectScenarios(SdmTool):
             **detail_inputs(call),
             **call.settings(SETTINGS),
         )
-        periods = {row["scenario"]: row["period"] for row in result.periods}
-        for path in result.maps:
-            shown = call.flag("LOAD") and path.stem in periods and path.parent.name in _LOADED
-            call.add_map(path, f"{_LOADED[path.parent.name]} {periods[path.stem]}" if shown else "")
+        _add_maps(call, result)
         return {
             "LAYERS": list(map(str, result.layers)),
             "TABLE": str(Path(folder, "range_change.csv")),
         }
+
+
+def _add_maps(call: Call, result: Forecast) -> None:
+    """The baseline's map and each period's are opened, with the changes on top."""
+    pooled = {row["scenario"] for row in result.periods}
+    starts = [years[0] for row in result.periods if (years := years_of(row["period"]))]
+    # A baseline with no years of its own lasts until the first future, or the controller would
+    # show it in every period.
+    since = int(Stepping.among(call.settings([Stepping])).baseline_year)
+    later = [year for year in starts if year > since]
+    for path in sorted(result.maps, key=lambda path: path.parent.name != "change"):
+        folder = path.parent.name if path.parent.name in MAP_KINDS else path.stem
+        kind, meaning = map(tr, MAP_KINDS.get(folder, (path.stem, "")))
+        if (folder, path.stem) == ("suitability", BASELINE):
+            kind, years = tr("Baseline suitability"), (since, min(later)) if later else None
+            call.add_map(path, kind, meaning, load=call.flag("LOAD"), years=years)
+        else:
+            shown = call.flag("LOAD") and path.stem in pooled and folder in ("consensus", "change")
+            call.add_map(path, kind, meaning, load=shown)

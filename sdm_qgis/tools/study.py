@@ -1,5 +1,7 @@
 """`sdm:createstudy` and `sdm:runstudy`."""
 
+from pathlib import Path
+
 from qgis.core import (
     Qgis,
     QgsProcessingOutputFile,
@@ -14,6 +16,7 @@ from .. import parameters
 from ..call import Call
 from ..parameters import described
 from ..tool import STUDY, Results, SdmTool
+from ..translation import tr
 
 _FILTER = "Study files (*.toml)"
 
@@ -90,6 +93,11 @@ class RunStudy(SdmTool):
             progress=call.progress,
             **call.settings(run.SETTINGS),
         )
+        for path in sorted(Path(call.required_output("OUTPUT")).rglob("*.tif")):
+            style = path.with_suffix(".qml")
+            if not (style.exists() and style.stat().st_mtime >= path.stat().st_mtime):
+                overlay = "_overlay_" in path.stem
+                call.add_map(path, tr("Overlay of ranges") if overlay else tr("Suitability"))
         return {
             "TABLE": str(result.tables.get("results", "")),
             "SPECIES": len(result.pending) + len(result.reused),

@@ -1,10 +1,11 @@
 """`sdm:surveydesign`, `sdm:surveygaps` and `sdm:samplesize`."""
 
 from dataclasses import asdict
+from typing import ClassVar
 
 from sdm_engine.tools import survey
 
-from .. import parameters
+from .. import marks, parameters
 from ..call import Call
 from ..tool import PREPARE, Results, SdmTool
 
@@ -33,6 +34,7 @@ class SurveyDesign(_OnLayers):
 
     NAME = "surveydesign"
     TITLE = "Design a survey"
+    MARKS: ClassVar = {"OUTPUT": marks.sites}
 
     def initAlgorithm(self, config: dict | None = None) -> None:
         self.add_inputs("EXISTING", "Those that the new sites should complement.", optional=True)

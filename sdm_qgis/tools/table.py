@@ -19,6 +19,7 @@ from .fit import FitEnsemble
 from .folds import Folds
 from .given import Climex, Florida, ImportMaxent, MatchClimates, Stash
 from .inference import FitCandidates, LearningCurve, NullModels
+from .install import InstallDependencies
 from .map_analyses import (
     Agreement,
     CombineModels,
@@ -42,6 +43,7 @@ from .survey import SampleSize, SurveyDesign, SurveyGaps
 from .threshold import Threshold
 
 TOOLS = (
+    InstallDependencies,
     CreateExample,
     ImportOccurrences,
     CleanOccurrences,

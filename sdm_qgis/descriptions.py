@@ -1,0 +1,115 @@
+"""What an output layer says of itself: its name, and the metadata that QGIS shows."""
+
+import os
+from collections.abc import Iterator, Sequence
+from dataclasses import astuple, dataclass, field
+from typing import Any
+
+from qgis.core import (
+    QgsLayerMetadata,
+    QgsMapLayer,
+    QgsProcessingAlgorithm,
+    QgsProcessingContext,
+)
+
+from sdm_engine import __version__
+from sdm_engine.prepare.scenario_names import Labels
+from sdm_engine.raster import tags
+from sdm_engine.raster.band import Band
+
+from . import periods
+from .translation import tr
+
+_MOST_LISTED = 40
+
+
+@dataclass(frozen=True)
+class Description:
+    """`kind` is such as 'Suitability', and `history` says how the layer was made."""
+
+    kind: str
+    meaning: str
+    history: Sequence[str]
+    species: str = ""
+    climate: Labels = field(default_factory=Labels)
+    bands: Sequence[Band] = ()
+
+    @property
+    def name(self) -> str:
+        """The kind comes first, because the Layers panel cuts long names short."""
+        gcm, emissions, period = astuple(self.climate)
+        parts = [part for part in (period, gcm, emissions) if part not in self.kind]
+        name = " ".join([self.kind, *parts])
+        return name if self.species in name else f"{name} – {self.species}"
+
+    def metadata(self, layer: QgsMapLayer) -> QgsLayerMetadata:
+        metadata = QgsLayerMetadata()
+        metadata.setTitle(self.name)
+        metadata.setType("dataset")
+        metadata.setAbstract("\n".join(filter(None, (self.meaning, *self._facts()))))
+        metadata.setHistory(list(self.history))
+        metadata.setCrs(layer.crs())
+        subjects = {"species": self.species, **vars(self.climate)}
+        metadata.setKeywords({key: [text] for key, text in subjects.items() if text})
+        if years := periods.years_of(self.climate.period):
+            extent = metadata.extent()
+            extent.setTemporalExtents([periods.time_range(years)])
+            metadata.setExtent(extent)
+        return metadata
+
+    def _facts(self) -> Iterator[str]:
+        about = self.bands[0].tags if len(self.bands) == 1 else {}
+        if tags.SCALE in about:
+            yield tr("Units: {}.").format(about[tags.SCALE])
+        for key, text in (
+            (tags.THRESHOLD, tr("Threshold: {}.")),
+            (tags.AUC, tr("Held-out AUC: {}.")),
+            (tags.TSS, tr("Held-out TSS: {}.")),
+        ):
+            if (value := tags.number(about, key)) is not None:
+                yield text.format(f"{value:.4g}")
+        if self.bands:
+            names = [f"{b.name} ({b.units})" if b.units else b.name for b in self.bands]
+            yield tr("Bands: {}.").format(_listed(names))
+
+
+def history_of(
+    tool: QgsProcessingAlgorithm, given: dict[str, Any], context: QgsProcessingContext
+) -> list[str]:
+    """The tool, its inputs and each setting that is not the default.
+
+    Inputs go by name alone, because a path or a database's address is not for passing on.
+    """
+    made = tr("Made by '{}' ({}), Species distribution {}.")
+    lines = [made.format(tool.displayName(), tool.id(), __version__)]
+    for name, value in given.items():
+        parameter = tool.parameterDefinition(name)
+        if parameter is None or parameter.isDestination():
+            continue
+        if parameter.type() in ("multilayer", "raster", "source", "file"):
+            items = value if isinstance(value, list) else [value]
+            lines.append(f"{name} = {_listed([_input_name(item, context) for item in items])}")
+        elif parameter.type() == "crs":
+            lines.append(f"{name} = {tool.parameterAsCrs(given, name, context).authid()}")
+        elif value != parameter.defaultValue():
+            texts = tool.parameterAsStrings(given, name, context)
+            lines.append(f"{name} = {_listed(texts)}")
+    return lines
+
+
+def _input_name(value: Any, context: QgsProcessingContext) -> str:
+    source = getattr(value, "sink", None) or value
+    source = source if isinstance(source, QgsMapLayer) else getattr(source, "source", source)
+    if hasattr(source, "valueAsString"):
+        source = source.valueAsString(context.expressionContext())[0]
+    if isinstance(source, str):
+        path = source.partition("|")[0]
+        if os.path.exists(path):
+            return os.path.basename(os.path.normpath(path))
+        project = context.project()
+        source = context.getMapLayer(source) or (project and project.mapLayer(source))
+    return source.name() if isinstance(source, QgsMapLayer) else tr("a layer")
+
+
+def _listed(texts: Sequence[str]) -> str:
+    return ", ".join(texts[:_MOST_LISTED]) + (", …" if len(texts) > _MOST_LISTED else "")

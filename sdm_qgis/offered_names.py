@@ -1,0 +1,54 @@
+"""The species, variables or columns that a tool's inputs hold, for the lists in its dialog."""
+
+from typing import Any
+
+from qgis.core import QgsProcessingContext, QgsProcessingFeedback
+
+from sdm_engine import load_model
+from sdm_engine.delimited import read_table
+from sdm_engine.prepare.records import Fields, species_column, wide_columns
+from sdm_engine.prepare.taxa import Taxa
+from sdm_engine.raster.stack import open_bands
+from sdm_engine.tables import Table
+
+from .call import Call
+from .columns import chosen_columns
+from .parameters import Offer, Parameter, listing_of
+
+
+def offered_names(
+    parameter: Parameter, values: dict[str, Any], context: QgsProcessingContext
+) -> list[str]:
+    """They are read as a run would read them, so each is a name that the tool accepts."""
+    call = Call(parameter.algorithm(), values, context, QgsProcessingFeedback())
+    offer = listing_of(parameter).offer
+    if offer is Offer.VARIABLES:
+        return _variables(call)
+    table = _records(call)
+    if table is None:
+        return []
+    if offer is Offer.COLUMNS:
+        return list(dict.fromkeys([*table.columns, *_variables(call)]))
+    fields = Fields.among(call.settings([Fields]))
+    column = species_column(table, fields)
+    if column is None:
+        return [table.columns[index] for index in wide_columns(table, fields)]
+    return sorted(Taxa.of(table, column).named)
+
+
+def _records(call: Call) -> Table | None:
+    name = "OCCURRENCES" if call.tool.parameterDefinition("OCCURRENCES") else "INPUT"
+    if call.given(name) and call.tool.parameterDefinition(name).type() == "file":
+        return read_table(call.file(name), call.progress)
+    return call.table(name)
+
+
+def _variables(call: Call) -> list[str]:
+    if call.given("MODEL"):
+        return list(load_model(call.file("MODEL")).sample.names)
+    if columns := chosen_columns(call, "PREDICTOR_FIELDS", None):
+        return columns
+    for parameter in call.tool.parameterDefinitions():
+        if parameter.type() == "multilayer" and (layers := call.rasters(parameter.name())):
+            return [band.name for band in open_bands(layers)]
+    return []

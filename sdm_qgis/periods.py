@@ -1,0 +1,44 @@
+"""A map's years, for the temporal controller."""
+
+import re
+from collections.abc import Sequence
+from itertools import pairwise
+
+from qgis.core import Qgis, QgsDateTimeRange, QgsRasterLayer
+from qgis.PyQt.QtCore import QDateTime, Qt
+
+# The first year, and the one after the last.
+Years = tuple[int, int]
+
+_PERIOD = re.compile(r"(\d{4})(?:[-–_](\d{4})|(s))?")
+
+
+def years_of(period: str) -> Years | None:
+    """For 2041-2060, 2050s or 2050. A period such as the LGM has none."""
+    found = _PERIOD.fullmatch(period)
+    if not found:
+        return None
+    return int(found[1]), int(found[2] or found[1]) + (10 if found[3] else 1)
+
+
+def time_range(years: Years) -> QgsDateTimeRange:
+    """It leaves out its end, so that successive periods never show together."""
+    ends = (QDateTime.fromString(f"{y:04}-01-01T00:00:00Z", Qt.DateFormat.ISODate) for y in years)
+    return QgsDateTimeRange(*ends, True, False)
+
+
+def show_during(layer: QgsRasterLayer, years: Years) -> None:
+    timing = layer.temporalProperties()
+    timing.setMode(Qgis.RasterTemporalMode.FixedTemporalRange)
+    timing.setFixedTemporalRange(time_range(years))
+    timing.setIsActive(True)
+
+
+def show_bands_from(layer: QgsRasterLayer, years: Sequence[int]) -> None:
+    """Each band shows from its year to the next band's, and the last as long as the one before."""
+    end = years[-1] + (years[-1] - years[-2] if len(years) > 1 else 1)
+    spans = map(time_range, pairwise([*years, end]))
+    timing = layer.temporalProperties()
+    timing.setMode(Qgis.RasterTemporalMode.FixedRangePerBand)
+    timing.setFixedRangePerBand(dict(enumerate(spans, 1)))
+    timing.setIsActive(True)
