@@ -39,7 +39,7 @@ from sdm_engine.tools.explore import Explainer, ThresholdCurve
 from ..call import Call
 from ..rasters import crs_text
 from ..translation import tr
-from . import jobs, texts
+from . import jobs, plan, texts
 from .choosers import RasterList, narrow, row
 from .form import add_row
 
@@ -72,7 +72,7 @@ class Explorer(QWidget):
         self._explainer: Explainer | None = None
         self._jobs: dict[str, jobs.Job] = {}
         self._original: tuple[str, QgsRasterRenderer] | None = None
-        self._stale = True
+        self._stale, self._map_id = True, ""
         self._point: tuple[float, float, str | None] | None = None
 
         self.model = QgsFileWidget()
@@ -101,8 +101,9 @@ class Explorer(QWidget):
         self._marker.setColor(QColor("#cc0077"))
         self._pause = QTimer(self, singleShot=True, interval=150)
         self._pause.timeout.connect(self._prepare)
-        for signal in (self.model.fileChanged, self.map.layerChanged, self.layers.changed):
-            signal.connect(self._changed)
+        self.map.layerChanged.connect(self._map_changed)
+        self.model.fileChanged.connect(self._changed)
+        self.layers.changed.connect(self._changed)
         self.slider.valueChanged.connect(self._restyle)
         self.own.clicked.connect(self._to_own)
         self.restore.clicked.connect(self._restore)
@@ -138,9 +139,17 @@ class Explorer(QWidget):
         layout.addWidget(self.answer, 1)
 
     def open(self, model: str, layer_id: str) -> None:
-        self.model.setFilePath(model)
-        self.layers.set_values([])
         self.map.setLayer(QgsProject.instance().mapLayer(layer_id))
+        self.model.setFilePath(model)
+
+    def _map_changed(self, layer: QgsRasterLayer | None) -> None:
+        """The box also signals when other layers come and go."""
+        key = "" if layer is None else layer.id()
+        if key != self._map_id:
+            self._map_id = key
+            if layer is not None and (model := plan.model_of(layer.source())):
+                self.model.setFilePath(str(model))
+            self.layers.set_values([])
 
     def showEvent(self, event: Any) -> None:
         """A large map is read only once somebody looks."""

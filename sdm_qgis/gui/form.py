@@ -41,7 +41,7 @@ class Form(QWidget):
         super().__init__()
         self.records = TableChooser(tr("Choose a layer or file"))
         self.species = narrow(QComboBox())
-        self.target_group = TableChooser(tr("Optional, but improves accuracy"))
+        self.target_group = TableChooser(tr("Optional"))
         self.layers = RasterList(3)
         self.classes = narrow(QgsCheckableComboBox())
         self.classes.setDefaultText(tr("None"))
@@ -65,7 +65,7 @@ class Form(QWidget):
             "birds in the same database. They show where people looked, which corrects the map "
             "for uneven effort. If your records hold many species, choose them again here."
         )
-        add_row(form, tr("Collected alike"), self.target_group, tip)
+        add_row(form, tr("Other species"), self.target_group, tip)
         tip = tr("The present climate and any other conditions. Each band is one variable.")
         add_row(form, tr("Layers"), self.layers, tip)
         tip = tr("Tick the variables whose numbers are codes, such as land cover or soil type.")

@@ -33,7 +33,7 @@ from .form import Form
 from .plan import Choices, Step
 
 _PAUSE_MS = 250
-_EXPLORE, _SETTINGS = "sdm:explore", "sdm:settings"
+_EXPLORE, _SETTINGS, _CHECK = "sdm:explore", "sdm:settings", "sdm:check"
 
 
 def _look(choices: Choices, call: Call, found: dict[str, Any]) -> None:
@@ -163,9 +163,11 @@ class Guide(QWidget):
         if "species" in found:
             self.form.list_species(found["species"], choices.species)
         if error:
-            self.summary.setHtml(texts.problem(error) + self._settings_link())
+            self.summary.setHtml(texts.problem(error) + self._links())
         elif self._found is not None:
-            self.summary.setHtml(texts.inventory(self._found) + self._settings_link())
+            unguided = self._found.training.sample.background and not choices.target_group
+            tip = texts.target_group_tip() if unguided else ""
+            self.summary.setHtml(texts.inventory(self._found) + tip + self._links())
         elif not choices.records:
             self._say(tr("Next, choose the records."))
         elif not choices.layers:
@@ -174,8 +176,10 @@ class Guide(QWidget):
             self._say(tr("Next, choose the species."))
         self._update()
 
-    def _settings_link(self) -> str:
-        return texts.links({tr("Open the full tool, for more settings"): _SETTINGS})
+    def _links(self) -> str:
+        return texts.links(
+            {tr("Look again"): _CHECK, tr("More settings, in the full tool"): _SETTINGS}
+        )
 
     def _start(
         self,
@@ -203,7 +207,6 @@ class Guide(QWidget):
         if step.shown:
             project = QgsProject.instance()
             values[step.shown] = QgsProcessingOutputLayerDefinition(values[step.shown], project)
-        self._stop_check()
         self._job, self._stretch = jobs.run_tool(step.tool, values, ended), stretch
         self._title, self._said = f"{step.title}…", None
         self._cancel.setEnabled(True)
@@ -228,6 +231,8 @@ class Guide(QWidget):
         def installed(job: jobs.Job) -> None:
             self._missing = dependencies.missing()
             self._changed()
+            if not self._missing:
+                self.summary.append(texts.paragraph("", tr("The packages are installed and work.")))
             self.summary.append(texts.cautions(job.feedback.warnings))
 
         if self._job is None:
@@ -317,6 +322,8 @@ class Guide(QWidget):
     def _follow(self, url: QUrl) -> None:
         if url.toString() == _EXPLORE:
             self.explore.emit()
+        elif url.toString() == _CHECK:
+            self._changed()
         elif url.toString() == _SETTINGS:
             import processing
 
@@ -339,6 +346,7 @@ def _outcome(done: list[jobs.Job], folder: Path, background: bool) -> str:
         targets[tr("Explore the map")] = _EXPLORE
     return (
         texts.score(done[0].results.get("AUC"), background)
+        + texts.range_changes(folder / plan.FORECAST / "consensus_change.csv")
         + texts.links(targets)
         + texts.paragraph(str(folder), tr("Saved in"))
         + texts.cautions(text for job in done for text in job.feedback.warnings)

@@ -72,6 +72,8 @@ class Interface:
             # Sharing the height with the toolbox would leave too little on a laptop.
             if others:
                 window.tabifyDockWidget(others[0], self._panel)
+            width = 48 * self._panel.fontMetrics().horizontalAdvance("0")
+            window.resizeDocks([self._panel], [width], Qt.Orientation.Horizontal)
         return self._panel
 
     def unload(self) -> None:

@@ -1,5 +1,6 @@
 """What the panel says, as rich text. Whatever comes from the user's data is escaped."""
 
+import csv
 import html
 import math
 from collections.abc import Iterable, Sequence
@@ -16,7 +17,6 @@ from ..translation import tr
 
 # These can be told apart by the colour-blind, and read on light and dark themes.
 _RAISES, _LOWERS = "#2b8cbe", "#d55e00"
-_BAR_BLOCKS = 8
 
 
 def escape(text: object) -> str:
@@ -41,7 +41,8 @@ def links(targets: dict[str, Path | str]) -> str:
     anchors = []
     for label, target in targets.items():
         url = QUrl.fromLocalFile(str(target)) if isinstance(target, Path) else QUrl(target)
-        anchors.append(f'<a href="{escape(bytes(url.toEncoded()).decode())}">{escape(label)}</a>')
+        text = escape(label).replace(" ", "&nbsp;")
+        anchors.append(f'<a href="{escape(bytes(url.toEncoded()).decode())}">{text}</a>')
     return f'<p style="margin:0 0 4px 0">{" · ".join(anchors)}</p>'
 
 
@@ -106,6 +107,30 @@ def score(auc: float | None, background: bool) -> str:
     return paragraph(meaning.format(share=auc), title)
 
 
+def range_changes(table: Path) -> str:
+    """A line for each period in a forecast's table."""
+    if not table.is_file():
+        return ""
+    with table.open(encoding="utf-8-sig", newline="") as file:
+        periods = list(csv.DictReader(file))
+    lines = []
+    for period in periods:
+        now, later = (area(float(period[key])) for key in ("current_km2", "future_km2"))
+        change = f" ({float(period['rci']):+.0%})" if float(period["current_km2"]) else ""
+        title = tr("Range in {period}:").format(period=period["period"] or tr("the future"))
+        text = tr("{later}, from {now}").format(now=now, later=later)
+        lines.append(paragraph(text + change, title))
+    return "".join(lines)
+
+
+def target_group_tip() -> str:
+    text = tr(
+        "If you have records of many species that were collected in the same way, choose them "
+        "under Other species. That corrects for where people looked."
+    )
+    return paragraph(text, tr("Tip:"))
+
+
 def area(km2: float) -> str:
     return tr("unknown") if math.isnan(km2) else f"{km2:,.{0 if km2 >= 100 else 2}f} km²"
 
@@ -146,10 +171,11 @@ def _driver(item: Driver, longest: float) -> list[str]:
 
 
 def _bar(value: float, longest: float) -> str:
-    blocks = (
-        round(_BAR_BLOCKS * abs(value) / longest) if longest > 0 and math.isfinite(value) else 0
+    width = round(99 * abs(value) / longest) if longest > 0 and math.isfinite(value) else 0
+    filled = f'<td width="{width}%" bgcolor="{_RAISES if value > 0 else _LOWERS}"></td>'
+    return (
+        f'<table width="100%" cellspacing="1"><tr>{filled}<td></td></tr></table>' if width else ""
     )
-    return f'<span style="color:{_RAISES if value > 0 else _LOWERS}">{"█" * blocks}</span>'
 
 
 def _table(rows: Sequence[Sequence[str]]) -> str:
