@@ -39,6 +39,7 @@ def new_model(name, help, inputs) -> QgsProcessingModelAlgorithm:
     for index, (key, (tool, parameter, label, required)) in enumerate(inputs.items()):
         definition = parameter_of(tool, parameter).clone()
         definition.setName(key)
+        definition.setMetadata({})  # it names a Python class, which the file must not rely on
         definition.setDescription(label)
         if required:
             definition.setFlags(definition.flags() & ~Qgis.ProcessingParameterFlag.Optional)

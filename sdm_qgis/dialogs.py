@@ -1,4 +1,4 @@
-"""What the provider adds to Processing's dialogs while it is loaded in a QGIS window."""
+"""What the plugin adds to Processing's dialogs."""
 
 import inspect
 import time
@@ -10,13 +10,14 @@ from qgis.core import QgsProcessingContext
 from qgis.gui import (
     QgsAbstractProcessingParameterWidgetWrapper,
     QgsGui,
-    QgsProcessingParameterWidgetFactoryInterface,
+    QgsProcessingBatchAlgorithmDialogBase,
+    QgsProcessingGui,
 )
 from qgis.PyQt.QtWidgets import QWidget
 
 from .name_picker import NamePicker
 from .offered_names import offered_names
-from .parameters import NAME_LIST, Parameter, listing_of
+from .parameters import Parameter, listing_of
 
 
 class _Wrapper(QgsAbstractProcessingParameterWidgetWrapper):
@@ -53,27 +54,22 @@ class _Wrapper(QgsAbstractProcessingParameterWidgetWrapper):
         return self._picker.line.text()
 
 
-class _Factory(QgsProcessingParameterWidgetFactoryInterface):
-    def parameterType(self) -> str:
-        return NAME_LIST
+class NameList:
+    """Processing calls this class, which a parameter's metadata names, to get the widget.
 
-    def createWidgetWrapper(self, parameter: Parameter, mode: Any) -> _Wrapper:
-        return _Wrapper(parameter, mode)
+    A factory in QGIS's registry would be the usual way, but one written in Python crashes QGIS.
+    """
 
-    def compatibleParameterTypes(self) -> list[str]:
-        return ["string"]
-
-    def compatibleOutputTypes(self) -> list[str]:
-        return ["outputString"]
-
-
-@contextmanager
-def name_lists() -> Iterator[None]:
-    registry, factory = QgsGui.processingGuiRegistry(), _Factory()
-    added = registry.addParameterWidgetFactory(factory)
-    yield
-    if added:
-        registry.removeParameterWidgetFactory(factory)
+    def __new__(cls, parameter: Parameter, dialog: Any, row: int = 0, column: int = 0) -> Any:
+        if hasattr(dialog, "childId"):  # a step of a model has no data to list yet
+            return QgsGui.processingGuiRegistry().createModelerParameterWidget(
+                dialog.model, dialog.childId, parameter, dialog.context
+            )
+        modes = QgsProcessingGui.WidgetType
+        is_batch = isinstance(dialog, QgsProcessingBatchAlgorithmDialogBase)
+        wrapper = _Wrapper(parameter, modes.Batch if is_batch else modes.Standard)
+        wrapper.setDialog(dialog)
+        return wrapper
 
 
 @contextmanager

@@ -55,7 +55,6 @@ class Listing(NamedTuple):
     picking: Picking
 
 
-NAME_LIST = "sdm_names"
 _SEVERAL = "CATEGORICAL STATIC PROTECTED DIFFERENCES RATIOS"
 _IN_TEXT = "TERMS MODELS SUBSETS ERRORS PAIRS GROUPS DIAGRAM CONVERSIONS"
 _LISTINGS = {
@@ -80,7 +79,7 @@ def listing_of(parameter: Parameter) -> Listing:
 def offer_names(parameter: Parameter) -> None:
     """Give a text that names species or variables its list. It stays text for scripts."""
     if parameter.name() in _LISTINGS and parameter.type() == "string":
-        parameter.setMetadata({"widget_wrapper": {"widget_type": NAME_LIST}})
+        parameter.setMetadata({"widget_wrapper": {"class": f"{__package__}.dialogs.NameList"}})
 
 
 def quantity_scores(errors: Errors) -> dict[str, float]:

@@ -43,9 +43,8 @@ class Provider(QgsProcessingProvider):
         if translator := install_translator():
             self._undo.callback(QCoreApplication.removeTranslator, translator)
         if qgis.utils.iface is not None:
-            from .dialogs import batch_reports, name_lists
+            from .dialogs import batch_reports
 
-            self._undo.enter_context(name_lists())
             self._undo.enter_context(batch_reports())
         self.refreshAlgorithms()
         return True

@@ -165,7 +165,7 @@ def missing_packages(error: ImportError) -> str:
 
     return tr(
         "QGIS's Python lacks {}; run the tool 'Install dependencies' (sdm:installdependencies), or "
-        "press the install button in the Species distribution panel."
+        "press 'Download and install' in the Species distribution panel."
     ).format(", ".join(missing()) or error.name)
 
 

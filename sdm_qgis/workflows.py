@@ -5,6 +5,7 @@ from pathlib import Path
 from qgis.core import QgsProcessingModelAlgorithm
 from qgis.PyQt.QtGui import QIcon
 
+from .parameters import offer_names
 from .tool import START
 from .translation import tr
 
@@ -28,6 +29,7 @@ class Workflow(QgsProcessingModelAlgorithm):
         for parameter in self.parameterDefinitions():
             parameter.setDescription(tr(parameter.description()))
             parameter.setHelp(self.helpContent().get(parameter.name(), ""))
+            offer_names(parameter)
 
     def createInstance(self) -> "Workflow":
         return Workflow(self.name())
