@@ -12,6 +12,7 @@ from support import ROOT
 import sdm_engine as sdm
 from scripts import tool_reference
 from scripts.qgis_session import tools
+from sdm_qgis.dependencies.requirements import REQUIRED
 
 # A module imports only from its own line and those above it.
 LAYERS = [
@@ -25,12 +26,11 @@ LAYERS = [
     "projection recipe refitting retesting scenario spatial_fit thumbnails",
     "report",
     "tools",
-    "study",
+    "self_test study",
     "__init__",
     "__main__",
 ]
 LAYER_OF = {name: index for index, line in enumerate(LAYERS) for name in line.split()}
-HEAVY = "numba sklearn statsmodels pygam rasterio pandas matplotlib scipy pyproj shapely jinja2"
 
 FIT_INPUTS = (
     "OCCURRENCES PREDICTORS PREDICTOR_FIELDS RESPONSE_FIELD SPECIES_FIELD SPECIES X_FIELD Y_FIELD "
@@ -81,9 +81,10 @@ def test_the_engine_imports_only_downwards_and_never_qgis():
                 assert LAYER_OF[rest.partition(".")[0]] <= LAYER_OF[own], f"{path} imports {name}"
 
 
-def test_the_toolbox_loads_without_the_heavy_libraries():
+def test_the_toolbox_loads_without_any_package_but_numpy():
+    absent = [item.module for item in REQUIRED if item.name != "numpy"]
     code = (
-        f"import os, sys; sys.modules.update(dict.fromkeys({HEAVY.split()}));"
+        f"import os, sys; sys.modules.update(dict.fromkeys({absent}));"
         "from scripts.qgis_session import tools; print(len(tools()), flush=True); os._exit(0)"
     )
     done = subprocess.run([sys.executable, "-c", code], cwd=ROOT, capture_output=True, text=True)
