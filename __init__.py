@@ -18,4 +18,4 @@ def classFactory(iface: Any) -> Any:
         spec.loader.exec_module(engine)
     from .sdm_qgis.plugin import Plugin
 
-    return Plugin()
+    return Plugin(iface)

@@ -1,28 +1,44 @@
 """What QGIS loads and unloads."""
 
 import sys
+from typing import Any
 
 from qgis.core import QgsApplication
 
+from .dependencies import projections, store
 from .provider import Provider
 
 
 class Plugin:
-    def __init__(self) -> None:
+    def __init__(self, iface: Any) -> None:
+        self._iface = iface
         self._provider: Provider | None = None
+        self._interface: Any = None
 
     def initProcessing(self) -> None:
         if self._provider is None:
+            store.Store(QgsApplication.qgisSettingsDirPath()).activate()
+            projections.guard()
             self._provider = Provider()
             QgsApplication.processingRegistry().addProvider(self._provider)
 
     def initGui(self) -> None:
+        from .gui.interface import Interface
+
         self.initProcessing()
+        self._interface = Interface(self._iface)
+        self._interface.load()
 
     def unload(self) -> None:
+        if self._interface is not None:
+            self._interface.unload()
+            self._interface = None
         if self._provider is not None:
             QgsApplication.processingRegistry().removeProvider(self._provider)
             self._provider = None
-        # QGIS forgets only the plugin's own modules; an upgrade would keep the old engine.
-        for name in [name for name in sys.modules if name.partition(".")[0] == "sdm_engine"]:
+        projections.unguard()
+        store.deactivate()
+        # QGIS forgets only the modules that it saw imported; an upgrade would keep the old engine.
+        own = ("sdm_engine.", f"{__package__}.")
+        for name in [name for name in sys.modules if f"{name}.".startswith(own)]:
             del sys.modules[name]

@@ -15,7 +15,8 @@ class Requirement(NamedTuple):
         return f"{self.name}>={self.oldest}"
 
     def is_met(self) -> bool:
-        if find_spec(self.module) is None:
+        spec = find_spec(self.module)
+        if not (spec and spec.origin):
             return False
         try:
             return release(metadata.version(self.name)) >= release(self.oldest)

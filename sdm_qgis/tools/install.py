@@ -1,0 +1,62 @@
+"""`sdm:installdependencies`."""
+
+from typing import Any
+
+from qgis.core import (
+    Qgis,
+    QgsProcessingContext,
+    QgsProcessingFeedback,
+    QgsProcessingOutputString,
+    QgsProcessingParameterBoolean,
+    QgsProcessingParameterFile,
+)
+
+from ..call import Call
+from ..parameters import described
+from ..tool import START, Results, SdmTool
+
+
+class InstallDependencies(SdmTool):
+    """Download the Python packages that the other tools need, and test them.
+
+    What QGIS lacks comes from pypi.org (about 100 MB) and goes into your QGIS profile (about 400
+    MB). It takes a few minutes, needs no administrator rights and no restart, and leaves QGIS's own
+    packages alone. It uses the proxy in QGIS's network options.
+
+    The test fits and maps a virtual species with every algorithm, which also makes later runs start
+    sooner. If nothing is missing, only the test runs; do that once after updating the plugin.
+    """
+
+    NAME = "installdependencies"
+    TITLE = "Install dependencies"
+    GROUP = START
+
+    def initAlgorithm(self, config: dict | None = None) -> None:
+        folder = Qgis.ProcessingFileParameterBehavior.Folder
+        wheels = QgsProcessingParameterFile("WHEELS", "Folder of wheels", folder, optional=True)
+        offline = (
+            "Only for a computer with no internet: packages that were downloaded elsewhere. Run "
+            "this tool without it first, and its message gives the commands that fill the folder."
+        )
+        afresh = QgsProcessingParameterBoolean("AFRESH", "Install afresh", False)
+        repair = "Replace the packages that this tool installed before, if they no longer work."
+        self.addParameter(described(wheels, offline))
+        self.addParameter(described(afresh, repair, advanced=True))
+        self.addOutput(QgsProcessingOutputString("INSTALLED", "Packages that were installed"))
+
+    def prepareAlgorithm(
+        self,
+        parameters: dict[str, Any],
+        context: QgsProcessingContext,
+        feedback: QgsProcessingFeedback | None,
+    ) -> bool:
+        from ..dependencies.proxy import proxy_variables
+
+        self._proxy = proxy_variables()
+        return True
+
+    def execute(self, call: Call) -> Results:
+        from ..dependencies.install import install
+
+        installed = install(call.file("WHEELS"), call.flag("AFRESH"), self._proxy, call.progress)
+        return {"INSTALLED": " ".join(installed)}
