@@ -2,9 +2,11 @@
 RUN := scripts/in-env
 ENV := .env/.built
 PEERS := .env-peers/.built
+BARE := .env-bare/.built
+OLDEST := .env-3.40/.built
 DATA ?= ../shared/data
 
-.PHONY: help env demo test check zip bench reference clean
+.PHONY: help env demo test test-3.40 test-window test-wheels test-engine test-zip check zip bench reference clean
 
 help:
 	@echo "make demo       run the main job through qgis_process"
@@ -13,6 +15,12 @@ help:
 	@echo "make zip        build the plugin's ZIP in build/"
 	@echo "make bench      measure against the peers (sections in ARGS=...)"
 	@echo "make reference  rewrite docs/tools.md and the bundled graphical model from the code"
+	@echo "Slower checks, for before a release; each downloads what it needs:"
+	@echo "make test-3.40    run the tests on QGIS 3.40"
+	@echo "make test-window  go from the ZIP to a map in a QGIS window without the packages (Xvfb)"
+	@echo "make test-wheels  resolve the packages for Windows and macOS"
+	@echo "make test-engine  install the engine from a wheel and from git, and run it"
+	@echo "make test-zip     scan the ZIP as the plugin repository does, and check it against Qt 6"
 
 env: $(ENV)
 
@@ -24,11 +32,30 @@ $(PEERS): benchmarks/environment.yml
 	scripts/create-env benchmarks/environment.yml "$(CURDIR)/.env-peers"
 	touch $@
 
+$(BARE): tests/window/environment.yml
+	scripts/create-env $< "$(CURDIR)/.env-bare"
+	touch $@
+
+$(OLDEST): environment.yml
+	mkdir -p build
+	sed 's/qgis=.*/qgis=3.40/; s/python=.*/python=3.11/' $< >build/environment-3.40.yml
+	scripts/create-env build/environment-3.40.yml "$(CURDIR)/.env-3.40"
+	touch $@
+
 demo: $(ENV)
 	scripts/demo build/demo
 
 test: $(ENV)
 	$(RUN) python -m pytest -n 2 $(ARGS)
+
+test-3.40: $(OLDEST)
+	SDM_ENV=.env-3.40 $(RUN) python -m pytest -n 2 $(ARGS)
+
+test-window: $(ENV) $(BARE)
+	$(RUN) python -m pytest tests/window $(ARGS)
+
+test-wheels test-engine test-zip: test-%: $(ENV)
+	$(RUN) python -m pytest tests/release/test_release_$*.py $(ARGS)
 
 check: $(ENV)
 	$(RUN) ruff check .
