@@ -124,7 +124,7 @@ def _scores_of(model: Model, suitability: LayerLike) -> Band:
 def _span(stack: Stack, progress: Progress) -> tuple[float, float]:
     """0 to 1, unless the map's values go beyond that."""
 
-    def ends(tile: Tile, values: Singles) -> tuple[float, float]:
+    def ends(tile: Tile, values: Singles) -> tuple[np.float32, np.float32]:
         finite = np.isfinite(values)
         return values.min(initial=0, where=finite), values.max(initial=1, where=finite)
 

@@ -65,7 +65,9 @@ class TableChooser(QWidget):
         self._path = ""
         self._box = narrow(QgsMapLayerComboBox())
         kinds = Qgis.LayerFilter
-        self._box.setFilters(kinds.PointLayer | kinds.PolygonLayer | kinds.NoGeometry)
+        self._box.setFilters(
+            Qgis.LayerFilters(kinds.PointLayer | kinds.PolygonLayer | kinds.NoGeometry)
+        )
         self._box.setAllowEmptyLayer(True, nothing)
         self._box.setCurrentIndex(0)
         self._value = ""
@@ -122,7 +124,7 @@ class RasterList(QWidget):
         self._list = QListWidget()
         self._list.setSelectionMode(QAbstractItemView.SelectionMode.ExtendedSelection)
         self._list.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
-        self._list.setFixedHeight(lines * self.fontMetrics().height() + 10)
+        self._list.setFixedHeight(lines * self.fontMetrics().height() + 14)
         self.menu = QMenu(self)
         self.menu.aboutToShow.connect(self._fill_menu)
         add = tool_button(tr("Add"), tr("Add layers, files or a folder"), "symbologyAdd.svg")

@@ -30,6 +30,9 @@ class CommandsDialog(QDialog):
             if os.name == "nt"
             else tr("Paste these into a terminal.")
         )
+        about += texts.paragraph(
+            tr("They use QGIS's default profile, so the plugin must be enabled there.")
+        )
         if unrepeatable:
             text = tr(
                 "Commands read only files, and these layers differ from theirs or have none: "

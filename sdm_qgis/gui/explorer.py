@@ -39,7 +39,7 @@ from sdm_engine.tools.explore import Explainer, ThresholdCurve
 from ..call import Call
 from ..rasters import crs_text
 from ..translation import tr
-from . import jobs, plan, texts
+from . import jobs, legend, plan, texts
 from .choosers import RasterList, narrow, row
 from .form import add_row
 
@@ -193,7 +193,8 @@ class Explorer(QWidget):
         self._show_readings()
         hint = tr("Move the slider to see the range, or ask why a place has its score.")
         self.answer.setHtml(texts.problem(error) if error else texts.paragraph(hint))
-        if self._point is not None and self.pick.isChecked():
+        if self._explainer is not None and self.pick.isChecked():
+            legend.uncover(self.map.currentLayer())
             self._explain()
 
     def _show_readings(self) -> None:
@@ -225,19 +226,10 @@ class Explorer(QWidget):
             return
         if self._original is None:
             self._original = layer.id(), layer.renderer().clone()
-            self._uncover(layer)
+            legend.uncover(layer)
         layer.setRenderer(_cut_renderer(layer, float(self.curve.thresholds[self.slider.value()])))
         layer.triggerRepaint()
         self._show_readings()
-
-    def _uncover(self, layer: QgsRasterLayer) -> None:
-        """Untick the rasters above the map, or the slider would seem to do nothing."""
-        for node in QgsProject.instance().layerTreeRoot().findLayers():
-            if node.layerId() == layer.id():
-                node.setItemVisibilityCheckedParentRecursive(True)
-                return
-            if isinstance(node.layer(), QgsRasterLayer):
-                node.setItemVisibilityChecked(False)
 
     def _to_own(self) -> None:
         if self.curve is not None and self.curve.own is not None:
@@ -255,7 +247,7 @@ class Explorer(QWidget):
     def _toggle_tool(self, on: bool) -> None:
         if on:
             self._canvas.setMapTool(self.tool)
-            self._uncover(self.map.currentLayer())
+            legend.uncover(self.map.currentLayer())
         else:
             self._canvas.unsetMapTool(self.tool)
 

@@ -85,7 +85,7 @@ class Form(QWidget):
             self.species.activated,
             self.target_group.changed,
             self.layers.changed,
-            self.classes.checkedItemsChanged,
+            self.classes.model().dataChanged,
             self.futures.fileChanged,
         ):
             signal.connect(self.changed)
@@ -99,6 +99,16 @@ class Form(QWidget):
             tuple(self.classes.checkedItems()),
             self.futures.filePath(),
         )
+
+    def fill(self, choices: Choices) -> None:
+        """The lists of species and variables are completed once the data has been read."""
+        self.records.set_value(choices.records)
+        self.species.addItem(choices.species, choices.species)
+        self.target_group.set_value(choices.target_group)
+        self.list_variables(list(choices.classes))
+        self.classes.setCheckedItems(list(choices.classes))
+        self.futures.setFilePath(choices.futures)
+        self.layers.set_values(choices.layers)
 
     def _forget_species(self) -> None:
         self.list_species({})
@@ -116,12 +126,12 @@ class Form(QWidget):
     def list_variables(self, names: list[str]) -> None:
         if names != [self.classes.itemText(index) for index in range(self.classes.count())]:
             ticked = self.classes.checkedItems()
-            self.classes.blockSignals(True)
+            self.blockSignals(True)
             self.classes.deselectAllOptions()
             self.classes.clear()
             self.classes.addItems(names)
             self.classes.setCheckedItems([name for name in ticked if name in names])
-            self.classes.blockSignals(False)
+            self.blockSignals(False)
 
     def _choose_table(self) -> None:
         kinds = f"{tr('Tables')} (*.csv *.txt *.xlsx)"

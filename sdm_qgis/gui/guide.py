@@ -25,10 +25,9 @@ from sdm_engine.tools.inspection import Inventory, species_in
 from .. import dependencies
 from ..call import Call
 from ..translation import tr
-from . import jobs, plan, texts
+from . import jobs, legend, plan, texts
 from .choosers import row
 from .commands import CommandsDialog
-from .example import show_example
 from .form import Form
 from .plan import Choices, Step
 
@@ -78,7 +77,7 @@ class Guide(QWidget):
         self._stretch = 0.0, 1.0
         self._title = ""
         self._said: str | None = None
-        self._example: dict[str, Any] = {}
+        self._example: Choices | None = None
 
         self.form = Form()
         self.summary = QTextBrowser()
@@ -255,18 +254,29 @@ class Guide(QWidget):
 
     def load_example(self) -> None:
         def made(job: jobs.Job) -> None:
-            self._example = job.results
-            show_example(job.results, self.form, self._iface)
+            files, layers = job.results, job.load_layers()
+            legend.present(layers, self._iface.mapCanvas())
+            # The surveys and the truth are for later, and would hide the records.
+            for layer in layers:
+                used = layer.source() == files["CLIMATE"] or "/occurrences.csv" in layer.source()
+                QgsProject.instance().layerTreeRoot().findLayer(layer).setItemVisibilityChecked(
+                    used
+                )
+            futures = os.path.dirname(files["FUTURES"][0])
+            self._example = Choices(
+                files["OCCURRENCES"], files["FIRST_SPECIES"], "", (files["CLIMATE"],), (), futures
+            )
+            self.form.fill(self._example)
 
-        if os.path.isfile(self._example.get("OCCURRENCES", "")):
-            show_example(self._example, self.form, self._iface)
+        if self._example and plan.project_layer(self._example.layers[0]) is not None:
+            self.form.fill(self._example)
         elif folder := self._new_folder("example"):
             values = {"OUTPUT": str(folder)}
             self._start(Step(tr("Making the example"), "sdm:createexample", values), made)
 
     def _plan(self) -> tuple[list[Step], Path] | None:
         found = self._found
-        folder = found and self._new_folder(found.training.species or "model")
+        folder = self._new_folder(found.training.species or "model") if found else None
         if found is None or folder is None:
             return None
         return plan.steps_of(self.form.choices(), found.static, folder), folder
@@ -304,12 +314,11 @@ class Guide(QWidget):
         advance()
 
     def _load_layers(self, job: jobs.Job, folder: Path) -> None:
-        project = QgsProject.instance()
-        before = set(project.mapLayers())
-        job.load_layers()
-        for key in set(project.mapLayers()) - before:
-            if Path(project.mapLayer(key).source()) == folder / plan.PRESENT:
-                self.mapped.emit(str(folder / plan.MODEL), key)
+        layers = job.load_layers()
+        legend.present(layers, self._iface.mapCanvas())
+        for layer in layers:
+            if Path(layer.source()) in (folder / plan.PRESENT, folder / plan.BASELINE):
+                self.mapped.emit(str(folder / plan.MODEL), layer.id())
 
     def commands(self) -> str:
         planned = self._plan()

@@ -6,6 +6,7 @@ from typing import Any
 
 from qgis.core import (
     QgsApplication,
+    QgsMapLayer,
     QgsProcessingAlgorithm,
     QgsProcessingAlgRunnerTask,
     QgsProcessingContext,
@@ -95,11 +96,13 @@ class Job:
         self._then = None
         self.cancel()
 
-    def load_layers(self) -> None:
+    def load_layers(self) -> list[QgsMapLayer]:
         """As the toolbox does, so that names, groups and styles are the tool's own."""
         from processing.gui.Postprocessing import handleAlgorithmResults
 
+        before = set(QgsProject.instance().mapLayers())
         handleAlgorithmResults(self.tool, self.context, self.feedback, self.values)
+        return [v for key, v in QgsProject.instance().mapLayers().items() if key not in before]
 
     def _ended(self, succeeded: bool, results: Results) -> None:
         self.succeeded, self.results = succeeded, results

@@ -11,7 +11,14 @@ from itertools import count
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from qgis.core import QgsApplication, QgsMapLayer, QgsProcessingUtils, QgsProject, QgsRasterLayer
+from qgis.core import (
+    QgsApplication,
+    QgsMapLayer,
+    QgsProcessingContext,
+    QgsProcessingUtils,
+    QgsProject,
+    QgsRasterLayer,
+)
 
 from sdm_engine.outputs import safe_names
 
@@ -19,6 +26,7 @@ from ..translation import tr
 
 MODEL, REPORT, PRESENT = "model.sdmz", "model.html", "suitability.tif"
 FORECAST, FORECAST_REPORT = "forecast", "forecast.html"
+BASELINE = f"{FORECAST}/suitability/baseline.tif"
 
 
 @dataclass(frozen=True)
@@ -73,32 +81,28 @@ def model_of(source: str) -> Path | None:
 
 
 def steps_of(choices: Choices, static: Sequence[str], folder: Path) -> list[Step]:
+    """A forecast maps the present too, as its baseline."""
     model, layers = str(folder / MODEL), list(choices.layers)
-    fit = choices.for_fit() | {"OUTPUT": model, "REPORT": str(folder / REPORT)}
-    project = {"MODEL": model, "PREDICTORS": layers, "OUTPUT": str(folder / PRESENT)}
-    steps = [
-        Step(tr("Fitting and testing"), "sdm:fitensemble", fit, 4),
-        Step(tr("Mapping the present"), "sdm:project", project, 1, "OUTPUT"),
-    ]
-    if choices.futures:
-        source = "SCENARIO_TABLE" if os.path.isfile(choices.futures) else "SCENARIOS"
-        forecast = _given(
-            MODEL=model,
-            BASELINE=layers,
-            **{source: choices.futures},
-            STATIC=",".join(static),
-            OUTPUT=str(folder / FORECAST),
-            REPORT=str(folder / FORECAST_REPORT),
-        )
-        steps.append(Step(tr("Mapping the futures"), "sdm:projectscenarios", forecast, 4))
-    return steps
+    values = choices.for_fit() | {"OUTPUT": model, "REPORT": str(folder / REPORT)}
+    fit = Step(tr("Fitting and testing"), "sdm:fitensemble", values, 3)
+    if not choices.futures:
+        values = {"MODEL": model, "PREDICTORS": layers, "OUTPUT": str(folder / PRESENT)}
+        return [fit, Step(tr("Mapping the present"), "sdm:project", values, 1, "OUTPUT")]
+    values = _given(
+        MODEL=model,
+        BASELINE=layers,
+        **{"SCENARIO_TABLE" if os.path.isfile(choices.futures) else "SCENARIOS": choices.futures},
+        STATIC=",".join(static),
+        OUTPUT=str(folder / FORECAST),
+        REPORT=str(folder / FORECAST_REPORT),
+    )
+    return [fit, Step(tr("Mapping the present and the futures"), "sdm:projectscenarios", values, 4)]
 
 
 def commands_of(steps: Sequence[Step], folder: Path, windows: bool = os.name == "nt") -> str:
     """For the OSGeo4W Shell on Windows, and otherwise for sh."""
     quote, program = (_cmd_quoted if windows else shlex.quote), _program()
     lines = [
-        [program, "plugins", "enable", "species_distribution"],
         ["mkdir", *([] if windows else ["-p"]), str(folder)],
         *([program, "run", step.tool, "--", *_pairs(step.values)] for step in steps),
     ]
@@ -131,10 +135,17 @@ def _cmd_quoted(word: str) -> str:
     return "^%".join('"' + part.replace('"', '""') + '"' if part else "" for part in parts)
 
 
+def project_layer(value: str) -> QgsMapLayer | None:
+    """Processing takes a path to mean the project's layer of that file, if there is one."""
+    context = QgsProcessingContext()
+    context.setProject(QgsProject.instance())
+    return QgsProcessingUtils.mapLayerFromString(value, context, False)
+
+
 def unrepeatable(choices: Choices) -> list[str]:
     """The names of the layers that differ from their files, which commands would not see."""
     values = choices.records, choices.target_group, *choices.layers
-    layers = map(QgsProject.instance().mapLayer, dict.fromkeys(values))
+    layers = map(project_layer, dict.fromkeys(values))
     return [layer.name() for layer in layers if layer is not None and _differs(layer)]
 
 

@@ -54,18 +54,20 @@ def inventory(found: Inventory) -> str:
         if sample.background
         else tr("{presences:,} presences and {others:,} absences kept, of {records:,}.")
     ).format(presences=sample.n_presences, records=found.records, others=others)
+    reasons: dict[str, list[str]] = {}
+    for lost in training.dropped:
+        reasons.setdefault(lost.what, []).append(f"{lost.count:,} ({lost.reason})")
     dropped = [
-        tr("Left out {count:,} {what}: {reason}.").format(
-            count=item.count, what=item.what, reason=item.reason
-        )
-        for item in training.dropped
+        paragraph(listing(counts, 6), tr("Left out of the {what}:").format(what=what))
+        for what, counts in reasons.items()
     ]
     variables = [
         tr("{name} (classes)").format(name=item.name) if item.categorical else item.name
         for item in sample.variables
     ]
     parts = [
-        paragraph(" ".join([kept, *dropped]), tr("Records:")),
+        paragraph(kept, tr("Records:")),
+        *dropped,
         paragraph(listing(variables, 40), tr("Variables:")),
     ]
     if futures := [labels for labels in found.scenarios if not labels.is_hindcast]:
@@ -116,10 +118,10 @@ def range_changes(table: Path) -> str:
     lines = []
     for period in periods:
         now, later = (area(float(period[key])) for key in ("current_km2", "future_km2"))
-        change = f" ({float(period['rci']):+.0%})" if float(period["current_km2"]) else ""
+        change = f"{float(period['rci']):+.0%}, " if float(period["current_km2"]) else ""
         title = tr("Range in {period}:").format(period=period["period"] or tr("the future"))
-        text = tr("{later}, from {now}").format(now=now, later=later)
-        lines.append(paragraph(text + change, title))
+        text = tr("from {now} to {later}").format(now=now, later=later)
+        lines.append(paragraph(change + text, title))
     return "".join(lines)
 
 
@@ -132,7 +134,11 @@ def target_group_tip() -> str:
 
 
 def area(km2: float) -> str:
-    return tr("unknown") if math.isnan(km2) else f"{km2:,.{0 if km2 >= 100 else 2}f} km²"
+    return (
+        tr("unknown")
+        if math.isnan(km2)
+        else f"{km2:,.{0 if km2 >= 100 else 2}f}\N{NO-BREAK SPACE}km²"
+    )
 
 
 def share(value: float) -> str:

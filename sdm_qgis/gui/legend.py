@@ -1,0 +1,31 @@
+"""Making sure that the user sees the map that the panel is talking about."""
+
+from collections.abc import Collection
+
+from qgis.core import QgsMapLayer, QgsProject, QgsRasterLayer
+from qgis.gui import QgsMapCanvas
+
+
+def present(layers: Collection[QgsMapLayer], canvas: QgsMapCanvas) -> None:
+    """Open the legend of the top map alone, and go to that map if it is out of view."""
+    nodes = QgsProject.instance().layerTreeRoot().findLayers()
+    maps = [n for n in nodes if n.layer() in layers and isinstance(n.layer(), QgsRasterLayer)]
+    for node in maps:
+        node.setExpanded(node is maps[0])
+    if maps:
+        top = maps[0].layer()
+        extent = canvas.mapSettings().layerExtentToOutputExtent(top, top.extent())
+        if not canvas.extent().intersects(extent):
+            canvas.setExtent(extent)
+            canvas.refresh()
+
+
+def uncover(layer: QgsRasterLayer) -> None:
+    """Tick a map and untick the rasters above it."""
+    for node in QgsProject.instance().layerTreeRoot().findLayers():
+        if node.layerId() == layer.id():
+            node.setItemVisibilityCheckedParentRecursive(True)
+            node.setExpanded(True)
+            return
+        if isinstance(node.layer(), QgsRasterLayer):
+            node.setItemVisibilityChecked(False)

@@ -1,0 +1,267 @@
+"""The panel and the explorer as a user works them, in real widgets with no screen."""
+
+import os
+import shutil
+import subprocess
+import sys
+import time
+from importlib import import_module
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from qgis.core import (
+    QgsApplication,
+    QgsCoordinateReferenceSystem,
+    QgsCoordinateTransform,
+    QgsPointXY,
+    QgsProject,
+    QgsRasterLayer,
+    QgsVectorLayer,
+)
+from qgis.gui import QgsMapCanvas, QgsMessageBar
+from qgis.PyQt.QtCore import QCoreApplication, Qt
+from qgis.PyQt.QtWidgets import QAction, QDockWidget, QMainWindow, QPushButton
+from support import ROOT, read_raster, values_at
+
+import sdm_engine as sdm
+
+
+def gui(name):
+    return import_module(f"species_distribution.sdm_qgis.gui.{name}")
+
+
+class Window(QMainWindow):
+    """The part of QGIS's `iface` that the plugin uses, which exists only in the application."""
+
+    def __init__(self):
+        super().__init__()
+        canvas, bar = QgsMapCanvas(self), QgsMessageBar(self)
+        menu, tools = self.menuBar().addMenu("Plugins"), self.addToolBar("Plugins")
+        self.setCentralWidget(canvas)
+        self.mainWindow, self.mapCanvas, self.messageBar = lambda: self, lambda: canvas, lambda: bar
+        self.addToolBarIcon, self.removeToolBarIcon = tools.addAction, tools.removeAction
+        self.addPluginToMenu = lambda title, action: menu.addAction(action)
+        self.removePluginMenu = lambda title, action: menu.removeAction(action)
+
+
+def until(done):
+    deadline = time.monotonic() + 240
+    while not done():
+        assert time.monotonic() < deadline
+        QCoreApplication.processEvents()
+        time.sleep(0.005)
+
+
+@pytest.fixture
+def interface(run, monkeypatch):
+    errors = []
+    monkeypatch.setattr(sys, "excepthook", lambda *error: errors.append(error))
+    window = Window()
+    window.show()
+    interface = gui("interface").Interface(window)
+    yield interface
+    interface.unload()
+    QgsProject.instance().clear()
+    assert not errors
+
+
+@pytest.fixture
+def panel(interface, tmp_path):
+    interface.load()
+    panel = interface.panel()
+    panel.show_guide()
+    panel.guide.form.folder.setFilePath(str(tmp_path / "my runs, été"))
+    return panel
+
+
+def button(panel, name):
+    return panel.findChild(QPushButton, name)
+
+
+def said(panel):
+    """The summary, once nothing is being looked at or run."""
+    text = panel.guide.summary.toPlainText
+    until(lambda: not button(panel, "cancel").isVisible() and "Looking at" not in text())
+    return text()
+
+
+def fill(panel, records, layers, species="", classes=(), futures="", target_group=""):
+    layers = tuple(map(str, layers))
+    choices = str(records), species, str(target_group), layers, classes, str(futures)
+    panel.guide.form.fill(gui("plan").Choices(*choices))
+    return said(panel)
+
+
+def add(layer):
+    assert layer.isValid()
+    return QgsProject.instance().addMapLayer(layer)
+
+
+def test_the_form_leads_from_nothing_to_a_run(panel, example):
+    form, run = panel.guide.form, button(panel, "run")
+    form.records.set_value(str(example.occurrences))
+    assert "add the layers" in said(panel)
+    form.layers.add([str(example.climate), str(example.landcover)])
+    assert "choose the species" in said(panel) and not run.isEnabled()
+    form.species.setCurrentIndex(form.species.findData(example.species[1]))
+    form.species.activated.emit(form.species.currentIndex())
+    assert "of 300 kept" in said(panel) and "repeats within a cell" in said(panel)
+    assert "mark it as classes" in said(panel) and run.isEnabled()
+    form.classes.setItemCheckState(form.classes.findText("landcover"), Qt.CheckState.Checked)
+    assert "landcover (classes)" in said(panel) and "mark it" not in said(panel)
+    form.futures.setFilePath(str(example.folder / "nowhere"))
+    assert "Problem: There is no folder or table" in said(panel) and not run.isEnabled()
+
+
+def test_the_example_fills_in_the_form(panel):
+    button(panel, "example").click()
+    assert "Futures: 12" in said(panel) and button(panel, "run").isEnabled()
+    assert panel.guide.form.choices().species == "Virtualis montana"
+    count = QgsProject.instance().count()
+    button(panel, "example").click()
+    assert "Futures: 12" in said(panel) and QgsProject.instance().count() == count > 1
+
+
+def test_a_run_and_its_commands_give_the_same_maps(panel, example, tmp_path):
+    odd = tmp_path / "Ann's data, $HOME & été"
+    (odd / "future").mkdir(parents=True)
+    for path in (example.occurrences, example.climate, example.landcover):
+        shutil.copy(path, odd)
+    shutil.copy(example.futures[-1], odd / "future")
+    address = f"{(odd / 'occurrences.csv').as_uri()}?xField=longitude&yField=latitude&crs=EPSG:4326"
+    points = add(QgsVectorLayer(f"{address}&subset=year>1990", "records", "delimitedtext"))
+    layers = add(QgsRasterLayer(str(odd / "current.tif"), "now")).id(), odd / "landcover.tif"
+    rest = example.species[0], ("landcover",), odd / "future", odd / "occurrences.csv"
+    assert "held constant: landcover" in fill(panel, points.id(), layers, *rest)
+    button(panel, "run").click()
+    outcome, first = said(panel), tmp_path / "my runs, été" / "Virtualis_montana"
+    model = sdm.load_model(first / "model.sdmz")
+    assert f"AUC {model.metrics.auc:.2f}" in outcome and "Range in 2081-2100: -" in outcome
+    assert model.sample.categorical.any() and len(model.sample) < 1200
+    shown = {Path(x.source()): x for x in QgsProject.instance().mapLayers().values()}
+    change = shown[first / "forecast" / "change" / "consensus_2081-2100.tif"]
+    assert change.renderer().type() == "paletted"
+    assert panel.explorer.map.currentLayer() is shown[first / gui("plan").BASELINE]
+
+    (tmp_path / "qgis_process").symlink_to(ROOT / "scripts" / "qgis-process")
+    env = os.environ | {"PATH": f"{tmp_path}{os.pathsep}{os.environ['PATH']}"}
+    done = subprocess.run(["sh", "-ec", panel.guide.commands()], env=env, capture_output=True)
+    assert not done.returncode, done.stderr
+    maps = [path.relative_to(first) for path in first.rglob("*.tif")]
+    assert len(maps) > 3
+    for path in maps:
+        again = first.with_name("Virtualis_montana_2") / path
+        np.testing.assert_array_equal(read_raster(first / path, None), read_raster(again, None))
+
+
+def test_cancelling_leaves_nothing_and_the_next_run_works(panel, example, tmp_path):
+    fill(panel, example.surveys, [example.climate], example.species[0])
+    button(panel, "run").click()
+    button(panel, "cancel").click()
+    assert said(panel) == "Cancelled." and not list((tmp_path / "my runs, été").iterdir())
+    button(panel, "run").click()
+    assert "a presence above an absence" in said(panel)
+    (layer,) = QgsProject.instance().mapLayers().values()
+    assert layer.renderer().type() == "singlebandpseudocolor"
+    assert panel.explorer.map.currentLayer() is layer
+
+
+def test_names_stay_text_and_a_bad_folder_is_refused(panel, example, tmp_path):
+    records = pd.read_csv(example.occurrences).assign(species="Bufo bufo")
+    records.to_csv(tmp_path / "records.csv", index=False)
+    assert "<b>soon" in fill(panel, tmp_path / "records.csv", [example.climate], futures="/<b>soon")
+    fill(panel, tmp_path / "records.csv", [example.climate])
+    for folder, words in ("", "Choose a folder"), (tmp_path / "records.csv", "Cannot create"):
+        panel.guide.form.folder.setFilePath(str(folder))
+        button(panel, "run").click()
+        assert words in said(panel)
+
+
+def test_the_choice_survives_other_layers_but_not_its_own_removal(panel):
+    form = panel.guide.form
+    first = add(QgsVectorLayer("Point?crs=EPSG:4326", "m", "memory"))
+    assert form.choices().records == ""
+    form.records.set_value(first.id())
+    add(QgsVectorLayer("Point?crs=EPSG:4326", "a", "memory"))
+    assert form.choices().records == first.id()
+    assert gui("plan").unrepeatable(form.choices()) == ["m"]
+    QgsProject.instance().removeMapLayer(first)
+    assert form.choices().records == ""
+
+
+def test_windows_commands_are_quoted_for_cmd(run):
+    plan = gui("plan")
+    values = {"A": r"C:\R&D\a b.tif", "B": "C:\\50%\\", "C": 'NETCDF:"f.nc":tas'}
+    text = plan.commands_of([plan.Step("", "sdm:project", values)], Path("out"), windows=True)
+    assert text.splitlines()[0] == "mkdir out"
+    assert text.endswith(r'-- "A=C:\R&D\a b.tif" "B=C:\50"^%"\\" "C=NETCDF:""f.nc"":tas"')
+
+
+@pytest.fixture
+def explorer(panel, example, model, model_path, tmp_path):
+    sdm.project(model, example.climate, tmp_path / "now.tif")
+    panel.explorer.open(str(model_path), add(QgsRasterLayer(str(tmp_path / "now.tif"), "now")).id())
+    panel.show_explorer()
+    until(panel.explorer.pick.isEnabled)
+    return panel.explorer
+
+
+def test_the_slider_paints_the_cells_that_it_counts(explorer, model, tmp_path):
+    layer, path = explorer.map.currentLayer(), tmp_path / "now.tif"
+    before, scores = layer.renderer().type(), read_raster(path)
+    for move in (lambda: explorer.slider.setValue(700), explorer.own.click):
+        move()
+        cut = explorer.curve.thresholds[explorer.slider.value()]
+        block = layer.renderer().block(1, layer.extent(), layer.width(), layer.height())
+        colours = np.frombuffer(bytes(block.data()), np.uint32).reshape(scores.shape)
+        np.testing.assert_array_equal(colours == 0xFF1B7837, scores >= cut)
+        area = sdm.range_change(path, path, threshold=float(cut)).current_km2
+        assert explorer.readings["area"].text().startswith(f"{area:,.0f}")
+    assert cut == model.threshold
+    add(QgsRasterLayer(str(path), "another"))
+    assert explorer.restore.isEnabled()
+    explorer.restore.click()
+    assert layer.renderer().type() == before != "singlebandpseudocolor"
+
+
+def test_a_click_in_another_crs_explains_the_cell(explorer, model, tmp_path):
+    site, mercator = (model.sample.points.x[0], model.sample.points.y[0]), "EPSG:3857"
+    systems = [QgsCoordinateReferenceSystem(code) for code in ("EPSG:4326", mercator)]
+    explorer.tool.canvas().setDestinationCrs(systems[1])
+    point = QgsCoordinateTransform(*systems, QgsProject.instance()).transform(QgsPointXY(*site))
+    explorer.pick.click()
+    explorer.tool.canvasClicked.emit(point, Qt.MouseButton.LeftButton)
+    until(lambda: "Working" not in explorer.answer.toPlainText())
+    text = explorer.answer.toPlainText()
+    assert f"Score here: {values_at(tmp_path / 'now.tif', *site):.3f}" in text
+    assert all(name in text for name in (*model.sample.names, *(m.label for m in model.members)))
+
+
+def test_unloading_leaves_nothing(interface, panel, explorer, example):
+    window, layer = panel.parent(), explorer.map.currentLayer()
+    canvas, style = window.mapCanvas(), layer.renderer().type()
+    explorer.own.click()
+    explorer.pick.click()
+    panel.show_guide()
+    fill(panel, example.occurrences, [example.climate], example.species[0])
+    button(panel, "run").click()
+    items = len(canvas.scene().items())
+    interface.unload()
+    assert not window.findChildren(QDockWidget) and not window.findChild(QAction, "SdmOpenPanel")
+    assert canvas.mapTool() is None and len(canvas.scene().items()) == items - 1
+    assert not QgsApplication.taskManager().activeTasks() and layer.renderer().type() == style
+
+
+def test_missing_packages_are_offered_and_nothing_starts_unasked(interface, monkeypatch):
+    monkeypatch.setattr(gui("interface").dependencies, "missing", lambda: ["pygam"])
+    interface.load()
+    panel = interface.panel()
+    panel.show_guide()
+    bar = panel.parent().messageBar()
+    assert len(bar.items()) == 1 and "pygam" in said(panel)
+    assert button(panel, "install").isVisible() and not button(panel, "example").isEnabled()
+    assert not QgsApplication.taskManager().activeTasks()
+    interface.unload()
+    assert not bar.items()
