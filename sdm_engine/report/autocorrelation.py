@@ -1,6 +1,6 @@
 """The report on spatial autocorrelation: a verdict, a map, a correlogram and a semivariogram."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -13,6 +13,13 @@ from sdm_engine.report.drawing import COLOURS, as_map, literal, new_figure, thin
 from sdm_engine.report.page import Block, Heading, Picture, Text, table_of, write_page
 
 _LEVEL = 0.05
+_HEADERS = {
+    "from_km": "From km",
+    "to_km": "To km",
+    "mean_km": "Mean km",
+    "moran_i": "Moran's I",
+    "sd": "SD",
+}
 _FEW_PAIRS = 30
 
 
@@ -47,6 +54,10 @@ def verdict(found: Structure, subject: str) -> str:
     )
 
 
+def _headed(columns: Mapping[str, Any]) -> dict[str, Any]:
+    return {_HEADERS.get(name, name.capitalize()): values for name, values in columns.items()}
+
+
 def write_autocorrelation_report(
     path: Path, found: Structure, subject: str, points: Points, values: Floats, notes: Sequence[str]
 ) -> None:
@@ -56,7 +67,7 @@ def write_autocorrelation_report(
     blocks: list[Block] = [
         Text(verdict(found, subject), "verdict"),
         *(Text(note, "caution") for note in notes),
-        table_of("", overall),
+        table_of("", _headed(overall)),
         Text(
             "The standard deviation is that of shuffling the values among the points. Pairs at the "
             "same place are left out. For residuals, P is approximate.",
@@ -67,7 +78,7 @@ def write_autocorrelation_report(
         Heading("By distance"),
         _correlogram(columns),
         _semivariogram(columns, found.variance),
-        table_of("", columns),
+        table_of("", _headed(columns)),
     ]
     write_page(path, "Spatial autocorrelation", blocks)
 

@@ -219,4 +219,4 @@ def write_occupancy(
         Text("Single-season occupancy (MacKenzie et al. 2002), with logit links."),
         table_of("", {"Setting": list(used), "Value": list(map(str, used.values()))}),
     ]
-    write_page(path, f"{model.species or 'Species'}: occupancy", blocks)
+    write_page(path, f"{model.species}: occupancy" if model.species else "Occupancy", blocks)

@@ -95,10 +95,11 @@ def folds_picture(model: Model) -> Picture | None:
         "response": sample.response,
         "fold": folds + 1,
     }
+    tested = "Colours are the folds that test them." if (folds >= 0).any() else ""
     return Picture(
         "Rows and folds",
         figure,
-        f"The rows of the fit. {outlined}Colours are the folds that test them.",
+        f"The rows of the fit. {outlined}{tested}",
         data,
     )
 

@@ -108,6 +108,8 @@ def _table(rows: Rows) -> Finding:
     kept = [name for name in _COLUMNS if name in rows[0]]
 
     def cell(name: str, value: Any) -> Any:
+        if name == "scenario":  # so that a line breaks between its parts
+            return value.replace("_", " ")
         return round(100 * value) if name in _PERCENTS and not np.isnan(value) else value
 
     body = tuple(tuple(cell(name, row.get(name, np.nan)) for name in kept) for row in rows)

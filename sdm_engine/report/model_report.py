@@ -24,8 +24,8 @@ _RELATIVE = (
 )
 _DETECTION = "Surveys that miss the species bias the scores downwards."
 _OCCUPANCY = (
-    "The model allows for missed detections, but it is tested against what was seen, so an "
-    "occupied site where the species was missed counts against it."
+    "The scores allow for missed detections. A test against a survey does not: an occupied site "
+    "where the species was missed counts against the model."
 )
 _ALWAYS = (
     "Occupancy is not habitat quality. Intervals cover sampling error only. Forecasts are a first "

@@ -80,6 +80,9 @@ def verdict(assessment: Assessment) -> str:
 
 def score_blocks(assessment: Assessment) -> Iterator[Block]:
     yield Heading(f"{assessment.data.capitalize()} scores")
+    if not len(assessment.observed):
+        yield Text(f"Test: {assessment.description}.")
+        return
     yield Text(f"Test: {assessment.description}. {_HOW[assessment.data]}")
     yield from (Text(str(item)) for item in assessment.dropped)
     rows, scores = assessment.rows(), assessment.overall

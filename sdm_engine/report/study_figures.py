@@ -119,7 +119,7 @@ def rank_grid(frame: Any) -> Any:
     drawn = axes.imshow(shares, score_ramp(), aspect="auto", extent=extent, vmin=0)
     axes.set(xlabel="Rank", xticks=ranks[thinned(len(ranks), 20)])
     _name_rows(axes, list(counts.index))
-    figure.colorbar(drawn, label="Share of combinations")
+    figure.colorbar(drawn, label="Share")
     return figure
 
 

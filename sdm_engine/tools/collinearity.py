@@ -97,10 +97,14 @@ def collinearity(
             chosen = sample.select(measured(sample))
             picture = correlation_picture(chosen.names, correlations(chosen.values))
             axes = axes_finding(sample, reduction) if reduction.rotation else None
+            headed = {
+                name.replace("vif_", "VIF ") if "vif" in name else name.capitalize(): values
+                for name, values in columns.items()
+            }
             write_page(
                 report_path,
                 "Correlated variables",
-                [Text(kept, "verdict"), picture, table_of("", columns), axes],
+                [Text(kept, "verdict"), picture, table_of("", headed), axes],
             )
         if stack and rasters[0]:
             _write(stack, sample, reduction, rasters[0], progress.part(0.3, 0.65))

@@ -108,7 +108,9 @@ def evaluate_map(
             write_table(table_path, score_table([found]))
         if report_path:
             write_page(
-                report_path, band.file_name, [Text(verdict(found), "verdict"), *score_blocks(found)]
+                report_path,
+                f"Test of {band.file_name}",
+                [Text(verdict(found), "verdict"), *score_blocks(found)],
             )
         progress.update(1)
     return found
