@@ -1,12 +1,12 @@
 """Handing over a run's layers: named, grouped and styled, with all of that kept in their files."""
 
 import os
+from collections import Counter
 from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 
 from qgis.core import (
-    Qgis,
     QgsMapLayer,
     QgsProcessingContext,
     QgsProcessingFeedback,
@@ -28,7 +28,7 @@ from .translation import tr
 Dress = Callable[[QgsMapLayer], None]
 
 # Within a group, higher keys go on top.
-_POINTS, _POLYGONS, _MAPS, _TABLES = 3000, 2000, 1000, 0
+_FEATURES, _MAPS, _TABLES = 3000, 2000, 1000
 
 # QGIS does not keep these alive, and each serves one layer.
 _post_processors: dict[str, "_OnLoad"] = {}
@@ -37,9 +37,9 @@ _post_processors: dict[str, "_OnLoad"] = {}
 class _OnLoad(QgsProcessingLayerPostProcessorInterface):
     """Processing ignores the style that is stored with an output."""
 
-    def __init__(self, dress: Dress, name: str) -> None:
+    def __init__(self, dress: Dress, name: str, in_view: bool) -> None:
         super().__init__()
-        self._dress, self._name = dress, name
+        self._dress, self._name, self._in_view = dress, name, in_view
 
     def postProcessLayer(
         self, layer: QgsMapLayer, context: QgsProcessingContext, feedback: QgsProcessingFeedback
@@ -53,13 +53,15 @@ class _OnLoad(QgsProcessingLayerPostProcessorInterface):
         while name in taken:
             name = f"{self._name} ({(number := number + 1)})"
         layer.setName(name)
+        if node := project.layerTreeRoot().findLayer(layer):
+            node.setExpanded(self._in_view)
 
 
 class Delivery:
-    """The layers of one run. The first map is on top, and hides the others."""
+    """The layers of one run. The first map is on top of the others, and has its legend open."""
 
     def __init__(self, context: QgsProcessingContext, progress: Progress) -> None:
-        self._context, self._progress, self._maps = context, progress, 0
+        self._context, self._progress, self._loaded = context, progress, Counter[int]()
 
     def map(self, path: str, about: Description, years: periods.Years | None = None) -> None:
         """`years` stand in for a period that the map does not state."""
@@ -82,9 +84,8 @@ class Delivery:
 
         layer = QgsRasterLayer(path, about.name, "gdal", QgsRasterLayer.LayerOptions(False))
         dress(layer)
-        self._save_beside(layer, path)
-        self._maps += 1
-        self._on_load(path, about, dress, max(_MAPS - self._maps, _TABLES + 1))
+        self._save(layer, path)
+        self._on_load(path, about, dress, _MAPS)
 
     def features(self, identifier: str, about: Description, marks: Marks) -> None:
         """A table, points or polygons, in a file or in memory."""
@@ -99,43 +100,45 @@ class Delivery:
         if layer is not None:
             dress(layer)
         elif os.path.isfile(identifier) and not identifier.lower().endswith(".csv"):
-            layer = QgsVectorLayer(
-                identifier, about.name, "ogr", QgsVectorLayer.LayerOptions(False)
-            )
+            options = QgsVectorLayer.LayerOptions(False)
+            source = identifier
+            if source.lower().endswith(".gpkg"):  # its metadata is stored under the table's name
+                source += f"|layername={Path(source).stem}"
+            layer = QgsVectorLayer(source, about.name, "ogr", options)
             if layer.isValid():
                 dress(layer)
-                self._save_with_features(layer, identifier)
-        kinds = {Qgis.GeometryType.Point: _POINTS, Qgis.GeometryType.Polygon: _POLYGONS}
-        level = _TABLES if layer is None else kinds.get(layer.geometryType(), _TABLES)
-        self._on_load(identifier, about, dress, level)
+                self._save(layer, identifier)
+        is_table = identifier.lower().endswith(".csv") if layer is None else not layer.isSpatial()
+        self._on_load(identifier, about, dress, _TABLES if is_table else _FEATURES)
 
     def _titled(self, identifier: str, about: Description) -> Description:
         """A name that a model or a script gave to the output replaces its kind."""
         if not self._context.willLoadLayerOnCompletion(identifier):
             return about
-        return replace(about, kind=self._details(identifier).name or about.kind)
+        return replace(about, kind=tr(self._details(identifier).name) or about.kind)
 
     def _details(self, identifier: str) -> QgsProcessingContext.LayerDetails:
         return self._context.layerToLoadOnCompletionDetails(identifier)
 
     def _on_load(self, identifier: str, about: Description, dress: Dress, level: int) -> None:
         if self._context.willLoadLayerOnCompletion(identifier):
-            details = self._details(identifier)
-            details.name, details.forceName, details.layerSortKey = about.name, True, level
+            details, place = self._details(identifier), self._loaded[level]
+            self._loaded[level] += 1
+            details.name, details.forceName, details.layerSortKey = about.name, True, level - place
             details.groupName = details.groupName or about.species or tr("Species distribution")
-            _post_processors[identifier] = _OnLoad(dress, about.name)
+            _post_processors[identifier] = _OnLoad(dress, about.name, level != _MAPS or not place)
             details.setPostProcessor(_post_processors[identifier])
 
-    def _save_with_features(self, layer: QgsVectorLayer, path: str) -> None:
-        if path.lower().endswith(".gpkg"):
-            if layer.isSpatial():
-                save = getattr(layer, "saveStyleToDatabaseV2", layer.saveStyleToDatabase)
-                save("default", "", True, "")
-            layer.saveDefaultMetadata()
-        elif layer.isSpatial() and not Path(path).with_suffix(".tif").exists():
-            self._save_beside(layer, path)  # unless the style file is a map's
-
-    def _save_beside(self, layer: QgsMapLayer, path: str) -> None:
-        message, saved = layer.saveNamedStyle(os.path.splitext(path)[0] + ".qml")
-        if not saved:
-            self._progress.warn(f"{path} is written, but not its style: {message}")
+    def _save(self, layer: QgsMapLayer, path: str) -> None:
+        """The style goes beside even a GeoPackage, in which it would be a second layer."""
+        stem, suffix = os.path.splitext(path)
+        done = [layer.saveDefaultMetadata()] if suffix.lower() == ".gpkg" else []
+        # A map of the same name keeps the files beside it.
+        if isinstance(layer, QgsRasterLayer) or (
+            layer.isSpatial() and not os.path.exists(f"{stem}.tif")
+        ):
+            done += [] if done else [layer.saveNamedMetadata(f"{stem}.qmd")]
+            done.append(layer.saveNamedStyle(f"{stem}.qml"))
+        for message, saved in done:
+            if not saved:
+                self._progress.warn(f"{path} is written, but not its style or metadata: {message}")

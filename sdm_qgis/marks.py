@@ -40,7 +40,7 @@ def sites(layer: QgsVectorLayer) -> QgsFeatureRenderer:
 
 
 def background(layer: QgsVectorLayer) -> QgsFeatureRenderer:
-    return QgsSingleSymbolRenderer(_marker("#777777", 0.7, outline="transparent"))
+    return QgsSingleSymbolRenderer(_marker("#666666", 1, outline="transparent"))
 
 
 def area(layer: QgsVectorLayer) -> QgsFeatureRenderer:
@@ -53,7 +53,10 @@ def reasons(layer: QgsVectorLayer) -> QgsFeatureRenderer:
     field = _added(layer, "reason")
     found = sorted(layer.uniqueValues(layer.fields().indexOf(field)))
     symbols = (_marker(colour, 3, "diamond") for colour in distinct_colours(len(found)))
-    return _categories(field, zip(found, symbols, found, strict=True))
+    renderer = _categories(field, zip(found, symbols, found, strict=True))
+    if "another species" in found:  # they would swamp the faulty records
+        renderer.updateCategoryRenderState(found.index("another species"), False)
+    return renderer
 
 
 def folds(layer: QgsVectorLayer) -> QgsFeatureRenderer:

@@ -1,5 +1,8 @@
 """Processing parameters, for the engine's settings and for the inputs that tools share."""
 
+import os
+from collections import deque
+from collections.abc import Iterable
 from enum import Enum, auto
 from typing import Any, NamedTuple
 
@@ -27,6 +30,13 @@ from sdm_engine.prepare.records import Fields
 _MODEL_FILTER = "Species distribution models (*.sdmz)"
 
 Parameter = Any
+
+_latest_model: deque[str] = deque(maxlen=1)
+# A dialog shows these settings as a bare 0, which would read as none at all.
+_ZERO_MEANS = {
+    **dict.fromkeys(("BANDWIDTH_KM", "COMPLEXITY", "FACTORS", "TREES"), "0: automatic"),
+    **dict.fromkeys(("EARLIEST_YEAR", "FIRST_YEAR", "LAST_YEAR", "MOST_TERMS"), "0: no limit"),
+}
 
 RECORD_FIELDS = "response_field", "species_field", "species", "x_field", "y_field", "crs"
 QUANTITY_SCORES = {
@@ -95,6 +105,8 @@ def described(parameter: Parameter, help: str = "", advanced: bool = False) -> P
 
 def setting_parameter(name: str, setting: Setting) -> Parameter:
     label, default = setting.label, setting.default
+    if default == 0 and name in _ZERO_MEANS:
+        label = f"{label} [{_ZERO_MEANS[name]}]"
     if isinstance(default, bool):
         parameter = QgsProcessingParameterBoolean(name, label, default)
     elif setting.choices:
@@ -153,10 +165,17 @@ def baseline_input() -> Parameter:
     return described(rasters_input("BASELINE", "Baseline layers", help, True), help, advanced=True)
 
 
-def model_input() -> Parameter:
+def remember_model(written: Iterable[str]) -> None:
+    _latest_model.extend(path for path in written if path.lower().endswith(".sdmz"))
+
+
+def model_input(optional: bool = False) -> Parameter:
+    """A dialog starts with the latest model, which is hard to find in a temporary folder."""
     parameter = QgsProcessingParameterFile(
-        "MODEL", "Model", fileFilter=f"{_MODEL_FILTER};;All files (*.*)"
+        "MODEL", "Model", fileFilter=f"{_MODEL_FILTER};;All files (*.*)", optional=optional
     )
+    if not optional and _latest_model and os.path.isfile(_latest_model[-1]):
+        parameter.setGuiDefaultValueOverride(_latest_model[-1])
     return described(parameter, "A .sdmz file from one of the fit tools.")
 
 

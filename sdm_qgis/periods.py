@@ -22,9 +22,11 @@ def years_of(period: str) -> Years | None:
 
 
 def time_range(years: Years) -> QgsDateTimeRange:
-    """It leaves out its end, so that successive periods never show together."""
-    ends = (QDateTime.fromString(f"{y:04}-01-01T00:00:00Z", Qt.DateFormat.ISODate) for y in years)
-    return QgsDateTimeRange(*ends, True, False)
+    """It ends a second early, so that successive periods never show together."""
+    start, end = (
+        QDateTime.fromString(f"{year:04}-01-01T00:00:00Z", Qt.DateFormat.ISODate) for year in years
+    )
+    return QgsDateTimeRange(start, end.addSecs(-1))
 
 
 def show_during(layer: QgsRasterLayer, years: Years) -> None:

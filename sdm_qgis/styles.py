@@ -50,9 +50,14 @@ def renderer(layer: QgsRasterLayer, bands: Sequence[Band]) -> QgsRasterRenderer:
         shown = len(bands) if kind == tags.DISPERSAL else 1
         return QgsPalettedRasterRenderer(provider, shown, classes)
     if kind == NOVELTY:
-        return _ramp(layer, -100, 100, DIVERGING, (tr("or less: novel"), tr("typical")))
+        # The colour jumps at 0, where extrapolation begins.
+        colours, ends = (
+            (*DIVERGING[:2], "#d1e5f0", DIVERGING[-1]),
+            (tr("most novel"), tr("typical")),
+        )
+        return _ramp(layer, -100, 100, colours, ends, (0, 0.499999, 0.5, 1))
     low, high = (tags.number(about, f"STATISTICS_{end}") or 0 for end in ("MINIMUM", "MAXIMUM"))
-    if kind == tags.VARIABLES:
+    if kind == tags.VARIABLES or not (kind or 0 <= low <= high <= 1):
         if band.name in about.get(tags.CATEGORICAL, "").split(","):
             found = QgsPalettedRasterRenderer.classDataFromRaster(provider, 1)
             for item, colour in zip(found, distinct_colours(len(found)), strict=True):
@@ -62,7 +67,7 @@ def renderer(layer: QgsRasterLayer, bands: Sequence[Band]) -> QgsRasterRenderer:
         return _ramp(layer, low, top, _colours_of(band), (band.units, band.units))
     top = high if high > 0 else 1
     from_zero = {
-        UNCERTAINTY: (top, _SPREAD, (tr("certain"), tr("least certain"))),
+        UNCERTAINTY: (top, _SPREAD, (tr("no spread"), tr("widest spread"))),
         CHANCE: (1, _SPREAD, (tr("never changes"), tr("always changes"))),
         SHARES: (1, _SPREAD, (tr("none of the variance"), tr("all of the variance"))),
         "agreement": (1, _WATER, (tr("no scenario"), tr("every scenario"))),
@@ -89,10 +94,16 @@ def _colours_of(band: Band) -> tuple[str, ...]:
 
 
 def _ramp(
-    layer: QgsRasterLayer, low: float, high: float, colours: tuple[str, ...], ends: tuple[str, str]
+    layer: QgsRasterLayer,
+    low: float,
+    high: float,
+    colours: tuple[str, ...],
+    ends: tuple[str, str],
+    offsets: Sequence[float] = (),
 ) -> QgsRasterRenderer:
     """`ends` follow the lowest and the highest value in the legend."""
-    stops = [QgsGradientStop(i / (len(colours) - 1), QColor(c)) for i, c in enumerate(colours)]
+    offsets = offsets or [index / (len(colours) - 1) for index in range(len(colours))]
+    stops = [QgsGradientStop(at, QColor(c)) for at, c in zip(offsets, colours, strict=True)]
     ramp = QgsGradientColorRamp(stops[0].color, stops[-1].color, False, stops[1:-1])
     function = QgsColorRampShader(low, high, ramp)
     values = [low + stop.offset * (high - low) for stop in stops]
@@ -103,8 +114,8 @@ def _ramp(
         ]
     )
     legend = QgsColorRampLegendNodeSettings()
-    legend.setMinimumLabel(f"{_rounded(low)} {ends[0]}".strip())
-    legend.setMaximumLabel(f"{_rounded(high)} {ends[1]}".strip())
+    legend.setMinimumLabel(_rounded(low, ends[0]))
+    legend.setMaximumLabel(_rounded(high, ends[1]))
     function.setLegendSettings(legend)
     shader = QgsRasterShader(low, high)
     shader.setRasterShaderFunction(function)
@@ -114,5 +125,6 @@ def _ramp(
     return drawn
 
 
-def _rounded(value: float) -> str:
-    return f"{value:.0f}" if 100 <= abs(value) < 1e7 else f"{value:.3g}"
+def _rounded(value: float, note: str = "") -> str:
+    text = f"{value:.0f}" if 100 <= abs(value) < 1e7 else f"{value:.3g}"
+    return f"{text} ({note})" if note else text

@@ -26,7 +26,7 @@ from sdm_engine.options import Options
 
 from . import marks
 from .call import Call
-from .parameters import Parameter, offer_names, setting_parameter
+from .parameters import Parameter, offer_names, remember_model, setting_parameter
 from .translation import tr
 from .vectors import is_text_file
 
@@ -48,7 +48,9 @@ def _icon(name: str) -> QIcon:
 
 
 START = Group("start", "1 Get started")
-PREPARE = Group("prepare", "2 Prepare data")
+RECORDS = Group("records", "2 Prepare: records")
+PREPARE = Group("prepare", "2 Prepare: layers")
+SURVEY = Group("survey", "2 Prepare: surveys")
 FIT = Group("fit", "3 Fit")
 GIVEN = Group("given", "3 Fit: or use what is known")
 EVALUATE = Group("evaluate", "4 Evaluate")
@@ -65,6 +67,8 @@ class SdmTool(QgsProcessingAlgorithm):
     GROUP: Group
     # Parameters that go under Advanced in this tool, besides those that always do.
     RARE: tuple[str, ...] = ()
+    # Texts that the engine leaves empty by default, but that this tool cannot run without.
+    REQUIRED: tuple[str, ...] = ()
     # The symbols of each vector output that is not plain records.
     MARKS: ClassVar[Mapping[str, marks.Marks]] = {}
 
@@ -105,6 +109,8 @@ class SdmTool(QgsProcessingAlgorithm):
         parameter.setHelp(tr(parameter.help()))
         if parameter.name() in self.RARE:
             parameter.setFlags(parameter.flags() | Qgis.ProcessingParameterFlag.Advanced)
+        if parameter.name() in self.REQUIRED:
+            parameter.setFlags(parameter.flags() & ~Qgis.ProcessingParameterFlag.Optional)
         offer_names(parameter)
         return super().addParameter(parameter, createOutput)
 
@@ -149,6 +155,7 @@ class SdmTool(QgsProcessingAlgorithm):
             with call.outputs:
                 results = self.execute(call)
             call.deliver(results, self.MARKS)
+            remember_model(call.destinations.values())
         except SdmError as error:
             raise QgsProcessingException(str(error)) from None
         except ModuleNotFoundError as error:

@@ -40,6 +40,9 @@ class Workflow(QgsProcessingModelAlgorithm):
     def group(self) -> str:
         return tr(START.title)
 
+    def groupId(self) -> str:
+        return START.id
+
     def icon(self) -> QIcon:
         return START.icon()
 

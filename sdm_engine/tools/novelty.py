@@ -17,6 +17,7 @@ from sdm_engine.prepare.background import draw_background
 from sdm_engine.prepare.training import Training, training_stack
 from sdm_engine.progress import DEFAULT_PROGRESS, Progress
 from sdm_engine.projection import EXTRAPOLATION, NOVELTY_DETAILS, Projection, Projector
+from sdm_engine.raster import tags
 from sdm_engine.raster.band import Band
 from sdm_engine.raster.grid import Tile
 from sdm_engine.raster.stack import open_bands
@@ -90,7 +91,7 @@ def _variable_content(model: Model) -> Content:
     classes = [MapClass(0, "None is beyond its range", "#ebebeb")]
     named = zip(model.sample.names, distinct_colours(254), strict=False)
     classes += [MapClass(code, name, colour) for code, (name, colour) in enumerate(named, 1)]
-    return Content(["most dissimilar variable"], classes)
+    return Content(["most dissimilar variable"], classes, {tags.SPECIES: model.species})
 
 
 def _of_layers(bands: list[Band], categorical: str, progress: Progress) -> Model:

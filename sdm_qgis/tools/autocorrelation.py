@@ -2,7 +2,7 @@
 
 from typing import ClassVar
 
-from qgis.core import Qgis, QgsProcessingParameterField
+from qgis.core import QgsProcessingParameterField
 
 from sdm_engine.tools.autocorrelation import PLACE_FIELDS, SETTINGS, Lags, autocorrelation
 
@@ -26,9 +26,8 @@ class Autocorrelation(SdmTool):
     RARE = "CLASSES", "REACH_KM"
 
     def initAlgorithm(self, config: dict | None = None) -> None:
-        add, model = self.addParameter, parameters.model_input()
-        model.setFlags(model.flags() | Qgis.ProcessingParameterFlag.Optional)
-        add(model)
+        add = self.addParameter
+        add(parameters.model_input(optional=True))
         help = "Points, or a table with columns of coordinates."
         add(parameters.table_input("INPUT", "Points, instead of a model", help, optional=True))
         field = QgsProcessingParameterField("FIELD", "Their field", None, "INPUT", optional=True)

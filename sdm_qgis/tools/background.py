@@ -23,7 +23,7 @@ from sdm_engine.tools.study_area import Outline, study_area
 from .. import marks, parameters
 from ..call import Call
 from ..sinks import Sink
-from ..tool import PREPARE, Results, SdmTool
+from ..tool import RECORDS, Results, SdmTool
 
 
 class _AreaSink(Sink):
@@ -47,7 +47,7 @@ class StudyArea(SdmTool):
 
     NAME = "studyarea"
     TITLE = "Make a study area"
-    GROUP = PREPARE
+    GROUP = RECORDS
     MARKS: ClassVar = {"OUTPUT": marks.area}
     RARE = "RESPONSE_FIELD", "SPECIES_FIELD"
 
@@ -84,7 +84,7 @@ class Background(SdmTool):
 
     NAME = "background"
     TITLE = "Draw background or pseudo-absences"
-    GROUP = PREPARE
+    GROUP = RECORDS
     MARKS: ClassVar = {"OUTPUT": marks.background}
     RARE = "RESPONSE_FIELD", "SPECIES_FIELD", "TARGET_GROUP", "BIAS", "CATEGORICAL"
 
@@ -132,7 +132,7 @@ class BiasSurface(SdmTool):
 
     NAME = "biassurface"
     TITLE = "Make a bias surface"
-    GROUP = PREPARE
+    GROUP = RECORDS
 
     def initAlgorithm(self, config: dict | None = None) -> None:
         add = self.addParameter

@@ -103,6 +103,7 @@ class Sensitivity(_Maps):
 
     NAME = "sensitivity"
     TITLE = "Sensitivity to errors in the predictors"
+    REQUIRED = ("ERRORS",)
     SETTINGS = SENSITIVITY_SETTINGS
     MAPS: ClassVar = {
         "OUTPUT": ("Spread under errors", "Of each cell's score under the errors.", False),

@@ -62,7 +62,7 @@ class CreateExample(SdmTool):
         load, group = call.flag("LOAD"), tr("Example data")
         for name in _MAPS:
             call.add_map(getattr(files, name.lower()), tr(_MAPS[name]), load=load, group=group)
-        for name, symbols in ("SURVEYS", marks.sites), ("OCCURRENCES", marks.records):
+        for name, symbols in ("OCCURRENCES", marks.records), ("SURVEYS", marks.sites):
             if load:
                 source = (
                     f"delimitedtext://{getattr(files, name.lower()).absolute().as_uri()}?{_CSV}"

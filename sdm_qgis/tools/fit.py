@@ -10,7 +10,7 @@ from sdm_engine.algorithms.algorithm import Algorithm
 from sdm_engine.algorithms.table import DEFAULT_ENSEMBLE
 from sdm_engine.maps.consensus import Consensus
 from sdm_engine.prepare.folds import Folding
-from sdm_engine.sample import PRESENCE
+from sdm_engine.sample import CONTINUOUS, PRESENCE
 from sdm_engine.tools.fit import SETTINGS
 
 from .. import parameters
@@ -50,7 +50,10 @@ class _Fit(SdmTool):
 
     def initAlgorithm(self, config: dict | None = None) -> None:
         add = self.addParameter
-        help = "Points, range polygons, or a table with columns of coordinates."
+        help = (
+            "Points, range polygons, or a table with columns of coordinates. Needed unless you "
+            "give a presence raster."
+        )
         add(parameters.table_input("OCCURRENCES", "Occurrences", help, optional=True))
         help = "Above 0 is a presence, 0 an absence, and nodata is unknown."
         raster = parameters.raster_input(
@@ -147,6 +150,7 @@ class FitAlgorithm(_Fit):
     def __init__(self, algorithm: type[Algorithm]) -> None:
         super().__init__()
         self._algorithm = algorithm
+        self.RARE = (*self.RARE, "STUDY_AREA")
         if PRESENCE in algorithm.response_types:
             self.RARE = (*self.RARE, "RESPONSE_TYPE")
         self.NAME, self.TITLE = f"fit{algorithm.name}", f"Fit {algorithm.title}"
@@ -162,6 +166,8 @@ class FitAlgorithm(_Fit):
 
     def add_method_parameters(self) -> None:
         self.add_options(self._algorithm)
+        if PRESENCE not in self._algorithm.response_types:
+            self.parameterDefinition("RESPONSE_TYPE").setGuiDefaultValueOverride(CONTINUOUS)
 
     def algorithms(self, call: Call) -> list[Algorithm | str]:
         return [self._algorithm(**call.settings([self._algorithm]))]

@@ -116,9 +116,8 @@ class Novelty(_Analysis):
     TITLE = "Map novel climate"
 
     def initAlgorithm(self, config: dict | None = None) -> None:
-        add, model = self.addParameter, parameters.model_input()
-        model.setFlags(model.flags() | Qgis.ProcessingParameterFlag.Optional)
-        add(model)
+        add = self.addParameter
+        add(parameters.model_input(optional=True))
         add(parameters.rasters_input("PREDICTORS", "Predictor layers", "The climate to judge."))
         help = "What to compare with if there is no model, and any static layers."
         add(parameters.rasters_input("BASELINE", "Baseline layers", help, optional=True))

@@ -19,7 +19,7 @@ from sdm_engine.tools import occurrences
 
 from .. import marks, parameters
 from ..call import Call
-from ..tool import PREPARE, Results, SdmTool
+from ..tool import RECORDS, Results, SdmTool
 
 
 def _points_output(name: str, label: str, help: str, optional: bool = False) -> object:
@@ -40,7 +40,7 @@ class ImportOccurrences(SdmTool):
 
     NAME = "importoccurrences"
     TITLE = "Import occurrences"
-    GROUP = PREPARE
+    GROUP = RECORDS
 
     def initAlgorithm(self, config: dict | None = None) -> None:
         add = self.addParameter
@@ -60,7 +60,7 @@ class ImportOccurrences(SdmTool):
 
 
 class _Select(SdmTool):
-    GROUP = PREPARE
+    GROUP = RECORDS
     MARKS: ClassVar = {"REJECTED": marks.reasons}
 
     def add_inputs(self, predictors_help: str) -> None:

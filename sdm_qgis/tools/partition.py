@@ -2,8 +2,6 @@
 
 from typing import Any
 
-from qgis.core import Qgis
-
 from sdm_engine.tools.partition import PATH_SETTINGS, SETTINGS, partition, path_analysis
 
 from .. import parameters
@@ -26,8 +24,7 @@ class _OnRows(SdmTool):
         add(columns_input("PREDICTOR_FIELDS", "Predictor fields, instead of layers", help))
         for parameter in parameters.field_parameters("OCCURRENCES"):
             add(parameter)
-        model = parameters.model_input()
-        model.setFlags(model.flags() | Qgis.ProcessingParameterFlag.Optional)
+        model = parameters.model_input(optional=True)
         add(parameters.described(model, "Instead of occurrences: only its rows are used."))
 
     def rows(self, call: Call) -> dict[str, Any]:
@@ -80,6 +77,7 @@ class PathAnalysis(_OnRows):
 
     NAME = "pathanalysis"
     TITLE = "Path analysis"
+    REQUIRED = ("DIAGRAM",)
 
     def initAlgorithm(self, config: dict | None = None) -> None:
         add = self.addParameter

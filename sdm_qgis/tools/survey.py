@@ -7,11 +7,11 @@ from sdm_engine.tools import survey
 
 from .. import marks, parameters
 from ..call import Call
-from ..tool import PREPARE, Results, SdmTool
+from ..tool import SURVEY, Results, SdmTool
 
 
 class _OnLayers(SdmTool):
-    GROUP = PREPARE
+    GROUP = SURVEY
 
     def add_inputs(self, sites: str, help: str, optional: bool) -> None:
         for parameter in (
@@ -94,7 +94,7 @@ class SampleSize(SdmTool):
 
     NAME = "samplesize"
     TITLE = "Find the sample size"
-    GROUP = PREPARE
+    GROUP = SURVEY
 
     def initAlgorithm(self, config: dict | None = None) -> None:
         self.add_options(survey.Precision)

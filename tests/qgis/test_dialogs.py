@@ -1,0 +1,70 @@
+"""Processing's own dialogs, batch dialog and model designer, in a real QGIS without a screen."""
+
+import json
+import os
+import subprocess
+
+from support import ROOT
+
+import sdm_engine as sdm
+from scripts.qgis_session import tools
+
+SETTINGS = """[PythonPlugins]
+processing=true
+species_distribution=true
+[fonts]
+downloadMissingFonts=false
+"""
+HEAVY = "numba sklearn statsmodels pygam rasterio pandas matplotlib scipy pyproj shapely jinja2"
+
+
+def use_dialogs(example, folder):
+    settings = folder / "profiles" / "default" / "QGIS" / "QGIS3.ini"
+    settings.parent.mkdir(parents=True)
+    settings.write_text(SETTINGS)
+    (folder / "plugins").mkdir()
+    (folder / "plugins" / "species_distribution").symlink_to(ROOT)
+    inputs = {
+        "folder": str(folder),
+        "occurrences": str(example.occurrences),
+        "climate": str(example.climate),
+        "future": str(example.futures[3]),
+        "species": example.species,
+        "models": str(ROOT / "sdm_qgis" / "models"),
+        "heavy": HEAVY.split(),
+    }
+    env = {k: v for k, v in os.environ.items() if k != "QGIS_CUSTOM_CONFIG_PATH"}
+    env |= {"QGIS_PLUGINPATH": str(folder / "plugins"), "SDM_DIALOG_INPUTS": json.dumps(inputs)}
+    env |= {"QT_QPA_PLATFORM": "offscreen", "DISPLAY": ""}  # QGIS only checks that it is set
+    script = ROOT / "tests" / "qgis" / "dialog_checks.py"
+    command = ["qgis", "--nologo", "--noversioncheck", "--profiles-path", folder, "--code", script]
+    done = subprocess.run(command, env=env, cwd=folder, capture_output=True, text=True, timeout=300)
+    assert done.returncode == 0, done.stderr[-5000:]
+    return json.loads((folder / "seen.json").read_text(encoding="utf-8"))
+
+
+def test_dialogs_lists_batches_and_the_designer(example, model, tmp_path):
+    """One test, because each needs a QGIS of its own to start."""
+    seen = use_dialogs(example, tmp_path)
+    assert not seen["errors"], seen["errors"]
+    assert sorted(seen["opened"]) == sorted(tool.id() for tool in tools())
+    assert "sdm:installdependencies" in seen["without packages"][0]
+
+    assert seen["species"] == sorted(example.species)
+    assert set(seen["variables"]) == set(seen["model's variables"]) == set(model.sample.names)
+    assert seen["picked"] == [example.species[1], "bio12, bio1"]
+    assert seen["offered model"] == seen["model"]
+
+    title = f"Suitability 2081-2100 GCM-A ssp585 – {example.species[1]}"
+    assert seen["reopened"] == [title, "singlebandpseudocolor", 2081]
+    assert seen["reopened points"] == [
+        f"Rows and folds – {example.species[1]}",
+        "categorizedSymbol",
+    ]
+
+    assert seen["batch results"] == [*(f"Report [{n}]" for n in range(3)), "fitbioclim [summary]"]
+    for row, species in enumerate(example.species):
+        assert sdm.load_model(tmp_path / f"{row}.sdmz").species == species
+
+    assert list(seen["designer"].values()) == [[True, "SPECIES"]] * 4
+    assert not seen["left behind"]
