@@ -55,6 +55,7 @@ def write(path: Path) -> None:
             message = ElementTree.SubElement(context, "message")
             ElementTree.SubElement(message, "source").text = text
             ElementTree.SubElement(message, "translation", type="unfinished")
+    path.parent.mkdir(exist_ok=True)
     ElementTree.indent(root)
     ElementTree.ElementTree(root).write(path, encoding="utf-8", xml_declaration=True)
 
