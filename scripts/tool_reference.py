@@ -35,11 +35,13 @@ def table(rows: list[str]) -> str:
 
 
 def page() -> str:
-    rows = {tool.id(): [row(item) for item in tool.parameterDefinitions()] for tool in tools()}
+    # A graphical model gains its outputs only when it is created for a run.
+    created = [tool.create() for tool in tools()]
+    rows = {tool.id(): [row(item) for item in tool.parameterDefinitions()] for tool in created}
     fits = [name for name in rows if name.startswith("sdm:fit")]
     counts = Counter(line for name in fits for line in rows[name])
     shared = [line for line in rows["sdm:fitensemble"] if counts[line] == len(fits)]
-    parts, said = [INTRODUCTION], set()
+    parts, said = [INTRODUCTION], {"Rest the pointer on a setting to see its help."}
     for tool in tools():
         help = (
             tool.helpContent()["ALG_DESC"]

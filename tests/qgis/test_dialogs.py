@@ -2,6 +2,7 @@
 
 import json
 import os
+import shutil
 import subprocess
 
 from support import ROOT
@@ -35,9 +36,12 @@ def use_dialogs(example, folder):
     }
     env = {k: v for k, v in os.environ.items() if k != "QGIS_CUSTOM_CONFIG_PATH"}
     env |= {"QGIS_PLUGINPATH": str(folder / "plugins"), "SDM_DIALOG_INPUTS": json.dumps(inputs)}
-    env |= {"QT_QPA_PLATFORM": "offscreen", "DISPLAY": ""}  # QGIS only checks that it is set
     script = ROOT / "tests" / "qgis" / "dialog_checks.py"
     command = ["qgis", "--nologo", "--noversioncheck", "--profiles-path", folder, "--code", script]
+    if shutil.which("xvfb-run"):
+        command, env = ["xvfb-run", "-a", *command], env | {"QT_QPA_PLATFORM": "xcb"}
+    else:  # QGIS only checks that DISPLAY is set; 3.40 cannot start this way
+        env |= {"QT_QPA_PLATFORM": "offscreen", "DISPLAY": ""}
     done = subprocess.run(command, env=env, cwd=folder, capture_output=True, text=True, timeout=300)
     assert done.returncode == 0, done.stderr[-5000:]
     return json.loads((folder / "seen.json").read_text(encoding="utf-8"))
