@@ -61,7 +61,8 @@ class Plan:
         )
         return (
             "To install offline, run the following on any computer with Python and the internet, "
-            "copy its folder 'wheels' here, and give that to this tool as 'Folder of wheels'.\n"
+            "copy its folder 'wheels' here, and give that to the tool 'Install dependencies' as "
+            "'Folder of wheels', under Advanced.\n"
             + "\n".join(f"python -m pip {command}" for command in commands)
         )
 

@@ -1,8 +1,9 @@
 """The packages that the engine needs, and which of them this Python lacks."""
 
+import os
 import re
-from importlib import metadata
 from importlib.util import find_spec
+from pathlib import Path
 from typing import NamedTuple
 
 
@@ -18,10 +19,17 @@ class Requirement(NamedTuple):
         spec = find_spec(self.module)
         if not (spec and spec.origin):
             return False
-        try:
-            return release(metadata.version(self.name)) >= release(self.oldest)
-        except metadata.PackageNotFoundError:  # some builds of QGIS strip the records
-            return True
+        version = self._version_beside(Path(spec.origin))
+        # Some builds of QGIS strip the records.
+        return not version or version >= release(self.oldest)
+
+    def _version_beside(self, source: Path) -> tuple[int, ...]:
+        """From the name of its record, since reading the records would slow QGIS's start."""
+        folder = source.parents[source.stem == "__init__"]
+        start = f"{self.name.replace('-', '_')}-"
+        names = os.listdir(folder) if folder.is_dir() else ()
+        found = (name[len(start) :] for name in names if name.lower().startswith(start))
+        return max(map(release, found), default=())
 
 
 # pyproject.toml is not in the plugin's ZIP, so a test holds this equal to its list.

@@ -45,8 +45,8 @@ def run_trial(python: Interpreter, packages: list[Path], progress: Progress) -> 
 
 def failed_test(cause: object) -> SdmError:
     return SdmError(
-        f"The packages failed their test ({cause}); run this tool with 'Install afresh' ticked, "
-        "and if that fails too, update QGIS or report the log to the plugin's authors."
+        f"The packages failed their test ({cause}); run the tool 'Install dependencies' with "
+        "'Install afresh' ticked, and if that fails too, report its log to the plugin's authors."
     )
 
 

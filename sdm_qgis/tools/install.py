@@ -19,7 +19,7 @@ from ..tool import START, Results, SdmTool
 class InstallDependencies(SdmTool):
     """Download the Python packages that the other tools need, and test them.
 
-    What QGIS lacks comes from pypi.org (about 100 MB) and goes into your QGIS profile (about 400
+    What QGIS lacks comes from pypi.org (up to 200 MB) and goes into your QGIS profile (up to 700
     MB). It takes a few minutes, needs no administrator rights and no restart, and leaves QGIS's own
     packages alone. It uses the proxy in QGIS's network options.
 
@@ -40,7 +40,7 @@ class InstallDependencies(SdmTool):
         )
         afresh = QgsProcessingParameterBoolean("AFRESH", "Install afresh", False)
         repair = "Replace the packages that this tool installed before, if they no longer work."
-        self.addParameter(described(wheels, offline))
+        self.addParameter(described(wheels, offline, advanced=True))
         self.addParameter(described(afresh, repair, advanced=True))
         self.addOutput(QgsProcessingOutputString("INSTALLED", "Packages that were installed"))
 

@@ -4,11 +4,13 @@ import ast
 import configparser
 import importlib
 import re
+import runpy
 import subprocess
 import sys
 import zipfile
 from pathlib import PurePosixPath
 
+import pytest
 from support import ROOT
 
 PUBLISHERS_FIELDS = ("author", "email", "homepage", "repository", "tracker")
@@ -80,6 +82,13 @@ def test_the_plugin_is_written_for_qt6():
     for path in (ROOT / "sdm_qgis").rglob("*.py"):
         source = path.read_text(encoding="utf-8")
         assert not [*unscoped_enums(source), *re.findall(GONE_IN_QT6, source)], path
+
+
+def test_an_old_python_is_told_so(monkeypatch):
+    start = runpy.run_path(str(ROOT / "__init__.py"))["classFactory"]
+    with monkeypatch.context() as patch, pytest.raises(ImportError, match=r"needs 3\.11 or later"):
+        patch.setattr(sys, "version_info", (3, 9, 5))
+        start(None)
 
 
 def test_unloading_leaves_no_module_provider_or_path():

@@ -155,7 +155,7 @@ def main():
         seen["errors"].append("".join(traceback.format_exception(kind, error, trace)))
 
     sys.excepthook = utils.showException = note
-    WINDOW.setGeometry(0, 0, 1400, 900)
+    WINDOW.setGeometry(0, 0, 1600, 900)
     stage = os.environ["SDM_STAGE"]
     try:
         {"first": first, "second": second}[stage]()
