@@ -26,6 +26,7 @@ RECORDS = {
 FITTED = {"OUTPUT": "Model", "REPORT": "Report"}
 SCORES = {"OUTPUT": "Scores", "REPORT": "Report"}
 HELP = {
+    "OCCURRENCES": "Points, or a table with columns of coordinates.",
     "CURRENT": "The climate and other conditions when the records were made. Each band is one "
     "variable.",
     "SURVEY": "Presences and absences that were not used in the fit.",
@@ -111,7 +112,7 @@ def fit_and_test() -> QgsProcessingModelAlgorithm:
         "stricter test than holding records out."
     )
     survey = {"SURVEY": ("evaluate", "OCCURRENCES", "Survey", True)}
-    model = new_model("fitandtest", help, RECORDS | survey)
+    model = new_model("surveytest", help, RECORDS | survey)
     add_step(model, "fit", "fitensemble", "Fit", (350, 220), fit_inputs(), {"OUTPUT": "Model"})
     now = {"MODEL": result("fit", "OUTPUT"), "PREDICTORS": given("CURRENT")}
     add_step(model, "map", "project", "Map", (350, 420), now, {"OUTPUT": "Suitability"})

@@ -12,7 +12,7 @@ from .translation import tr
 FOLDER = Path(__file__).parent / "models"
 TITLES = {
     "recordstomap": "Workflow: clean, thin, fit and map",
-    "fitandtest": "Workflow: fit, then test on a survey",
+    "surveytest": "Workflow: fit, then test on a survey",
     "forecast": "Workflow: fit and forecast one period",
     "forecastscenarios": "Workflow: fit and forecast many scenarios",
 }

@@ -97,6 +97,13 @@ def fit_and_project():
     seen["reopened points"] = [layer.metadata().title(), layer.renderer().type()]
 
 
+def workflow():
+    inputs = {"OCCURRENCES": GIVEN["occurrences"], "CURRENT": [GIVEN["climate"]]}
+    dialog = processing.createAlgorithmDialog("sdm:forecastscenarios", inputs)
+    seen["workflow"] = [pick(dialog.mainWidget().wrappers[name]) for name in ("SPECIES", "STATIC")]
+    dialog.close()
+
+
 def batch():
     tool = QgsApplication.processingRegistry().createAlgorithmById("sdm:fitbioclim")
     dialog, before = BatchAlgorithmDialog(tool), len(resultsList.getResults())
@@ -149,7 +156,8 @@ def main():
     # A message box would wait for ever.
     faulthandler.dump_traceback_later(240, exit=True, file=sys.__stderr__)
     sys.excepthook = lambda *error: seen["errors"].append(traceback.format_exception(*error))
-    for check in (open_every_dialog_with_only_numpy, fit_and_project, batch, designer, unload):
+    checks = open_every_dialog_with_only_numpy, fit_and_project, workflow, batch, designer, unload
+    for check in checks:
         try:
             check()
         except Exception:

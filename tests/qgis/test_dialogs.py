@@ -56,6 +56,7 @@ def test_dialogs_lists_batches_and_the_designer(example, model, tmp_path):
 
     assert seen["species"] == sorted(example.species)
     assert set(seen["variables"]) == set(seen["model's variables"]) == set(model.sample.names)
+    assert seen["workflow"] == [seen["species"], seen["variables"]]
     assert seen["picked"] == [example.species[1], "bio12, bio1"]
     assert seen["offered model"] == seen["model"]
 

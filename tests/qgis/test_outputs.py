@@ -227,7 +227,7 @@ def test_the_workflow_from_records_to_a_map(load, example, tmp_path):
 
 def test_the_workflow_that_tests_on_a_survey(load, example, tmp_path):
     inputs = workflow_inputs(example, tmp_path) | {"SURVEY": example.surveys}
-    _, layers = load("fitandtest", "suitability scores", **inputs)
+    _, layers = load("surveytest", "suitability scores", **inputs)
     expected = sdm.evaluate(tmp_path / "m.sdmz", example.surveys, example.climate)[0].overall.auc
     assert list(layers) == [f"{kind} – {example.species[0]}" for kind in ("Suitability", "Scores")]
     scores = layers[f"Scores – {example.species[0]}"]

@@ -41,6 +41,8 @@ def test_a_study_runs_and_resumes(run, example, tmp_path):
     assert (found["REUSED"], found["FAILED"]) == (0, 0)
     assert set(pd.read_csv(found["TABLE"])["species"]) == set(example.species)
     assert (tmp_path / "copy.html").read_bytes() == (tmp_path / "out" / "report.html").read_bytes()
+    maps = list((tmp_path / "out").rglob("*.tif"))
+    assert maps and all("Virtualis" in p.with_suffix(".qmd").read_text("utf-8") for p in maps)
     assert run("runstudy", STUDY=path, OUTPUT=tmp_path / "out")["REUSED"] == 3
     path.write_text(text.replace("algorithms =", "algoritms ="), encoding="utf-8")
     with pytest.raises(QgsProcessingException, match="algoritms"):
