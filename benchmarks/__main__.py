@@ -4,6 +4,7 @@ import argparse
 from pathlib import Path
 
 from benchmarks import (
+    accuracy,
     algorithms,
     background,
     climate,
@@ -13,6 +14,7 @@ from benchmarks import (
     records,
     sections,
     study,
+    transfer,
 )
 from benchmarks.job import prepare_job
 from benchmarks.tables import engine
@@ -35,6 +37,9 @@ SECTIONS = {
         forecast.eight,
         forecast.scenarios,
         study.study,
+        accuracy.accuracy,
+        transfer.transfer,
+        accuracy.validation,
     )
 }
 

@@ -13,7 +13,7 @@ import numpy as np
 import sdm_engine as sdm
 from benchmarks.job import Job
 from sdm_engine.algorithms import brt, rf
-from sdm_engine.algorithms.table import DEFAULT_ENSEMBLE
+from sdm_engine.algorithms.table import default_ensemble
 from sdm_engine.member import Member
 from sdm_engine.predictors.predictor import Predictor
 from sdm_engine.predictors.trees import Trees
@@ -91,17 +91,17 @@ def trees(job: Job, threads: int) -> Stages:
 
 def stages(job: Job, threads: int, *algorithms: str) -> Stages:
     """`fit` is one fit of each algorithm; `tested_fit` is the tool's, with extraction and folds."""
-    names = algorithms or DEFAULT_ENSEMBLE
     options = {"background": job.background, "threads": threads}
     sample = job_sample(job)
+    methods = list(map(sdm.algorithm, algorithms)) or default_ensemble(sample)
     few = sample.take(np.arange(0, len(sample), 20))
-    for name in names:
-        sdm.algorithm(name).fit(few, np.random.default_rng(0)).predictor.predict(few.columns)
-    fits = (
-        timed(lambda n=n: sdm.algorithm(n).fit(sample, np.random.default_rng(0))) for n in names
-    )
+    for method in methods:
+        method.fit(few, np.random.default_rng(0)).predictor.predict(few.columns)
+    fits = (timed(lambda m=m: m.fit(sample, np.random.default_rng(0))) for m in methods)
     found = {"fit": sum(seconds for seconds, _ in fits)}
-    found["tested_fit"], model = timed(lambda: sdm.fit(job.presences, job.layers, names, **options))
+    found["tested_fit"], model = timed(
+        lambda: sdm.fit(job.presences, job.layers, methods, **options)
+    )
     output = job.folder / "ours.tif"
     found["project"], _ = timed(lambda: sdm.project(model, job.layers, output, threads=threads), 3)
     return found

@@ -65,7 +65,7 @@ def biomod2(job: Job, data: Path) -> None:
         compared("Whole commands; ours adds QGIS and 5 folds", theirs.seconds, whole.seconds),
         compared("Peak memory; ours includes QGIS", theirs.peak_bytes, whole.peak_bytes, megabytes),
     ]
-    title = "Our default five algorithms against biomod2's eight, one core"
+    title = "Our default ensemble against biomod2's eight, one core"
     show(title, ["", "biomod2", "Ours", "Ratio"], rows)
 
 

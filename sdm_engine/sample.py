@@ -59,6 +59,7 @@ class Sample:
     `background` says that the zeros are background rather than absences. `weights` say how much of
     the study area each row stands for. `ids` are rows of the user's table, and 0 for drawn cells.
     `groups` code each row's value of the fold field by its place in `group_names`, or are -1.
+    `community` (rows, species) says which other species of a target group each row has a record of.
     """
 
     variables: tuple[Variable, ...]
@@ -71,6 +72,7 @@ class Sample:
     response_type: str = PRESENCE
     groups: Integers | None = None
     group_names: tuple[str, ...] = ()
+    community: Flags | None = None
 
     def __post_init__(self) -> None:
         if self.response_type not in RESPONSE_TYPES:
@@ -79,6 +81,8 @@ class Sample:
         shapes = [item.shape for item in (self.weights, self.ids, self.groups) if item is not None]
         if self.points is not None:
             shapes += [self.points.x.shape, self.points.y.shape]
+        if self.community is not None:
+            shapes.append(self.community.shape[:-1])
         if self.values.shape != (*rows, len(self.variables)) or set(shapes) != {rows}:
             raise InputError("A sample's arrays must have one row for each response.")
         if not (np.isfinite(self.values).all() and np.isfinite(self.response).all()):
@@ -178,6 +182,7 @@ class Sample:
             weights=self.weights[rows],
             ids=self.ids[rows],
             groups=None if self.groups is None else self.groups[rows],
+            community=None if self.community is None else self.community[rows],
             points=None if self.points is None else self.points.take(rows),
         )
 

@@ -44,6 +44,20 @@ def run_biomod2(
     return _run_r("biomod2.R", cores, folder, str(cores), ",".join(algorithms), options, *inputs)
 
 
+def run_maxent_folds(presences: Path, background: Path, folder: Path, *flags: str) -> Run:
+    """Five folds and then a final fit by Maxent's own commands, on two cores, with no map."""
+    files = (
+        f"samplesfile={presences}",
+        f"environmentallayers={background}",
+        f"outputdirectory={_empty_folder(folder)}",
+    )
+    command = [*JAVA, "-jar", MAXENT_JAR, *files, *MAXENT_FLAGS, *flags, "threads=2", "autorun"]
+    runs = [measure_peer([*command, f"replicates={count}"], 2) for count in (5, 1)]
+    if len(list(folder.glob("*.lambdas"))) != 6:
+        raise RuntimeError(f"Maxent did not write six models in {folder}.")
+    return Run(sum(run.seconds for run in runs), max(run.peak_bytes for run in runs), {})
+
+
 def run_maxent(job: Job, cores: int) -> Run:
     """Fit Maxent with its defaults, then map it from grids that are already in its own format.
 

@@ -6,6 +6,7 @@ from sdm_engine.algorithms.bioclim import Bioclim
 from sdm_engine.algorithms.brt import BoostedTrees
 from sdm_engine.algorithms.candidates import Candidates
 from sdm_engine.algorithms.cart import Cart
+from sdm_engine.algorithms.centre import NicheCentre
 from sdm_engine.algorithms.distance import Distance
 from sdm_engine.algorithms.domain import Domain
 from sdm_engine.algorithms.enfa import Enfa
@@ -17,6 +18,8 @@ from sdm_engine.algorithms.glm import Glm
 from sdm_engine.algorithms.gls import Gls
 from sdm_engine.algorithms.gmsmap import GmSmap
 from sdm_engine.algorithms.habitat import Habitat
+from sdm_engine.algorithms.jointforest import JointForest
+from sdm_engine.algorithms.jointnet import JointNetwork
 from sdm_engine.algorithms.lda import Lda
 from sdm_engine.algorithms.loess import Loess
 from sdm_engine.algorithms.mars import Mars
@@ -27,6 +30,7 @@ from sdm_engine.algorithms.sar import Sar
 from sdm_engine.algorithms.sre import SurfaceRange
 from sdm_engine.errors import InputError, listing
 from sdm_engine.options import check_known
+from sdm_engine.sample import Sample
 
 _ALGORITHMS: tuple[type[Algorithm], ...] = (
     Bioclim,
@@ -35,6 +39,7 @@ _ALGORITHMS: tuple[type[Algorithm], ...] = (
     Habitat,
     Domain,
     Distance,
+    NicheCentre,
     Enfa,
     Glm,
     Gam,
@@ -48,6 +53,8 @@ _ALGORITHMS: tuple[type[Algorithm], ...] = (
     BoostedTrees,
     NeuralNetwork,
     Maxent,
+    JointForest,
+    JointNetwork,
     Garp,
     GmSmap,
     Gls,
@@ -56,7 +63,23 @@ _ALGORITHMS: tuple[type[Algorithm], ...] = (
 ALGORITHMS = {kind.name: kind for kind in _ALGORITHMS}
 # Candidate models refuse background, so they have a tool of their own and join no ensemble.
 REFITTABLE: dict[str, type[Algorithm]] = {**ALGORITHMS, Candidates.name: Candidates}
+# For absences, counts and measurements, and for a study that names no algorithms.
 DEFAULT_ENSEMBLE = ("glm", "gam", "rf", "brt", "maxent")
+
+_PRESENCES_FOR_CURVES = 200
+# Two forests in one ensemble need half the trees each.
+_TREES = 250
+
+
+def default_ensemble(sample: Sample) -> list[Algorithm]:
+    """The members that did best on independent surveys and in other climates, for such data."""
+    if not sample.background:
+        return [algorithm(name) for name in DEFAULT_ENSEMBLE]
+    steady = Gam() if sample.n_presences >= _PRESENCES_FOR_CURVES else NicheCentre()
+    members = [steady, Maxent(), RandomForest(trees=_TREES), ExtraTrees(trees=_TREES)]
+    if sample.community is not None:
+        members += [JointForest(), JointNetwork()]
+    return members
 
 
 def algorithm(name: str, **settings: bool | float | str) -> Algorithm:

@@ -37,15 +37,17 @@ class Miller:
     p: float = np.nan
 
 
-def calibrate(present: Flags, scores: Floats, weights: Floats) -> Calibration:
+def calibrate(
+    present: Flags, scores: Floats, weights: Floats, least_slope: float = 0.0
+) -> Calibration:
     """The weighted logistic regression of presence on the score."""
     centre = np.average(scores, weights=weights)
     spread = np.sqrt(np.average((scores - centre) ** 2, weights=weights))
     spread = spread if spread > 1e-9 else 1.0
     design = np.array([np.ones(len(scores)), (scores - centre) / spread])
     intercept, slope = _regress(design, present, weights, ridge=_RIDGE)[0]
-    if slope < _LEAST_SLOPE:
-        slope = _LEAST_SLOPE
+    if slope < (least := max(_LEAST_SLOPE, least_slope * spread)):
+        slope = least
         (intercept,) = _regress(design[:1], present, weights, slope * design[1])[0]
     return Calibration(float(intercept - slope * centre / spread), float(slope / spread))
 

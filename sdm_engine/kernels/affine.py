@@ -39,3 +39,26 @@ def largest(matrix: Floats, centre: Floats, offsets: Floats, columns: Singles) -
                 value = buffer[row] + offsets[axis]
                 best[row] = value if value > best[row] else best[row]
     return out
+
+
+@kernel
+def layer_of(weights: Singles, biases: Singles, floor: np.float32, inputs: Singles) -> Singles:
+    """A network's units (units, rows) from its inputs (inputs, rows), no lower than `floor`."""
+    out = np.empty((len(biases), inputs.shape[1]), np.float32)
+    whole = len(inputs) // 4 * 4
+    for unit in range(len(biases)):
+        sums = out[unit]
+        sums[:] = biases[unit]
+        # Four inputs at a time, so that the sums are loaded and stored less often.
+        for i in range(0, whole, 4):
+            a, b, c, d = inputs[i], inputs[i + 1], inputs[i + 2], inputs[i + 3]
+            p, q, r, s = weights[i : i + 4, unit]
+            for row in range(len(sums)):
+                sums[row] += (p * a[row] + q * b[row]) + (r * c[row] + s * d[row])
+        for i in range(whole, len(inputs)):
+            a, p = inputs[i], weights[i, unit]
+            for row in range(len(sums)):
+                sums[row] += p * a[row]
+        for row in range(len(sums)):
+            sums[row] = floor if sums[row] < floor else sums[row]
+    return out

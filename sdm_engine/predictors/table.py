@@ -16,6 +16,7 @@ from sdm_engine.predictors.nearest import Nearest
 from sdm_engine.predictors.network import Network
 from sdm_engine.predictors.percentiles import Percentiles
 from sdm_engine.predictors.predictor import Predictor
+from sdm_engine.predictors.rectifiers import Rectifiers
 from sdm_engine.predictors.rotated import Rotated
 from sdm_engine.predictors.rules import RuleSets
 from sdm_engine.predictors.spatial import Spatial
@@ -40,6 +41,7 @@ _FORMS: tuple[type[Predictor], ...] = (
     Nearest,
     Network,
     Percentiles,
+    Rectifiers,
     Rotated,
     RuleSets,
     Spatial,

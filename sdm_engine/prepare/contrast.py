@@ -43,11 +43,15 @@ class Contrast:
 
 @dataclass(frozen=True)
 class Ground:
-    """The inputs that say where background comes from."""
+    """The inputs that say where background comes from.
+
+    `beside` holds random points that were given together with a target group.
+    """
 
     contrast: Contrast | None = None
     area: StudyArea | None = None
     bias: Band | None = None
+    beside: Contrast | None = None
 
 
 @dataclass(frozen=True, eq=False)
@@ -71,11 +75,15 @@ class Account:
 
 @dataclass(frozen=True, eq=False)
 class Draws:
-    """Background points, with the weight of each and the number of its draw."""
+    """Background points, with the weight of each and the number of its draw.
+
+    Those of a target group have `owners`: the point of each of the table's rows, or -1.
+    """
 
     sites: Sites
     weights: Floats
     numbers: Integers
+    owners: Integers | None = None
 
     def take(self, rows: Flags | Integers) -> "Draws":
         return Draws(self.sites.take(rows), self.weights[rows], self.numbers[rows])
@@ -157,7 +165,11 @@ def given_background(
             raise InputError(f"Every point of {table.name} is {reason}; widen that limit.")
     found = Draws(sites, np.ones(len(table)), np.ones(len(table), np.int64))
     if contrast.distinct:
-        return found.take(keep).take(first_of_each(sites.take(keep)))
+        usable, owners = found.take(keep), np.full(len(table), -1)
+        keys = site_keys(usable.sites)
+        _, first, places = np.unique(keys, axis=0, return_index=True, return_inverse=True)
+        owners[keep] = np.argsort(np.argsort(first))[places.ravel()]
+        return replace(usable.take(np.sort(first)), owners=owners)
     if draw := names.usual(("draw",), table.columns):
         numbers = np.unique(table.texts(draw[0]).to_numpy(str), return_inverse=True)[1] + 1
         found = replace(found, numbers=numbers)

@@ -123,3 +123,14 @@ def sites_in(table: Table, variables: Sequence[Variable], remedy: str = "") -> S
     # Nodata in Maxent's samples-with-data, and in programs that go beyond float32.
     values[(values == -9999) | (np.abs(values) >= 1e30)] = np.nan
     return Sites(table.rows, values, None)
+
+
+def all_points(parts: Sequence[Points | None]) -> Points | None:
+    """The locations of all rows, or None unless every row has one."""
+    known = [part for part in parts if part is not None]
+    if len(known) < len(parts):
+        return None
+    crs = known[0].crs
+    moved = [part.to(crs) for part in known]
+    points = Points(np.concatenate([p.x for p in moved]), np.concatenate([p.y for p in moved]), crs)
+    return points if points.located.all() else None

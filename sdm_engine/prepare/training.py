@@ -20,11 +20,12 @@ from sdm_engine.prepare.contrast import (
     given_background,
 )
 from sdm_engine.prepare.drawing import Drawing
-from sdm_engine.prepare.extraction import Sites, sites_in, sites_on, variables_in
+from sdm_engine.prepare.extraction import Sites, all_points, sites_in, sites_on, variables_in
 from sdm_engine.prepare.fill import without_fills
 from sdm_engine.prepare.records import Fields, Records, locate, locate_on
 from sdm_engine.prepare.strata import check_classes
 from sdm_engine.prepare.study_area import StudyArea
+from sdm_engine.prepare.target_group import blended, community_of
 from sdm_engine.progress import Progress
 from sdm_engine.raster.band import Band, Layer
 from sdm_engine.raster.stack import Stack, stack_of
@@ -48,6 +49,17 @@ class Sampling(Drawing):
         "depend on how much of it there is.",
         advanced=True,
     )
+    add_random: str = option(
+        "auto",
+        "Add random background to a target group",
+        "One random point for every four of the group's sites, so that conditions where nobody "
+        "looked are not left unknown. auto does so when an ensemble is fitted.",
+        choices=("auto", "yes", "no"),
+        advanced=True,
+    )
+
+    def for_ensemble(self) -> "Sampling":
+        return replace(self, add_random="yes") if self.add_random == "auto" else self
 
 
 @dataclass(frozen=True, eq=False)
@@ -99,14 +111,27 @@ def training_on_rasters(
         others = background_on(
             stack, presences, ground, fields, options, seed, account, step, threads, absent
         )
+
+    def random_points(count: int) -> Draws:
+        own = Ground(ground.beside, ground.area), fields, replace(options, background_points=count)
+        rest = seed, Account(), progress.part(1, 1), threads, options.pseudo_absences
+        return background_on(stack, presences, *own, *rest)
+
+    community = community_of(records, sites, others, ground, fields, account)
+    others = blended(others, ground, random_points, options.add_random == "yes", seed, account)
     variables = [Variable(band.name, band.categorical) for band in stack.bands]
-    sample = _joined(variables, sites, response, others, background, options, account)
+    sample = _joined(variables, sites, response, others, background, options, account, community)
     layers = tuple(dict.fromkeys(band.layer for band in stack.bands))
     return replace(_checked(sample, records, fields, account), layers=layers, gaps=gaps)
 
 
 def training_in_columns(
-    records: Records, columns: Sequence[str], ground: Ground, fields: Fields, options: Sampling
+    records: Records,
+    columns: Sequence[str],
+    ground: Ground,
+    fields: Fields,
+    options: Sampling,
+    seed: int = 0,
 ) -> Training:
     contrast, account = ground.contrast, Account([*records.dropped])
     if records.response is None and contrast is None:
@@ -123,22 +148,27 @@ def training_in_columns(
         points = locate_on(records.table, fields, None)
         account.drop("records", "no coordinates", records.table.rows[~points.located])
         records = _within(ground.area, _only(records, points.located), fields, None, account)
-    tables = [records.table, *([contrast.table] if contrast else [])]
+    tables = [records.table, *(item.table for item in (contrast, ground.beside) if item)]
     variables = variables_in(tables, columns, names.split_list(options.categorical))
     labels = [variable.name for variable in variables]
     sites = replace(sites_in(records.table, variables), points=locate(records.table, fields))
     account.dropped.extend(sites.losses("records", labels))
     response = np.ones(len(sites.ids)) if records.response is None else records.response
-    others = None
-    if contrast is not None:
-        table, own, refusals = contrast.table, contrast.fields(fields), {}
+
+    def given(points: Contrast, told: Account) -> Draws:
+        table, own, refusals = points.table, points.fields(fields), {}
         if ground.area is not None:
             refusals["outside the study area"] = ~ground.area.holds(locate_on(table, own, None))
         found = replace(sites_in(table, variables), points=locate(table, own))
-        others = given_background(found, contrast, labels, refusals, account)
+        return given_background(found, points, labels, refusals, told)
+
+    others, beside = contrast and given(contrast, account), ground.beside
     keep, background = sites.complete, _presence_only(records, contrast, options)
     sites, response = sites.take(keep), response[keep]
-    sample = _joined(variables, sites, response, others, background, options, account)
+    community = community_of(records, sites, others, ground, fields, account)
+    random_points = None if beside is None else lambda _: given(beside, Account())
+    others = blended(others, ground, random_points, options.add_random == "yes", seed, account)
+    sample = _joined(variables, sites, response, others, background, options, account, community)
     return _checked(sample, records, fields, account)
 
 
@@ -214,6 +244,7 @@ def _joined(
     background: bool,
     options: Sampling,
     account: Account,
+    community: Flags | None,
 ) -> Sample:
     parts, weights = [sites], np.empty(0)
     if others is not None:
@@ -225,6 +256,8 @@ def _joined(
             )
         others = others.pooled(account)
         parts, weights = [sites, others.sites], others.weights
+    if community is not None:  # random points have no records
+        community = np.pad(community, ((0, len(response) + len(weights) - len(community)), (0, 0)))
     return Sample(
         tuple(variables),
         np.concatenate([part.values for part in parts]),
@@ -232,19 +265,9 @@ def _joined(
         background,
         np.r_[np.ones(len(response)), weights],
         np.concatenate([part.ids for part in parts]),
-        _all_points([part.points for part in parts]),
+        all_points([part.points for part in parts]),
+        community=community,
     )
-
-
-def _all_points(parts: Sequence[Points | None]) -> Points | None:
-    """The locations of all rows, or None unless every row has one."""
-    known = [part for part in parts if part is not None]
-    if len(known) < len(parts):
-        return None
-    crs = known[0].crs
-    moved = [part.to(crs) for part in known]
-    points = Points(np.concatenate([p.x for p in moved]), np.concatenate([p.y for p in moved]), crs)
-    return points if points.located.all() else None
 
 
 def _checked(sample: Sample, records: Records, fields: Fields, account: Account) -> Training:

@@ -122,15 +122,14 @@ def ground_of(
     bias: LayerLike | None,
     fields: Fields,
 ) -> Ground:
-    if points is not None and target_group is not None:
-        raise InputError("Give either background points or a target group, not both.")
     contrast = None if points is None else Contrast(as_table(points, "the background"))
+    beside = None
     if target_group is not None:
-        contrast = Contrast(as_table(target_group, "the target group"), distinct=True)
+        beside, contrast = contrast, Contrast(as_table(target_group, "the target group"), True)
     area = None if study_area is None else as_study_area(study_area, fields.crs)
-    return Ground(contrast, area, None if bias is None else single_band(bias))
+    return Ground(contrast, area, None if bias is None else single_band(bias), beside)
 
 
 def ground_paths(ground: Ground) -> list[str]:
-    contrast, area = ground.contrast, ground.area
-    return paths_of(contrast and contrast.table, area and area.path, ground.bias)
+    tables = [item.table for item in (ground.contrast, ground.beside) if item is not None]
+    return paths_of(*tables, ground.area and ground.area.path, ground.bias)

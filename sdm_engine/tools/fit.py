@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from sdm_engine.algorithms.algorithm import Algorithm
-from sdm_engine.algorithms.table import DEFAULT_ENSEMBLE, algorithm
+from sdm_engine.algorithms.table import algorithm, default_ensemble
 from sdm_engine.assessment import cautions, held_out_assessment
 from sdm_engine.delimited import TableLike
 from sdm_engine.errors import InputError
@@ -32,7 +32,7 @@ SETTINGS = (Fields, Sampling, Folding, Consensus, Fitting, Ranges)
 def fit(
     occurrences: TableLike | Layer,
     predictors: Layers | None = None,
-    algorithms: str | Algorithm | Sequence[Algorithm | str] = DEFAULT_ENSEMBLE,
+    algorithms: str | Algorithm | Sequence[Algorithm | str] | None = None,
     *,
     predictor_fields: Sequence[str] = (),
     background: TableLike | None = None,
@@ -46,6 +46,7 @@ def fit(
 ) -> Model:
     """Fit one algorithm or an ensemble, score it on held-out rows and choose its threshold.
 
+    Without `algorithms`, the ensemble's members are chosen for the kind of data.
     Predictors are rasters, or columns of the occurrences named in `predictor_fields`. Range
     polygons and a presence raster stand for the cells that they cover. Records and background
     come only from the `study_area`, and background follows the sampling effort in `bias`.
@@ -58,7 +59,9 @@ def fit(
     )
     folding, consensus = Folding.among(settings), Consensus.among(settings)
     chosen = [algorithms] if isinstance(algorithms, str | Algorithm) else algorithms
-    methods = [algorithm(item) if isinstance(item, str) else item for item in chosen]
+    methods = [algorithm(item) if isinstance(item, str) else item for item in chosen or ()]
+    if algorithms is None or len(methods) > 1:
+        sampling = sampling.for_ensemble()
     if bool(predictors) == bool(predictor_fields):
         both = ", not both" if predictors else ""
         raise InputError(f"Give either predictor layers or predictor fields{both}.")
@@ -73,11 +76,15 @@ def fit(
                 records, bands, ground, fields, sampling, options.seed, step, options.threads
             )
         else:
-            training = training_in_columns(records, predictor_fields, ground, fields, sampling)
+            training = training_in_columns(
+                records, predictor_fields, ground, fields, sampling, options.seed
+            )
         if folding.fold_field:
             others = ground.contrast.table if ground.contrast else None
             sample = with_groups(training.sample, folding.fold_field, records.table, others)
             training = replace(training, sample=sample)
+        if algorithms is None:
+            methods = default_ensemble(training.sample)
         model = fit_model(training, methods, options, folding, consensus, progress.part(0.1, 0.95))
         model = replace(model, settings=model.settings | {"records": records.table.name})
         _log_outcome(model, progress)

@@ -84,7 +84,8 @@ def inspect_inputs(
     progress = replace(progress, warn=cautions.append)
     table, bands = as_table(occurrences, "the occurrences"), open_bands(predictors)
     records = records_of(table, bands, fields, Ranges.among(settings), options.seed, progress)
-    ground, sampling = ground_of(None, target_group, None, None, fields), Sampling.among(settings)
+    ground = ground_of(None, target_group, None, None, fields)
+    sampling = Sampling.among(settings).for_ensemble()
     training = training_on_rasters(
         records, bands, ground, fields, sampling, options.seed, progress, options.threads
     )

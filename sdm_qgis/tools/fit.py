@@ -7,7 +7,6 @@ from qgis.core import QgsProcessingParameterEnum, QgsProcessingParameterField
 import sdm_engine
 from sdm_engine import names
 from sdm_engine.algorithms.algorithm import Algorithm
-from sdm_engine.algorithms.table import DEFAULT_ENSEMBLE
 from sdm_engine.maps.consensus import Consensus
 from sdm_engine.prepare.folds import Folding
 from sdm_engine.sample import CONTINUOUS, PRESENCE
@@ -45,7 +44,7 @@ class _Fit(SdmTool):
     def add_method_parameters(self) -> None:
         raise NotImplementedError
 
-    def algorithms(self, call: Call) -> list[Algorithm | str]:
+    def algorithms(self, call: Call) -> list[Algorithm | str] | None:
         raise NotImplementedError
 
     def initAlgorithm(self, config: dict | None = None) -> None:
@@ -131,19 +130,19 @@ class FitEnsemble(_Fit):
     def add_method_parameters(self) -> None:
         choice = QgsProcessingParameterEnum(
             "ALGORITHMS",
-            "Algorithms",
+            "Algorithms, if not the recommended ones",
             list(sdm_engine.ALGORITHMS),
             allowMultiple=True,
-            defaultValue=list(DEFAULT_ENSEMBLE),
+            optional=True,
             usesStaticStrings=True,
         )
         titles = "; ".join(f"{name}: {kind.title}" for name, kind in sdm_engine.ALGORITHMS.items())
-        help = f"Each runs with its default settings. {titles}."
+        help = f"Leave it empty for the members that suit your data. Or choose among {titles}."
         self.addParameter(parameters.described(choice, help))
         self.add_options(Consensus)
 
-    def algorithms(self, call: Call) -> list[Algorithm | str]:
-        return list(call.choices("ALGORITHMS"))
+    def algorithms(self, call: Call) -> list[Algorithm | str] | None:
+        return list(call.choices("ALGORITHMS")) if call.given("ALGORITHMS") else None
 
 
 class FitAlgorithm(_Fit):

@@ -18,7 +18,7 @@ def heat(tmp_path):
 
 def test_the_default_ensemble_recovers_the_true_map(example, tmp_path):
     model = sdm.fit(example.occurrences, example.climate, species=example.species[0], folds=2)
-    assert [member.label for member in model.members] == ["brt", "gam", "glm", "maxent", "rf"]
+    assert [member.label for member in model.members] == ["extratrees", "gam", "maxent", "rf"]
     assert (~model.sample.present).sum() == 10_000 and model.scale == "relative suitability"
     sdm.project(model, example.climate, tmp_path / "map.tif")
     found, truth = read_raster(tmp_path / "map.tif"), read_raster(example.truth)
@@ -31,9 +31,9 @@ def test_the_default_ensemble_answers_from_two_records_and_says_it_is_weak(examp
     records = pd.read_csv(example.occurrences).drop_duplicates("longitude")[: 20 * count : 20]
     progress, messages = listener()
     model = sdm.fit(records, example.climate, background_points=500, progress=progress)
-    assert len(model.members) + len(model.failures) == 5 and "jackknife" in model.held_out.design
+    assert len(model.members) + len(model.failures) == 4 and "jackknife" in model.held_out.design
     assert any("This model is weak" in text for text in messages)
-    assert any("brt is not in the ensemble" in text for text in messages)
+    assert any("rf is not in the ensemble" in text for text in messages) == (count < 5)
     scores = model.predict(model.sample.columns)
     assert scores[model.sample.present].mean() > scores.mean()
 
