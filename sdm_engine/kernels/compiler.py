@@ -15,7 +15,7 @@ def kernel(function: Callable[..., Any], **flags: Any) -> Callable[..., Any]:
     try:
         compiled: Any = numba.njit(function, cache=True, **flags)
         if numba.extending.is_jitted(compiled):  # NUMBA_DISABLE_JIT leaves it as it is
-            _drop_if_stale(Path(compiled.stats.cache_path))
+            _drop_if_stale(Path(str(compiled.stats.cache_path)))
     except (RuntimeError, OSError):  # neither the plugin's folder nor the home can hold the cache
         return numba.njit(function, **flags)
     return compiled

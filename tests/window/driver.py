@@ -85,7 +85,7 @@ def compiled():
 def run_example():
     press("example")
     before = set(QgsProject.instance().mapLayers())
-    figures = press("run")
+    figures = press("run") | {"said": summary()}
     layers = [v for k, v in QgsProject.instance().mapLayers().items() if k not in before]
     rasters = [layer for layer in layers if isinstance(layer, QgsRasterLayer) and layer.isValid()]
     return figures | {"layers": {layer.name(): layer.renderer().type() for layer in rasters}}

@@ -145,7 +145,8 @@ def test_the_button_installs_beside_qgiss_own_packages(seen):
 
 
 def test_the_panel_gives_styled_maps_and_compiles_nothing(seen):
-    assert set(seen["run"]["layers"].values()) == {"singlebandpseudocolor", "paletted"}
+    styles = set(seen["run"]["layers"].values())
+    assert styles == {"singlebandpseudocolor", "paletted"}, seen["run"]["said"]
     assert seen["run"]["kernels"] > 30 and not seen["run"]["compiled"]
 
 
