@@ -214,7 +214,7 @@ def _fit_all(
             if fold < 0:
                 return recipes[label].fit(label, shares[-1 - fold], calibrated, rng)
             train, test = sample.take(splits[fold].train), sample.take(splits[fold].test)
-            member = recipes[label].fit(label, train, calibrated, rng)
+            member = recipes[label].for_testing().fit(label, train, calibrated, rng)
             return member.predict(test.columns)
         except FitError as error:
             return error

@@ -289,7 +289,9 @@ def intervals_of(
             f"{options.resamples} resamples are too few for the level {options.level:g}; use at "
             f"least {least}."
         )
-    return BootstrapIntervals(model, options.level, options, Refitter.of(model, progress), progress)
+    return BootstrapIntervals(
+        model, options.level, options, Refitter.of(model, progress, testing=False), progress
+    )
 
 
 def _doubt(model: Model) -> str:

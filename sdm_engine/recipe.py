@@ -61,6 +61,9 @@ class Recipe:
         given = self.collinearity
         return given if isinstance(given, SpatialTerms) else SpatialTerms()
 
+    def for_testing(self) -> "Recipe":
+        return replace(self, candidates=tuple(item.for_testing() for item in self.candidates))
+
     def fit(self, label: str, sample: Sample, calibrated: bool, rng: np.random.Generator) -> Member:
         """Everything that is chosen from data is chosen from this sample alone."""
         usable_variables(self.algorithm, sample)

@@ -46,7 +46,8 @@ class Refitter:
     recipes: dict[str, Recipe]
 
     @classmethod
-    def of(cls, model: Model, progress: Progress) -> "Refitter":
+    def of(cls, model: Model, progress: Progress, testing: bool = True) -> "Refitter":
+        """With `testing`, the fits are those that give held-out scores rather than maps."""
         if not len(model.sample):
             raise InputError(
                 "The model was not fitted to records, so it cannot be refitted; choose another."
@@ -65,7 +66,8 @@ class Refitter:
             if not entry.strip().lower().startswith(failed)
         ]
         options = replace(options, tune=";".join(kept))
-        return cls(model, recipes_of(algorithms, options, Folding.among(model.settings), progress))
+        recipes = recipes_of(algorithms, options, Folding.among(model.settings), progress)
+        return cls(model, {k: r.for_testing() if testing else r for k, r in recipes.items()})
 
     @property
     def seed(self) -> int:

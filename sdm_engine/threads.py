@@ -1,14 +1,15 @@
 """Running pieces of work on threads. Process pools would start new QGIS windows on Windows."""
 
 import os
+import sys
 import threading
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor, wait
 from contextlib import contextmanager
-from functools import wraps
+from functools import lru_cache, wraps
 from itertools import islice
-from typing import ParamSpec, TypeVar
+from typing import Any, ParamSpec, TypeVar
 
 from sdm_engine.progress import Progress
 
@@ -43,6 +44,14 @@ def on_python_thread(function: Callable[Arguments, Result]) -> Callable[Argument
     return call
 
 
+@lru_cache(maxsize=1)
+def _libraries(n_modules: int) -> Any:
+    """The search takes 30 ms among QGIS's libraries, and only an import can change its result."""
+    from threadpoolctl import ThreadpoolController
+
+    return ThreadpoolController()
+
+
 @contextmanager
 def in_parallel(
     work: Callable[[Item], Result],
@@ -56,10 +65,8 @@ def in_parallel(
     BLAS and OpenMP libraries that are already loaded are held to one thread, so that results do not
     depend on the machine's cores. No work is still running once the block is left.
     """
-    from threadpoolctl import ThreadpoolController
-
     threads = thread_count(threads)
-    libraries = ThreadpoolController()
+    libraries = _libraries(len(sys.modules))
     # OpenMP keeps its limit for each thread, BLAS for the process.
     openmp = libraries.select(user_api="openmp")
     pool = ThreadPoolExecutor(threads, initializer=lambda: openmp.limit(limits=1))

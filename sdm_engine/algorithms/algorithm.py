@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
-from typing import ClassVar
+from typing import ClassVar, Self
 
 import numpy as np
 
@@ -55,6 +55,10 @@ class Algorithm(Options, ABC):
     memorises: ClassVar[bool] = False
     # The fewest presences (or absences, if they are rarer) that support a model.
     least_records: ClassVar[int] = 2
+
+    def for_testing(self) -> Self:
+        """The same method for a fit that is scored and thrown away, if that can be quicker."""
+        return self
 
     @abstractmethod
     def fit(self, sample: Sample, rng: np.random.Generator) -> Fit:

@@ -40,7 +40,14 @@ class NeuralNetwork(Algorithm):
     decay: float = option(
         0.1, "Weight decay", "Higher values give smoother responses.", low=0, high=100
     )
-    iterations: int = option(200, "Most iterations", low=1, high=10_000, advanced=True)
+    iterations: int = option(
+        200,
+        "Most iterations",
+        "Training stops after this many. More fit the records more closely.",
+        low=1,
+        high=10_000,
+        advanced=True,
+    )
 
     def fit(self, sample: Sample, rng: np.random.Generator) -> Fit:
         from scipy.optimize import minimize

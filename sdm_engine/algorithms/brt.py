@@ -33,7 +33,13 @@ class BoostedTrees(Algorithm):
     response_types = (PRESENCE, COUNT, CONTINUOUS)
     least_records = 15
 
-    trees: int = option(250, "Trees", low=1, high=20_000)
+    trees: int = option(
+        250,
+        "Trees",
+        "More trees fit finer detail, and need a lower learning rate.",
+        low=1,
+        high=20_000,
+    )
     learning_rate: float = option(
         0.04, "Learning rate", "Lower rates need more trees.", low=1e-4, high=1
     )
@@ -44,7 +50,14 @@ class BoostedTrees(Algorithm):
         low=1,
         high=63,
     )
-    leaf_size: int = option(10, "Fewest rows in a leaf", low=1, high=1000, advanced=True)
+    leaf_size: int = option(
+        10,
+        "Fewest rows in a leaf",
+        "Larger leaves give smoother responses that follow single records less.",
+        low=1,
+        high=1000,
+        advanced=True,
+    )
 
     def fit(self, sample: Sample, rng: np.random.Generator) -> Fit:
         recodings = class_recodings(sample)

@@ -55,7 +55,14 @@ class Cart(Algorithm):
         high=1000,
         advanced=True,
     )
-    pruning_folds: int = option(5, "Folds that choose the penalty", low=2, high=20, advanced=True)
+    pruning_folds: int = option(
+        5,
+        "Folds that choose the penalty",
+        "Used only when the complexity penalty is 0.",
+        low=2,
+        high=20,
+        advanced=True,
+    )
 
     def fit(self, sample: Sample, rng: np.random.Generator) -> Fit:
         complexity = self.complexity or self._best_complexity(sample, rng)

@@ -26,7 +26,14 @@ class FuzzyEnvelope(Algorithm):
     clamped = False
     calibrated = False
 
-    quantile: float = option(0.1, "Share of the presences on each slope", low=0, high=0.5)
+    quantile: float = option(
+        0.1,
+        "Share of the presences on each slope",
+        "The score fades from 1 to 0 over this share of the presences at each end of a "
+        "variable's range.",
+        low=0,
+        high=0.5,
+    )
 
     def fit(self, sample: Sample, rng: np.random.Generator) -> Fit:
         shares = [0, self.quantile, 1 - self.quantile, 1]

@@ -35,12 +35,26 @@ class Garp(Algorithm):
     calibrated = False
     least_records = 10
 
-    runs: int = option(100, "Runs", low=1, high=1000)
+    runs: int = option(
+        100,
+        "Runs",
+        "Each evolves its own set of rules. More give a steadier map, and take longer.",
+        low=1,
+        high=1000,
+    )
     omission_share: float = option(
-        0.2, "Share of runs kept for their low omission", low=0.001, high=1
+        0.2,
+        "Share of runs kept for their low omission",
+        "The runs that miss the fewest held-out presences.",
+        low=0.001,
+        high=1,
     )
     commission_share: float = option(
-        0.5, "Share of those kept for commission near their median", low=0.001, high=1
+        0.5,
+        "Share of those kept for commission near their median",
+        "It drops the runs that predict an unusually large or small area.",
+        low=0.001,
+        high=1,
     )
     training_share: float = option(
         0.7,
@@ -50,9 +64,30 @@ class Garp(Algorithm):
         high=0.9,
         advanced=True,
     )
-    generations: int = option(30, "Generations", low=1, high=1000, advanced=True)
-    crossover: float = option(0.25, "Chance of crossover", low=0, high=1, advanced=True)
-    mutations: float = option(1.5, "Mutations in an average child", low=0, high=10, advanced=True)
+    generations: int = option(
+        30,
+        "Generations",
+        "How many times the rules of each run are bred and selected.",
+        low=1,
+        high=1000,
+        advanced=True,
+    )
+    crossover: float = option(
+        0.25,
+        "Chance of crossover",
+        "How often a new rule mixes the limits of two parents.",
+        low=0,
+        high=1,
+        advanced=True,
+    )
+    mutations: float = option(
+        1.5,
+        "Mutations in an average child",
+        "More mutations search more widely for rules.",
+        low=0,
+        high=10,
+        advanced=True,
+    )
 
     def fit(self, sample: Sample, rng: np.random.Generator) -> Fit:
         classes = np.flatnonzero(sample.present), np.flatnonzero(~sample.present)

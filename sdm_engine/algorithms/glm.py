@@ -98,8 +98,22 @@ class Glm(Algorithm):
         "A power or an interaction is selected only together with its lower terms.",
         advanced=True,
     )
-    p_enter: float = option(0.05, "P to enter, in tests", low=0, high=1, advanced=True)
-    p_remove: float = option(0.1, "P to remove, in tests", low=0, high=1, advanced=True)
+    p_enter: float = option(
+        0.05,
+        "P to enter, in tests",
+        "When terms are selected by tests, one is added if its P is below this.",
+        low=0,
+        high=1,
+        advanced=True,
+    )
+    p_remove: float = option(
+        0.1,
+        "P to remove, in tests",
+        "When terms are selected by tests, one is dropped if its P is above this.",
+        low=0,
+        high=1,
+        advanced=True,
+    )
     lasso: float = option(
         0.0,
         "Lasso penalty",
@@ -116,7 +130,12 @@ class Glm(Algorithm):
         advanced=True,
     )
     inner_folds: int = option(
-        5, "Folds for choosing terms or a penalty", low=2, high=20, advanced=True
+        5,
+        "Folds for choosing terms or a penalty",
+        "They divide the training rows only, so the held-out scores stay honest.",
+        low=2,
+        high=20,
+        advanced=True,
     )
 
     def __post_init__(self) -> None:

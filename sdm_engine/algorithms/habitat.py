@@ -40,8 +40,20 @@ class Habitat(Algorithm):
     clamped = False
     least_records = 10
 
-    dimensions: int = option(3, "Variables that form the hull", low=1, high=4)
-    parts: int = option(8, "Most parts", low=2, high=200)
+    dimensions: int = option(
+        3,
+        "Variables that form the hull",
+        "More variables give a tighter hull, and need more presences.",
+        low=1,
+        high=4,
+    )
+    parts: int = option(
+        8,
+        "Most parts",
+        "The hull is divided into at most this many, each with its own score.",
+        low=2,
+        high=200,
+    )
 
     def fit(self, sample: Sample, rng: np.random.Generator) -> Fit:
         importance = self._tree(sample, np.ones(len(sample), bool), rng).feature_importances_

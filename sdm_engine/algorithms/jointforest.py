@@ -31,8 +31,21 @@ class JointForest(Algorithm):
     libraries = ("sklearn.tree",)
     calibrated = False
 
-    trees: int = option(100, "Trees", low=1, high=5000)
-    leaf_size: int = option(15, "Fewest sites in a leaf", low=1, high=1000, advanced=True)
+    trees: int = option(
+        100,
+        "Trees",
+        "More trees fit finer detail, and need a lower learning rate.",
+        low=1,
+        high=5000,
+    )
+    leaf_size: int = option(
+        15,
+        "Fewest sites in a leaf",
+        "Larger leaves give smoother responses that follow single sites less.",
+        low=1,
+        high=1000,
+        advanced=True,
+    )
 
     def fit(self, sample: Sample, rng: np.random.Generator) -> Fit:
         from sklearn import config_context

@@ -7,6 +7,7 @@ have this loss are too large to ask of a QGIS user.
 
 from dataclasses import dataclass
 from itertools import pairwise
+from typing import Any
 
 import numpy as np
 
@@ -39,7 +40,14 @@ class JointNetwork(Algorithm):
     family = MACHINE_LEARNING
     calibrated = False
 
-    hidden_units: int = option(64, "Units in each of two layers", low=2, high=256, advanced=True)
+    hidden_units: int = option(
+        64,
+        "Units in each of two layers",
+        "More allow more intricate responses.",
+        low=2,
+        high=256,
+        advanced=True,
+    )
     decay: float = option(
         0.01,
         "Weight decay",
@@ -48,12 +56,19 @@ class JointNetwork(Algorithm):
         low=0,
         high=1,
     )
-    steps: int = option(600, "Steps", low=10, high=10_000, advanced=True)
+    steps: int = option(
+        600,
+        "Steps",
+        "More steps of training fit the records more closely, and take longer.",
+        low=10,
+        high=10_000,
+        advanced=True,
+    )
 
     def fit(self, sample: Sample, rng: np.random.Generator) -> Fit:
         sites, records, notes = joint_sites(sample)
         rows = thinned(sites.present, _MOST_ROWS, rng)
-        sites, records = sites.take(rows), records[rows].astype(np.float32)
+        sites = sites.take(rows)
         terms = class_terms(sites)
         for variable in np.flatnonzero(~sites.categorical).tolist():
             mean, spread = mean_and_spread(sites.values[:, variable], sites.weights)
@@ -61,7 +76,7 @@ class JointNetwork(Algorithm):
             terms.append(term(Factor(variable, LINEAR, mean, scale)))
         basis = Basis.of(terms)
         inputs = np.ascontiguousarray(basis.expand(sites.columns).T, np.float32)
-        *hidden, last = self._trained(inputs, records, rng)
+        *hidden, last = self._trained(inputs, records[rows].astype(np.float32), rng)
         links = activations([*hidden, last], inputs)[-1][:, 0].astype(np.float64)
         # The score is then r / (1 + r), where r is the density relative to the sites' mean.
         level = links.max() + np.log(np.exp(links - links.max()).mean())
@@ -113,7 +128,8 @@ def gradients(
     errors = (shares - records) / len(inputs)
     found: list[Singles] = []
     for layer, below in zip(layers[::-1], units[::-1], strict=True):
-        found[:0] = below.T @ errors + decay * layer.weights, errors.sum(axis=0)
+        slopes: list[Any] = [below.T @ errors + decay * layer.weights, errors.sum(axis=0)]
+        found = slopes + found
         if below is not inputs:
             errors = (errors @ layer.weights.T) * (below > 0)
     return found

@@ -40,7 +40,9 @@ class Loess(Algorithm):
         low=0.02,
         high=1,
     )
-    most_variables: int = option(3, "Most variables", low=1, high=MOST_AXES)
+    most_variables: int = option(
+        3, "Most variables", "More variables need many more records.", low=1, high=MOST_AXES
+    )
     exact: bool = option(
         False,
         "Fit at every cell",

@@ -49,7 +49,14 @@ class Maxent(Algorithm):
         "The three rank places alike. raw sums to 1 over the background.",
         choices=OUTPUT_LINKS,
     )
-    knots: int = option(50, "Knots for each variable", low=4, high=500, advanced=True)
+    knots: int = option(
+        50,
+        "Knots for each variable",
+        "The places along a variable at which a hinge or a threshold may bend its response.",
+        low=4,
+        high=500,
+        advanced=True,
+    )
 
     def __post_init__(self) -> None:
         super().__post_init__()

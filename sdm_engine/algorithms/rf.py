@@ -1,7 +1,7 @@
 """Random forest (Breiman 2001), down-sampled for presence-only data (Valavi et al. 2021)."""
 
-from dataclasses import dataclass
-from typing import Any, ClassVar
+from dataclasses import dataclass, replace
+from typing import Any, ClassVar, Self
 
 import numpy as np
 
@@ -15,6 +15,8 @@ from sdm_engine.seeds import library_seed
 
 # The fewest rows that are split for a quantity, as Breiman and Geurts et al. advise.
 _QUANTITY_SPLIT_ROWS = 5
+# More trees only average out chance, which lowers a score over many rows by about 0.001 of AUC.
+_TESTED_TREES = 100
 
 
 @dataclass(frozen=True)
@@ -43,7 +45,14 @@ class RandomForest(Algorithm):
         low=0,
         high=5000,
     )
-    leaf_size: int = option(1, "Fewest rows in a leaf", low=1, high=1000, advanced=True)
+    leaf_size: int = option(
+        1,
+        "Fewest rows in a leaf",
+        "Larger leaves give smoother responses that follow single records less.",
+        low=1,
+        high=1000,
+        advanced=True,
+    )
     tried_variables: int = option(
         0,
         "Variables tried at each split",
@@ -54,13 +63,17 @@ class RandomForest(Algorithm):
         advanced=True,
     )
     tree_rows: int = option(
-        2000,
+        0,
         "Most rows drawn for a tree",
-        "Trees draw different rows, so the forest still sees them all.",
-        low=10,
+        "0 takes 2,000, or 1,000 with background points. Trees draw different rows, so the forest "
+        "still sees them all.",
+        low=0,
         high=1_000_000,
         advanced=True,
     )
+
+    def for_testing(self) -> Self:
+        return replace(self, trees=min(self.trees or _TESTED_TREES, _TESTED_TREES))
 
     def fit(self, sample: Sample, rng: np.random.Generator) -> Fit:
         recodings = class_recodings(sample)
@@ -99,7 +112,8 @@ class RandomForest(Algorithm):
             groups = [np.flatnonzero(sample.present), np.flatnonzero(~sample.present)]
             size = min(map(len, groups))
         n_trees = self.trees or (500 if sample.background else 250)
-        shape = n_trees, min(size, self.tree_rows // len(groups))
+        most = self.tree_rows or (1000 if sample.background else 2000)
+        shape = n_trees, min(size, max(most // len(groups), 2))
         draws = []
         for rows in groups:
             weights = sample.weights[rows]

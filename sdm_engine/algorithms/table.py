@@ -76,7 +76,12 @@ def default_ensemble(sample: Sample) -> list[Algorithm]:
     if not sample.background:
         return [algorithm(name) for name in DEFAULT_ENSEMBLE]
     steady = Gam() if sample.n_presences >= _PRESENCES_FOR_CURVES else NicheCentre()
-    members = [steady, Maxent(), RandomForest(trees=_TREES), ExtraTrees(trees=_TREES)]
+    members: list[Algorithm] = [
+        steady,
+        Maxent(),
+        RandomForest(trees=_TREES),
+        ExtraTrees(trees=_TREES),
+    ]
     if sample.community is not None:
         members += [JointForest(), JointNetwork()]
     return members

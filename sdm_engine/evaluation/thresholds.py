@@ -160,8 +160,16 @@ class Thresholding(Options):
         "; ".join(f"{name}: {rule.meaning}" for name, rule in RULES.items()) + ".",
         choices=RULES,
     )
-    value: float = option(0.5, "Value, for the rule 'fixed'")
-    sensitivity: float = option(0.95, "Sensitivity, for the rule 'sensitivity'", low=0, high=1)
+    value: float = option(
+        0.5, "Value, for the rule 'fixed'", "Places that score at least this count as suitable."
+    )
+    sensitivity: float = option(
+        0.95,
+        "Sensitivity, for the rule 'sensitivity'",
+        "The share of the presences that must fall in suitable places.",
+        low=0,
+        high=1,
+    )
 
 
 def choose_threshold(evidence: Evidence, options: Thresholding | None = None) -> float:

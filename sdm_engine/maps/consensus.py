@@ -26,7 +26,12 @@ class Consensus(Options):
         "; ".join(f"{name}: {meaning}" for name, meaning in METHODS.items()) + ".",
         choices=METHODS,
     )
-    cutoff: float = option(0.5, "Cut-off, for the consensus 'frequency'", advanced=True)
+    cutoff: float = option(
+        0.5,
+        "Cut-off, for the consensus 'frequency'",
+        "A member votes for a place where its score reaches this.",
+        advanced=True,
+    )
 
 
 def combine(scores: Singles, options: Consensus, weights: Floats | None = None) -> Singles:

@@ -39,7 +39,12 @@ class Filter(Options):
 class Pooling(Filter, Consensus):
     method: str = option("mean", "Consensus", POOL_HELP, choices=POOLS)
     clusters: int = option(
-        3, "Clusters, for the consensus 'cluster'", low=2, high=20, advanced=True
+        3,
+        "Clusters, for the consensus 'cluster'",
+        "How many groups of similar maps to form.",
+        low=2,
+        high=20,
+        advanced=True,
     )
 
     @property

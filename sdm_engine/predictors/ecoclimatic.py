@@ -18,35 +18,93 @@ _RATE = "Stress for each unit past the threshold, in the first week of a spell; 
 class Tolerances(Options):
     """The names in brackets are CLIMEX's. The defaults describe no real species."""
 
-    lowest_temperature: float = option(8.0, "Growth starts, °C (DV0)", low=-50, high=60)
-    low_best_temperature: float = option(18.0, "Growth is best from, °C (DV1)", low=-50, high=60)
-    high_best_temperature: float = option(24.0, "Growth is best up to, °C (DV2)", low=-50, high=60)
-    highest_temperature: float = option(30.0, "Growth stops, °C (DV3)", low=-50, high=60)
+    lowest_temperature: float = option(
+        8.0,
+        "Growth starts, °C (DV0)",
+        "The population does not grow in a week whose mean is colder.",
+        low=-50,
+        high=60,
+    )
+    low_best_temperature: float = option(
+        18.0,
+        "Growth is best from, °C (DV1)",
+        "The lower end of the best weekly mean temperatures.",
+        low=-50,
+        high=60,
+    )
+    high_best_temperature: float = option(
+        24.0,
+        "Growth is best up to, °C (DV2)",
+        "The upper end of the best weekly mean temperatures.",
+        low=-50,
+        high=60,
+    )
+    highest_temperature: float = option(
+        30.0,
+        "Growth stops, °C (DV3)",
+        "The population does not grow in a week whose mean is hotter.",
+        low=-50,
+        high=60,
+    )
     lowest_moisture: float = option(
         0.2, "Growth starts, soil moisture (SM0)", "1 is a soil at capacity.", low=0, high=20
     )
     low_best_moisture: float = option(
-        0.6, "Growth is best from, soil moisture (SM1)", low=0, high=20
+        0.6,
+        "Growth is best from, soil moisture (SM1)",
+        "The dry end of the best conditions. 1 is a soil at capacity.",
+        low=0,
+        high=20,
     )
     high_best_moisture: float = option(
-        1.5, "Growth is best up to, soil moisture (SM2)", low=0, high=20
+        1.5,
+        "Growth is best up to, soil moisture (SM2)",
+        "The wet end of the best conditions. 1 is a soil at capacity.",
+        low=0,
+        high=20,
     )
-    highest_moisture: float = option(2.5, "Growth stops, soil moisture (SM3)", low=0, high=20)
+    highest_moisture: float = option(
+        2.5,
+        "Growth stops, soil moisture (SM3)",
+        "Wetter soil is waterlogged for the species. 1 is a soil at capacity.",
+        low=0,
+        high=20,
+    )
     cold_threshold: float = option(
-        0.0, "Cold stress below a minimum of, °C (TTCS)", low=-90, high=60
+        0.0,
+        "Cold stress below a minimum of, °C (TTCS)",
+        "Colder weeks add stress, at the cold stress rate.",
+        low=-90,
+        high=60,
     )
     cold_rate: float = option(
         0.0, "Cold stress rate (THCS)", _RATE + " The sign is ignored.", low=-1, high=1
     )
     heat_threshold: float = option(
-        35.0, "Heat stress above a maximum of, °C (TTHS)", low=-50, high=70
+        35.0,
+        "Heat stress above a maximum of, °C (TTHS)",
+        "Hotter weeks add stress, at the heat stress rate.",
+        low=-50,
+        high=70,
     )
     heat_rate: float = option(0.0, "Heat stress rate (THHS)", _RATE, low=0, high=1)
-    dry_threshold: float = option(0.1, "Dry stress below soil moisture (SMDS)", low=0, high=20)
+    dry_threshold: float = option(
+        0.1,
+        "Dry stress below soil moisture (SMDS)",
+        "Drier weeks add stress, at the dry stress rate. 1 is a soil at capacity.",
+        low=0,
+        high=20,
+    )
     dry_rate: float = option(
         0.0, "Dry stress rate (HDS)", _RATE + " The sign is ignored.", low=-1, high=1
     )
-    wet_threshold: float = option(2.5, "Wet stress above soil moisture (SMWS)", low=0, high=20)
+    wet_threshold: float = option(
+        2.5,
+        "Wet stress above soil moisture (SMWS)",
+        "Wetter weeks add stress, at the wet stress rate. 1 is a soil at capacity.",
+        low=0,
+        high=20,
+    )
     wet_rate: float = option(0.0, "Wet stress rate (HWS)", _RATE, low=0, high=1)
     degree_days: float = option(
         0.0, "Degree-days needed (PDD)", "In a year, above the start of growth.", low=0, high=20_000

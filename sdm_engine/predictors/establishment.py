@@ -26,7 +26,13 @@ class Requirements(Options):
     warmest_from: float = option(
         -99.0, "Warmest month at least, °C", "−99 is no limit.", low=-99, high=99
     )
-    degree_days: float = option(1000.0, "Degree-days above 5 °C at least", low=0, high=20_000)
+    degree_days: float = option(
+        1000.0,
+        "Degree-days above 5 °C at least",
+        "The warmth that the species needs in a year to grow and reproduce.",
+        low=0,
+        high=20_000,
+    )
     chilling_extra: float = option(
         0.0,
         "More degree-days with no chilling",
@@ -34,7 +40,13 @@ class Requirements(Options):
         low=0,
         high=20_000,
     )
-    chilling_rate: float = option(0.02, "Decay of that need for each day below 5 °C", low=0, high=1)
+    chilling_rate: float = option(
+        0.02,
+        "Decay of that need for each day below 5 °C",
+        "The higher it is, the fewer cold days meet the need for chilling.",
+        low=0,
+        high=1,
+    )
     evaporative_ratio: float = option(
         0.6, "Actual over potential evapotranspiration at least", "0 is no limit.", low=0, high=0.99
     )

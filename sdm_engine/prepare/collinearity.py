@@ -25,10 +25,29 @@ class Collinearity(Options):
         choices=("none", "vif", "correlation", "pca", "sequential"),
         advanced=True,
     )
-    vif_limit: float = option(10.0, "Highest variance inflation", low=1, high=1e6, advanced=True)
-    correlation_limit: float = option(0.7, "Highest correlation", low=0, high=1, advanced=True)
+    vif_limit: float = option(
+        10.0,
+        "Highest variance inflation",
+        "Variables are dropped, worst first, until none is above this. 10 is usual.",
+        low=1,
+        high=1e6,
+        advanced=True,
+    )
+    correlation_limit: float = option(
+        0.7,
+        "Highest correlation",
+        "Of two variables that are more strongly correlated, one is dropped. 0.7 is usual.",
+        low=0,
+        high=1,
+        advanced=True,
+    )
     variance_kept: float = option(
-        0.95, "Share of variance that the components keep", low=0.01, high=1, advanced=True
+        0.95,
+        "Share of variance that the components keep",
+        "A higher share keeps more components.",
+        low=0.01,
+        high=1,
+        advanced=True,
     )
     protected: str = option(
         "",

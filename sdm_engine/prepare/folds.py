@@ -42,7 +42,15 @@ class Folding(Options):
         choices=_MEANINGS,
         advanced=True,
     )
-    folds: int = option(5, "Folds", low=2, high=50, advanced=True)
+    folds: int = option(
+        5,
+        "Folds",
+        "The records are divided into this many parts, and each in turn tests a model fitted "
+        "to the rest.",
+        low=2,
+        high=50,
+        advanced=True,
+    )
     repeats: int = option(
         0,
         "Repeats",
@@ -51,7 +59,14 @@ class Folding(Options):
         high=MOST_FITS,
         advanced=True,
     )
-    test_share: float = option(0.3, "Share tested in each split", low=0.01, high=0.9, advanced=True)
+    test_share: float = option(
+        0.3,
+        "Share tested in each split",
+        "For random splits: the share of the records that is held out.",
+        low=0.01,
+        high=0.9,
+        advanced=True,
+    )
     block_km: float = option(
         0.0,
         "Width of squares or radius of buffers (km)",

@@ -37,7 +37,7 @@ def community_of(
         return None
     table, n_sites = ground.contrast.table, len(group.weights)
     finds = _Finds.of(table, group.owners, fields, records.species)
-    found = finds and finds.community(_twins(presences, group.sites), n_sites)
+    found = None if finds is None else finds.community(_twins(presences, group.sites), n_sites)
     said = "no other species at three sites or more" if found is None else "other species"
     account.notes.append(f"The target group has {n_sites:,} sites, and names {said}.")
     return found

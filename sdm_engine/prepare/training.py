@@ -113,9 +113,11 @@ def training_on_rasters(
         )
 
     def random_points(count: int) -> Draws:
-        own = Ground(ground.beside, ground.area), fields, replace(options, background_points=count)
-        rest = seed, Account(), progress.part(1, 1), threads, options.pseudo_absences
-        return background_on(stack, presences, *own, *rest)
+        own, drawing = Ground(ground.beside, ground.area), replace(options, background_points=count)
+        step, absent = progress.part(1, 1), options.pseudo_absences
+        return background_on(
+            stack, presences, own, fields, drawing, seed, Account(), step, threads, absent
+        )
 
     community = community_of(records, sites, others, ground, fields, account)
     others = blended(others, ground, random_points, options.add_random == "yes", seed, account)
@@ -162,7 +164,7 @@ def training_in_columns(
         found = replace(sites_in(table, variables), points=locate(table, own))
         return given_background(found, points, labels, refusals, told)
 
-    others, beside = contrast and given(contrast, account), ground.beside
+    others, beside = None if contrast is None else given(contrast, account), ground.beside
     keep, background = sites.complete, _presence_only(records, contrast, options)
     sites, response = sites.take(keep), response[keep]
     community = community_of(records, sites, others, ground, fields, account)

@@ -70,3 +70,13 @@ def test_a_translation_reaches_every_title_label_and_help(run, tmp_path, monkeyp
         provider.unload()
     assert len(shown) > 3000 and not [text for text in shown if not text.startswith("ß ")]
     assert area == "ß Lost (km²)" and module.tr("Lost") == "Lost"
+
+
+def test_every_parameter_has_help():
+    bare = {
+        (tool.name(), item.name())
+        for tool in [found.create() for found in tools()]
+        for item in tool.parameterDefinitions()
+        if len(item.help().split()) < 2 or item.help() == item.description()
+    }
+    assert not bare
