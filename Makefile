@@ -6,7 +6,7 @@ BARE := .env-bare/.built
 OLDEST := .env-3.40/.built
 DATA ?= ../shared/data
 
-.PHONY: help env demo test test-3.40 test-window test-wheels test-engine test-zip check zip bench reference clean
+.PHONY: help env demo test test-3.40 test-window test-wheels test-engine test-zip check zip bench accuracy reference screenshots clean
 
 help:
 	@echo "make demo       run the main job through qgis_process"
@@ -14,7 +14,9 @@ help:
 	@echo "make check      run ruff and mypy"
 	@echo "make zip        build the plugin's ZIP in build/"
 	@echo "make bench      measure against the peers (sections in ARGS=...)"
-	@echo "make reference  rewrite docs/tools.md and the bundled graphical model from the code"
+	@echo "make accuracy   score the default ensemble on independent surveys and in other climates"
+	@echo "make screenshots  retake the manual's pictures (Xvfb)"
+	@echo "make reference  rewrite docs/tools.md and the bundled graphical models from the code"
 	@echo "Slower checks, for before a release; each downloads what it needs:"
 	@echo "make test-3.40    run the tests on QGIS 3.40"
 	@echo "make test-window  go from the ZIP to a map in a QGIS window without the packages (Xvfb)"
@@ -67,6 +69,12 @@ zip: $(ENV)
 
 bench: $(ENV) $(PEERS)
 	$(RUN) python -m benchmarks --data "$(DATA)" $(ARGS)
+
+accuracy: $(ENV)
+	$(RUN) python -m benchmarks --data "$(DATA)" accuracy transfer
+
+screenshots: $(ENV)
+	$(RUN) python -m scripts.screenshots
 
 reference: $(ENV)
 	$(RUN) python -m scripts.graphical_model

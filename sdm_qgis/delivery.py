@@ -62,6 +62,9 @@ class Delivery:
 
     def __init__(self, context: QgsProcessingContext, progress: Progress) -> None:
         self._context, self._progress, self._loaded = context, progress, Counter[int]()
+        # PyQt hears late that a layer on a worker thread is gone, and would then disown the next
+        # layer's provider if that got the same address.
+        self._opened: list[QgsMapLayer] = []
 
     def map(self, path: str, about: Description, years: periods.Years | None = None) -> None:
         """`years` stand in for a period that the map does not state."""
@@ -83,6 +86,7 @@ class Delivery:
                 periods.show_during(layer, years)
 
         layer = QgsRasterLayer(path, about.name, "gdal", QgsRasterLayer.LayerOptions(False))
+        self._opened.append(layer)
         dress(layer)
         self._save(layer, path)
         self._on_load(path, about, dress, _MAPS)
@@ -105,6 +109,7 @@ class Delivery:
             if source.lower().endswith(".gpkg"):  # its metadata is stored under the table's name
                 source += f"|layername={Path(source).stem}"
             layer = QgsVectorLayer(source, about.name, "ogr", options)
+            self._opened.append(layer)
             if layer.isValid():
                 dress(layer)
                 self._save(layer, identifier)
