@@ -14,9 +14,12 @@ def classFactory(iface: Any) -> Any:
             f"This QGIS has Python {sys.version.split()[0]}, but the plugin needs 3.11 or later; "
             "install a newer QGIS."
         )
-    if "sdm_engine" not in sys.modules:
-        _import_engine()
-    from .sdm_qgis.plugin import Plugin
+    from .sdm_qgis.garbage import rare_collections
+
+    with rare_collections():
+        if "sdm_engine" not in sys.modules:
+            _import_engine()
+        from .sdm_qgis.plugin import Plugin
 
     return Plugin(iface)
 

@@ -18,6 +18,7 @@ def eight(job: Job, data: Path) -> None:
         engine(ours.stages, job, 1, *EIGHT),
         whole_job(job, "fitensemble", 1, ALGORITHMS=list(EIGHT)),
     )
+    split = whole_job(job, "fitensemble", 1, ALGORITHMS=list(EIGHT), DESIGN="repeated", REPEATS=1)
     mapped = tool(
         "project",
         1,
@@ -30,7 +31,8 @@ def eight(job: Job, data: Path) -> None:
         compared("One fit of each member", theirs.stages["fit"], inner.stages["fit"]),
         compared("Projection and consensus, files to file", projection, inner.stages["project"]),
         compared("The same by qgis_process, start-up included", projection, mapped.seconds),
-        compared("Whole commands; ours adds QGIS and 5 folds", theirs.seconds, whole.seconds),
+        compared("Whole commands, one split; ours adds a final fit", theirs.seconds, split.seconds),
+        compared("Whole commands; ours with its default five folds", theirs.seconds, whole.seconds),
         compared("Peak memory; ours includes QGIS", theirs.peak_bytes, whole.peak_bytes, megabytes),
     ]
     show("Eight algorithms and their mean, one core", ["", "biomod2", "Ours", "Ratio"], rows)

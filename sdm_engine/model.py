@@ -92,17 +92,22 @@ class Model:
     @cached_property
     def all_metrics(self) -> dict[str, Metrics]:
         """Held-out metrics, in the order of `labelled`."""
-        held, sample = self.held_out, self.sample
-        relative = sample.background or sample.is_quantity
-        found = {
-            label: held.metrics(sample.present, scores) if sample.has_range else Metrics()
-            for label, scores in self.labelled(held.members, held.consensus).items()
-        }
-        return {k: item.against_background() if relative else item for k, item in found.items()}
+        held = self.held_out
+        own, *members = self.labelled(held.members, held.consensus).items()
+        return {own[0]: self.metrics} | {label: self._metrics_of(row) for label, row in members}
 
-    @property
+    @cached_property
     def metrics(self) -> Metrics:
-        return next(iter(self.all_metrics.values()))
+        held = self.held_out
+        return self._metrics_of(held.consensus if len(self.members) > 1 else held.members[0])
+
+    def _metrics_of(self, scores: Singles) -> Metrics:
+        sample = self.sample
+        if not sample.has_range:
+            return Metrics()
+        relative = sample.background or sample.is_quantity
+        found = self.held_out.metrics(sample.present, scores, relative)
+        return found.against_background() if relative else found
 
     @cached_property
     def all_errors(self) -> dict[str, Errors]:

@@ -26,6 +26,7 @@ from sdm_engine.options import Options
 
 from . import marks
 from .call import Call
+from .garbage import rare_collections
 from .parameters import Parameter, offer_names, remember_model, setting_parameter
 from .translation import tr
 from .vectors import is_text_file
@@ -152,7 +153,7 @@ class SdmTool(QgsProcessingAlgorithm):
     ) -> Results:
         call = Call(self, parameters, context, feedback or QgsProcessingFeedback())
         try:
-            with call.outputs:
+            with rare_collections(), call.outputs:
                 results = self.execute(call)
             call.deliver(results, self.MARKS)
             remember_model(call.destinations.values())

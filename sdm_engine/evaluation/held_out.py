@@ -79,7 +79,7 @@ class HeldOut:
         ]
         return _mean([item.defined() for item in found]).get("tss", np.nan)
 
-    def metrics(self, present: Flags, scores: Singles) -> Metrics:
+    def metrics(self, present: Flags, scores: Singles, relative: bool = False) -> Metrics:
         """AUC and rates are means over the folds, each cut where the other folds chose.
 
         Pooling the folds for them would count differences between regions as skill or as error.
@@ -103,7 +103,7 @@ class HeldOut:
             return Metrics()
         pooled = self.tested & ~np.isnan(scores)
         repeats = pooled.sum() / len(np.unique(self.rows[pooled]))
-        means = _mean(found) | agreement(present[pooled], scores[pooled]).defined()
+        means = _mean(found) | agreement(present[pooled], scores[pooled], relative).defined()
         # Folds are independent (LeDell et al. 2015), but a row that is tested again adds nothing.
         variance = (
             np.mean([item.get("auc_se", np.nan) ** 2 for item in found]) / len(found) * repeats

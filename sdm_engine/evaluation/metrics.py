@@ -106,14 +106,14 @@ def discrimination(present: Flags, scores: np.ndarray, threshold: float) -> Metr
     )
 
 
-def agreement(present: Flags, scores: np.ndarray) -> Metrics:
-    """The metrics that use the scores' sizes as well as their order."""
+def agreement(present: Flags, scores: np.ndarray, relative: bool = False) -> Metrics:
+    """The metrics that use the scores' sizes as well. `relative` scores are no probabilities."""
     scores = scores.astype(np.float64)
     found = Metrics(
         correlation=float(np.corrcoef(present, scores)[0, 1]) if np.ptp(scores) else np.nan,
         boyce=boyce_index(scores[present], scores),
     )
-    if scores.min() < 0 or scores.max() > 1:
+    if relative or scores.min() < 0 or scores.max() > 1:
         return found
     null = log_loss(present, logits(np.full(len(scores), present.mean()))).sum()
     line = miller(present, scores)
