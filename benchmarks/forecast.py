@@ -18,7 +18,10 @@ def eight(job: Job, data: Path) -> None:
         engine(ours.stages, job, 1, *EIGHT),
         whole_job(job, "fitensemble", 1, ALGORITHMS=list(EIGHT)),
     )
-    split = whole_job(job, "fitensemble", 1, ALGORITHMS=list(EIGHT), DESIGN="repeated", REPEATS=1)
+    chained = {}
+    for folds in (5, 2):
+        engine(write_chain, job, 1, str(folds))
+        chained[folds] = tool(str(job.folder / "chain.model3"), 1)
     mapped = tool(
         "project",
         1,
@@ -31,11 +34,33 @@ def eight(job: Job, data: Path) -> None:
         compared("One fit of each member", theirs.stages["fit"], inner.stages["fit"]),
         compared("Projection and consensus, files to file", projection, inner.stages["project"]),
         compared("The same by qgis_process, start-up included", projection, mapped.seconds),
-        compared("Whole commands, one split; ours adds a final fit", theirs.seconds, split.seconds),
-        compared("Whole commands; ours with its default five folds", theirs.seconds, whole.seconds),
+        compared("Whole job; ours as two commands, five folds", theirs.seconds, whole.seconds),
+        compared("Ours as one graphical model", theirs.seconds, chained[5].seconds),
+        compared("The same with two folds", theirs.seconds, chained[2].seconds),
         compared("Peak memory; ours includes QGIS", theirs.peak_bytes, whole.peak_bytes, megabytes),
     ]
     show("Eight algorithms and their mean, one core", ["", "biomod2", "Ours", "Ratio"], rows)
+
+
+def write_chain(job: Job, threads: int, folds: str) -> Stages:
+    """A graphical model that fits and maps, so that QGIS starts once, as R does."""
+    from qgis.core import QgsProcessingModelChildParameterSource as Source
+
+    from scripts.graphical_model import add_step, new_model, result
+    from scripts.qgis_session import start_qgis
+
+    def fixed(**values: object) -> dict[str, object]:
+        return {name: Source.fromStaticValue(value) for name, value in values.items()}
+
+    start_qgis()
+    model, layers = new_model("chain", "", {}), fixed(PREDICTORS=list(map(str, job.layers)))
+    records = fixed(OCCURRENCES=str(job.presences), BACKGROUND=str(job.background))
+    fit = fixed(ALGORITHMS=list(EIGHT), FOLDS=int(folds), OUTPUT=str(job.folder / "ours.sdmz"))
+    add_step(model, "fit", "fitensemble", "Fit", (0, 0), layers | records | fit)
+    mapped = fixed(OUTPUT=str(job.folder / "chained.tif")) | {"MODEL": result("fit", "OUTPUT")}
+    add_step(model, "map", "project", "Map", (0, 100), layers | mapped)
+    model.toFile(str(job.folder / "chain.model3"))
+    return {}
 
 
 def one_and_thirty(job: Job, threads: int, data: str) -> Stages:

@@ -41,7 +41,7 @@ def engine(function: Callable[..., object], job: Job, cores: int, *rest: str) ->
 
 
 def tool(name: str, cores: int, **parameters: object) -> Run:
-    """One tool through qgis_process. A list repeats its parameter."""
+    """One tool, or a graphical model's file, through qgis_process. A list repeats its parameter."""
     pairs = [
         f"{key}={item}"
         for key, value in parameters.items()
@@ -49,4 +49,5 @@ def tool(name: str, cores: int, **parameters: object) -> Run:
     ]
     # Or QGIS would write statistics beside the data that it opens.
     env = os.environ | {"GDAL_PAM_ENABLED": "NO"}
-    return measure([QGIS_PROCESS, "run", f"sdm:{name}", "--", *pairs], cores, env)
+    name = name if name.endswith(".model3") else f"sdm:{name}"
+    return measure([QGIS_PROCESS, "run", name, "--", *pairs], cores, env)

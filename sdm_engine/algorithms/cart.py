@@ -6,8 +6,8 @@ misclassified: a map needs good probabilities, not only the likelier class.
 """
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, replace
+from typing import Any, Self
 
 import numpy as np
 
@@ -63,6 +63,9 @@ class Cart(Algorithm):
         high=20,
         advanced=True,
     )
+
+    def for_testing(self) -> Self:
+        return replace(self, pruning_folds=min(self.pruning_folds, 3))
 
     def fit(self, sample: Sample, rng: np.random.Generator) -> Fit:
         complexity = self.complexity or self._best_complexity(sample, rng)
