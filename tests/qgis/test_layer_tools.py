@@ -151,7 +151,7 @@ def test_a_netcdf_container_gives_every_variable_with_its_dates(run, tmp_path):
 
 
 def test_half_floats_are_read_although_qgis_garbles_them(run, tmp_path):
-    path = write_raster(tmp_path / "a.tif", [[1.5, np.nan, -20.25]], dtype="float16")
+    path = write_raster(tmp_path / "a.tif", [[1.5, np.nan, -20.25]], nbits=16)
     run("alignlayers", INPUT=[str(path)], OUTPUT=tmp_path / "out.tif")
     assert_array_equal(read_raster(tmp_path / "out.tif"), [[1.5, np.nan, -20.25]])
 

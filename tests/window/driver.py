@@ -43,6 +43,7 @@ def wait(until, seconds=400):
 
 
 def photograph(name):
+    WINDOW.setGeometry(0, 0, 1600, 900)  # no window manager keeps it on the screen
     soon = time.perf_counter() + 1
     wait(lambda: time.perf_counter() > soon)
     QApplication.primaryScreen().grabWindow(0).save(str(RESULTS / f"{name}.png"))
@@ -155,7 +156,6 @@ def main():
         seen["errors"].append("".join(traceback.format_exception(kind, error, trace)))
 
     sys.excepthook = utils.showException = note
-    WINDOW.setGeometry(0, 0, 1600, 900)
     stage = os.environ["SDM_STAGE"]
     try:
         {"first": first, "second": second}[stage]()
