@@ -19,7 +19,7 @@ from sdm_engine.archives import Layout
 from sdm_engine.errors import InputError
 from sdm_engine.outputs import PathLike
 from sdm_engine.progress import DEFAULT_PROGRESS, Progress
-from sdm_engine.tables import Table, check_size, frame_of
+from sdm_engine.tables import FORMULA_SIGNS, Table, check_size, frame_of, unguarded
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -31,6 +31,8 @@ SUFFIXES = (*archives.TEXTS, *archives.WORKBOOKS, ".zip")
 SHEET = "|layername="
 # From a portal's download with more rows, only the columns that modelling uses are read.
 LARGE_ROWS = 100_000
+# Of a study file or a .lambdas file.
+MOST_TEXT_BYTES = 5 * 2**20
 
 _SEPARATORS = ("\t", ";", "|", ",", " ")
 # Tried in this order, unless the file starts with a byte-order mark.
@@ -66,13 +68,18 @@ def as_table(
 
 
 def read_text(path: Path) -> str:
-    """A text file's content, with Unix line ends."""
+    """The content of a small text file, with Unix line ends."""
     from bs4.dammit import UnicodeDammit
 
     try:
-        data = path.read_bytes()
+        with path.open("rb") as file:
+            data = file.read(MOST_TEXT_BYTES + 1)
     except OSError as error:
         raise InputError(f"Cannot read {path} ({error.strerror}); check the path.") from error
+    if len(data) > MOST_TEXT_BYTES:
+        raise InputError(
+            f"{path.name} is over {MOST_TEXT_BYTES // 2**20} MB; check that it is the right file."
+        )
     text = UnicodeDammit(data, user_encodings=_ENCODINGS).unicode_markup or ""
     return io.StringIO(text, newline=None).read()
 
@@ -172,7 +179,7 @@ def _parse(
     """Chunks are stored column by column, so the table is never held twice."""
     import pandas as pd
 
-    header, start = layout.header, layout.skip + 1
+    header, start = list(map(unguarded, layout.header)), layout.skip + 1
     unread = tuple(label for index, label in enumerate(header) if label and index not in wanted)
     columns: list[list[np.ndarray]] = [[] for _ in wanted]
     numbers = [np.empty(0, np.int64)]
@@ -290,7 +297,7 @@ def _header_row(rows: Sequence[Sequence[str]], width: int) -> int | None:
 
 def as_inert_text(value: object) -> object:
     """Keep a spreadsheet from running text as a formula, by the apostrophe that it hides."""
-    if isinstance(value, str) and value.lstrip().startswith(("=", "+", "-", "@")):
+    if isinstance(value, str) and value.lstrip().startswith(FORMULA_SIGNS):
         return value if re.fullmatch(r"\s*[-+][\d.,]*([eE][-+]?\d+)?\s*", value) else f"'{value}"
     return value
 

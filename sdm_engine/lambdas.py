@@ -17,8 +17,6 @@ from sdm_engine.predictors.additive import Additive
 from sdm_engine.predictors.basis import CLASS, HINGE, LINEAR, STEP, Basis, Factor, Term, term
 from sdm_engine.sample import Variable
 
-MOST_BYTES = 5 * 2**20
-
 _CONSTANTS = ("linearPredictorNormalizer", "densityNormalizer", "entropy")
 _CLASS = re.compile(r"\((?P<name>[^=]+)=(?P<value>[^=]+)\)")
 _STEP = re.compile(r"\((?P<value>[^<]+)<(?P<name>[^<]+)\)")
@@ -35,8 +33,6 @@ class _Feature:
 
 def read_lambdas(path: Path, output_format: str, species: str, threshold: float) -> Model:
     """The model, which needs only the variables that have weight in it."""
-    if path.is_file() and path.stat().st_size > MOST_BYTES:
-        raise InputError(f"{path.name} is over {MOST_BYTES // 2**20} MB; give a .lambdas file.")
     constants: dict[str, float] = {}
     ranges: dict[str, tuple[float, float]] = {}
     weighted: list[tuple[float, _Feature]] = []

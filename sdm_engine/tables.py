@@ -19,6 +19,7 @@ if TYPE_CHECKING:
 
 MOST_ROWS = 10_000_000
 MOST_CELLS = 300_000_000
+FORMULA_SIGNS = ("=", "+", "-", "@")
 
 # Usual names of a column, as `names.plain` gives them. An earlier group wins over a later one.
 Usual = tuple[tuple[str, ...], ...]
@@ -121,7 +122,8 @@ class Table:
         import pandas as pd
 
         codes, values = pd.factorize(self.frame.iloc[:, column].to_numpy(object))
-        texts = [str(value).strip() for value in values] + [""] * bool((codes < 0).any())
+        texts = [unguarded(str(value).strip()) for value in values]
+        texts += [""] * bool((codes < 0).any())
         texts = ["" if len(text) < 5 and text.lower() in _MISSING else text for text in texts]
         return np.where(codes < 0, len(values), codes).astype(np.int64), texts
 
@@ -234,6 +236,11 @@ def frame_of(
     frame = pd.DataFrame(columns, index, copy=len(labels) > 50)
     frame.columns = list(labels)
     return frame
+
+
+def unguarded(text: str) -> str:
+    """Without the apostrophe that keeps a spreadsheet from running the text as a formula."""
+    return text[1:] if text[:1] == "'" and text[1:].lstrip().startswith(FORMULA_SIGNS) else text
 
 
 def unused(name: str, taken: set[str]) -> str:

@@ -11,7 +11,7 @@ from sdm_engine.errors import InputError
 from sdm_engine.predictors.basis import Basis
 from sdm_engine.predictors.expression import Expression
 from sdm_engine.predictors.links import INVERSE_LINKS, expected_class, logistic
-from sdm_engine.predictors.predictor import Predictor, all_finite, require
+from sdm_engine.predictors.predictor import MOST_COLUMNS, Predictor, all_finite, require
 
 
 @dataclass(frozen=True, eq=False)
@@ -74,6 +74,7 @@ class Additive(Predictor):
         return replace(self, basis=self.basis.unbounded())
 
     def check(self, n_variables: int) -> None:
+        require(len(self.derived) <= MOST_COLUMNS, "derived values")
         for item in self.derived:
             item.check(n_variables)
         self.basis.check(n_variables + len(self.derived))

@@ -48,7 +48,9 @@ class Blend(Predictor):
     def check(self, n_variables: int) -> None:
         require(bool(self.parts), "small models")
         for part in self.parts:
-            require(part.variables.ndim == 1 and part.variables.size > 0, "small models")
+            require(
+                part.variables.ndim == 1 and 0 < part.variables.size <= n_variables, "small models"
+            )
             require(all_within(part.variables, n_variables), "small models")
             require(part.weight > 0 and all_finite(part.weight), "weights of small models")
             part.predictor.check(len(part.variables))

@@ -6,7 +6,7 @@ import numpy as np
 
 from sdm_engine.arrays import Floats, Singles
 from sdm_engine.predictors.nearest import least_distances
-from sdm_engine.predictors.predictor import Predictor, all_finite, require
+from sdm_engine.predictors.predictor import MOST_COLUMNS, Predictor, all_finite, require
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,6 +44,7 @@ class Ellipsoids(Predictor):
     def check(self, n_variables: int) -> None:
         require(self.axes.shape[1:] == self.centre.shape == (n_variables,), "axes")
         require(self.axes.size > 0 and all_finite(self.axes, self.centre), "axes")
+        require(len(self.axes) <= max(n_variables, MOST_COLUMNS), "axes")
         if self.sites is not None:
             require(self.sites.ndim == 2 and len(self.sites) == n_variables, "sites")
             require(self.sites.size > 0 and all_finite(self.sites), "sites")

@@ -45,6 +45,7 @@ class WithinHull(Predictor):
         hull.box.check(n_variables)
         self.inner.check(n_variables)
         require(hull.variables.ndim == 1 and all_within(hull.variables, n_variables), "hull")
+        require(hull.variables.size <= n_variables, "hull")
         require(hull.offsets.ndim == 1 and hull.centre.shape == hull.variables.shape, "hull")
         require(hull.normals.shape == (len(hull.offsets), len(hull.variables)), "hull")
         require(all_finite(hull.normals, hull.centre, hull.offsets), "hull")

@@ -6,7 +6,7 @@ import numpy as np
 
 from sdm_engine.arrays import Floats, Singles
 from sdm_engine.predictors.links import logistic
-from sdm_engine.predictors.predictor import Predictor, all_finite, require
+from sdm_engine.predictors.predictor import MOST_COLUMNS, Predictor, all_finite, require
 from sdm_engine.predictors.segmentation import Segmentation
 
 
@@ -31,7 +31,7 @@ class Mixture:
 
     def check(self, n_variables: int) -> None:
         count = self.heights.size
-        require(count > 0 and self.heights.ndim == 1, "components")
+        require(0 < count <= MOST_COLUMNS and self.heights.ndim == 1, "components")
         require(self.means.shape == (count, n_variables), "components")
         require(self.whiteners.shape == (count, n_variables, n_variables), "components")
         require(all_finite(self.means, self.whiteners, self.heights), "components")

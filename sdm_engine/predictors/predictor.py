@@ -8,6 +8,9 @@ import numpy as np
 from sdm_engine.arrays import Floats, Singles
 from sdm_engine.errors import InputError
 
+# The most values that a predictor may work out for each row, which bounds its memory.
+MOST_COLUMNS = 5000
+
 
 class Predictor(ABC):
     """A frozen dataclass of arrays. `form` names it in model files."""

@@ -8,7 +8,7 @@ import numpy as np
 from sdm_engine.arrays import Floats, Singles
 from sdm_engine.predictors.basis import Basis
 from sdm_engine.predictors.links import logistic
-from sdm_engine.predictors.predictor import Predictor, all_finite, require
+from sdm_engine.predictors.predictor import MOST_COLUMNS, Predictor, all_finite, require
 
 # Weight decay leaves many units with no weight above this, and they add nothing to a score.
 _IDLE = 1e-4
@@ -65,7 +65,9 @@ class Rectifiers(Predictor):
         self.basis.check(n_variables)
         width = len(self.basis)
         for layer in self.layers:
-            require(layer.biases.ndim == 1, "layers of a network")
+            require(
+                layer.biases.ndim == 1 and len(layer.biases) <= MOST_COLUMNS, "layers of a network"
+            )
             require(layer.weights.shape == (width, len(layer.biases)), "layers of a network")
             require(all_finite(layer.weights, layer.biases), "weights of a network")
             width = len(layer.biases)

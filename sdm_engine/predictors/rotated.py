@@ -6,7 +6,7 @@ from typing import Self
 import numpy as np
 
 from sdm_engine.arrays import Floats, Integers, Singles
-from sdm_engine.predictors.predictor import Predictor, all_finite, all_within, require
+from sdm_engine.predictors.predictor import MOST_COLUMNS, Predictor, all_finite, all_within, require
 
 
 @dataclass(frozen=True, eq=False)
@@ -65,6 +65,7 @@ class Rotated(Predictor):
         require(turn.axes.shape[1:] == turn.centre.shape == (n_variables,), "axes")
         require(turn.kept.ndim == 1 and all_within(turn.kept, n_variables), "axes")
         require(self.variables.ndim == 1 and all_within(self.variables, len(turn)), "axes")
+        require(self.variables.size <= len(turn) <= max(n_variables, MOST_COLUMNS), "axes")
         require(self.low.shape == self.high.shape == self.variables.shape, "limits of axes")
         require((self.low <= self.high).all() and all_finite(turn.axes, turn.centre), "axes")
         self.inner.check(len(self.variables))

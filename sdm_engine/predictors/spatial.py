@@ -7,7 +7,7 @@ import numpy as np
 
 from sdm_engine.arrays import Floats, Integers, Singles
 from sdm_engine.predictors.links import logistic
-from sdm_engine.predictors.predictor import Predictor, all_finite, all_within, require
+from sdm_engine.predictors.predictor import MOST_COLUMNS, Predictor, all_finite, all_within, require
 from sdm_engine.prepare.places import MEAN_RADIUS_KM, Places
 from sdm_engine.prepare.spatial_terms import Pattern
 
@@ -81,6 +81,7 @@ class Spatial(Predictor):
             n_variables -= 2
             self.pattern.check(len(self.low))
             require(n_variables >= 0 and self.pattern.sites.radius_km == MEAN_RADIUS_KM, "places")
-        require(self.variables.ndim == 1, "spatial terms")
+        require(self.variables.ndim == 1 and len(self.low) <= MOST_COLUMNS, "spatial terms")
+        require(self.variables.size <= n_variables + len(self.low), "spatial terms")
         require(all_within(self.variables, n_variables + len(self.low)), "spatial terms")
         self.inner.check(len(self.variables))

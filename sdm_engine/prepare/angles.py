@@ -11,6 +11,9 @@ from sdm_engine.tables import Table
 
 LONGITUDE, LATITUDE = "EW", "NS"
 
+# The patterns below take minutes on a cell of thousands of digits.
+_MOST_CHARACTERS = 200
+
 _PART = r"(\d+(?:[.,]\d+)?)"
 _GAP = r"""[\s°º˚:'′’´"″”dm]"""
 _ANGLE = re.compile(
@@ -56,6 +59,8 @@ def positions(table: Table, column: int) -> Floats:
 
 
 def _pair(text: str, order: list[str]) -> tuple[float, float]:
+    if len(text) > _MOST_CHARACTERS:
+        return np.nan, np.nan
     if found := _WKT.fullmatch(text):
         return float(found[1]), float(found[2])
     if order and (found := _PLAIN_PAIR.fullmatch(text)):
@@ -70,6 +75,8 @@ def _pair(text: str, order: list[str]) -> tuple[float, float]:
 
 def _degrees(text: str, axis: str) -> float:
     """NaN unless the text is one angle on this axis, whose sign and hemisphere agree."""
+    if len(text) > _MOST_CHARACTERS:
+        return np.nan
     # After minutes marked with m, a small s is seconds and not south.
     text = re.sub(r"(m\s*[\d.,]+)s", r"\1 ", text.strip())
     found = _ANGLE.fullmatch(text.upper().replace("D", "d").replace("M", "m"))

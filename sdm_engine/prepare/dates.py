@@ -27,6 +27,7 @@ _MONTH_WORDS = (
 _MONTHS = {w: n for n, words in enumerate(_MONTH_WORDS.split("|"), 1) for w in words.split()}
 _TIME = re.compile(r"[T\s]+\d{1,2}:\d\d[^/]*")
 _INTERVAL = re.compile(r"(\d{4}(?:-\d\d){0,2})/(?:(\d{4})(?:-\d\d){0,2}|\d\d-\d\d|\d\d)")
+_MOST_CHARACTERS = 200
 _UNKNOWN = (np.nan, np.nan, np.nan)
 
 _Parts = tuple[float, float, float]
@@ -102,7 +103,7 @@ def _in_order(table: Table, order: str) -> Floats:
 def _readings(table: Table) -> Floats:
     """The first column (rows, 2, 3), day first and month first. An impossible month is -1."""
     codes, texts = table.distinct(0)
-    days = [_TIME.sub("", text) for text in texts]
+    days = [text if len(text) > _MOST_CHARACTERS else _TIME.sub("", text) for text in texts]
     read = {text: _both_ways(text) for text in set(days)}
     unread = np.array([read[text] is None for text in days], bool)[codes]
     if unread.any():
@@ -114,6 +115,8 @@ def _readings(table: Table) -> Floats:
 
 
 def _both_ways(text: str) -> tuple[_Parts, _Parts] | None:
+    if len(text) > _MOST_CHARACTERS:
+        return None
     if interval := _INTERVAL.fullmatch(re.sub(r"^(\d{4})-(?=\d{4}$)", r"\1/", text)):
         year = interval[1][:4]
         if "-" in text or interval[2]:

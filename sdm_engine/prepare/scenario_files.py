@@ -16,7 +16,7 @@ from sdm_engine.raster.band import Band, bands_of
 
 MOST_SCENARIOS = 1000
 
-_SUFFIXES = (".tif", ".tiff", ".asc", ".bil", ".grd", ".img", ".nc", ".vrt", ".sdat", ".rst")
+RASTER_SUFFIXES = (".tif", ".tiff", ".asc", ".bil", ".grd", ".img", ".nc", ".vrt", ".sdat", ".rst")
 _MOST_FILES = 50_000
 _COLUMNS = {
     "gcm": ("gcm", "model", "climatemodel"),
@@ -42,7 +42,7 @@ def find_scenarios(
     """In order of period, emissions and GCM. Files with the same labels form one scenario."""
     found: dict[tuple[str, ...], Scenario] = {}
     for source in map(Path, sources):
-        if not source.exists():
+        if not os.path.exists(source):
             raise InputError(f"There is no folder or table {source}; check the path.")
         entries = (
             _in_folder(source, variables, baseline, progress)
@@ -109,7 +109,9 @@ def _rasters_in(folder: Path) -> list[Path]:
     for seen, (place, folders, files) in enumerate(os.walk(folder)):
         folders[:] = [name for name in folders if not name.startswith((".", "__MACOSX"))]
         paths += [
-            Path(place, n) for n in files if n.lower().endswith(_SUFFIXES) and not n.startswith(".")
+            Path(place, n)
+            for n in files
+            if n.lower().endswith(RASTER_SUFFIXES) and not n.startswith(".")
         ]
         if len(paths) + seen > _MOST_FILES:
             raise InputError(
@@ -134,13 +136,13 @@ def _in_table(path: Path) -> Iterator[tuple[Labels, list[Band]]]:
         table.rows, *texts.values(), strict=True
     ):
         target = path.parent / file.replace("\\", "/")
-        if not file or not target.is_file():
+        if not file or not os.path.isfile(target):
             raise InputError(
                 f"Row {row} of {table.name} names '{file}', which is not a file; correct it."
             )
         bands = bands_of(target)
         named = [replace(bands[0], name=variable)] if variable and len(bands) == 1 else bands
-        yield Labels(*(text.removeprefix("'") for text in (gcm, emissions, period))), named
+        yield Labels(gcm, emissions, period), named
 
 
 def scenario_table(scenarios: Sequence[Scenario]) -> dict[str, list[object]]:

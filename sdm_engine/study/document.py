@@ -1,7 +1,9 @@
 """The keys and values of a study file."""
 
+import os
 import re
 import tomllib
+from collections import Counter
 from collections.abc import Collection, Iterable, Mapping
 from difflib import get_close_matches
 from pathlib import Path
@@ -32,6 +34,8 @@ _KEYS: dict[str, Collection[str]] = {
 _SETS = "predictor_sets"
 _STEPS = "prepare"
 _NAME_LISTS = ("categorical", "static", "protected")
+# The memory that tomllib needs for a dotted key grows with the square of its parts.
+_DEEP_KEY = re.compile(r"""(?:\.[ \t]*(?:[\w-]+|"(?:[^"\\\n]|\\.)*"|'[^'\n]*')[ \t]*){50}""")
 _LEVEL = re.compile(r"(vif|correlation) *(\d+\.?\d*|\.\d+)")
 
 
@@ -59,7 +63,7 @@ def parse(path: Path) -> Document:
     def paths(key: str) -> tuple[Path, ...]:
         found = tuple(path.parent / text.replace("\\", "/") for text in listed(data, key))
         for file in found:
-            if not file.exists():
+            if not os.path.exists(file):
                 raise InputError(
                     f"'{key}' names {str(file)!r}, which does not exist; correct the path, which "
                     "counts from the study file's folder."
@@ -109,13 +113,30 @@ def step_entries(path: Path) -> list[dict[str, Any]]:
 
 
 def _load(path: Path) -> dict[str, Any]:
+    text = read_text(path)
     try:
-        return tomllib.loads(read_text(path))
-    except tomllib.TOMLDecodeError as error:
+        if _DEEP_KEY.search(text):
+            raise RecursionError
+        _check_integers(whole := tomllib.loads(text))
+    except RecursionError:
+        raise InputError(
+            f"{path.name} nests its lists or keys too deeply; check that it is a study file."
+        ) from None
+    except ValueError as error:
         raise InputError(
             f"{path.name} is not valid TOML: {error}; correct that line, with text in straight "
             "quotes and / in paths."
         ) from error
+    return whole
+
+
+def _check_integers(value: object) -> None:
+    """TOML's have 64 bits. Python reads longer ones, which not even a float can hold."""
+    if isinstance(value, dict | list):
+        for item in value.values() if isinstance(value, dict) else value:
+            _check_integers(item)
+    elif isinstance(value, int) and value.bit_length() > 63:
+        raise ValueError("a whole number has more than 18 digits")
 
 
 def _sections(whole: dict[str, Any], path: Path) -> dict[str, dict[str, Any]]:
@@ -153,9 +174,9 @@ def _items(section: Mapping[str, Any], key: str, default: Iterable[Any], empty: 
     items = value if isinstance(value, list) else [value]
     if not items and not empty:
         raise InputError(f"'{key}' is empty; list at least one, or leave the key out.")
-    for place, item in enumerate(items):
-        if item in items[:place]:
-            raise InputError(f"'{key}' lists {item!r} twice; list it once.")
+    for item, count in Counter(map(repr, items)).items():
+        if count > 1:
+            raise InputError(f"'{key}' lists {item} twice; list it once.")
     return items
 
 

@@ -14,7 +14,7 @@ from sdm_engine.options import Options, option
 from sdm_engine.outputs import PathLike
 from sdm_engine.progress import Progress
 from sdm_engine.report.page import Text
-from sdm_engine.tables import Table
+from sdm_engine.tables import Table, unguarded
 
 if TYPE_CHECKING:
     from pandas import DataFrame
@@ -182,7 +182,7 @@ def _frame(table: Table, decisions: Sequence[str]) -> "DataFrame":
         is_label = name in _LABELS or name in decisions
         if name not in _NUMBERS and (is_label or table.parsed(index)[1].any()):
             # Not `Table.texts`, for which a level called "none" is a missing value.
-            texts = table.frame.iloc[:, index].fillna("").astype(str).str.strip()
+            texts = table.frame.iloc[:, index].fillna("").astype(str).str.strip().map(unguarded)
             columns[name] = texts.replace("", "(blank)").to_numpy()
             continue
         numbers = table.numbers(index)

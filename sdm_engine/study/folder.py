@@ -15,7 +15,7 @@ from pathlib import Path
 from typing import Any
 
 from sdm_engine.errors import OutputError
-from sdm_engine.outputs import safe_names
+from sdm_engine.outputs import safe_names, unwritable
 
 STATE = ".sdm-study"
 
@@ -25,7 +25,7 @@ Tables = dict[str, dict[str, list]]
 def folder_name(species: str) -> str:
     """Safe on any system, and the same whichever other species the study has."""
     digest = hashlib.sha256(species.encode()).hexdigest()[:8]
-    return f"{safe_names([species[:50]])[0]}-{digest}"
+    return f"{safe_names([species[:50]], most_bytes=200)[0]}-{digest}"
 
 
 @dataclass(frozen=True)
@@ -54,10 +54,7 @@ class StudyFolder:
                 f"Another run is writing to {self.path}; wait for it, or choose another folder."
             ) from None
         except OSError as error:
-            raise OutputError(
-                f"Cannot write to {self.path} ({error.strerror or error}); choose a folder that "
-                "you may write to and that has free space, and close its files."
-            ) from error
+            raise unwritable([Path(error.filename2 or self.path)], error) from error
 
     def is_finished(self, part: str, fingerprint: str) -> bool:
         """Whether the part was made from these inputs, and all its files are still whole."""

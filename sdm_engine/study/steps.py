@@ -135,7 +135,7 @@ def _step(path: Path, number: int, entry: Mapping[str, Any], made: set[Path]) ->
             settings[key] = texts
         elif key in (*_OUTPUTS, *_OTHER_OUTPUTS.get(name, ())):
             outputs[key] = paths[0]
-        elif missing := [file for file in paths if file not in made and not file.is_file()]:
+        elif missing := [file for file in paths if file not in made and not os.path.isfile(file)]:
             raise InputError(
                 f"'{key}' names {str(missing[0])!r}, which is no file and which no earlier "
                 "step writes; correct the path."

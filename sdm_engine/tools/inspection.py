@@ -14,7 +14,7 @@ from sdm_engine.options import Value, check_known
 from sdm_engine.outputs import PathLike
 from sdm_engine.prepare.ranges import Ranges, records_of
 from sdm_engine.prepare.records import Fields, species_column, wide_columns
-from sdm_engine.prepare.scenario_files import _SUFFIXES, Scenario, find_scenarios
+from sdm_engine.prepare.scenario_files import RASTER_SUFFIXES, Scenario, find_scenarios
 from sdm_engine.prepare.scenario_names import Labels
 from sdm_engine.prepare.taxa import Taxa
 from sdm_engine.prepare.training import Sampling, Training, training_on_rasters
@@ -62,7 +62,7 @@ def layers_in(folder: PathLike) -> list[str]:
         paths = [p for p in Path(folder).iterdir() if p.is_file() and not p.name.startswith(".")]
     except OSError as error:
         raise InputError(f"Cannot read the folder {folder}; check the path.") from error
-    found = [str(path) for path in paths if path.name.lower().endswith(_SUFFIXES)]
+    found = [str(path) for path in paths if path.name.lower().endswith(RASTER_SUFFIXES)]
     if not found:
         raise InputError(f"{folder} holds no raster file; choose the folder that the files are in.")
     return sorted(found, key=names.natural_order)
