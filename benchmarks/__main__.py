@@ -15,6 +15,7 @@ from benchmarks import (
     records,
     sections,
     study,
+    sweep,
     transfer,
 )
 from benchmarks.job import prepare_job
@@ -40,6 +41,7 @@ SECTIONS = {
         forecast.eight,
         forecast.scenarios,
         study.study,
+        sweep.sweep,
         accuracy.accuracy,
         transfer.transfer,
         accuracy.validation,
