@@ -1,9 +1,11 @@
 """QGIS vector layers and text files as the engine's tables."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from itertools import islice
+from types import NoneType
 from typing import Any
 
 import numpy as np
@@ -29,9 +31,14 @@ from sdm_engine.arrays import Integers
 from sdm_engine.geodesy import Points
 from sdm_engine.tables import Shapes, Table, check_size, frame_of
 
+from . import geopackages
 from .rasters import crs_text
 
-_BATCH = 20_000
+# Few features at once stay in the processor's cache, and are gone before Python looks for garbage.
+_BATCH = 1000
+
+# Ids; polygons, or for each point its feature's position in the batch, x and y; values by field.
+_Batch = tuple[Any, Any, Iterable[Any]]
 
 
 @dataclass(frozen=True, eq=False)
@@ -82,14 +89,21 @@ def read_source(
     if is_text_file(value):
         layer = QgsProcessingUtils.mapLayerFromString(value, context, False)
     else:
-        layer = tool.parameterAsVectorLayer(parameters, name, context)
+        # QGIS finds no layer behind a selection or a filter.
+        inner = value.source if isinstance(value, QgsProcessingFeatureSourceDefinition) else value
+        layer = tool.parameterAsVectorLayer({name: inner}, name, context)
     path = value if layer is None and is_text_file(value) else _path_of(layer)
-    if is_text_file(path) and not _restricted(value) and (layer is None or _untouched(layer)):
+    whole = not _restricted(value) and (layer is None or _untouched(layer))
+    if is_text_file(path) and whole and (layer is None or not layer.isSpatial()):
         return Source(delimited.read_table(path + _sheet_of(layer), progress))
     source = tool.parameterAsSource(parameters, name, context)
     if source is None:
         raise InputError(f"Cannot open {value} as a layer or table; check that it exists.")
-    return _read_features(source, path, progress)
+    name = source.sourceName() or os.path.basename(path)
+    if whole and layer is not None:
+        with suppress(geopackages.Unreadable):
+            return _joined(source, _bulk_batches(layer), name, path, progress)
+    return _joined(source, _feature_batches(source, name), name, path, progress)
 
 
 def _path_of(layer: QgsVectorLayer | None) -> str:
@@ -116,7 +130,8 @@ def _restricted(value: object) -> bool:
 def _untouched(layer: QgsVectorLayer) -> bool:
     return (
         layer.providerType() == "ogr"
-        and not (layer.isSpatial() or layer.subsetString() or layer.isModified())
+        and layer.dataProvider() is not None
+        and not (layer.subsetString() or layer.isModified())
         and layer.fields().count() == layer.dataProvider().fields().count()
     )
 
@@ -126,26 +141,47 @@ def _features(source: QgsProcessingFeatureSource) -> Iterator[QgsFeature]:
     return iter(source.getFeatures(QgsFeatureRequest(), unchecked))
 
 
-def _read_features(source: QgsProcessingFeatureSource, path: str, progress: Progress) -> Source:
-    kind, name = QgsWkbTypes.geometryType(source.wkbType()), source.sourceName()
-    name, labels = name or os.path.basename(path), source.fields().names()
+def _feature_batches(source: QgsProcessingFeatureSource, name: str) -> Iterator[_Batch]:
+    kind, features = QgsWkbTypes.geometryType(source.wkbType()), _features(source)
+    while batch := list(islice(features, _BATCH)):
+        shapes: Any = ()
+        if kind == Qgis.GeometryType.Polygon:
+            shapes = list(map(_polygon, batch))
+        elif kind != Qgis.GeometryType.Null:
+            shapes = np.array(list(_places(batch, name)), np.float64)
+        cells = zip(*(feature.attributes() for feature in batch), strict=True)
+        yield [feature.id() for feature in batch], shapes, cells
+
+
+def _bulk_batches(layer: QgsVectorLayer) -> Iterator[_Batch]:
+    for ids, places, cells in geopackages.point_batches(layer):
+        yield ids.tolist(), np.column_stack([np.arange(len(ids)), places]), cells
+
+
+def _joined(
+    source: QgsProcessingFeatureSource,
+    batches: Iterable[_Batch],
+    name: str,
+    path: str,
+    progress: Progress,
+) -> Source:
+    kind, labels = QgsWkbTypes.geometryType(source.wkbType()), source.fields().names()
     if kind == Qgis.GeometryType.Line:
         raise InputError(f"The layer '{name}' holds lines; give points, polygons or a table.")
     check_size(name, source.featureCount(), len(labels))
-    features, crs = _features(source), crs_text(source.sourceCrs())
+    crs = crs_text(source.sourceCrs())
     ids: list[int] = []
     shapes: list[bytes | None] = []
     places = [np.empty((0, 3))]
     columns: list[list[np.ndarray]] = [[] for _ in labels]
-    while batch := list(islice(features, _BATCH)):
+    for batch_ids, batch_shapes, cells in batches:
         progress.check()
         if kind == Qgis.GeometryType.Polygon:
-            shapes += map(_polygon, batch)
+            shapes += batch_shapes
         elif kind != Qgis.GeometryType.Null:
-            places.append(np.array(list(_places(batch, len(ids), name)), np.float64))
-        ids += [feature.id() for feature in batch]
+            places.append(batch_shapes + np.array([len(ids), 0, 0]))
+        ids += batch_ids
         check_size(name, len(ids), len(labels))
-        cells = zip(*(feature.attributes() for feature in batch), strict=True)
         for column, values in zip(columns, cells, strict=True):
             column.append(_column(values))
     frame = frame_of(labels, columns, np.arange(1, len(ids) + 1))
@@ -161,9 +197,9 @@ def _read_features(source: QgsProcessingFeatureSource, path: str, progress: Prog
     return Source(table, source, np.array(ids, np.int64))
 
 
-def _places(batch: list[QgsFeature], start: int, name: str) -> Iterator[tuple[int, float, float]]:
+def _places(batch: list[QgsFeature], name: str) -> Iterator[tuple[int, float, float]]:
     """Each point, after the position of its feature."""
-    for owner, feature in enumerate(batch, start):
+    for owner, feature in enumerate(batch):
         geometry = feature.geometry()
         shape = geometry.constGet()
         if isinstance(shape, QgsPoint):
@@ -186,12 +222,14 @@ def _polygon(feature: QgsFeature) -> bytes | None:
     return bytes(flat.asWkb())
 
 
-def _column(values: tuple[Any, ...]) -> np.ndarray:
+def _column(values: Any) -> np.ndarray:
     """Numbers as an array, and equal texts as one object."""
+    if isinstance(values, np.ndarray):
+        return values
     kinds = set(map(type, values))
     if kinds in ({int}, {float}):
         return np.array(values)
-    if not kinds <= {str, int, float, bool}:
+    if not kinds <= {str, int, float, bool, NoneType}:
         values = tuple(map(_plain, values))
     shared: dict[object, object] = {}
     return np.array(list(map(shared.setdefault, values, values)), object)
