@@ -28,6 +28,8 @@ _PARTS = {
     **dict.fromkeys((".asc", ".bil"), (".hdr", ".prj")),
 }
 _SOURCES = ("SourceFilename", "SourceDataset", "SrcDataSource")
+# One tool's output may be another's staged file, or lie in a study's scratch folder.
+_HIDDEN = re.compile(r"\.sdm-(partial-[\w-]+[/\\]\d+|study[/\\]work([/\\]tmp\w+)+)[/\\]")
 _DEVICE = re.compile(r"con|prn|aux|nul|(com|lpt)[\d¹²³]", re.IGNORECASE)
 
 
@@ -221,7 +223,8 @@ def unwritable(targets: list[Path], error: OSError) -> OutputError:
         remedy = "choose a shorter, plainer name"
     else:
         remedy = "make room on that disk, or choose another that has free space"
-    return OutputError(f"Cannot write {listing(targets, 3)} ({cause.rstrip('.')}); {remedy}.")
+    message = f"Cannot write {listing(targets, 3)} ({cause.rstrip('.')}); {remedy}."
+    return OutputError(_HIDDEN.sub("", message))
 
 
 @contextmanager

@@ -15,7 +15,8 @@ from qgis.core import (
     QgsVectorLayer,
 )
 
-from sdm_engine import Progress
+from sdm_engine import OutputError, Progress
+from sdm_engine.outputs import Outputs
 from sdm_engine.raster import tags
 from sdm_engine.raster.band import bands_of
 from sdm_engine.tools.subject import climate_of
@@ -137,13 +138,21 @@ class Delivery:
     def _save(self, layer: QgsMapLayer, path: str) -> None:
         """The style goes beside even a GeoPackage, in which it would be a second layer."""
         stem, suffix = os.path.splitext(path)
-        done = [layer.saveDefaultMetadata()] if suffix.lower() == ".gpkg" else []
+        savers = {".qml": layer.saveNamedStyle, ".qmd": layer.saveNamedMetadata}
         # A map of the same name keeps the files beside it.
-        if isinstance(layer, QgsRasterLayer) or (
-            layer.isSpatial() and not os.path.exists(f"{stem}.tif")
+        if not isinstance(layer, QgsRasterLayer) and (
+            not layer.isSpatial() or os.path.exists(f"{stem}.tif")
         ):
-            done += [] if done else [layer.saveNamedMetadata(f"{stem}.qmd")]
-            done.append(layer.saveNamedStyle(f"{stem}.qml"))
-        for message, saved in done:
-            if not saved:
-                self._progress.warn(f"{path} is written, but not its style or metadata: {message}")
+            savers = {}
+        try:
+            with Outputs() as outputs:
+                done = []
+                if suffix.lower() == ".gpkg":
+                    savers.pop(".qmd", None)
+                    done.append(layer.saveDefaultMetadata())
+                done += [save(str(outputs.stage(stem + end))) for end, save in savers.items()]
+                if failures := [message for message, saved in done if not saved]:
+                    outputs.check_room()
+                    raise OutputError(failures[0])
+        except OutputError as error:
+            self._progress.warn(f"{path} is written, but not its style or metadata: {error}")

@@ -21,6 +21,7 @@ from qgis.core import (
     QgsProcessingContext,
     QgsProcessingException,
     QgsProcessingFeatureSource,
+    QgsVectorLayer,
     QgsWkbTypes,
 )
 from qgis.PyQt.QtCore import QMetaType
@@ -56,7 +57,7 @@ class Sink:
         progress: Progress,
     ) -> None:
         self._tool, self._parameters, self._name, self._context = tool, parameters, name, context
-        self._path, self._staged, self.progress = "", "", progress
+        self._path, self._staged, self._outputs, self.progress = "", "", outputs, progress
         value = parameters.get(name)
         target = value if isinstance(value, str) else getattr(value, "sink", None)
         if target is not None and not isinstance(target, str):
@@ -129,6 +130,10 @@ class Sink:
         crs: QgsCoordinateReferenceSystem,
         rows: Iterable[tuple[QgsGeometry, list[Any]]],
     ) -> str:
+        if self._is_text:
+            fields = QgsFields(fields)
+            for index, name in enumerate(fields.names()):
+                fields.rename(index, str(as_inert_text(name)))
         parameters = {self._name: self._staged} if self._staged else self._parameters
         try:
             sink, identifier = self._tool.parameterAsSink(
@@ -136,9 +141,9 @@ class Sink:
             )
         except QgsProcessingException as error:
             raise self._unwritable(str(error)) from None
-        is_text, feature = self._is_text, QgsFeature(fields)
-        for number, (geometry, attributes) in enumerate(rows):
-            if not number % _BATCH:
+        is_text, feature, count = self._is_text, QgsFeature(fields), 0
+        for count, (geometry, attributes) in enumerate(rows, 1):
+            if not count % _BATCH:
                 self.progress.check()
             feature.setGeometry(geometry)
             feature.setAttributes(list(map(as_inert_text, attributes)) if is_text else attributes)
@@ -147,12 +152,23 @@ class Sink:
         if not sink.flushBuffer():
             raise self._unwritable(sink.lastError())
         del sink  # closes the file
+        self.progress.check()
+        # SQLite takes back a transaction that does not fit, and QGIS says nothing.
+        if self._staged.lower().endswith((".gpkg", ".sqlite")):
+            layer = QgsVectorLayer(self._staged, "", "ogr", QgsVectorLayer.LayerOptions(False))
+            if not layer.isValid() or layer.featureCount() != count:
+                raise self._unwritable("rows are missing from it")
+            unindexed = layer.hasSpatialIndex() == Qgis.SpatialIndexPresence.NotPresent
+            if unindexed and count and layer.isSpatial() and self._staged.lower().endswith(".gpkg"):
+                raise self._unwritable("its spatial index is missing")
         return self._path or identifier
 
     def _unwritable(self, cause: str) -> OutputError:
+        self._outputs.check_room()
+        cause = " ".join(cause.replace(self._staged, self._path).split())
         return OutputError(
-            f"Cannot write {self._path or self._name} ({' '.join(cause.split())}); choose another "
-            "file or format."
+            f"Cannot write {self._path or self._name} ({cause}); check that the disk has free "
+            "space, or choose another file or format."
         )
 
 

@@ -98,6 +98,7 @@ def extract_values(
         if path:
             own = {name: table.typed(index) for index, name in enumerate(table.columns)}
             write_table(path, own | {_unused(name, own): v for name, v in columns.items()})
+            progress.check()
     _report(table, gaps, progress)
     return columns
 

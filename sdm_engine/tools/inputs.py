@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from sdm_engine.model import Model
 from sdm_engine.model_file import load_model
 from sdm_engine.outputs import PathLike
-from sdm_engine.raster.band import Band, LayerLike
+from sdm_engine.raster.band import Band, Layer, LayerLike
 from sdm_engine.raster.stack import open_bands
 from sdm_engine.tables import Table
 
@@ -30,7 +30,7 @@ def paths_of(*inputs: object) -> list[str]:
             paths += paths_of(*item)
         elif isinstance(item, Band):
             paths.append(item.layer.path)
-        elif isinstance(item, Table):
+        elif isinstance(item, Layer | Table):
             paths.append(item.path)
         elif isinstance(item, str | os.PathLike):
             paths.append(os.fspath(item))

@@ -93,7 +93,7 @@ class RunStudy(SdmTool):
             progress=call.progress,
             **call.settings(run.SETTINGS),
         )
-        for path in sorted(Path(call.required_output("OUTPUT")).rglob("*.tif")):
+        for path in sorted(Path(call.required_output("OUTPUT")).glob("species/*/*.tif")):
             style = path.with_suffix(".qml")
             if not (style.exists() and style.stat().st_mtime >= path.stat().st_mtime):
                 overlay = "_overlay_" in path.stem

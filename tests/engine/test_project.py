@@ -184,7 +184,7 @@ def test_an_unseen_class_is_scored_and_flagged():
 def test_a_cancelled_run_keeps_the_earlier_file(example, mapped, tmp_path):
     before, shares = mapped(example.climate), []
     late = sdm.Progress(show=shares.append, cancelled=lambda: 1.0 in shares)
-    written = sdm.Progress(cancelled=lambda: any(tmp_path.glob(".sdm*/map.tif")))
+    written = sdm.Progress(cancelled=lambda: any(tmp_path.glob(".sdm*/[0-9]/map.tif")))
     with pytest.raises(sdm.Cancelled):
         mapped(example.futures[0], binary=tmp_path / "b.tif", progress=written)
     assert [path.name for path in tmp_path.iterdir()] == ["map.tif"]
