@@ -97,7 +97,7 @@ def _in_one_pass(
         inside = region.admits(grid, cells) if region.is_bounded else np.ones(len(cells), bool)
         partial = missing.any(axis=0)[places]
         lost, usable = missing[:, places[inside & partial]].sum(axis=1), inside & ~partial
-        sizes = grid.areas_km2(tile)[rows, columns] if usable.any() else np.zeros(len(cells))
+        sizes = grid.areas_at(tile, rows, columns) if usable.any() else np.zeros(len(cells))
         sizes = np.maximum(sizes, 1e-30)
         if region.envelope is not None:
             usable &= ~region.in_envelope(values[:bands, places])

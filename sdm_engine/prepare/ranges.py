@@ -114,7 +114,7 @@ def covered_cells(
         response = marks(cells, values[-1, rows, columns])
         if options.outside_range == "absence":
             response = np.nan_to_num(response)
-        keys = -np.log(cell_uniform(cells, salt)) / grid.areas_km2(tile)[rows, columns]
+        keys = -np.log(cell_uniform(cells, salt)) / grid.areas_at(tile, rows, columns)
         return np.column_stack([cells, response, keys])[~np.isnan(response)]
 
     kept, total = np.empty((0, 3)), 0

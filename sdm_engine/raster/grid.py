@@ -1,8 +1,10 @@
 """Where a raster's cells lie, and how large they are."""
 
-from collections.abc import Sequence
+import threading
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from typing import Any, NamedTuple
+from functools import wraps
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
@@ -15,6 +17,9 @@ from sdm_engine.geodesy import Points
 _EDGE_TOLERANCE = 1e-7
 # In cells. Files state one grid with different numbers of digits.
 GRID_TOLERANCE = 0.01
+_MOST_REMEMBERED_CELLS = 2**20
+
+Result = TypeVar("Result")
 
 
 class Tile(NamedTuple):
@@ -33,6 +38,21 @@ class Tile(NamedTuple):
     @property
     def ranges(self) -> tuple[tuple[int, int], tuple[int, int]]:
         return (self.row, self.row + self.height), (self.column, self.column + self.width)
+
+
+def _remembered(method: Callable[["Grid", Tile], Result]) -> Callable[["Grid", Tile], Result]:
+    """Each thread keeps its last answer, as projecting a tile costs more than most work on it."""
+    last = threading.local()
+
+    @wraps(method)
+    def remembering(grid: "Grid", tile: Tile) -> Result:
+        if tile.height * tile.width > _MOST_REMEMBERED_CELLS:
+            return method(grid, tile)
+        if getattr(last, "key", None) != (grid, tile):
+            last.result, last.key = method(grid, tile), (grid, tile)
+        return last.result
+
+    return remembering
 
 
 @dataclass(frozen=True)
@@ -135,6 +155,7 @@ class Grid:
         x, y = self.west + columns * self.cell_width, self.north - rows * self.cell_height
         return Points(x, y, self.crs)
 
+    @_remembered
     def lonlat(self, tile: Tile) -> tuple[Floats, Floats]:
         """The longitudes and latitudes of a tile's cells, each broadcasting to (height, width)."""
         rows, columns = (np.arange(*limits) + 0.5 for limits in tile.ranges)
@@ -145,31 +166,55 @@ class Grid:
             return (axes.x[None] + 180) % 360 - 180, axes.y[:, None]
         mesh = (axis.ravel() for axis in np.meshgrid(rows, columns, indexing="ij"))
         points = self.points(*mesh).to(geodesy.LONLAT)
-        lon, lat = np.where(points.located, [points.x, points.y], np.nan).reshape(2, *tile[2:])
-        return lon, lat
+        both = np.where(points.located, [points.x, points.y], np.nan).reshape(2, *tile[2:])
+        both.flags.writeable = False
+        return both[0], both[1]
 
+    @_remembered
     def areas_km2(self, tile: Tile) -> Floats:
         """Cell areas (height, width). Without a CRS, map units count as metres."""
         shape = tile.height, tile.width
-        nominal = self.cell_width * self.cell_height / 1e6
         if self.crs is None:
-            return np.broadcast_to(nominal, shape)
+            return np.broadcast_to(self._nominal_km2, shape)
         rows = np.arange(tile.row, tile.row + tile.height + 1.0)
         if geodesy.in_degrees(self.crs):
             areas = geodesy.band_areas_km2(self.north - rows * self.cell_height, self.cell_width)
             return np.broadcast_to(areas[:, None], shape)
         columns = np.arange(tile.column, tile.column + tile.width + 1.0)
-        corners = self.points(*(a.ravel() for a in np.meshgrid(rows, columns, indexing="ij")))
+        return np.broadcast_to(self._areas_between(rows[:, None], columns), shape)
+
+    def areas_at(self, tile: Tile, rows: Integers, columns: Integers) -> Floats:
+        """`areas_km2(tile)[rows, columns]`, but a few cells, as on islands, cost only their own."""
+        few = 0 < 6 * len(rows) < tile.height * tile.width
+        if not few or self.crs is None or geodesy.in_degrees(self.crs):
+            return self.areas_km2(tile)[rows, columns]
+        sides = np.array([[0.0], [1.0]])
+        corners = tile.row + rows + sides[:, None], tile.column + columns + sides
+        return self._areas_between(*corners).ravel()
+
+    def _areas_between(self, rows: Floats, columns: Floats) -> Floats:
+        """The corners' rows and columns broadcast to a mesh, on its first two axes."""
+        rows, columns = np.broadcast_arrays(rows, columns)
+        corners = self.points(rows.ravel(), columns.ravel())
         with np.errstate(invalid="ignore"):
-            areas = geodesy.mesh_areas_km2(corners.in_space().reshape(len(rows), -1, 3))
+            areas = geodesy.mesh_areas_km2(corners.in_space().reshape(*rows.shape, 3))
         # On the rim of a world projection a corner can lie off the globe.
-        return np.where(np.isfinite(areas), areas, nominal)
+        return np.where(np.isfinite(areas), areas, self._nominal_km2)
+
+    @property
+    def _nominal_km2(self) -> float:
+        return self.cell_width * self.cell_height / 1e6
 
     def moments(self, tile: Tile, weights: Sequence[Floats]) -> Floats:
         """Weighted sums (weightings, 3) of the cells' directions; each points at a centroid."""
-        lon, lat = (np.radians(np.nan_to_num(axis)) for axis in self.lonlat(tile))
-        parts = np.cos(lat) * np.cos(lon), np.cos(lat) * np.sin(lon), np.sin(lat)
+        parts = self._directions(tile)
         return np.array([[(weight * part).sum() for part in parts] for weight in weights])
+
+    @_remembered
+    def _directions(self, tile: Tile) -> tuple[Floats, Floats, Floats]:
+        lon, lat = (np.radians(np.nan_to_num(axis)) for axis in self.lonlat(tile))
+        ring = np.cos(lat)
+        return ring * np.cos(lon), ring * np.sin(lon), np.sin(lat)
 
 
 def _index(position: Floats, size: int) -> Integers:

@@ -229,7 +229,7 @@ def survey_gaps(
             with np.errstate(divide="ignore", invalid="ignore"):
                 mess = np.nan_to_num(reference.mess(cells), neginf=UNSEEN_CLASS)
             out[:, rows, columns] = nearest / math.sqrt(len(space.variables)), mess
-            areas = grid.areas_km2(tile)[rows, columns]
+            areas = grid.areas_at(tile, rows, columns)
             return {GAPS: out[0], NOVELTY: out[1]}, [areas[mess < 0].sum(), areas.sum()]
 
         totals = write_maps(stack, maps, work, progress.part(0.3, 1), inputs.options.threads)
