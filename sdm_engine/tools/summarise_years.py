@@ -25,6 +25,8 @@ from sdm_engine.tools.inputs import Layers, paths_of
 from sdm_engine.tools.map_files import write_variables
 
 _STATISTICS = ("mean", "sd", "cv", "min", "max")
+# A whole tile of every year, in several float64 copies, would take hundreds of megabytes.
+_VALUES_AT_ONCE = 2**21
 
 
 @dataclass(frozen=True)
@@ -83,13 +85,17 @@ def summarise_years(
         for band, month, row in zip(stack.bands, months, values, strict=True):
             if month:
                 check_values(band, row)
+        parts = np.array_split(values, values.size // _VALUES_AT_ONCE + 1, axis=1)
+        return np.hstack(list(map(summarised, parts))), None
+
+    def summarised(values: Singles) -> Singles:
         result: list[np.ndarray] = []
         for years in runs.values():
             added = stack.bands[years[0][0]].units == MILLIMETRES and months[years[0][0]]
             yearly = np.array([total(values[run]) / (1 if added else len(run)) for run in years])
             found = _statistics(yearly)
             result += (found[kind].astype(np.float32) for kind in statistics)
-        return np.array(result), None
+        return np.array(result)
 
     with Outputs(paths_of(given)) as outputs:
         path = outputs.stage(output)
