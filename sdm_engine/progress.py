@@ -1,12 +1,14 @@
 """How a long job talks to whoever started it."""
 
 import logging
+import threading
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 from sdm_engine.errors import Cancelled
 
 _logger = logging.getLogger("sdm_engine")
+_worker = threading.local()
 
 
 @dataclass(frozen=True)
@@ -23,6 +25,10 @@ class Progress:
         if self.cancelled():
             raise Cancelled("Cancelled; nothing was written.")
 
+    def watch_this_thread(self) -> None:
+        """Make `check_this_thread` stop a worker that serves only this job."""
+        _worker.progress = self
+
     def update(self, share: float) -> None:
         self.check()
         self.show(share)
@@ -37,3 +43,8 @@ class Progress:
 
 
 DEFAULT_PROGRESS = Progress()
+
+
+def check_this_thread() -> None:
+    """Stop a long fit, which is given no `Progress`, if its job was cancelled."""
+    getattr(_worker, "progress", DEFAULT_PROGRESS).check()

@@ -2,6 +2,7 @@
 
 import os
 import re
+import shutil
 from typing import Any
 
 import numpy as np
@@ -10,13 +11,16 @@ from qgis.core import (
     QgsCoordinateReferenceSystem,
     QgsProcessingUtils,
     QgsProviderRegistry,
+    QgsRasterBlockFeedback,
     QgsRasterFileWriter,
     QgsRasterLayer,
     QgsRasterPipe,
     QgsRasterRange,
 )
+from qgis.PyQt.QtCore import Qt
 
-from sdm_engine import InputError, Layer
+from sdm_engine import InputError, Layer, Progress
+from sdm_engine.progress import DEFAULT_PROGRESS
 from sdm_engine.raster.band import NodataRange
 
 MOST_EXPORTED_VALUES = 500_000_000
@@ -29,7 +33,7 @@ def crs_text(crs: QgsCoordinateReferenceSystem) -> str | None:
     return crs.toWkt(Qgis.CrsWktVariant.Preferred) if crs.isValid() else None
 
 
-def engine_layer(layer: Any) -> Layer:
+def engine_layer(layer: Any, progress: Progress = DEFAULT_PROGRESS) -> Layer:
     """A layer that GDAL cannot open, such as a virtual raster, is first exported."""
     if not isinstance(layer, QgsRasterLayer) or layer.dataProvider() is None:
         # QGIS opens a NetCDF file with several variables as a table.
@@ -48,7 +52,7 @@ def engine_layer(layer: Any) -> Layer:
         for item in provider.userNoDataValues(band)
     )
     if not is_file:
-        return Layer(_exported(layer), crs, nodata)
+        return Layer(_exported(layer, progress), crs, nodata)
     parts = QgsProviderRegistry.instance().decodeUri("gdal", layer.source())
     return Layer(
         layer.source().split("|option:")[0],
@@ -80,7 +84,7 @@ def _stored_range(band: int, shown: QgsRasterRange, scale: float, offset: float)
     return NodataRange(band, *(ends if scale > 0 else ends[::-1]))
 
 
-def _exported(layer: QgsRasterLayer) -> str:
+def _exported(layer: QgsRasterLayer, progress: Progress) -> str:
     """A temporary GeoTIFF with the layer's values, under its name."""
     provider = layer.dataProvider()
     width, height = provider.xSize(), provider.ySize()
@@ -101,9 +105,18 @@ def _exported(layer: QgsRasterLayer) -> str:
     )
     pipe = QgsRasterPipe()
     pipe.set(provider.clone())
-    error = QgsRasterFileWriter(path).writeRaster(
-        pipe, width, height, provider.extent(), provider.crs(), layer.transformContext()
+    # The writer reports after each block, which is the only chance to stop it.
+    feedback = QgsRasterBlockFeedback()
+    feedback.progressChanged.connect(
+        lambda share: progress.cancelled() and feedback.cancel(), Qt.ConnectionType.DirectConnection
     )
+    error = QgsRasterFileWriter(path).writeRaster(
+        pipe, width, height, provider.extent(), provider.crs(), layer.transformContext(), feedback
+    )
+    feedback.progressChanged.disconnect()
+    if progress.cancelled():
+        shutil.rmtree(folder, ignore_errors=True)
+        progress.check()
     if error != Qgis.RasterFileWriterResult.Success:
         raise InputError(
             f"The layer '{layer.name()}' cannot be read; export it as a GeoTIFF and use that."

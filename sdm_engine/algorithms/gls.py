@@ -8,6 +8,7 @@ import numpy as np
 from sdm_engine.algorithms.correlated_errors import CorrelatedErrors, Errors, Whitened
 from sdm_engine.arrays import Floats
 from sdm_engine.prepare.places import Places
+from sdm_engine.progress import check_this_thread
 
 # Of the greatest distance between rows.
 _RANGES = 1e-4, 2.0
@@ -37,6 +38,7 @@ class Gls(CorrelatedErrors):
         span, matrix = apart.max(), np.empty_like(apart)
 
         def whitened(point: Floats) -> Whitened:
+            check_this_thread()
             np.multiply(apart, -np.exp(-point[0]) / span, out=matrix)
             # Correlations far below rounding become subnormal numbers, which are very slow.
             np.exp(np.maximum(matrix, -60, out=matrix), out=matrix)

@@ -8,6 +8,7 @@ from sdm_engine.algorithms.correlated_errors import CorrelatedErrors, Errors, Wh
 from sdm_engine.arrays import Floats
 from sdm_engine.options import option
 from sdm_engine.prepare.places import Places
+from sdm_engine.progress import check_this_thread
 
 _LIMIT = 0.999
 
@@ -55,6 +56,7 @@ class Sar(CorrelatedErrors):
         lagged = links @ data / degrees[:, None]
 
         def whitened(strength: float) -> Whitened:
+            check_this_thread()
             # Scaled by the degrees, I - λW is positive definite and needs no pivoting.
             factors = splu(
                 (sparse.diags(degrees) - strength * links).tocsc(),

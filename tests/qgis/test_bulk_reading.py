@@ -1,4 +1,4 @@
-"""A GeoPackage that is read in bulk gives what QGIS's own features do."""
+"""Large layers: a GeoPackage read in bulk gives what its features do, and an export can stop."""
 
 import numpy as np
 import pandas as pd
@@ -9,11 +9,15 @@ from qgis.core import (
     QgsCoordinateReferenceSystem,
     QgsProcessingContext,
     QgsProcessingFeatureSourceDefinition,
+    QgsRasterDataProvider,
+    QgsRasterLayer,
     QgsVectorLayer,
 )
+from support import write_raster
 
-from sdm_engine import Progress
+from sdm_engine import Cancelled, Progress
 from sdm_qgis import geopackages, vectors
+from sdm_qgis.rasters import engine_layer
 
 PLACES = ["POINT (1.5 -2)", None, "POINT EMPTY", "POINT (0.1 80)", "POINT (-170 3)"]
 FIELDS = {
@@ -90,3 +94,18 @@ def test_what_the_user_did_to_the_layer_counts(layer):
 def test_a_selection_knows_its_file_so_that_no_output_replaces_it(layer, tmp_path):
     layer.selectByIds([5])
     assert read(layer, selectedFeaturesOnly=True).table.path == str(tmp_path / "two.gpkg")
+
+
+def test_exporting_a_virtual_raster_stops_midway(run, tmp_path):
+    path = write_raster(tmp_path / "a.tif", np.ones((4, 5), np.float32))
+    source, parts = QgsRasterLayer(str(path)), QgsRasterDataProvider.VirtualRasterParameters()
+    item = QgsRasterDataProvider.VirtualRasterInputLayers()
+    item.name, item.uri, item.provider = "a", str(path), "gdal"
+    parts.crs, parts.extent, parts.width, parts.height = source.crs(), source.extent(), 20_000, 10
+    parts.formula, parts.rInputLayers = '"a@1" * 2', [item]
+    uri = QgsRasterDataProvider.encodeVirtualRasterProviderUri(parts)
+    virtual, asked = QgsRasterLayer(uri, "twice", "virtualraster"), []
+    engine_layer(virtual, Progress(cancelled=lambda: asked.append("whole")))
+    with pytest.raises(Cancelled):
+        engine_layer(virtual, Progress(cancelled=lambda: not asked.append("stopped")))
+    assert asked.count("stopped") < asked.count("whole")

@@ -1,0 +1,53 @@
+"""Short cuts that must not change an answer, and long fits that must stop when asked."""
+
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
+from itertools import count
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+from support import read_raster, write_raster
+
+import sdm_engine as sdm
+from sdm_engine.geodesy import Points
+from sdm_engine.prepare.places import Places
+from sdm_engine.raster.grid import Grid, Tile
+from sdm_engine.tools import summarise_years
+
+# Its corners lie off the globe.
+WORLD = Grid(-18e6, 9e6, 3e5, 3e5, 120, 60, "ESRI:54009")
+
+
+@pytest.mark.parametrize("grid", [WORLD, Grid(0, 80, 1, 1, 120, 60, "EPSG:4326")])
+def test_a_few_cells_have_the_areas_of_their_tile(grid):
+    tile, rng = Tile(2, 3, 40, 100), np.random.default_rng(0)
+    rows, columns = rng.integers(40, size=300), rng.integers(100, size=300)
+    assert_array_equal(grid.areas_at(tile, rows, columns), grid.areas_km2(tile)[rows, columns])
+
+
+def test_a_tile_is_remembered_only_for_its_own_grid():
+    tile = Tile(28, 58, 4, 4)
+    assert_allclose(WORLD.areas_km2(tile), 9e4, 0.01)
+    assert_allclose(replace(WORLD, cell_height=2e5).areas_km2(tile), 6e4, 0.01)
+    assert WORLD.lonlat(tile)[1].max() > 0 > WORLD.lonlat(Tile(32, 58, 4, 4))[1].max()
+
+
+def test_years_are_summarised_a_part_of_a_tile_at_a_time(tmp_path, monkeypatch):
+    monkeypatch.setattr(summarise_years, "_VALUES_AT_ONCE", 50)
+    values = np.random.default_rng(0).random((3, 9, 7), np.float32)
+    paths = [write_raster(tmp_path / f"ndvi_{2000 + n}.tif", v) for n, v in enumerate(values)]
+    sdm.summarise_years(paths, tmp_path / "out.tif")
+    expected = values.mean(axis=0), values.std(axis=0, ddof=1)
+    assert_allclose(read_raster(tmp_path / "out.tif", None), expected, 1e-5)
+
+
+@pytest.mark.parametrize("name", ["gls", "sar"])
+def test_a_spatial_regression_stops_midway(name):
+    rng, asked = np.random.default_rng(0), count()
+    places = Places.of(Points(*rng.random((2, 50)), "EPSG:4326"))
+    data = np.column_stack([np.ones(50), rng.normal(size=(50, 2))])
+    progress = sdm.Progress(cancelled=lambda: next(asked) == 3)
+    with ThreadPoolExecutor(1, initializer=progress.watch_this_thread) as pool:
+        fitting = pool.submit(sdm.algorithm(name).errors, places, data)
+    assert isinstance(fitting.exception(), sdm.Cancelled)
