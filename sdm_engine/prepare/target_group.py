@@ -2,11 +2,11 @@
 
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from sdm_engine import names, seeds
+from sdm_engine import geodesy, names, seeds
 from sdm_engine.arrays import Flags, Integers
 from sdm_engine.errors import InputError
 from sdm_engine.prepare.contrast import Account, Draws, Ground, site_keys
@@ -22,6 +22,7 @@ _LEAST_SITES = 3
 # tell a fold of the presences that it holds out.
 _SAME_SPECIES = 0.9
 _SITES_FOR_A_RANDOM_POINT = 4
+_NEIGHBOURS, _AREA_SHARE = 5, 0.4
 
 
 def community_of(
@@ -54,13 +55,15 @@ def blended(
     """A target group's sites and then random points. `random_points` may give more than asked."""
     if group is None or group.owners is None:
         return group
-    if not wanted or random_points is None:
+    if not wanted:
         if ground.beside is not None:
             account.cautions.append(
                 f"Only the target group is used, and not {ground.beside.table.name}; to use both, "
                 "add random background to the target group."
             )
         return group
+    if random_points is None:
+        return _partly_by_area(group, account)
     count = len(group.weights) // _SITES_FOR_A_RANDOM_POINT
     pool = random_points(min(max(count, 10), MOST_POINTS))
     order = seeds.generator(seed, "beside").permutation(len(pool.weights))
@@ -75,6 +78,23 @@ def blended(
     )
     weights = np.r_[group.weights, extra.weights / extra.weights.mean()]
     return Draws(sites, weights, np.ones(len(weights), np.int64))
+
+
+def _partly_by_area(group: Draws, account: Account) -> Draws:
+    """Where a table has no random points, lonely sites stand for the unvisited land around them."""
+    from scipy.spatial import KDTree
+
+    points = group.sites.points
+    if points is None or not points.located.all() or len(points) <= _NEIGHBOURS:
+        return group
+    places = geodesy.positions_km(points)
+    areas = KDTree(places).query(places, [_NEIGHBOURS + 1])[0][:, 0] ** 2
+    # A few remote sites would otherwise take most of the weight.
+    areas = np.minimum(areas, np.quantile(areas, 0.97))
+    if not areas.any():
+        return group
+    account.notes.append("With no random points, the group's sites are partly weighted by area.")
+    return replace(group, weights=1 - _AREA_SHARE + _AREA_SHARE * areas / areas.mean())
 
 
 def _twins(presences: Sites, group: Sites) -> Integers:

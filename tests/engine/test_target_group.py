@@ -130,6 +130,15 @@ def test_random_points_join_only_an_ensemble_unless_asked():
     assert background("bioclim", add_random="yes") == n_sites + n_sites // 4
 
 
+def test_without_random_points_lonely_sites_weigh_more():
+    crowded = GROUP.assign(lon=np.where(GROUP["lon"] < 9, GROUP["lon"] / 9, GROUP["lon"] * 9 - 80))
+    sample = fitted(["bioclim", "centre"], crowded, crowded).sample
+    weights, lonely = sample.weights[10:], sample.points.x[10:] > 1
+    assert weights.mean() == pytest.approx(1) and weights.min() > 0.6
+    assert weights[lonely].mean() > 4 * weights[~lonely].mean()
+    assert (fitted("bioclim", crowded, crowded).sample.weights == 1).all()
+
+
 def test_on_layers_the_random_points_are_drawn_where_nobody_looked(tmp_path):
     layers = write_raster(tmp_path / "east.tif", np.tile(np.arange(100), (100, 1)), size=0.1)
     western = GROUP[GROUP["lon"] < 5][["species", "lon", "lat"]]
