@@ -4,7 +4,7 @@ import os
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
-from itertools import compress, repeat
+from itertools import compress
 from typing import Any
 
 import numpy as np
@@ -79,7 +79,7 @@ class Sink:
         kind, crs = Qgis.WkbType.Point, QgsCoordinateReferenceSystem(points.crs or "")
         shapes = (
             QgsGeometry(QgsPoint(x, y)) if located else QgsGeometry()
-            for x, y, located in zip(points.x, points.y, points.located, strict=True)
+            for x, y, located in _rows({"x": points.x, "y": points.y, "located": points.located})
         )
         return self._write(fields, kind, crs, zip(shapes, _rows(columns), strict=True))
 
@@ -119,9 +119,11 @@ class Sink:
         taken = {name.lower() for name in fields.names()}
         for field in _fields({unused(name, taken): values for name, values in added.items()}):
             fields.append(field)
-        pairs = zip(features, _rows(added) if added else repeat([]), strict=bool(added))
-        rows = ((feature.geometry(), feature.attributes() + row) for feature, row in pairs)
-        return self._write(fields, layer.wkbType(), layer.sourceCrs(), rows)
+        features = _extended(features, fields, added) if added else features
+        if self._is_text:
+            rows = ((feature.geometry(), feature.attributes()) for feature in features)
+            return self._write(fields, layer.wkbType(), layer.sourceCrs(), rows)
+        return self._fill(fields, layer.wkbType(), layer.sourceCrs(), features)
 
     def _write(
         self,
@@ -134,6 +136,16 @@ class Sink:
             fields = QgsFields(fields)
             for index, name in enumerate(fields.names()):
                 fields.rename(index, str(as_inert_text(name)))
+            rows = ((geometry, list(map(as_inert_text, row))) for geometry, row in rows)
+        return self._fill(fields, kind, crs, _features(fields, rows))
+
+    def _fill(
+        self,
+        fields: QgsFields,
+        kind: Qgis.WkbType,
+        crs: QgsCoordinateReferenceSystem,
+        features: Iterable[QgsFeature],
+    ) -> str:
         parameters = {self._name: self._staged} if self._staged else self._parameters
         try:
             sink, identifier = self._tool.parameterAsSink(
@@ -141,13 +153,13 @@ class Sink:
             )
         except QgsProcessingException as error:
             raise self._unwritable(str(error)) from None
-        is_text, feature, count = self._is_text, QgsFeature(fields), 0
-        for count, (geometry, attributes) in enumerate(rows, 1):
+        if sink is None:
+            raise InputError(f"{self._name} is not set; say where to write it.")
+        count, quickly = 0, QgsFeatureSink.Flag.FastInsert
+        for count, feature in enumerate(features, 1):
             if not count % _BATCH:
                 self.progress.check()
-            feature.setGeometry(geometry)
-            feature.setAttributes(list(map(as_inert_text, attributes)) if is_text else attributes)
-            if not sink.addFeature(feature, QgsFeatureSink.Flag.FastInsert):
+            if not sink.addFeature(feature, quickly):
                 raise self._unwritable(sink.lastError())
         if not sink.flushBuffer():
             raise self._unwritable(sink.lastError())
@@ -180,6 +192,30 @@ def _fields(columns: Columns) -> QgsFields:
             QgsField(name, kinds.get(np.asarray(values).dtype.kind, QMetaType.Type.QString))
         )
     return fields
+
+
+def _features(
+    fields: QgsFields, rows: Iterable[tuple[QgsGeometry, list[Any]]]
+) -> Iterator[QgsFeature]:
+    """One feature, filled again for each row."""
+    feature = QgsFeature(fields)
+    for geometry, attributes in rows:
+        feature.setGeometry(geometry)
+        feature.setAttributes(attributes)
+        yield feature
+
+
+def _extended(
+    features: Iterable[QgsFeature], fields: QgsFields, added: Columns
+) -> Iterator[QgsFeature]:
+    """A feature's own values never pass through Python, where dates and NULL are slow."""
+    first = len(fields) - len(added)
+    for feature, row in zip(features, _rows(added), strict=True):
+        feature.setFields(fields, False)
+        feature.padAttributes(len(row))
+        for index, value in enumerate(row, first):
+            feature.setAttribute(index, value)
+        yield feature
 
 
 def _rows(columns: Columns) -> Iterator[list[Any]]:

@@ -15,9 +15,11 @@ from qgis.core import (
 )
 from support import write_raster
 
-from sdm_engine import Cancelled, Progress
+from sdm_engine import Cancelled, InputError, Progress
+from sdm_engine.outputs import Outputs
 from sdm_qgis import geopackages, vectors
 from sdm_qgis.rasters import engine_layer
+from sdm_qgis.sinks import Sink
 
 PLACES = ["POINT (1.5 -2)", None, "POINT EMPTY", "POINT (0.1 80)", "POINT (-170 3)"]
 FIELDS = {
@@ -109,3 +111,10 @@ def test_exporting_a_virtual_raster_stops_midway(run, tmp_path):
     with pytest.raises(Cancelled):
         engine_layer(virtual, Progress(cancelled=lambda: not asked.append("stopped")))
     assert asked.count("stopped") < asked.count("whole")
+
+
+def test_an_output_that_a_workflow_leaves_unset_is_named(run):
+    tool = QgsApplication.processingRegistry().createAlgorithmById("sdm:thinoccurrences")
+    sink = Sink(tool, {}, "REJECTED", QgsProcessingContext(), Outputs(), Progress())
+    with pytest.raises(InputError, match="REJECTED is not set"):
+        sink.write_columns({"reason": ["none"]})
