@@ -9,6 +9,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from sdm_engine import newton
 from sdm_engine.arrays import Floats, Integers, Singles
 from sdm_engine.predictors.basis import Basis, Term
 
@@ -36,13 +37,16 @@ def fit_gibbs(
     from sdm_engine.kernels.lasso import descend
 
     basis = Basis.of(terms)
-    weights, link = np.zeros(len(terms)), np.zeros(len(prior))
+    # The weights and then each row's link, which a step moves together.
+    point, count = np.zeros(len(terms) + len(prior)), len(terms)
 
-    def objective(weights: Floats, link: Floats) -> float:
+    def objective(point: Floats) -> float:
+        weights, link = point[:count], point[count:]
         return _log_sum(link, prior) + float(penalties @ np.abs(weights) - targets @ weights)
 
-    current, converged = objective(weights, link), False
+    current, converged = objective(point), False
     for _ in range(_MOST_STEPS):
+        weights, link = point[:count], point[count:]
         shares = prior * np.exp(link - _log_sum(link, prior))
         means, squares = basis.moments(background, shares)
         gradient = means - targets
@@ -62,16 +66,15 @@ def fit_gibbs(
         start = weights[working]
         solution = descend(hessian, gradient[working], start, penalties[working], 1e-11, 3000)
         step[working] = solution - start
-        change = step[working] @ design + step @ means
-        for length in 0.5 ** np.arange(40):
-            trial = objective(weights + length * step, link + length * change)
-            if trial < current:
-                weights, link = weights + length * step, link + length * change
-                break
-        gain, current = current - trial, min(trial, current)
-        if gain < _TOLERANCE and (length == 1 or gain <= 0):
+        change = np.r_[step, step[working] @ design + step @ means]
+        if (found := newton.shortened(objective, point, change, current)) is None:
             converged = True
             break
+        before, (point, current, length) = current, found
+        if before - current < _TOLERANCE and (length == 1 or before == current):
+            converged = True
+            break
+    weights, link = point[:count], point[count:]
     chosen, normaliser = np.flatnonzero(weights), _log_sum(link, prior)
     return Gibbs(chosen, weights[chosen], normaliser, link - normaliser, converged)
 

@@ -1,13 +1,14 @@
 """One regression on a design matrix: coefficients, their covariance and the likelihood.
 
-The families are statsmodels'. The Newton steps are taken here, because its own neither combine a
-penalty with a covariance nor shorten a step that overshoots.
+The families are statsmodels'. The Newton steps are ours, because its own neither combine a penalty
+with a covariance nor shorten a step that overshoots.
 """
 
 from dataclasses import dataclass, field, replace
 
 import numpy as np
 
+from sdm_engine import newton
 from sdm_engine.algorithms.likelihoods import (
     BINOMIAL,
     GAUSSIAN,
@@ -26,7 +27,7 @@ from sdm_engine.predictors.links import INVERSE_LINKS, expected_class
 
 MOST_CLASSES = 30
 
-_MOST_STEPS = 100
+_MOST_ROUNDS = 100
 _LOG_THETAS = (-9.0, 13.0)
 
 
@@ -177,37 +178,29 @@ def _minimum(model: Likelihood, start: Floats, ridge: Floats, lasso: Floats) -> 
     def objective(at: Floats) -> float:
         return float(model.deviance(at) / 2 + ridge @ at**2 / 2 + lasso @ np.abs(at))
 
-    coefficients, current, none = start, objective(start), np.empty(0)
-    is_gaussian = getattr(model, "name", "") == GAUSSIAN
-    can_separate = not (is_gaussian or ridge.any() or lasso.any())
-    first = current
-    for _ in range(_MOST_STEPS):
-        # Gains are relative to this. A measurement's deviance has units, and can fall to 0.
-        size = first if is_gaussian else max(current, 1.0)
-        gradient, information = model.derivatives(coefficients)
-        gradient, information = gradient + ridge * coefficients, information + np.diag(ridge)
-        if lasso.any():
-            from sdm_engine.kernels.lasso import descend
+    def derivatives(at: Floats) -> tuple[Floats, Floats]:
+        gradient, information = model.derivatives(at)
+        return gradient + ridge * at, information + np.diag(ridge + 1e-10 * lasso.any())
 
-            information += 1e-10 * np.eye(len(start))
-            step = descend(information, gradient, coefficients, lasso, 1e-16 * size, 5000)
-            step -= coefficients
-        else:
-            step = -_inverse(information) @ gradient
-        gain, slopes = step @ information @ step, step[model.n_intercepts :]
-        is_flat = gain < max(1e-8, 1e-12 * size)
+    def propose(at: Floats, gradient: Floats, information: Floats) -> Floats:
+        if not lasso.any():
+            return -_inverse(information) @ gradient
+        from sdm_engine.kernels.lasso import descend
+
+        return descend(information, gradient, at, lasso, 1e-16 * size, 5000) - at
+
+    is_gaussian, none = getattr(model, "name", "") == GAUSSIAN, np.empty(0)
+    can_separate = not (is_gaussian or ridge.any() or lasso.any())
+    # Gains are relative to the size. A measurement's deviance has units, and can fall to 0.
+    size = least = objective(start) if is_gaussian else 1.0
+    for step in newton.steps(objective, derivatives, start, propose=propose, least_size=least):
+        size, slopes = max(step.value, least), step.change[model.n_intercepts :]
+        is_flat = step.gain < max(1e-8, 1e-12 * size)
         if can_separate and is_flat and np.ptp(model.matrix @ slopes) > 0.5:
-            return coefficients, False, slopes
-        if gain <= 1e-13 * size:
-            return coefficients + step, True, none
-        for length in 0.5 ** np.arange(40):
-            trial = objective(coefficients + length * step)
-            if trial <= current + 1e-9 * size:  # the deviance of large counts is rounded
-                break
-        else:
-            return coefficients, bool(gain < 1e-7 * size), none
-        coefficients, current = coefficients + length * step, trial
-    return coefficients, False, none
+            return step.at, False, slopes
+        if step.gain <= 1e-13 * size:
+            return step.end, True, none
+    return step.at, step.gain < 1e-7 * size, none
 
 
 def _inverse(information: Floats) -> Floats:
@@ -229,7 +222,7 @@ def _with_theta(
     def loss(log_theta: float, coefficients: Floats) -> float:
         return -model_at(log_theta).log_likelihood(coefficients)
 
-    for _ in range(_MOST_STEPS):
+    for _ in range(_MOST_ROUNDS):
         best = minimize_scalar(loss, bounds=_LOG_THETAS, args=(found[0],), options={"xatol": 1e-7})
         found = _minimum(model_at(best.x), found[0], ridge, lasso)
         if abs(best.fun - loss(best.x, found[0])) < 1e-9 * (1 + abs(best.fun)):

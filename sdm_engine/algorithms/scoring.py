@@ -1,18 +1,17 @@
 """Penalised likelihood by Fisher scoring, for methods that retune the penalty as they go."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
+from sdm_engine import newton
 from sdm_engine.arrays import Floats
 from sdm_engine.predictors.links import INVERSE_LINKS
 from sdm_engine.sample import CONTINUOUS, COUNT, PRESENCE, Sample
 
 LINKS = {PRESENCE: "logit", COUNT: "log", CONTINUOUS: "identity"}
 
-_MOST_STEPS = 100
-_MOST_HALVINGS = 30
 _LEAST_DISPERSION = 1e-6
 
 # From the information matrix, the working response's products and the penalties, to new penalties.
@@ -55,37 +54,60 @@ def estimate(
     unit = float(sample.response.std()) if link == "identity" else 1.0
     response = sample.response / unit
     average = np.average(response, weights=weights)
-    coefficients = np.zeros(len(design))
-    coefficients[0] = average if link == "identity" else np.log(average)
+    start = np.zeros(len(design))
+    start[0] = average if link == "identity" else np.log(average)
     if link == "logit":
-        coefficients[0] -= np.log1p(-average)
-    linear, used, converged = coefficients @ design, 1.0, False
-
-    for _ in range(_MOST_STEPS):
-        mean = INVERSE_LINKS[link](linear)
-        variance = mean * (1 - mean) if link == "logit" else mean if link == "log" else 1.0
-        shares = weights / _dispersion(link, response, mean, weights, used)
-        rooted = design * np.sqrt(shares * variance)
-        information = rooted @ rooted.T
-        products = information @ coefficients + design @ (shares * (response - mean))
-        if retune is not None:
-            penalties = retune(information, products, penalties)
-        curvature = information + np.diag(penalties)
-        step = np.linalg.solve(curvature, products) - coefficients
-        if step @ curvature @ step < tolerance:
-            coefficients, converged = coefficients + step, True
+        start[0] -= np.log1p(-average)
+    fit = _Scoring(design, response, weights, link, penalties, retune)
+    for step in newton.steps(fit.objective, fit.derivatives, start, retuned=True):
+        if converged := step.gain < tolerance:
             break
         if link != "logit":
-            used = np.trace(np.linalg.solve(curvature, information))
-        before = shares @ _loss(link, response, linear) + penalties @ coefficients**2
-        for _ in range(_MOST_HALVINGS):
-            trial = coefficients + step
-            linear = trial @ design
-            if shares @ _loss(link, response, linear) + penalties @ trial**2 <= before:
-                break
-            step /= 2
-        coefficients = trial
-    return Estimate(coefficients * unit, information / unit**2, penalties / unit**2, converged)
+            fit.used = np.trace(np.linalg.solve(step.curvature, fit.information))
+    found = step.end if converged else step.at
+    return Estimate(found * unit, fit.information / unit**2, fit.penalties / unit**2, converged)
+
+
+@dataclass(eq=False)
+class _Scoring:
+    """An objective whose dispersion and penalties are revised whenever derivatives are taken.
+
+    `used` is the effective number of coefficients, which the dispersion allows for.
+    """
+
+    design: Floats
+    response: Floats
+    weights: Floats
+    link: str
+    penalties: Floats
+    retune: Retune | None
+    used: float = 1.0
+    information: Floats = field(init=False)
+    _shares: Floats = field(init=False)
+    _last: tuple[Floats, Floats, Floats] | None = None
+
+    def _rows(self, at: Floats) -> tuple[Floats, Floats]:
+        """Each row's link and loss, which are kept because a point is asked for three times."""
+        if self._last is None or self._last[0] is not at:
+            linear = at @ self.design
+            self._last = at, linear, _loss(self.link, self.response, linear)
+        return self._last[1:]
+
+    def objective(self, at: Floats) -> float:
+        return float(self._shares @ self._rows(at)[1] + self.penalties @ at**2) / 2
+
+    def derivatives(self, at: Floats) -> tuple[Floats, Floats]:
+        link, mean = self.link, INVERSE_LINKS[self.link](self._rows(at)[0])
+        variance = mean * (1 - mean) if link == "logit" else mean if link == "log" else 1.0
+        dispersion = _dispersion(link, self.response, mean, self.weights, self.used)
+        self._shares = self.weights / dispersion
+        rooted = self.design * np.sqrt(self._shares * variance)
+        self.information = rooted @ rooted.T
+        score = self.design @ (self._shares * (self.response - mean))
+        if self.retune is not None:
+            products = self.information @ at + score
+            self.penalties = self.retune(self.information, products, self.penalties)
+        return self.penalties * at - score, self.information + np.diag(self.penalties)
 
 
 def _loss(link: str, response: Floats, linear: Floats) -> Floats:

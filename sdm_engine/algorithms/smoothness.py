@@ -1,7 +1,7 @@
 """Ways to choose how smooth each curve of an additive model is."""
 
 from collections.abc import Sequence
-from itertools import pairwise
+from itertools import count, pairwise
 
 import numpy as np
 
@@ -12,6 +12,9 @@ from sdm_engine.arrays import Floats
 # The prior on each λ counts for as much as this many degrees of freedom in the data.
 _PRIOR_DF = 1.0
 _UPDATES_A_STEP = 2
+# Steps after which a λ for fixed df moves only this share of the way, on the log scale.
+_FREE_STEPS = 20
+_DAMPING = 0.1
 # What BRUTO charges for a degree of freedom, since it was chosen as well as fitted.
 _BRUTO_COST = 2.0
 _BRUTO_DF = (0, 1, 1.5, 2, 2.5, 3, 4, 5, 6, 8, 11, 15, 20, 30)
@@ -53,17 +56,19 @@ def by_marginal_likelihood(smooths: Sequence[Smooth], expected: float) -> Retune
 
 
 def by_degrees_of_freedom(smooths: Sequence[Smooth], dfs: Sequence[float]) -> Retune:
-    """Give each curve's own smoother a trace of 1 + df (Hastie & Tibshirani 1990, 3.5)."""
+    """Give each curve's own smoother a trace of 1 + df (Hastie & Tibshirani 1990, 3.5).
+
+    The trace depends on the working weights, and they on λ. Where the classes almost separate, the
+    two can overshoot each other for ever, so a fit that is slow to settle is damped.
+    """
+    lambdas, calls = np.ones(len(smooths)), count()
 
     def retune(information: Floats, *_: Floats) -> Floats:
         curves = zip(smooths, places(smooths), dfs, strict=True)
-        return penalties_at(
-            smooths,
-            [
-                _lambda_for(_spectrum(information, smooth, place), df)
-                for smooth, place, df in curves
-            ],
-        )
+        wanted = [_lambda_for(_spectrum(information, own, place), df) for own, place, df in curves]
+        share = 1.0 if next(calls) < _FREE_STEPS else _DAMPING
+        lambdas[:] = lambdas ** (1 - share) * np.array(wanted) ** share
+        return penalties_at(smooths, lambdas.tolist())
 
     return retune
 

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from sdm_engine import newton
 from sdm_engine.arrays import Flags, Floats
 from sdm_engine.predictors.links import logistic
 
@@ -12,7 +13,6 @@ _RIDGE = 0.02
 # A calibration may flatten a useless score, but never reverses it.
 _LEAST_SLOPE = 0.01
 _SUREST = 1e-6
-_MOST_STEPS = 60
 
 
 @dataclass(frozen=True)
@@ -83,28 +83,22 @@ def _regress(
     offset: Floats | float = 0.0,
     ridge: float = 0.0,
 ) -> tuple[Floats, Floats]:
-    """Newton steps for an intercept and perhaps a slope: the coefficients and their information."""
+    """An intercept and perhaps a slope, and their information."""
     penalty = np.array([0, ridge])[: len(design)]
 
     def loss(line: Floats) -> float:
         return float(weights @ log_loss(present, line @ design + offset) + penalty @ line**2 / 2)
 
-    line = np.zeros(len(design))
-    current = loss(line)
-    for _ in range(_MOST_STEPS):
+    def derivatives(line: Floats) -> tuple[Floats, Floats]:
         chance = logistic(line @ design + offset)
-        information = (design * weights * chance * (1 - chance)) @ design.T + np.diag(
-            penalty + 1e-12
-        )
-        step = np.linalg.solve(
-            information, design @ (weights * (present - chance)) - penalty * line
-        )
-        if step @ information @ step < 1e-10:
-            return line + step, information
-        while (trial := loss(line + step)) > current + 1e-9 * abs(current):
-            step /= 2
-        line, current = line + step, trial
-    return line, information
+        information = (design * weights * chance * (1 - chance)) @ design.T
+        gradient = design @ (weights * (chance - present)) + penalty * line
+        return gradient, information + np.diag(penalty + 1e-12)
+
+    for step in newton.steps(loss, derivatives, np.zeros(len(design))):
+        if step.gain < 1e-10:
+            return step.end, step.curvature
+    return step.at, step.curvature
 
 
 def reliability(present: Flags, probabilities: np.ndarray, groups: int = 10) -> dict[str, Floats]:

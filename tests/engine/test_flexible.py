@@ -275,3 +275,13 @@ def test_classes_alone_give_their_own_prevalence(name):
     present = np.arange(300) % 100 < 25 * soil
     sample = Sample.of([Variable("soil", True)], soil[:, None], present)
     assert_allclose(fit(name, sample).predict(sample.columns), soil / 4, atol=0.03)
+
+
+@pytest.mark.parametrize("seed", [0, 1, 24])
+def test_fixed_df_settle_where_the_classes_separate(seed):
+    """Undamped, the smoothing and the working weights of these fits swing for ever."""
+    x = np.random.default_rng(seed).standard_t(5, (400, 1))
+    sample = Sample.of(["a"], x, x[:, 0] > 0.5)
+    member = fit("gam", sample, smoothness="fixed", degrees_of_freedom=2)
+    assert not member.notes
+    assert np.mean((member.predict(sample.columns) > 0.5) == sample.present) > 0.97

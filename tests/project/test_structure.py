@@ -16,7 +16,7 @@ from sdm_qgis.dependencies.requirements import REQUIRED
 
 # A module imports only from its own line and those above it.
 LAYERS = [
-    "arrays errors names options outputs progress provenance seeds threads version",
+    "arrays errors names newton options outputs progress provenance seeds threads version",
     "archives delimited geodesy raster sample tables",
     "climate evaluation kernels predictors prepare virtual",
     "algorithms maps",
