@@ -1,8 +1,8 @@
 """Scoring a tile under every scenario of one period, and pooling the results."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 
@@ -44,6 +44,30 @@ def joined(stacks: Sequence[Stack]) -> Stack:
     return Stack(
         tuple(band for stack in stacks for band in stack.bands), stacks[0].grid, tuple(fills)
     )
+
+
+def lattice_of(stack: Stack, most_cells: int, progress: Progress, threads: int) -> Singles:
+    """Columns of the cells that have every band: all of a small grid, a lattice of a large one."""
+    grid = stack.grid
+    step = int(np.ceil(np.sqrt(grid.width * grid.height / most_cells)))
+    cells = np.arange(0, grid.height, step)[:, None] * grid.width + np.arange(0, grid.width, step)
+    columns = as_columns(stack.at_cells(cells.ravel(), progress, threads))
+    return columns[:, ~np.isnan(columns).any(axis=0)]
+
+
+def correlations_under(
+    climates: Sequence[Singles],
+    scores: Callable[[Singles], Singles],
+    n_members: int,
+    progress: Progress,
+) -> Floats:
+    """Between the `scores` of every member under every climate, given on the same cells."""
+    count = len(climates) * n_members
+    total, step = Moments.of(np.empty((count, 0))), _SCORES_HELD // count + 1
+    for start in range(0, climates[0].shape[1], step):
+        progress.check()
+        total += Moments.of(np.vstack([scores(own[:, start : start + step]) for own in climates]))
+    return total.correlations
 
 
 def pooled_threshold(model: Model, options: Pooling) -> float:
@@ -130,25 +154,11 @@ class Period:
         ]
 
     def _correlations(self) -> Floats:
-        """On every cell of a small grid, and on a lattice of a large one."""
-        grid = self.stack.grid
-        step = int(np.ceil(np.sqrt(grid.width * grid.height / _CORRELATED_CELLS)))
-        cells = (
-            np.arange(0, grid.height, step)[:, None] * grid.width + np.arange(0, grid.width, step)
-        ).ravel()
-        columns = as_columns(
-            self.stack.at_cells(cells, self.progress.part(0, 0), self.projection.threads)
-        )
-        columns = columns[:, ~np.isnan(columns).any(axis=0)]
-        count = len(self.labels) * len(self.model.members)
-        total = Moments.of(np.empty((count, 0)))
-        for part in np.array_split(columns, count * columns.shape[1] // _SCORES_HELD + 1, axis=1):
-            self.progress.check()
-            climates = np.split(part, len(self.labels))
-            total += Moments.of(
-                np.vstack([self.model.member_scores(c, self.projection.clamp) for c in climates])
-            )
-        return total.correlations
+        step, threads = self.progress.part(0, 0), self.projection.threads
+        columns = lattice_of(self.stack, _CORRELATED_CELLS, step, threads)
+        scores = partial(self.model.member_scores, clamp=self.projection.clamp)
+        climates = np.split(columns, len(self.labels))
+        return correlations_under(climates, scores, len(self.model.members), self.progress)
 
     def on_tile(self, tile: Tile, values: Singles) -> tuple[Products, Floats]:
         """The tile's products (bands, cells), and its area-weighted sums of squares by source."""

@@ -6,6 +6,7 @@ from typing import Self
 import numpy as np
 
 from sdm_engine.arrays import Floats, Integers, Singles
+from sdm_engine.predictors.nested import Nested
 from sdm_engine.predictors.predictor import MOST_COLUMNS, Predictor, all_finite, all_within, require
 
 
@@ -28,7 +29,7 @@ class Rotation:
 
 
 @dataclass(frozen=True, eq=False)
-class Rotated(Predictor):
+class Rotated(Nested):
     """`inner` sees the rotation's `variables`, clamped between `low` and `high`."""
 
     form = "rotated"
@@ -42,19 +43,6 @@ class Rotated(Predictor):
     def inputs(self, columns: Singles) -> Singles:
         turned = self.rotation.apply(columns)[self.variables]
         return np.clip(turned, self.low[:, None], self.high[:, None])
-
-    def predict(self, columns: Singles) -> Floats:
-        return self.inner.predict(self.inputs(columns))
-
-    def linear(self, columns: Singles) -> Floats:
-        return self.inner.linear(self.inputs(columns))
-
-    @property
-    def reach(self) -> int:
-        return self.inner.reach
-
-    def in_context(self, scores: Singles, row: int, column: int) -> Singles:
-        return self.inner.in_context(scores, row, column)
 
     def unclamped(self) -> Self:
         free = np.full_like(self.low, np.inf)

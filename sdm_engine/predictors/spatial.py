@@ -7,6 +7,7 @@ import numpy as np
 
 from sdm_engine.arrays import Floats, Integers, Singles
 from sdm_engine.predictors.links import logistic
+from sdm_engine.predictors.nested import Nested
 from sdm_engine.predictors.predictor import MOST_COLUMNS, Predictor, all_finite, all_within, require
 from sdm_engine.prepare.places import MEAN_RADIUS_KM, Places
 from sdm_engine.prepare.spatial_terms import Pattern
@@ -33,7 +34,7 @@ class Level:
 
 
 @dataclass(frozen=True, eq=False)
-class Spatial(Predictor):
+class Spatial(Nested):
     """`inner` sees its `variables` among the columns followed by the spatial terms.
 
     Without a `pattern` the terms are 0, their mean. With one, the last two columns are longitude
@@ -58,17 +59,7 @@ class Spatial(Predictor):
         return np.vstack([columns, terms], dtype=np.float32)[self.variables]
 
     def predict(self, columns: Singles) -> Floats:
-        return self.level.apply(self.inner.predict(self.inputs(columns)))
-
-    def linear(self, columns: Singles) -> Floats:
-        return self.inner.linear(self.inputs(columns))
-
-    @property
-    def reach(self) -> int:
-        return self.inner.reach
-
-    def in_context(self, scores: Singles, row: int, column: int) -> Singles:
-        return self.inner.in_context(scores, row, column)
+        return self.level.apply(super().predict(columns))
 
     def unclamped(self) -> Self:
         return replace(self, inner=self.inner.unclamped())

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass, replace
+from functools import partial
 from itertools import combinations
 from pathlib import Path
 from typing import Any
@@ -11,9 +12,10 @@ import numpy as np
 from sdm_engine import geodesy
 from sdm_engine.arrays import Floats, Singles
 from sdm_engine.errors import InputError
+from sdm_engine.forecast import correlations_under, lattice_of
 from sdm_engine.maps.comparison import Likeness
 from sdm_engine.maps.consensus import skill_weights
-from sdm_engine.maps.pooling import Moments, Pool
+from sdm_engine.maps.pooling import Pool
 from sdm_engine.maps.range_details import Extent, shifts
 from sdm_engine.outputs import safe_names
 from sdm_engine.prepare.scenario_names import Labels
@@ -23,7 +25,6 @@ from sdm_engine.raster import tags
 from sdm_engine.raster.grid import Tile
 from sdm_engine.raster.stack import Stack
 from sdm_engine.raster.writer import Content
-from sdm_engine.sample import as_columns
 from sdm_engine.study.bouts import Row
 from sdm_engine.study.design import ALL, Comparison
 from sdm_engine.study.ensemble import Ensemble
@@ -179,32 +180,19 @@ def _pools(
     threads: int,
 ) -> dict[str, dict[tuple[str, View], Pool]]:
     """Each rule, ready for each view. Members are correlated on a lattice of a large grid."""
-    grid, first = stack.grid, next(iter(ensembles.values()))
+    first = next(iter(ensembles.values()))
     lattice = np.empty((len(stack.bands), 0), np.float32)
     if any(first.pooling(rule).needs_correlations for rule in first.cuts):
-        step = int(np.ceil(np.sqrt(grid.width * grid.height / _CORRELATED_CELLS)))
-        cells = np.arange(0, grid.height, step)[:, None] * grid.width + np.arange(
-            0, grid.width, step
-        )
-        lattice = as_columns(stack.at_cells(cells.ravel(), progress, threads))
-        lattice = lattice[:, ~np.isnan(lattice).any(axis=0)]
+        lattice = lattice_of(stack, _CORRELATED_CELLS, progress, threads)
+    climates = np.split(lattice, len(lattice) // len(names))
     found: dict[str, dict[tuple[str, View], Pool]] = {stem: {} for stem in ensembles}
     for stem, ensemble in ensembles.items():
         for group in plan.groups:
             voices = [replace(v, run=f"{k}/{v.run}") for k in group for v in ensemble.voices]
             alike = None
             if any(ensemble.pooling(rule).needs_correlations for rule in ensemble.cuts):
-                total, step = (
-                    Moments.of(np.empty((len(voices), 0))),
-                    _SCORES_HELD // len(voices) + 1,
-                )
-                for start in range(0, lattice.shape[1], step):
-                    progress.check()
-                    own = np.split(lattice[:, start : start + step], len(lattice) // len(names))
-                    total += Moments.of(
-                        np.vstack([ensemble.member_scores(names, own[k]) for k in group])
-                    )
-                alike = total.correlations
+                own, scores = [climates[k] for k in group], partial(ensemble.member_scores, names)
+                alike = correlations_under(own, scores, len(ensemble.voices), progress)
             weights = np.tile(skill_weights(ensemble.skills), len(group))
             for rule in ensemble.cuts:
                 whole = Pool(ensemble.pooling(rule), voices, alike, weights)

@@ -1,0 +1,29 @@
+"""What is common to predictors that hand changed columns to another."""
+
+from abc import abstractmethod
+
+from sdm_engine.arrays import Floats, Singles
+from sdm_engine.predictors.predictor import Predictor
+
+
+class Nested(Predictor):
+    """A subclass declares `inner` among its own fields, and says what that predictor sees."""
+
+    inner: Predictor
+
+    @abstractmethod
+    def inputs(self, columns: Singles) -> Singles:
+        """The columns (variables, rows) that `inner` takes."""
+
+    def predict(self, columns: Singles) -> Floats:
+        return self.inner.predict(self.inputs(columns))
+
+    def linear(self, columns: Singles) -> Floats:
+        return self.inner.linear(self.inputs(columns))
+
+    @property
+    def reach(self) -> int:
+        return self.inner.reach
+
+    def in_context(self, scores: Singles, row: int, column: int) -> Singles:
+        return self.inner.in_context(scores, row, column)
