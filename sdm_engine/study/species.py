@@ -19,15 +19,12 @@ from sdm_engine.prepare.collinearity import Collinearity, reduce
 from sdm_engine.prepare.contrast import Ground
 from sdm_engine.prepare.drawing import RANDOM
 from sdm_engine.prepare.folds import Folding, make_splits
-from sdm_engine.prepare.groups import with_groups
 from sdm_engine.prepare.ranges import Ranges, open_occurrences, records_of
 from sdm_engine.prepare.records import Fields, Records
 from sdm_engine.prepare.scenario_files import find_scenarios
 from sdm_engine.prepare.training import (
     Sampling,
     Training,
-    training_in_columns,
-    training_on_rasters,
     training_stack,
 )
 from sdm_engine.progress import DEFAULT_PROGRESS, Progress
@@ -42,7 +39,7 @@ from sdm_engine.study.outcomes import project_all
 from sdm_engine.study.spec import Study, bands_used
 from sdm_engine.study.traits import species_traits
 from sdm_engine.threads import in_parallel
-from sdm_engine.tools.background import ground_of
+from sdm_engine.tools.assembly import Assembly, ground_of
 from sdm_engine.tools.map_files import single_band, write_variables
 
 Tables = dict[str, list[Row]]
@@ -146,16 +143,14 @@ class _Job:
         seed = int(self.study.settings.get("seed", 0))
         return seed if draw == 1 else seeds.library_seed(seeds.generator(seed, "draw", draw))
 
-    def _training(self, draw: int, sampling: Sampling) -> Training:
-        given = self.ground, self.fields, sampling
-        if not self.bands:
-            return training_in_columns(self.records, self.study.inputs.variables, *given)
-        rest = self._seed(draw), self.progress.part(0, 0), self.threads
-        return training_on_rasters(self.records, self.bands, *given, *rest)
+    @cached_property
+    def assembly(self) -> Assembly:
+        columns = self.study.inputs.variables
+        return Assembly(self.records, self.bands, columns, self.ground, self.fields)
 
-    def _grouped(self, sample: Sample, field: str) -> Sample:
-        others = self.ground.contrast.table if self.ground.contrast else None
-        return with_groups(sample, field, self.records.table, others) if field else sample
+    def _training(self, draw: int, sampling: Sampling) -> Training:
+        step = self.progress.part(0, 0)
+        return self.assembly.training(sampling, self._seed(draw), step, self.threads)
 
     def _divided(self, draw: int) -> tuple[Training, Sample | None]:
         """The rows to fit to, and any that are withheld for the extrapolation test."""
@@ -164,9 +159,9 @@ class _Job:
         if field := self.study.options.holdout_field:
             folding = Folding("holdout", fold_field=field, holdout=str(settings["holdout"]))
             rng = seeds.generator(self._seed(draw), "holdout")
-            for split in make_splits(self._grouped(sample, field), folding, rng).splits[:1]:
+            for split in make_splits(self.assembly.grouped(sample, field), folding, rng).splits[:1]:
                 sample, withheld = sample.take(split.train), sample.take(split.test)
-        sample = self._grouped(sample, str(settings.get("fold_field", "")))
+        sample = self.assembly.grouped(sample, str(settings.get("fold_field", "")))
         return replace(training, sample=sample), withheld
 
     def _climates(self, training: Training) -> Stack:

@@ -7,22 +7,22 @@ from pathlib import Path
 import numpy as np
 
 from sdm_engine import geodesy
-from sdm_engine.delimited import TableLike, as_table, write_table
+from sdm_engine.delimited import TableLike, write_table
 from sdm_engine.errors import InputError, OutputError
 from sdm_engine.geodesy import Points
 from sdm_engine.options import Options, Value, check_known, seed_option, threads_option
 from sdm_engine.outputs import Outputs, PathLike
-from sdm_engine.prepare.contrast import Account, Contrast, Ground, background_on
+from sdm_engine.prepare.contrast import Account, background_on
 from sdm_engine.prepare.drawing import Drawing
 from sdm_engine.prepare.ranges import Ranges, open_occurrences, records_of
 from sdm_engine.prepare.records import Fields
-from sdm_engine.prepare.study_area import AreaLike, as_study_area
+from sdm_engine.prepare.study_area import AreaLike
 from sdm_engine.prepare.training import training_stack, usable_records
 from sdm_engine.progress import DEFAULT_PROGRESS, Progress
 from sdm_engine.raster.band import Layer, LayerLike
 from sdm_engine.raster.stack import open_bands
+from sdm_engine.tools.assembly import ground_of, ground_paths
 from sdm_engine.tools.inputs import Layers, paths_of
-from sdm_engine.tools.map_files import single_band
 
 
 @dataclass(frozen=True)
@@ -113,23 +113,3 @@ def staged_csv(outputs: Outputs, output: PathLike | None) -> Path | None:
     if output and Path(output).suffix.lower() != ".csv":
         raise OutputError(f"Points are written as CSV; end '{Path(output).name}' in .csv.")
     return outputs.stage(output) if output else None
-
-
-def ground_of(
-    points: TableLike | None,
-    target_group: TableLike | None,
-    study_area: AreaLike | None,
-    bias: LayerLike | None,
-    fields: Fields,
-) -> Ground:
-    contrast = None if points is None else Contrast(as_table(points, "the background"))
-    beside = None
-    if target_group is not None:
-        beside, contrast = contrast, Contrast(as_table(target_group, "the target group"), True)
-    area = None if study_area is None else as_study_area(study_area, fields.crs)
-    return Ground(contrast, area, None if bias is None else single_band(bias), beside)
-
-
-def ground_paths(ground: Ground) -> list[str]:
-    tables = [item.table for item in (ground.contrast, ground.beside) if item is not None]
-    return paths_of(*tables, ground.area and ground.area.path, ground.bias)

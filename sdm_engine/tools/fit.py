@@ -7,7 +7,6 @@ from sdm_engine.algorithms.algorithm import Algorithm
 from sdm_engine.algorithms.table import algorithm, default_ensemble
 from sdm_engine.assessment import cautions, held_out_assessment
 from sdm_engine.delimited import TableLike
-from sdm_engine.errors import InputError
 from sdm_engine.fitting import Fitting, fit_model
 from sdm_engine.maps.consensus import Consensus
 from sdm_engine.model import Model
@@ -15,14 +14,13 @@ from sdm_engine.model_file import write_model
 from sdm_engine.options import Value, check_known
 from sdm_engine.outputs import Outputs, PathLike
 from sdm_engine.prepare.folds import Folding
-from sdm_engine.prepare.groups import with_groups
 from sdm_engine.prepare.ranges import Ranges, open_occurrences, records_of
 from sdm_engine.prepare.records import Fields
 from sdm_engine.prepare.study_area import AreaLike
-from sdm_engine.prepare.training import Sampling, training_in_columns, training_on_rasters
+from sdm_engine.prepare.training import Sampling
 from sdm_engine.progress import DEFAULT_PROGRESS, Progress
 from sdm_engine.raster.band import Layer, LayerLike
-from sdm_engine.tools.background import ground_of, ground_paths
+from sdm_engine.tools.assembly import Assembly, check_one_kind, ground_of, ground_paths
 from sdm_engine.tools.inputs import Layers, optional_bands, paths_of
 from sdm_engine.tools.reports import report_on
 
@@ -62,27 +60,15 @@ def fit(
     methods = [algorithm(item) if isinstance(item, str) else item for item in chosen or ()]
     if algorithms is None or len(methods) > 1:
         sampling = sampling.for_ensemble()
-    if bool(predictors) == bool(predictor_fields):
-        both = ", not both" if predictors else ""
-        raise InputError(f"Give either predictor layers or predictor fields{both}.")
+    check_one_kind(predictors, predictor_fields)
     table, bands = open_occurrences(occurrences), optional_bands(predictors)
     ground = ground_of(background, target_group, study_area, bias, fields)
     with Outputs(paths_of(table, bands, ground_paths(ground))) as outputs:
         model_path, report_path = (outputs.stage(p) if p else None for p in (output, report))
         records = records_of(table, bands, fields, Ranges.among(settings), options.seed, progress)
-        if bands:
-            step = progress.part(0, 0.1)
-            training = training_on_rasters(
-                records, bands, ground, fields, sampling, options.seed, step, options.threads
-            )
-        else:
-            training = training_in_columns(
-                records, predictor_fields, ground, fields, sampling, options.seed
-            )
-        if folding.fold_field:
-            others = ground.contrast.table if ground.contrast else None
-            sample = with_groups(training.sample, folding.fold_field, records.table, others)
-            training = replace(training, sample=sample)
+        assembly = Assembly(records, bands, predictor_fields, ground, fields)
+        training = assembly.training(sampling, options.seed, progress.part(0, 0.1), options.threads)
+        training = replace(training, sample=assembly.grouped(training.sample, folding.fold_field))
         if algorithms is None:
             methods = default_ensemble(training.sample)
         model = fit_model(training, methods, options, folding, consensus, progress.part(0.1, 0.95))

@@ -17,13 +17,13 @@ from sdm_engine.prepare.records import Fields, species_column, wide_columns
 from sdm_engine.prepare.scenario_files import RASTER_SUFFIXES, Scenario, find_scenarios
 from sdm_engine.prepare.scenario_names import Labels
 from sdm_engine.prepare.taxa import Taxa
-from sdm_engine.prepare.training import Sampling, Training, training_on_rasters
+from sdm_engine.prepare.training import Sampling, Training
 from sdm_engine.progress import DEFAULT_PROGRESS, Progress
 from sdm_engine.raster.band import Band
 from sdm_engine.raster.stack import open_bands
 from sdm_engine.sample import Sample
 from sdm_engine.scenario import Matching, scenario_stack
-from sdm_engine.tools.background import ground_of
+from sdm_engine.tools.assembly import Assembly, ground_of
 from sdm_engine.tools.inputs import Layers
 
 SETTINGS = (Fields, Sampling, Fitting, Ranges)
@@ -86,9 +86,8 @@ def inspect_inputs(
     records = records_of(table, bands, fields, Ranges.among(settings), options.seed, progress)
     ground = ground_of(None, target_group, None, None, fields)
     sampling = Sampling.among(settings).for_ensemble()
-    training = training_on_rasters(
-        records, bands, ground, fields, sampling, options.seed, progress, options.threads
-    )
+    assembly = Assembly(records, bands, (), ground, fields)
+    training = assembly.training(sampling, options.seed, progress, options.threads)
     cautions += [*training.cautions, *_doubts(training.sample, target_group is not None)]
     found = find_scenarios([scenarios], training.sample.names, bands, progress) if scenarios else []
     static = _static(training.sample.names, found) if found else ()

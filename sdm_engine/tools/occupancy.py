@@ -20,8 +20,8 @@ from sdm_engine.preview import preview_of
 from sdm_engine.progress import DEFAULT_PROGRESS, Progress
 from sdm_engine.report.explanations import write_occupancy
 from sdm_engine.sample import PRESENCE, Sample
+from sdm_engine.tools.assembly import plain_training
 from sdm_engine.tools.inputs import Layers, optional_bands, paths_of
-from sdm_engine.tools.plain_training import plain_training
 
 SETTINGS = (Fields, Occupancy)
 

@@ -17,8 +17,8 @@ from sdm_engine.prepare.training import Sampling
 from sdm_engine.progress import DEFAULT_PROGRESS, Progress
 from sdm_engine.report.explanations import write_partition, write_paths
 from sdm_engine.sample import Sample
+from sdm_engine.tools.assembly import plain_training
 from sdm_engine.tools.inputs import Layers, ModelLike, as_model, optional_bands, paths_of
-from sdm_engine.tools.plain_training import plain_training
 
 
 @dataclass(frozen=True)
