@@ -1,6 +1,7 @@
 """Settings, each declared once as a dataclass field with its label, bounds and choices."""
 
 import math
+import sys
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field, fields
@@ -49,9 +50,10 @@ class Setting:
             low = -math.inf if self.low is None else self.low
             high = math.inf if self.high is None else self.high
             if isinstance(value, Integral if whole else Real) and not isinstance(value, bool):
-                number = int(value) if isinstance(value, Integral) and whole else float(value)
-                if low <= number <= high and math.isfinite(number):
-                    return number
+                # Compared as it is, because an integer can be too large for a float.
+                size: Any = value
+                if low <= size <= high and abs(size) <= sys.float_info.max:
+                    return int(size) if whole else float(size)
             wanted = f"a {'whole ' if whole else ''}number from {low:,} to {high:,}"
         raise InputError(f"The setting {name} ({self.label}) is {value!r}; make it {wanted}.")
 

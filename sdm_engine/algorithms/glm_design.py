@@ -233,7 +233,7 @@ class Inputs:
             if index not in self._moments:
                 self._moments[index] = mean_and_spread(self.values[index], self._weights)
             mean, spread = self._moments[index]
-            scale = 1 / spread if np.ptp(self.values[index]) else 1.0
+            scale = 1 / spread if spread and np.ptp(self.values[index]) else 1.0
             return factor._replace(origin=0.0 if index in uncentred else mean, scale=scale)
 
         basis = Basis.of(term(*map(scaled, column)) for column in owners)

@@ -69,6 +69,8 @@ def sites_on(
 
 
 def _why_missed(stack: Stack, table: Table, fields: Fields) -> str:
+    if not len(table):
+        return "it has no rows, so check the file, its filter or selection"
     points = locate(table, fields)
     if points is None or not points.located.any():
         return "its coordinates are all empty"

@@ -1,14 +1,12 @@
 """What a target group gives besides its sites: other species, and a need for random points."""
 
 from collections.abc import Callable
-from contextlib import suppress
 from dataclasses import dataclass, replace
 
 import numpy as np
 
 from sdm_engine import geodesy, names, seeds
 from sdm_engine.arrays import Flags, Integers
-from sdm_engine.errors import InputError
 from sdm_engine.prepare.contrast import Account, Draws, Ground, site_keys
 from sdm_engine.prepare.drawing import MOST_POINTS
 from sdm_engine.prepare.extraction import Sites, all_points
@@ -122,9 +120,8 @@ class _Finds:
         own = Fields(species_field=fields.species_field if shared else "")
         if (column := species_column(table, own)) is not None:
             taxa = Taxa.of(table, column)
-            found = ~taxa.rows_of(modelled)[0] if modelled else np.ones(len(table), bool)
-            with suppress(InputError):  # an unreadable status does not unmake a record
-                found &= presence_in(table, own)[1] != 0
+            named = np.array([bool(name) for name in taxa.species])[taxa.of_rows]
+            found = named & ~taxa.rows_of(modelled)[0] & (presence_in(table, own)[1] != 0)
             rows, species = np.flatnonzero(found), taxa.of_rows[found]
         elif wide := wide_columns(table, own):
             others = [names.plain(table.columns[i]) != names.plain(modelled) for i in wide]

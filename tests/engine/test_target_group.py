@@ -110,6 +110,13 @@ def test_a_group_reads_the_same_long_wide_or_with_absences():
     assert totals(wide.reset_index()) == totals(with_absences) == totals(GROUP) == [60] * 12
 
 
+def test_a_group_with_no_names_has_no_species_and_an_unreadable_status_is_refused():
+    assert fitted("bioclim", GROUP.assign(species="")).sample.community is None
+    status = np.where(GROUP.index == 3, "gone?", "absent")
+    with pytest.raises(sdm.InputError, match="gone"):
+        fitted("bioclim", GROUP.assign(occurrenceStatus=status))
+
+
 def test_species_beyond_the_commonest_share_a_column():
     sites = landscape(400, np.random.default_rng(1))
     group = sites.assign(species=[f"s{number % 100}" for number in range(400)])
