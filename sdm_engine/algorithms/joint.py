@@ -10,15 +10,16 @@ from sdm_engine.sample import Sample
 ALONE = "It had no other species to learn from; give a target group with a column that names them."
 
 
-def joint_sites(sample: Sample) -> tuple[Sample, Flags, tuple[str, ...]]:
+def joint_sites(sample: Sample, random: bool) -> tuple[Sample, Flags, tuple[str, ...]]:
     """The rows with a record of any species, their records (rows, species), and any note.
 
-    The modelled species comes first. Without other species, it is alone in all the rows.
+    With `random`, random points are kept as sites with no record. The modelled species comes
+    first; without other species, it is alone in all the rows.
     """
     others = sample.community
     if others is None or not others[~sample.present].any():
         return sample, sample.present[:, None], (ALONE,)
-    rows = sample.present | others.any(axis=1)
+    rows = sample.present | others.any(axis=1) | (random & (sample.ids == 0))
     records = np.column_stack([sample.present, others])[rows]
     return replace(sample.take(rows), community=None), records[:, records.any(axis=0)], ()
 

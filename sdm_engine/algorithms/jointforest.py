@@ -51,7 +51,7 @@ class JointForest(Algorithm):
         from sklearn import config_context
         from sklearn.tree import ExtraTreeRegressor
 
-        sites, records, notes = joint_sites(sample)
+        sites, records, notes = joint_sites(sample, random=False)
         recodings = class_recodings(sites)
         values = np.ascontiguousarray(recoded(sites.columns, recodings).T)
         state, trees = np.random.RandomState(library_seed(rng)), []

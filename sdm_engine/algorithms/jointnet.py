@@ -66,7 +66,8 @@ class JointNetwork(Algorithm):
     )
 
     def fit(self, sample: Sample, rng: np.random.Generator) -> Fit:
-        sites, records, notes = joint_sites(sample)
+        # Random points keep its slopes from running on into conditions where nobody looked.
+        sites, records, notes = joint_sites(sample, random=True)
         rows = thinned(sites.present, _MOST_ROWS, rng)
         sites = sites.take(rows)
         terms = class_terms(sites)
