@@ -118,6 +118,12 @@ def scenario_stack(
     return _inspected(training, stack, climate, options, progress, threads) if climate else stack
 
 
+def lacking_in(bands: Sequence[Band], variables: Sequence[str]) -> list[str]:
+    """The variables that no band holds, under any spelling."""
+    keys = {names.variable_key(band.name) for band in bands}
+    return [name for name in variables if names.variable_key(name) not in keys]
+
+
 def _matching(name: str, bands: Sequence[Band], static: bool) -> Band:
     if (
         name in COORDINATES

@@ -6,7 +6,7 @@ import numpy as np
 
 from sdm_engine import newton
 from sdm_engine.arrays import Flags, Floats
-from sdm_engine.predictors.links import logistic
+from sdm_engine.predictors.links import logistic, logit
 
 # A weak prior on the slope per standard deviation keeps it finite where the classes separate.
 _RIDGE = 0.02
@@ -68,8 +68,7 @@ def miller(present: Flags, probabilities: np.ndarray) -> Miller:
 
 def logits(probabilities: np.ndarray) -> Floats:
     """No score counts as surer than one in a million."""
-    clipped = np.clip(probabilities.astype(np.float64), _SUREST, 1 - _SUREST)
-    return np.log(clipped / (1 - clipped))
+    return logit(np.clip(probabilities.astype(np.float64), _SUREST, 1 - _SUREST))
 
 
 def log_loss(present: Flags, link: Floats) -> Floats:

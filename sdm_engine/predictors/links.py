@@ -18,6 +18,10 @@ def logistic(link: Floats) -> Floats:
     return 1 / (1 + _exp(-link))
 
 
+def logit(chance: Floats) -> Floats:
+    return np.log(chance / (1 - chance))
+
+
 def expected_class(link: Floats, offsets: Floats, classes: Floats) -> Floats:
     """The mean of ordered classes, where logit P(class > classes[j]) = link + offsets[j]."""
     expected = np.full(len(link), classes[0])

@@ -15,6 +15,7 @@ from sdm_engine.geodesy import Points
 from sdm_engine.options import Options, option
 from sdm_engine.prepare.background import cell_uniform
 from sdm_engine.prepare.records import Fields, Records, read_records
+from sdm_engine.prepare.scenario_files import RASTER_SUFFIXES
 from sdm_engine.progress import Progress
 from sdm_engine.raster.band import Band, Layer, bands_of, resampling_method
 from sdm_engine.raster.grid import Grid, Tile
@@ -22,7 +23,6 @@ from sdm_engine.raster.stack import Stack, stack_of
 from sdm_engine.sample import PRESENCE
 from sdm_engine.tables import Shapes, Table
 
-_RASTERS = (".tif", ".tiff", ".asc", ".grd", ".img", ".bil", ".vrt", ".nc", ".sdat", ".rst")
 # 1, 0 or NaN for some cells, given the values of the stack's last band there.
 _Marks = Callable[[Integers, Singles], Floats]
 
@@ -50,7 +50,7 @@ class Ranges(Options):
 def open_occurrences(source: TableLike | Layer) -> Table | Band:
     """A table, or the band of a presence raster."""
     if not isinstance(source, Layer | str | os.PathLike) or not (
-        isinstance(source, Layer) or str(source).lower().endswith(_RASTERS)
+        isinstance(source, Layer) or str(source).lower().endswith(RASTER_SUFFIXES)
     ):
         return as_table(source, "the occurrences")
     first, *others = bands_of(source)

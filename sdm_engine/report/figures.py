@@ -9,6 +9,7 @@ import numpy as np
 from sdm_engine.assessment import Assessment
 from sdm_engine.explanation import Response
 from sdm_engine.model import Model
+from sdm_engine.predictors.links import logit
 from sdm_engine.preview import Preview
 from sdm_engine.report.drawing import (
     COLOURS,
@@ -142,7 +143,7 @@ def calibration_picture(assessment: Assessment) -> Picture:
         markersize=4,
     )
     chance = np.linspace(0.002, 0.998, 200)
-    link = line.calibration_intercept + line.calibration_slope * np.log(chance / (1 - chance))
+    link = line.calibration_intercept + line.calibration_slope * logit(chance)
     axes.plot(chance, 0.5 + np.tanh(link / 2) / 2, color="black")
     axes.set(
         xlabel="Predicted probability",

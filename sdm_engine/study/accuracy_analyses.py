@@ -9,6 +9,7 @@ import numpy as np
 
 from sdm_engine.assessment import band
 from sdm_engine.errors import FitError
+from sdm_engine.predictors.links import logit
 from sdm_engine.report import study_figures as draw
 from sdm_engine.report.page import Text
 from sdm_engine.study.evidence import METRICS, Evidence, Exhibit, Parts, present
@@ -120,7 +121,7 @@ def _combinations(evidence: Evidence, test: str, metric: str) -> tuple["DataFram
     rescale = evidence.options.logit == "rescale" and metric in ("kappa", "tss")
     values = (frame[metric] + 1) / 2 if rescale else frame[metric]
     inside = values.clip(_CLIP, 1 - _CLIP)
-    return frame.assign(logit=np.log(inside / (1 - inside)), clipped=inside != values), decisions
+    return frame.assign(logit=logit(inside), clipped=inside != values), decisions
 
 
 def _direction(row: Row) -> str:

@@ -6,7 +6,6 @@ from pathlib import Path
 
 import numpy as np
 
-from sdm_engine import names
 from sdm_engine.arrays import Floats, Singles
 from sdm_engine.attribution import Contributing, contributions_of
 from sdm_engine.errors import InputError, listing
@@ -23,7 +22,7 @@ from sdm_engine.raster.grid import Tile
 from sdm_engine.raster.stack import Stack, stack_of
 from sdm_engine.raster.writer import CLASSES_TAG
 from sdm_engine.sample import Variable, as_columns
-from sdm_engine.scenario import Matching, scenario_stack, training_bands
+from sdm_engine.scenario import Matching, lacking_in, scenario_stack, training_bands
 from sdm_engine.tools.inputs import Layers, ModelLike, as_model, optional_bands
 from sdm_engine.tools.map_files import single_band
 
@@ -207,8 +206,7 @@ def explainer(
         )
     scores, stacks = stack_of([band], progress), []
     for bands in climates:
-        keys = {names.variable_key(item.name) for item in bands}
-        static = [b.name for b in present if names.variable_key(b.name) not in keys]
+        static = lacking_in(bands, [item.name for item in present])
         matching = Matching(static=",".join(n for n in static if n in fitted.sample.names))
         onto = scores if scores.grid.crs else None
         stacks.append(scenario_stack(fitted.training, bands, present, matching, progress, 0, onto))

@@ -22,7 +22,7 @@ from sdm_engine.progress import DEFAULT_PROGRESS, Progress
 from sdm_engine.raster.band import Band
 from sdm_engine.raster.stack import open_bands
 from sdm_engine.sample import Sample
-from sdm_engine.scenario import Matching, scenario_stack
+from sdm_engine.scenario import Matching, lacking_in, scenario_stack
 from sdm_engine.tools.assembly import Assembly, ground_of
 from sdm_engine.tools.inputs import Layers
 
@@ -123,10 +123,10 @@ def _is_climate(name: str) -> bool:
 
 def _static(variables: Sequence[str], scenarios: Sequence[Scenario]) -> tuple[str, ...]:
     """Holding a climate variable constant would understate the change, so that is refused."""
-    held = list(dict.fromkeys(band.name for item in scenarios for band in item.bands))
-    keys = set(map(names.variable_key, held))
-    lacking = tuple(name for name in variables if names.variable_key(name) not in keys)
+    bands = [band for item in scenarios for band in item.bands]
+    lacking = tuple(lacking_in(bands, variables))
     if climate := list(filter(_is_climate, lacking)):
+        held = list(dict.fromkeys(band.name for band in bands))
         raise InputError(
             f"The futures hold {listing(held)} but not {listing(climate)}; add that to the "
             "futures, or take it out of the layers."
