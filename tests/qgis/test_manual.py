@@ -7,6 +7,7 @@ import re
 import runpy
 import shlex
 import shutil
+import subprocess
 
 import numpy as np
 import pandas as pd
@@ -15,6 +16,7 @@ from qgis.core import QgsApplication, QgsVectorFileWriter, QgsVectorLayer
 from support import ROOT, true_probability, write_raster
 
 import sdm_engine as sdm
+from scripts import translation_source
 from sdm_engine.__main__ import main
 from sdm_engine.study.presets import study_text
 
@@ -86,6 +88,14 @@ def obey(words, run, folder):
             assert f"name: {name}\n" in (ROOT / "pb_tool.cfg").read_text()
         case ["python", "-m", "sdm_engine", *arguments]:
             assert main(arguments) == 0
+        case ["scripts/in-env", "python", "-m", "scripts.translation_source", path]:
+            (folder / "sdm_qgis").mkdir()
+            translation_source.write(folder / path)
+        case ["scripts/in-env", "linguist", path]:  # an editor, which would wait for its user
+            assert shutil.which("linguist") and (folder / path).is_file()
+        case ["scripts/in-env", "lrelease", path]:
+            subprocess.run(["lrelease", path], check=True, capture_output=True)
+            assert (folder / path).with_suffix(".qm").is_file()
         case ["make", target, *_]:
             assert target in re.search(r"\.PHONY:(.*)", (ROOT / "Makefile").read_text())[1].split()
         case _:
