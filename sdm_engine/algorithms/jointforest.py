@@ -1,6 +1,7 @@
 """Extra trees (Geurts et al. 2006) with many responses at once (De'ath 2002)."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Self
 
 import numpy as np
 
@@ -14,6 +15,8 @@ from sdm_engine.sample import Sample
 from sdm_engine.seeds import library_seed
 
 _TREE_ROWS = 3000
+# Leaves are means over many sites, so a score needs fewer trees than in a random forest.
+_TESTED_TREES = 30
 
 
 @dataclass(frozen=True)
@@ -46,6 +49,9 @@ class JointForest(Algorithm):
         high=1000,
         advanced=True,
     )
+
+    def for_testing(self) -> Self:
+        return replace(self, trees=min(self.trees, _TESTED_TREES))
 
     def fit(self, sample: Sample, rng: np.random.Generator) -> Fit:
         from sklearn import config_context
