@@ -27,10 +27,11 @@ from sdm_engine.tools.consensus import consensus
 from sdm_engine.tools.create_example import create_example
 from sdm_engine.tools.dispersal import dispersal, filter_by_habitat
 from sdm_engine.tools.downscale import downscale
+from sdm_engine.tools.drivers import contributions, limiting_factor
 from sdm_engine.tools.equation import equation
 from sdm_engine.tools.evaluate import evaluate
 from sdm_engine.tools.evaluate_map import evaluate_map
-from sdm_engine.tools.explain import contributions, explain, limiting_factor
+from sdm_engine.tools.explain import explain
 from sdm_engine.tools.explore import explainer, threshold_curve
 from sdm_engine.tools.extract_values import extract_values
 from sdm_engine.tools.fit import fit

@@ -13,8 +13,9 @@ from sdm_engine.errors import InputError, listing
 from sdm_engine.geodesy import LONLAT
 from sdm_engine.options import Options, option
 from sdm_engine.prepare.extraction import Sites, sites_in, sites_on
+from sdm_engine.prepare.fields import Fields
 from sdm_engine.prepare.fill import fill_in_gaps, impossible_fill, with_fill
-from sdm_engine.prepare.records import Fields, locate, locate_on
+from sdm_engine.prepare.locating import locate, locate_on
 from sdm_engine.prepare.training import Training
 from sdm_engine.prepare.units import check_possible, check_units, clearly_same_units, warn_if_apart
 from sdm_engine.progress import Progress

@@ -6,7 +6,8 @@ from qgis.core import QgsProcessingContext, QgsProcessingFeedback
 
 from sdm_engine import load_model
 from sdm_engine.delimited import read_table
-from sdm_engine.prepare.records import Fields, species_column, wide_columns
+from sdm_engine.prepare.fields import Fields
+from sdm_engine.prepare.records import species_column, wide_columns
 from sdm_engine.prepare.taxa import Taxa
 from sdm_engine.raster.stack import open_bands
 from sdm_engine.tables import Table

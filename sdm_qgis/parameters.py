@@ -25,7 +25,7 @@ from qgis.core import (
 
 from sdm_engine.evaluation.quantities import Errors
 from sdm_engine.options import Setting
-from sdm_engine.prepare.records import Fields
+from sdm_engine.prepare.fields import Fields
 
 _MODEL_FILTER = "Species distribution models (*.sdmz)"
 

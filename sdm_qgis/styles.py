@@ -24,7 +24,7 @@ from sdm_engine.raster.band import Band
 from sdm_engine.raster.writer import CLASSES_TAG
 from sdm_engine.report.drawing import SCORE_COLOURS, distinct_colours
 from sdm_engine.tools.bias_surface import BIAS
-from sdm_engine.tools.explain import RISE
+from sdm_engine.tools.drivers import RISE
 from sdm_engine.tools.sensitivity import CHANCE
 from sdm_engine.tools.survey import GAPS
 

@@ -37,7 +37,7 @@ class JointForest(Algorithm):
     trees: int = option(
         100,
         "Trees",
-        "More trees fit finer detail, and need a lower learning rate.",
+        "More trees give a smoother map, and take longer.",
         low=1,
         high=5000,
     )

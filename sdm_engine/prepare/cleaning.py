@@ -11,7 +11,8 @@ from sdm_engine.errors import InputError
 from sdm_engine.geodesy import Points
 from sdm_engine.options import Options, option
 from sdm_engine.prepare.dates import date_columns, years_of
-from sdm_engine.prepare.records import Fields, wide_columns
+from sdm_engine.prepare.fields import Fields
+from sdm_engine.prepare.records import wide_columns
 from sdm_engine.prepare.tidy import kinds_of
 from sdm_engine.progress import Progress
 from sdm_engine.raster.stack import Stack

@@ -11,7 +11,7 @@ from sdm_engine.errors import InputError, listing
 from sdm_engine.prepare.background import Background, draw_backgrounds
 from sdm_engine.prepare.drawing import ENVELOPE, MOST_POINTS, STRATIFIED, Drawing
 from sdm_engine.prepare.extraction import Sites, sites_on
-from sdm_engine.prepare.records import Fields
+from sdm_engine.prepare.fields import Fields
 from sdm_engine.prepare.region import DistanceBand, Region
 from sdm_engine.prepare.strata import POOL_CELLS, Strata, evenly
 from sdm_engine.prepare.study_area import StudyArea

@@ -9,7 +9,8 @@ from sdm_engine import geodesy, names
 from sdm_engine.arrays import Flags, Floats, Integers
 from sdm_engine.errors import InputError, listing
 from sdm_engine.geodesy import Points
-from sdm_engine.prepare.records import Fields, locate, locate_on
+from sdm_engine.prepare.fields import Fields
+from sdm_engine.prepare.locating import locate, locate_on
 from sdm_engine.progress import Progress
 from sdm_engine.raster.stack import Stack
 from sdm_engine.sample import Dropped, Variable

@@ -14,7 +14,8 @@ from sdm_engine.errors import InputError
 from sdm_engine.geodesy import Points
 from sdm_engine.options import Options, option
 from sdm_engine.prepare.background import cell_uniform
-from sdm_engine.prepare.records import Fields, Records, read_records
+from sdm_engine.prepare.fields import Fields
+from sdm_engine.prepare.records import Records, read_records
 from sdm_engine.prepare.scenario_files import RASTER_SUFFIXES
 from sdm_engine.progress import Progress
 from sdm_engine.raster.band import Band, Layer, bands_of, resampling_method

@@ -10,7 +10,8 @@ from sdm_engine.arrays import Flags, Integers
 from sdm_engine.prepare.contrast import Account, Draws, Ground, site_keys
 from sdm_engine.prepare.drawing import MOST_POINTS
 from sdm_engine.prepare.extraction import Sites, all_points
-from sdm_engine.prepare.records import Fields, Records, presence_in, species_column, wide_columns
+from sdm_engine.prepare.fields import Fields
+from sdm_engine.prepare.records import Records, presence_in, species_column, wide_columns
 from sdm_engine.prepare.taxa import Taxa
 from sdm_engine.tables import Table
 

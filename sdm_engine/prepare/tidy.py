@@ -9,7 +9,7 @@ from sdm_engine.arrays import Flags, Integers
 from sdm_engine.errors import InputError, listing
 from sdm_engine.prepare import records
 from sdm_engine.prepare.dates import Dating, date_columns, dates_of, years_of
-from sdm_engine.prepare.records import Fields
+from sdm_engine.prepare.fields import Fields
 from sdm_engine.prepare.taxa import Taxa
 from sdm_engine.progress import Progress
 from sdm_engine.sample import Dropped

@@ -21,8 +21,10 @@ from sdm_engine.prepare.contrast import (
 )
 from sdm_engine.prepare.drawing import Drawing
 from sdm_engine.prepare.extraction import Sites, all_points, sites_in, sites_on, variables_in
+from sdm_engine.prepare.fields import Fields
 from sdm_engine.prepare.fill import without_fills
-from sdm_engine.prepare.records import Fields, Records, locate, locate_on
+from sdm_engine.prepare.locating import locate, locate_on
+from sdm_engine.prepare.records import Records
 from sdm_engine.prepare.strata import check_classes
 from sdm_engine.prepare.study_area import StudyArea
 from sdm_engine.prepare.target_group import blended, community_of

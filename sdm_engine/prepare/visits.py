@@ -10,7 +10,8 @@ from sdm_engine import names
 from sdm_engine.arrays import Flags, Floats, Integers
 from sdm_engine.errors import InputError, listing
 from sdm_engine.prepare.extraction import sites_in, variables_in
-from sdm_engine.prepare.records import Fields, Records, presence_in
+from sdm_engine.prepare.fields import Fields
+from sdm_engine.prepare.records import Records, presence_in
 from sdm_engine.sample import Dropped, Sample, Variable
 from sdm_engine.tables import Table
 

@@ -9,9 +9,9 @@ from sdm_engine.evaluation.thresholds import Thresholding
 from sdm_engine.fitting import Fitting
 from sdm_engine.maps.pooling import Pooling
 from sdm_engine.options import Options, Setting, Value, option
+from sdm_engine.prepare.fields import Fields
 from sdm_engine.prepare.folds import Folding
 from sdm_engine.prepare.ranges import Ranges
-from sdm_engine.prepare.records import Fields
 from sdm_engine.prepare.scenario_names import Labels
 from sdm_engine.prepare.training import Sampling
 from sdm_engine.projection import Projection

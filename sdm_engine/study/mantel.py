@@ -10,8 +10,8 @@ from sdm_engine.arrays import Flags, Floats
 from sdm_engine.errors import FitError
 from sdm_engine.prepare.background import cell_uniform
 from sdm_engine.prepare.contrast import Account
+from sdm_engine.prepare.fields import Fields
 from sdm_engine.prepare.ranges import Ranges, open_occurrences, records_of
-from sdm_engine.prepare.records import Fields
 from sdm_engine.prepare.study_area import as_study_area
 from sdm_engine.prepare.training import Sampling, training_stack, usable_records
 from sdm_engine.progress import Progress

@@ -14,8 +14,9 @@ from sdm_engine.maps.pooling import POOLS, Filter
 from sdm_engine.options import Value
 from sdm_engine.outputs import PathLike
 from sdm_engine.prepare.drawing import ENVELOPE
+from sdm_engine.prepare.fields import Fields
 from sdm_engine.prepare.ranges import open_occurrences
-from sdm_engine.prepare.records import Fields, species_column, wide_columns
+from sdm_engine.prepare.records import species_column, wide_columns
 from sdm_engine.prepare.scenario_files import find_scenarios
 from sdm_engine.prepare.scenario_names import Labels, baseline_among
 from sdm_engine.prepare.taxa import Taxa

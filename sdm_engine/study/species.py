@@ -18,9 +18,10 @@ from sdm_engine.outputs import safe_names
 from sdm_engine.prepare.collinearity import Collinearity, reduce
 from sdm_engine.prepare.contrast import Ground
 from sdm_engine.prepare.drawing import RANDOM
+from sdm_engine.prepare.fields import Fields
 from sdm_engine.prepare.folds import Folding, make_splits
 from sdm_engine.prepare.ranges import Ranges, open_occurrences, records_of
-from sdm_engine.prepare.records import Fields, Records
+from sdm_engine.prepare.records import Records
 from sdm_engine.prepare.scenario_files import find_scenarios
 from sdm_engine.prepare.training import (
     Sampling,

@@ -10,8 +10,9 @@ from sdm_engine.delimited import TableLike, as_table
 from sdm_engine.errors import InputError, listing
 from sdm_engine.member import varying
 from sdm_engine.prepare.contrast import Contrast, Ground
+from sdm_engine.prepare.fields import Fields
 from sdm_engine.prepare.groups import with_groups
-from sdm_engine.prepare.records import Fields, Records
+from sdm_engine.prepare.records import Records
 from sdm_engine.prepare.study_area import AreaLike, as_study_area
 from sdm_engine.prepare.training import Sampling, Training, training_in_columns, training_on_rasters
 from sdm_engine.progress import Progress

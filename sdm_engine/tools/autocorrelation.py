@@ -14,8 +14,9 @@ from sdm_engine.geodesy import Points
 from sdm_engine.model import Model
 from sdm_engine.options import Options, Value, check_known, option, threads_option
 from sdm_engine.outputs import Outputs, PathLike
+from sdm_engine.prepare.fields import Fields
+from sdm_engine.prepare.locating import require_points
 from sdm_engine.prepare.places import Places
-from sdm_engine.prepare.records import Fields, require_points
 from sdm_engine.prepare.spatial_terms import SpatialTerms
 from sdm_engine.progress import DEFAULT_PROGRESS, Progress
 from sdm_engine.report.autocorrelation import class_columns, verdict, write_autocorrelation_report

@@ -14,8 +14,8 @@ from sdm_engine.options import Options, Value, check_known, seed_option, threads
 from sdm_engine.outputs import Outputs, PathLike
 from sdm_engine.prepare.contrast import Account, background_on
 from sdm_engine.prepare.drawing import Drawing
+from sdm_engine.prepare.fields import Fields
 from sdm_engine.prepare.ranges import Ranges, open_occurrences, records_of
-from sdm_engine.prepare.records import Fields
 from sdm_engine.prepare.study_area import AreaLike
 from sdm_engine.prepare.training import training_stack, usable_records
 from sdm_engine.progress import DEFAULT_PROGRESS, Progress

@@ -10,7 +10,7 @@ from sdm_engine.options import Options, Value, check_known, option, threads_opti
 from sdm_engine.outputs import Outputs, PathLike
 from sdm_engine.prepare.effort import Effort, cell_size_km, scott_bandwidth_km
 from sdm_engine.prepare.extraction import sites_on
-from sdm_engine.prepare.records import Fields
+from sdm_engine.prepare.fields import Fields
 from sdm_engine.prepare.training import training_stack
 from sdm_engine.progress import DEFAULT_PROGRESS, Progress
 from sdm_engine.raster.grid import Tile

@@ -23,7 +23,7 @@ from sdm_engine.maps.decision import DECISION_CLASSES, HABITAT_CLASSES, Burden, 
 from sdm_engine.maps.range_change import binary
 from sdm_engine.options import Value, check_known
 from sdm_engine.outputs import Outputs, PathLike
-from sdm_engine.prepare.records import Fields
+from sdm_engine.prepare.fields import Fields
 from sdm_engine.progress import DEFAULT_PROGRESS, Progress
 from sdm_engine.projection import SUITABILITY
 from sdm_engine.raster import tags

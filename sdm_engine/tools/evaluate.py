@@ -12,7 +12,8 @@ from sdm_engine.model import Model
 from sdm_engine.options import Value, check_known
 from sdm_engine.outputs import Outputs, PathLike
 from sdm_engine.prepare.extraction import Sites
-from sdm_engine.prepare.records import Fields, Records, read_records
+from sdm_engine.prepare.fields import Fields
+from sdm_engine.prepare.records import Records, read_records
 from sdm_engine.progress import DEFAULT_PROGRESS, Progress
 from sdm_engine.sample import as_columns
 from sdm_engine.scenario import Matching, scenario_sites

@@ -14,8 +14,9 @@ from sdm_engine.options import Options, Value, check_known, option, seed_option
 from sdm_engine.outputs import Outputs, PathLike
 from sdm_engine.prepare.background import draw_background
 from sdm_engine.prepare.extraction import sites_on
+from sdm_engine.prepare.fields import Fields
 from sdm_engine.prepare.folds import Folding, make_splits
-from sdm_engine.prepare.records import Fields, read_records
+from sdm_engine.prepare.records import read_records
 from sdm_engine.progress import DEFAULT_PROGRESS, Progress
 from sdm_engine.raster import tags
 from sdm_engine.raster.band import LayerLike

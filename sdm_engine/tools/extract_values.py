@@ -14,8 +14,9 @@ from sdm_engine.options import Options, Value, check_known, option, threads_opti
 from sdm_engine.outputs import Outputs, PathLike
 from sdm_engine.prepare.dates import years_of
 from sdm_engine.prepare.extraction import sites_on
+from sdm_engine.prepare.fields import Fields
 from sdm_engine.prepare.fill import without_fills
-from sdm_engine.prepare.records import Fields, locate_on
+from sdm_engine.prepare.locating import locate_on
 from sdm_engine.progress import DEFAULT_PROGRESS, Progress
 from sdm_engine.raster.band import Band
 from sdm_engine.raster.reading import positions_by

@@ -13,9 +13,9 @@ from sdm_engine.model import Model
 from sdm_engine.model_file import write_model
 from sdm_engine.options import Value, check_known
 from sdm_engine.outputs import Outputs, PathLike
+from sdm_engine.prepare.fields import Fields
 from sdm_engine.prepare.folds import Folding
 from sdm_engine.prepare.ranges import Ranges, open_occurrences, records_of
-from sdm_engine.prepare.records import Fields
 from sdm_engine.prepare.study_area import AreaLike
 from sdm_engine.prepare.training import Sampling
 from sdm_engine.progress import DEFAULT_PROGRESS, Progress

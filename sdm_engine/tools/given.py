@@ -23,7 +23,8 @@ from sdm_engine.predictors.ecoclimatic import Ecoclimatic, Tolerances
 from sdm_engine.predictors.establishment import Establishment, Requirements
 from sdm_engine.predictors.florida import INDICES, Florida, indices_of
 from sdm_engine.predictors.monthly import Monthly
-from sdm_engine.prepare.records import Fields, read_records
+from sdm_engine.prepare.fields import Fields
+from sdm_engine.prepare.records import read_records
 from sdm_engine.progress import DEFAULT_PROGRESS, Progress
 from sdm_engine.sample import as_columns
 from sdm_engine.scenario import Matching, scenario_sites

@@ -12,8 +12,9 @@ from sdm_engine.errors import InputError, listing
 from sdm_engine.fitting import Fitting
 from sdm_engine.options import Value, check_known
 from sdm_engine.outputs import PathLike
+from sdm_engine.prepare.fields import Fields
 from sdm_engine.prepare.ranges import Ranges, records_of
-from sdm_engine.prepare.records import Fields, species_column, wide_columns
+from sdm_engine.prepare.records import species_column, wide_columns
 from sdm_engine.prepare.scenario_files import RASTER_SUFFIXES, Scenario, find_scenarios
 from sdm_engine.prepare.scenario_names import Labels
 from sdm_engine.prepare.taxa import Taxa

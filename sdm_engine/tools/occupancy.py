@@ -13,7 +13,8 @@ from sdm_engine.model_file import write_model
 from sdm_engine.occupancy_fit import Occupancy, OccupancyFit, fit_occupancy
 from sdm_engine.options import Value, check_known
 from sdm_engine.outputs import Outputs, PathLike
-from sdm_engine.prepare.records import Fields, of_one_species
+from sdm_engine.prepare.fields import Fields
+from sdm_engine.prepare.records import of_one_species
 from sdm_engine.prepare.training import Sampling
 from sdm_engine.prepare.visits import Visits, long_visits, wide_visits
 from sdm_engine.preview import preview_of

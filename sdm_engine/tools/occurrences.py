@@ -16,7 +16,8 @@ from sdm_engine.outputs import Outputs, PathLike
 from sdm_engine.prepare import thinning
 from sdm_engine.prepare.cleaning import Cleaning, reasons_to_reject
 from sdm_engine.prepare.dates import Dating
-from sdm_engine.prepare.records import Fields, locate_on, require_points
+from sdm_engine.prepare.fields import Fields
+from sdm_engine.prepare.locating import locate_on, require_points
 from sdm_engine.prepare.thinning import Thinning
 from sdm_engine.prepare.tidy import kinds_of, of_species, tidied, with_coordinates
 from sdm_engine.progress import DEFAULT_PROGRESS, Progress

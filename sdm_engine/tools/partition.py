@@ -12,7 +12,8 @@ from sdm_engine.errors import InputError
 from sdm_engine.options import Options, Value, check_known, option
 from sdm_engine.outputs import Outputs, PathLike
 from sdm_engine.partitioning import Partition, Partitioning, Resampling, partition_of
-from sdm_engine.prepare.records import Fields, read_records
+from sdm_engine.prepare.fields import Fields
+from sdm_engine.prepare.records import read_records
 from sdm_engine.prepare.training import Sampling
 from sdm_engine.progress import DEFAULT_PROGRESS, Progress
 from sdm_engine.report.explanations import write_partition, write_paths

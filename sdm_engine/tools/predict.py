@@ -7,7 +7,7 @@ import numpy as np
 from sdm_engine.arrays import Singles
 from sdm_engine.delimited import TableLike, as_table
 from sdm_engine.options import Options, Value, check_known, option
-from sdm_engine.prepare.records import Fields
+from sdm_engine.prepare.fields import Fields
 from sdm_engine.progress import DEFAULT_PROGRESS, Progress
 from sdm_engine.projection import (
     CHUNK_ROWS,

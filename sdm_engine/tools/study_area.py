@@ -11,8 +11,10 @@ from sdm_engine.geodesy import Points
 from sdm_engine.options import Options, Value, check_known, option
 from sdm_engine.outputs import Outputs, PathLike
 from sdm_engine.prepare.contrast import Account
+from sdm_engine.prepare.fields import Fields
+from sdm_engine.prepare.locating import locate_on
 from sdm_engine.prepare.outlines import buffer_of, hull_of
-from sdm_engine.prepare.records import Fields, locate_on, read_records
+from sdm_engine.prepare.records import read_records
 from sdm_engine.prepare.study_area import (
     AreaLike,
     StudyArea,

@@ -16,7 +16,7 @@ from sdm_engine.prepare.background import Background, draw_background
 from sdm_engine.prepare.contrast import first_of_each
 from sdm_engine.prepare.drawing import categorical_option
 from sdm_engine.prepare.extraction import Sites, sites_on
-from sdm_engine.prepare.records import Fields
+from sdm_engine.prepare.fields import Fields
 from sdm_engine.prepare.region import Region
 from sdm_engine.prepare.strata import POOL_CELLS, Space, Strata, evenly, strata_option
 from sdm_engine.prepare.study_area import AreaLike, as_study_area

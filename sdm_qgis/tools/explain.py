@@ -4,9 +4,10 @@ from contextlib import suppress
 from typing import ClassVar
 
 from sdm_engine import InputError
-from sdm_engine.prepare.records import Fields, locate
+from sdm_engine.prepare.fields import Fields
+from sdm_engine.prepare.locating import locate
 from sdm_engine.report.figures import response_table
-from sdm_engine.tools import explain
+from sdm_engine.tools import drivers, explain
 
 from .. import marks, parameters
 from ..call import Call
@@ -69,21 +70,21 @@ class LimitingFactor(SdmTool):
         add = self.addParameter
         add(parameters.model_input())
         add(parameters.rasters_input("PREDICTORS", "Predictor layers", "Of any one period."))
-        self.add_options(*explain.LIMITING_SETTINGS)
+        self.add_options(*drivers.LIMITING_SETTINGS)
         add(parameters.baseline_input())
         add(parameters.raster_output("OUTPUT", "Limiting variable", "A class for each variable."))
         help = "How much the score would rise without that limit."
         add(parameters.raster_output("RISE", "Rise in score", help, optional=True))
 
     def execute(self, call: Call) -> Results:
-        explain.limiting_factor(
+        drivers.limiting_factor(
             call.file("MODEL"),
             call.rasters("PREDICTORS"),
             call.required_output("OUTPUT"),
             rise=call.output("RISE"),
             baseline=call.rasters("BASELINE"),
             progress=call.progress,
-            **call.settings(explain.LIMITING_SETTINGS),
+            **call.settings(drivers.LIMITING_SETTINGS),
         )
         return {}
 
@@ -108,15 +109,15 @@ class Contributions(SdmTool):
         add(parameters.rasters_input("PREDICTORS", "Predictor layers", help, optional=True))
         for parameter in parameters.field_parameters("INPUT", "x_field", "y_field", "crs"):
             add(parameter)
-        self.add_options(*explain.CONTRIBUTION_SETTINGS, without=Fields.settings())
+        self.add_options(*drivers.CONTRIBUTION_SETTINGS, without=Fields.settings())
         add(parameters.baseline_input())
         add(parameters.table_output("OUTPUT", "Contributions", "The same rows, with new fields."))
 
     def execute(self, call: Call) -> Results:
-        settings, source = call.settings(explain.CONTRIBUTION_SETTINGS), call.source("INPUT")
+        settings, source = call.settings(drivers.CONTRIBUTION_SETTINGS), call.source("INPUT")
         inputs = call.file("MODEL"), source.table, call.rasters("PREDICTORS")
         sink, points = call.sink("OUTPUT"), None
-        added = explain.contributions(
+        added = drivers.contributions(
             *inputs, baseline=call.rasters("BASELINE"), progress=call.progress, **settings
         )
         with suppress(InputError):

@@ -15,7 +15,8 @@ from sdm_engine.maps.consensus import Consensus
 from sdm_engine.prepare.folds import Folding
 from sdm_engine.prepare.training import Training
 from sdm_engine.sample import Sample
-from sdm_engine.tools.explain import contributions, explain, limiting_factor
+from sdm_engine.tools.drivers import contributions, limiting_factor
+from sdm_engine.tools.explain import explain
 
 
 @pytest.fixture(scope="module")

@@ -13,7 +13,9 @@ from sdm_engine import InputError, Layer, Progress
 from sdm_engine.delimited import read_table, write_table
 from sdm_engine.geodesy import Points
 from sdm_engine.names import variable_key
-from sdm_engine.prepare.records import Fields, locate, read_records
+from sdm_engine.prepare.fields import Fields
+from sdm_engine.prepare.locating import locate
+from sdm_engine.prepare.records import read_records
 from sdm_engine.raster.band import NodataRange
 from sdm_engine.raster.stack import open_bands, stack_of
 

@@ -15,7 +15,9 @@ import sdm_engine as sdm
 from sdm_engine import InputError, Progress, archives, delimited, tables
 from sdm_engine.delimited import as_table, read_table
 from sdm_engine.prepare.dates import Dating, dates_of, years_of
-from sdm_engine.prepare.records import Fields, locate, read_records
+from sdm_engine.prepare.fields import Fields
+from sdm_engine.prepare.locating import locate
+from sdm_engine.prepare.records import read_records
 from sdm_engine.tables import Shapes, Table
 from sdm_engine.tools.occurrences import import_occurrences
 

@@ -1,0 +1,154 @@
+"""Which variables drive a score, place by place: the limiting factor, and contributions."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from sdm_engine.arrays import Floats, Singles
+from sdm_engine.attribution import Contributing, contributions_of, limiting_variable
+from sdm_engine.delimited import TableLike, as_table, write_table
+from sdm_engine.errors import InputError, listing
+from sdm_engine.explanation import (
+    typical_values,
+)
+from sdm_engine.model import Model
+from sdm_engine.options import Options, Value, check_known, threads_option
+from sdm_engine.outputs import Outputs, PathLike
+from sdm_engine.prepare.fields import Fields
+from sdm_engine.progress import DEFAULT_PROGRESS, Progress
+from sdm_engine.projection import CHUNK_ROWS, SUITABILITY
+from sdm_engine.raster import tags
+from sdm_engine.raster.grid import Tile
+from sdm_engine.raster.stack import open_bands
+from sdm_engine.raster.writer import Content, MapClass
+from sdm_engine.report.drawing import distinct_colours
+from sdm_engine.sample import as_columns
+from sdm_engine.scenario import Matching, scenario_sites, scenario_stack
+from sdm_engine.tools.inputs import Layers, ModelLike, as_model, optional_bands, paths_of
+from sdm_engine.tools.map_files import write_maps
+
+LIMITING, RISE = "limiting", "rise"
+
+_MOST_CLASSES = 250
+
+
+@dataclass(frozen=True)
+class Limiting(Options):
+    threads: int = threads_option()
+
+
+LIMITING_SETTINGS = (Matching, Limiting)
+CONTRIBUTION_SETTINGS = (Fields, Matching, Contributing)
+
+
+def limiting_factor(
+    model: ModelLike,
+    predictors: Layers,
+    output: PathLike,
+    *,
+    rise: PathLike | None = None,
+    baseline: Layers | None = None,
+    progress: Progress = DEFAULT_PROGRESS,
+    **settings: Value,
+) -> dict[str, int]:
+    """Map the variable that would raise the score most, were it at the presences' mean.
+
+    `rise` maps by how much. Gives the number of cells in each class.
+    """
+    from sdm_engine.kernels.blocks import pack
+
+    check_known(settings, LIMITING_SETTINGS)
+    threads, matching = Limiting.among(settings).threads, Matching.among(settings)
+    fitted, bands, static = as_model(model), open_bands(predictors), optional_bands(baseline)
+    typical, classes = typical_values(fitted.sample, mean=True), _classes(fitted.sample.names)
+    _warn_of_context(fitted, progress)
+    stack = scenario_stack(fitted.training, bands, static, matching, progress, threads)
+
+    def score(columns: Singles) -> Singles:
+        progress.check()
+        return fitted.predict(columns)
+
+    def work(tile: Tile, values: Singles) -> tuple[dict[str, Singles], np.ndarray]:
+        cells, columns = pack(values)
+        maps = np.full((2, 1, values[0].size), np.nan, np.float32)
+        for first in range(0, len(cells), CHUNK_ROWS):
+            chunk = slice(first, first + CHUNK_ROWS)
+            maps[:, 0, cells[chunk]] = limiting_variable(score, columns[:, chunk], typical)
+        codes = maps[0][~np.isnan(maps[0])].astype(np.int64)
+        return {LIMITING: maps[0], RISE: maps[1]}, np.bincount(codes, minlength=len(classes))
+
+    with Outputs(paths_of(model, bands, static, stack.bands)) as outputs:
+        about = {tags.SPECIES: fitted.species}
+        files = {LIMITING: (outputs.stage(output), Content(["limiting variable"], classes, about))}
+        if rise:
+            files[RISE] = outputs.stage(rise), Content(["rise in score"], tags=about)
+        counts = np.sum(write_maps(stack, files, work, progress, threads), axis=0)
+        if not counts.any():
+            raise InputError("No cell got a score; check that the layers cover the same area.")
+    found = {item.label: int(count) for item, count in zip(classes, counts, strict=True)}
+    progress.log(
+        f"Cells by limiting variable: {listing((f'{k} {n:,}' for k, n in found.items()), 40)}."
+    )
+    return found
+
+
+def _classes(variables: Sequence[str]) -> list[MapClass]:
+    if len(variables) > _MOST_CLASSES:
+        raise InputError(f"The model has {len(variables)} variables; use at most {_MOST_CLASSES}.")
+    named = zip(variables, distinct_colours(len(variables)), strict=True)
+    classes = [MapClass(code, name, colour) for code, (name, colour) in enumerate(named, 1)]
+    return [MapClass(0, "No variable limits", "#eeeeee"), *classes]
+
+
+def _warn_of_context(model: Model, progress: Progress) -> None:
+    if spatial := listing(member.label for member in model.members if member.predictor.reach):
+        progress.warn(
+            f"The spatial step of {spatial} is left out: places are explained one by one."
+        )
+
+
+def contributions(
+    model: ModelLike,
+    sites: TableLike,
+    predictors: Layers | None = None,
+    *,
+    baseline: Layers | None = None,
+    output: PathLike | None = None,
+    progress: Progress = DEFAULT_PROGRESS,
+    **settings: Value,
+) -> dict[str, Floats]:
+    """New columns for the table's rows: `suitability`, `mean_score`, and `from_` each variable.
+
+    The last add up to the score less the mean. A row that lacks a value gets NaN.
+    """
+    check_known(settings, CONTRIBUTION_SETTINGS)
+    options, fields = Contributing.among(settings), Fields.among(settings)
+    fitted, table = as_model(model), as_table(sites, "the sites")
+    layers, variables = (optional_bands(predictors), optional_bands(baseline)), fitted.sample.names
+    with Outputs(paths_of(model, table, layers)) as outputs:
+        path, matching = outputs.stage(output) if output else None, Matching.among(settings)
+        step = progress.part(0, 0.1)
+        found = scenario_sites(
+            fitted.training, table, fields, *layers, matching, step, options.threads
+        )
+        for item in found.losses("rows", variables):
+            progress.warn(str(item))
+        _warn_of_context(fitted, progress)
+        columns = as_columns(found.values[found.complete])
+        if not columns.size:
+            raise InputError(f"No row of {table.name} has every variable; fill in the values.")
+        shares, mean = contributions_of(fitted, columns, options, progress.part(0.1, 1))
+        rows = np.full((2 + len(variables), len(table)), np.nan)
+        rows[:, found.complete] = [
+            fitted.predict(columns),
+            np.full(columns.shape[1], mean),
+            *shares,
+        ]
+        labels = SUITABILITY, "mean_score", *(f"from_{name}" for name in variables)
+        added = dict(zip(labels, rows, strict=True))
+        if path:
+            write_table(path, table.as_columns(added))
+    kind = "Exact" if len(variables) <= options.exact_variables else "Sampled"
+    progress.log(f"{kind} contributions at {columns.shape[1]:,} points, from a mean of {mean:.4g}.")
+    return added
