@@ -7,7 +7,7 @@ import numpy as np
 from sdm_engine import geodesy, names
 from sdm_engine.arrays import Flags, Integers
 from sdm_engine.errors import InputError, listing
-from sdm_engine.prepare import records
+from sdm_engine.prepare import locating, records
 from sdm_engine.prepare.dates import Dating, date_columns, dates_of, years_of
 from sdm_engine.prepare.fields import Fields
 from sdm_engine.prepare.taxa import Taxa
@@ -20,14 +20,14 @@ def tidied(table: Table, fields: Fields, dating: Dating, progress: Progress) -> 
     """The located records, with `species`, `year` and decimal coordinates beside their columns."""
     if not len(table):
         raise InputError(f"{table.name} has no records; check the file, its filter or selection.")
-    points = records.require_points(table, fields)
+    points = locating.require_points(table, fields)
     if not points.located.any():
         raise InputError(f"No row of {table.name} has coordinates; check the X and Y fields.")
     if not points.located.all():
         progress.warn(str(Dropped.rows("records", "no coordinates", table.rows[~points.located])))
     if points.crs is None:
         progress.warn(f"The coordinates in {table.name} are not degrees; set their CRS if known.")
-    used = records.coordinate_columns(table, fields)
+    used = locating.coordinate_columns(table, fields)
     table = replace(table, geometry=points).only(_others(table, used)).take(points.located)
     wide = records.wide_columns(table, replace(fields, x_field="", y_field=""))
     if wide:
