@@ -13,6 +13,7 @@ from sdm_engine.progress import check_this_thread
 # Of the greatest distance between rows.
 _RANGES = 1e-4, 2.0
 _LEAST_NUGGET = 1e-6
+_STRIP_ROWS = 16
 
 
 @dataclass(frozen=True)
@@ -35,14 +36,16 @@ class Gls(CorrelatedErrors):
         from scipy.optimize import minimize
 
         apart = places.distances_km(places)
-        span, matrix = apart.max(), np.empty_like(apart)
+        span, matrix = apart.max(), np.zeros_like(apart)
 
         def whitened(point: Floats) -> Whitened:
             check_this_thread()
-            np.multiply(apart, -np.exp(-point[0]) / span, out=matrix)
-            # Correlations far below rounding become subnormal numbers, which are very slow.
-            np.exp(np.maximum(matrix, -60, out=matrix), out=matrix)
-            np.multiply(matrix, 1 - point[1], out=matrix)
+            # Only one triangle is read, and a strip of it stays in the processor's cache.
+            for first in range(0, len(apart), _STRIP_ROWS):
+                strip = np.s_[first : first + _STRIP_ROWS, first:]
+                # Correlations far below rounding become subnormal numbers, which are very slow.
+                powers = np.maximum(apart[strip] * (-np.exp(-point[0]) / span), -60)
+                matrix[strip] = np.exp(powers) * (1 - point[1])
             np.fill_diagonal(matrix, 1)
             root = cholesky(matrix.T, lower=True, overwrite_a=True, check_finite=False)
             white = solve_triangular(root, data, lower=True, check_finite=False)
