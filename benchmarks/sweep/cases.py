@@ -95,7 +95,8 @@ def _fits() -> Iterator[Case]:
 
 
 CASES = (
-    *_cases("installdependencies", "tiled", 0, "once", lambda r, n: {"WHEELS": r.nothing()}),
+    # Nothing is missing in this environment, so only its self-test runs.
+    *_cases("installdependencies", "tiled", 0, "once", lambda r, n: {}),
     *_cases("samplesize", "tiled", 0, "once", lambda r, n: {"TARGET_SE": 0.02}),
     *_cases(
         "createexample", "tiled", 300, "rows", lambda r, n: {"ROWS": n}, COLUMNS=120, OUTPUT="out"
@@ -276,7 +277,7 @@ CASES = (
         OUTPUT=TABLE,
     ),
     *_cases("folds", "tiled", SITES, "sites", _model, OUTPUT=TABLE),
-    *_cases("explain", "tiled", 300, "sites", _model, RESAMPLES=40, OUTPUT=TABLE),
+    *_cases("explain", "tiled", 200, "sites", _model, RESAMPLES=40, JACKKNIFE=False, OUTPUT=TABLE),
     *_cases(
         "threshold",
         "tiled",
@@ -444,6 +445,8 @@ CASES = (
         30_000,
         "cells",
         lambda r, n: _workflow(r, n) | {f"FUTURE_{k}": [r.layers(n, k)] for k in (1, 2)},
+        suitability_now=MAP,
+        suitability_in_future="future.tif",
     ),
     *_cases(
         "forecastscenarios",

@@ -216,10 +216,6 @@ class Region:
         rci = np.expm1(generator(species, "rci").normal(-0.2, 0.4, len(table)))
         table.assign(rci=rci).to_csv(path / "results.csv", index=False)
 
-    @saved("")
-    def nothing(self, path: Path) -> None:
-        path.mkdir(exist_ok=True)
-
 
 def regions(folder: Path) -> dict[str, Region]:
     return {
