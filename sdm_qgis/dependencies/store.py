@@ -4,8 +4,9 @@ import importlib
 import platform
 import shutil
 import sys
+import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import numpy as np
@@ -13,6 +14,7 @@ import numpy as np
 from .requirements import release
 
 _NAME = "sdm_packages"
+_RENAME_TRIES = 40
 
 
 class Store:
@@ -46,12 +48,22 @@ class Store:
         staged.mkdir()
         try:
             yield staged
-            staged.rename(self.folder / str(int(earlier[-1].name) + 1 if earlier else 1))
+            _rename(staged, self.folder / str(int(earlier[-1].name) + 1 if earlier else 1))
         finally:
             shutil.rmtree(staged, ignore_errors=True)
         # A running QGIS may still be using the one before.
         for path in earlier[:-1]:
             shutil.rmtree(path, ignore_errors=True)
+
+
+def _rename(folder: Path, target: Path) -> None:
+    """Windows refuses while a virus scanner still has one of the new files open."""
+    for _ in range(_RENAME_TRIES):
+        with suppress(PermissionError):
+            folder.rename(target)
+            return
+        time.sleep(0.25)
+    folder.rename(target)
 
 
 def own_path() -> list[str]:

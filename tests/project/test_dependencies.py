@@ -30,6 +30,7 @@ from scripts.qgis_session import start_qgis
 from sdm_engine import Progress, SdmError
 from sdm_qgis.dependencies import interpreter, plan, requirements
 from sdm_qgis.dependencies.requirements import REQUIRED, Requirement
+from sdm_qgis.dependencies.store import Store
 
 MADE_UP = Requirement("sdm-made-up", "sdm_made_up", "1")
 
@@ -295,3 +296,18 @@ def test_python_is_found_where_the_executable_is_qgis(
     (tmp_path / python).unlink()
     assert interpreter.find_interpreter(Progress()) is None
     assert not (tmp_path / "second-window").exists()
+
+
+def test_an_installation_outlasts_a_virus_scan(tmp_path, monkeypatch):
+    refusals, rename, store = [PermissionError()] * 2, Path.rename, Store(tmp_path)
+
+    def busy(path, target):
+        if refusals:
+            raise refusals.pop()
+        return rename(path, target)
+
+    monkeypatch.setattr(Path, "rename", busy)
+    store.folder.mkdir(parents=True)
+    with store.staging() as staged:
+        (staged / "package.py").touch()
+    assert (store.installations()[-1] / "package.py").is_file()
