@@ -2,11 +2,12 @@
 
 import os
 
-from qgis.core import QgsProject
-from qgis.gui import QgsCheckableComboBox, QgsFileWidget
+from qgis.core import QgsCoordinateReferenceSystem, QgsProject
+from qgis.gui import QgsCheckableComboBox, QgsFileWidget, QgsProjectionSelectionWidget
 from qgis.PyQt.QtCore import QStandardPaths, pyqtSignal
 from qgis.PyQt.QtWidgets import QComboBox, QFileDialog, QFormLayout, QLabel, QLayout, QWidget
 
+from ..rasters import crs_text
 from ..translation import tr
 from .choosers import RasterList, TableChooser, narrow, row, tool_button
 from .plan import Choices
@@ -40,6 +41,8 @@ class Form(QWidget):
     def __init__(self) -> None:
         super().__init__()
         self.records = TableChooser(tr("Choose a layer or file"))
+        self.crs = QgsProjectionSelectionWidget()
+        self.crs.setOptionVisible(QgsProjectionSelectionWidget.CrsOption.CrsNotSet, True)
         self.species = narrow(QComboBox())
         self.target_group = TableChooser(tr("Optional"))
         self.layers = RasterList(3)
@@ -59,6 +62,7 @@ class Form(QWidget):
         form.setFieldGrowthPolicy(QFormLayout.FieldGrowthPolicy.AllNonFixedFieldsGrow)
         tip = tr("Where the species was found: points, or a table with longitude and latitude.")
         add_row(form, tr("Records"), self.records, tip)
+        add_row(form, tr("Their CRS"), self.crs, tr("The system that the coordinates are in."))
         add_row(form, tr("Species"), self.species, tr("Which one to model."))
         tip = tr(
             "All records that were collected in the same way, of any species, such as all the "
@@ -78,10 +82,11 @@ class Form(QWidget):
         tip = tr("Each run gets a new folder inside this one, so nothing is overwritten.")
         add_row(form, tr("Save in"), self.folder, tip)
 
-        self.list_species({})
-        self.records.changed.connect(self._forget_species)
+        self._forget_records()
+        self.records.changed.connect(self._forget_records)
         for signal in (
             self.records.changed,
+            self.crs.crsChanged,
             self.species.activated,
             self.target_group.changed,
             self.layers.changed,
@@ -91,6 +96,7 @@ class Form(QWidget):
             signal.connect(self.changed)
 
     def choices(self) -> Choices:
+        crs = self.crs.crs()
         return Choices(
             self.records.value(),
             self.species.currentData() or "",
@@ -98,11 +104,14 @@ class Form(QWidget):
             tuple(self.layers.values()),
             tuple(self.classes.checkedItems()),
             self.futures.filePath(),
+            crs.authid() if crs.authid().startswith("EPSG:") else crs_text(crs) or "",
         )
 
     def fill(self, choices: Choices) -> None:
         """The lists of species and variables are completed once the data has been read."""
         self.records.set_value(choices.records)
+        self.crs.setCrs(QgsCoordinateReferenceSystem(choices.crs))
+        self.ask_for_crs(bool(choices.crs))
         self.species.addItem(choices.species, choices.species)
         self.target_group.set_value(choices.target_group)
         self.list_variables(list(choices.classes))
@@ -110,8 +119,15 @@ class Form(QWidget):
         self.futures.setFilePath(choices.futures)
         self.layers.set_values(choices.layers)
 
-    def _forget_species(self) -> None:
+    def _forget_records(self) -> None:
         self.list_species({})
+        self.crs.setCrs(QgsCoordinateReferenceSystem())
+        self.ask_for_crs(False)
+
+    def ask_for_crs(self, wanted: bool) -> None:
+        """Few records need it, so its row is hidden until some do."""
+        for widget in (self.crs, self.layout().labelForField(self.crs)):
+            widget.setVisible(wanted)
 
     def list_species(self, counts: dict[str, int], chosen: str = "") -> None:
         """Only a choice among several species is passed on to the tools."""

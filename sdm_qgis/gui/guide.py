@@ -50,6 +50,7 @@ def _look(choices: Choices, call: Call, found: dict[str, Any]) -> None:
             scenarios=choices.futures,
             progress=call.progress,
             species=choices.species,
+            crs=choices.crs,
             categorical=",".join(name for name in choices.classes if name in found["variables"]),
         )
 
@@ -161,6 +162,8 @@ class Guide(QWidget):
             self.form.list_variables(found["variables"])
         if "species" in found:
             self.form.list_species(found["species"], choices.species)
+        if "CRS of the records" in error:
+            self.form.ask_for_crs(True)
         if error:
             self.summary.setHtml(texts.problem(error) + self._links())
         elif self._found is not None:

@@ -39,10 +39,12 @@ class Choices:
     layers: tuple[str, ...]
     classes: tuple[str, ...]
     futures: str
+    crs: str = ""
 
     def for_fit(self) -> dict[str, Any]:
         return _given(
             OCCURRENCES=self.records,
+            CRS=self.crs,
             SPECIES=self.species,
             PREDICTORS=list(self.layers),
             CATEGORICAL=",".join(self.classes),

@@ -11,6 +11,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
+from pyproj import Transformer
 from qgis.core import (
     QgsApplication,
     QgsCoordinateReferenceSystem,
@@ -113,6 +114,20 @@ def test_the_form_leads_from_nothing_to_a_run(panel, example):
     assert "landcover (classes)" in said(panel) and "mark it" not in said(panel)
     form.futures.setFilePath(str(example.folder / "nowhere"))
     assert "Problem: There is no folder or table" in said(panel) and not run.isEnabled()
+
+
+def test_records_in_metres_are_asked_for_their_crs(panel, example, tmp_path):
+    form, records = panel.guide.form, pd.read_csv(example.occurrences)
+    records = records[records["species"] == example.species[1]]
+    x, y = Transformer.from_crs(4326, 3857).transform(records["latitude"], records["longitude"])
+    pd.DataFrame({"x": x, "y": y}).to_csv(tmp_path / "metres.csv", index=False)
+    assert not form.crs.isVisible()
+    assert "set the CRS" in fill(panel, tmp_path / "metres.csv", [example.climate])
+    assert form.crs.isVisible()
+    form.crs.setCrs(QgsCoordinateReferenceSystem("EPSG:3857"))
+    assert "of 300 kept" in said(panel) and "CRS=EPSG:3857" in panel.guide.commands()
+    form.records.set_value(str(example.occurrences))
+    assert not form.crs.isVisible() and not form.choices().crs
 
 
 def test_the_example_fills_in_the_form(panel):
