@@ -47,11 +47,12 @@ class Inventory:
 
 
 def species_in(occurrences: TableLike) -> dict[str, int]:
-    """The rows of each species that a table names, whether in one column or a column each."""
+    """The rows of each species that a column names, or its presences if it has a column itself."""
     table, fields = as_table(occurrences, "the occurrences"), Fields()
     column = species_column(table, fields)
     if column is None:
-        return {table.columns[index]: len(table) for index in wide_columns(table, fields)}
+        wide = wide_columns(table, fields)
+        return {table.columns[i]: int((table.parsed(i)[0] > 0).sum()) for i in wide}
     taxa = Taxa.of(table, column)
     counts = dict(zip(taxa.species, np.bincount(taxa.of_rows).tolist(), strict=True))
     return {name: counts[name] for name in taxa.named}

@@ -66,7 +66,7 @@ def test_species_and_layers_are_listed(example, tmp_path):
     long = pd.DataFrame({"species": ["Bufo bufo", "Anas crecca", "Bufo bufo L.", ""]})
     assert species_in(long) == {"Anas crecca": 1, "Bufo bufo": 2}
     wide = pd.DataFrame({"lon": [1, 2], "lat": [1, 2], "fox": [0, 1], "hare": [1, 0]})
-    assert species_in(wide) == {"fox": 2, "hare": 2} and not species_in(wide[["lon", "lat"]])
+    assert species_in(wide) == {"fox": 1, "hare": 1} and not species_in(wide[["lon", "lat"]])
     expected = example.climate, example.elevation, example.landcover
     assert layers_in(example.folder) == list(map(str, expected))
     with pytest.raises(sdm.InputError, match="holds no raster"):
