@@ -1,4 +1,4 @@
-"""The scenarios in a folder, or in a table that names their files."""
+"""The scenarios in a folder, in single rasters, or in a table that names their files."""
 
 import os
 from collections.abc import Iterator, Sequence
@@ -44,11 +44,12 @@ def find_scenarios(
     for source in map(Path, sources):
         if not os.path.exists(source):
             raise InputError(f"There is no folder or table {source}; check the path.")
-        entries = (
-            _in_folder(source, variables, baseline, progress)
-            if source.is_dir()
-            else _in_table(source)
-        )
+        if source.is_dir():
+            entries = _in_folder(source, _rasters_in(source), variables, baseline, progress)
+        elif source.name.lower().endswith(RASTER_SUFFIXES):
+            entries = _in_folder(source.parent, [source], variables, baseline, progress)
+        else:
+            entries = _in_table(source)
         for labels, bands in entries:
             progress.check()
             key = tuple(map(names.plain, astuple(labels)))
@@ -72,11 +73,15 @@ def find_scenarios(
 
 
 def _in_folder(
-    folder: Path, variables: Sequence[str], baseline: Sequence[Band], progress: Progress
+    folder: Path,
+    paths: Sequence[Path],
+    variables: Sequence[str],
+    baseline: Sequence[Band],
+    progress: Progress,
 ) -> Iterator[tuple[Labels, list[Band]]]:
     used, skipped = {os.path.realpath(band.layer.path) for band in baseline}, []
     keys = {names.variable_key(name) for name in variables}
-    for path in _rasters_in(folder):
+    for path in paths:
         relative = path.relative_to(folder)
         if os.path.realpath(path) in used or is_present(relative):
             progress.log(f"{relative} is taken for a baseline, not a scenario.")

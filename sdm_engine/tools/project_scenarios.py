@@ -69,9 +69,10 @@ def project_scenarios(
     progress: Progress = DEFAULT_PROGRESS,
     **settings: Value,
 ) -> Forecast:
-    """Fill the folder `output` for the scenarios in some folders or tables, on the baseline's grid.
+    """Fill the folder `output` for the scenarios in folders, tables or rasters, on one grid.
 
-    The baseline defaults to the training layers. A GCM with a hindcast is compared with that.
+    That is the baseline's, by default the training layers'. A GCM with a hindcast is compared with
+    its hindcast.
     """
     check_known(settings, SETTINGS)
     fitted = as_model(model)
