@@ -1,6 +1,7 @@
 """Handing over a run's layers: named, grouped and styled, with all of that kept in their files."""
 
 import os
+import re
 from collections import Counter
 from collections.abc import Callable
 from dataclasses import replace
@@ -33,6 +34,16 @@ _FEATURES, _MAPS, _TABLES = 3000, 2000, 1000
 
 # QGIS does not keep these alive, and each serves one layer.
 _post_processors: dict[str, "_OnLoad"] = {}
+
+
+def _is_foreign(path: str) -> bool:
+    """Quarto's documents end in .qmd too, and Qt's in .qml."""
+    try:
+        with open(path, "rb") as file:
+            start = file.read(1000)
+    except OSError:
+        return False
+    return bool(start) and not re.match(rb"\W*(xml[^>]*>\W*)?(DOCTYPE )?qgis\b", start)
 
 
 class _OnLoad(QgsProcessingLayerPostProcessorInterface):
@@ -144,6 +155,9 @@ class Delivery:
             not layer.isSpatial() or os.path.exists(f"{stem}.tif")
         ):
             savers = {}
+        for end in [end for end in savers if _is_foreign(stem + end)]:
+            del savers[end]
+            self._progress.warn(f"{stem}{end} is not a file of QGIS's, so it is left as it is.")
         try:
             with Outputs() as outputs:
                 done = []
