@@ -4,8 +4,8 @@ import errno
 import os
 import platform
 import re
+import secrets
 import shutil
-import tempfile
 import unicodedata
 import zlib
 from collections.abc import Iterable, Iterator
@@ -30,6 +30,8 @@ _PARTS = {
 _SOURCES = ("SourceFilename", "SourceDataset", "SrcDataSource")
 # One tool's output may be another's staged file, or lie in a study's scratch folder.
 _HIDDEN = re.compile(r"\.sdm-(partial-[\w-]+[/\\]\d+|study[/\\]work([/\\]tmp\w+)+)[/\\]")
+# Unless it is set up for more, Windows takes a longer path for one that does not exist.
+_LONGEST_PATH = 247 if os.name == "nt" else None
 _DEVICE = re.compile(r"con|prn|aux|nul|(com|lpt)[\d¹²³]", re.IGNORECASE)
 
 
@@ -197,13 +199,25 @@ def _scratch(parent: Path) -> Iterator[Path]:
             with _lock(names.parent):
                 names.stat()  # its run may have just ended
             shutil.rmtree(names.parent)
-    folder = Path(tempfile.mkdtemp(prefix=prefix, dir=parent))
+    folder = new_folder(parent, prefix)
     with ExitStack() as cleanup:
         cleanup.callback(shutil.rmtree, folder, ignore_errors=True)
         with suppress(OSError, NotImplementedError):  # without locks, nothing is removed either
             cleanup.enter_context(_lock(folder))
         (folder / "names").mkdir()
         yield folder
+
+
+def new_folder(parent: Path, prefix: str = "tmp") -> Path:
+    """A folder with a new name, whose files get the permissions that `parent` would give them.
+
+    On Windows, files from `mkdtemp` stay private to their owner after they are moved out, and it
+    tries for hours where it may not write (CPython issues 118486 and 66305).
+    """
+    while True:
+        with suppress(FileExistsError):
+            (folder := parent.absolute() / f"{prefix}{secrets.token_hex(4)}").mkdir()
+            return folder
 
 
 def _lock(folder: Path) -> Any:
@@ -217,6 +231,8 @@ def unwritable(targets: list[Path], error: OSError) -> OutputError:
     cause, code = error.strerror or str(error), error.errno
     if code in (errno.EACCES, errno.EPERM, errno.EROFS, errno.EBUSY):
         remedy = "close it if it is open in QGIS or elsewhere, or choose a place you may write to"
+    elif code == errno.ENOENT and _LONGEST_PATH and len(str(error.filename)) > _LONGEST_PATH:
+        remedy = "choose a folder with a shorter path, since Windows limits its length"
     elif code in (errno.ENOENT, errno.ENOTDIR):
         remedy = "choose a folder that exists"
     elif code in (errno.ENAMETOOLONG, errno.EINVAL):

@@ -7,7 +7,6 @@ import hashlib
 import json
 import os
 import shutil
-import tempfile
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
@@ -15,7 +14,7 @@ from pathlib import Path
 from typing import Any
 
 from sdm_engine.errors import OutputError
-from sdm_engine.outputs import safe_names, unwritable
+from sdm_engine.outputs import new_folder, safe_names, unwritable
 
 STATE = ".sdm-study"
 
@@ -128,10 +127,6 @@ class StudyFolder:
             file.flush()
             os.fsync(file.fileno())
         os.replace(staged, self.path / STATE / f"{part}.json")
-
-
-def new_folder(parent: Path) -> Path:
-    return Path(tempfile.mkdtemp(dir=parent))
 
 
 def _identity(path: Path) -> list[int | str]:

@@ -9,9 +9,10 @@ from typing import Any
 
 from sdm_engine.errors import InputError
 from sdm_engine.options import Options
+from sdm_engine.outputs import new_folder
 from sdm_engine.progress import Progress
 from sdm_engine.study.document import listed, refuse_unknown, step_entries
-from sdm_engine.study.folder import StudyFolder, folder_name, new_folder
+from sdm_engine.study.folder import StudyFolder, folder_name
 from sdm_engine.study.spec import digest_of, stamps_of
 from sdm_engine.tools import (
     align_layers,

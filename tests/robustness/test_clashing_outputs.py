@@ -13,7 +13,8 @@ from support import read_raster
 
 import sdm_engine as sdm
 from scripts.qgis_session import start_qgis
-from sdm_engine.outputs import Outputs
+from sdm_engine.outputs import Outputs, unwritable
+from sdm_engine.study.folder import StudyFolder
 
 QUIET = sdm.Progress().quiet()
 
@@ -213,3 +214,38 @@ def test_impossible_names_are_refused_at_once(tmp_path, names, message):
             outputs.stage(tmp_path / name).touch()
         with pytest.raises(sdm.OutputError, match=message):
             outputs.stage(tmp_path / names[-1])
+
+
+def test_staged_files_lie_in_no_private_folder(tmp_path):
+    """On Windows they would keep its permissions, and colleagues could not open them."""
+    (tmp_path / "plain").mkdir()
+    with Outputs() as outputs, StudyFolder(tmp_path).locked() as scratch:
+        (staged := outputs.stage(tmp_path / "a")).touch()
+        modes = {path.stat().st_mode for path in (*staged.parents[:2], scratch)}
+    assert modes == {(tmp_path / "plain").stat().st_mode}
+
+
+def test_a_path_too_long_for_windows_is_not_called_missing(monkeypatch):
+    monkeypatch.setattr("sdm_engine.outputs._LONGEST_PATH", 247)
+    for length, remedy in (100, "folder that exists"), (270, "shorter path"):
+        error = FileNotFoundError(errno.ENOENT, "No such file", "a" * length)
+        assert remedy in str(unwritable([Path("a")], error))
+
+
+def test_a_quarto_document_is_not_taken_for_a_maps_metadata(qgis, tmp_path):
+    (document := tmp_path / "oak.qmd").write_text("---\ntitle: My thesis\n---\n")
+    (tmp_path / "oak.qml").write_text("<!DOCTYPE qgis><qgis/>")
+    in_qgis("project", QUIET, MODEL=MODELS[0], PREDICTORS=CLIMATE, OUTPUT=tmp_path / "oak.tif")
+    assert "renderer" in (tmp_path / "oak.qml").read_text("utf-8")
+    assert document.read_text().count("My thesis") == 1
+
+
+def test_scenarios_may_be_listed_as_files(tmp_path):
+    files, folder = sorted((DATA / "future").glob("*.tif")), DATA / "future"
+    listed, found = (
+        sdm.project_scenarios(MODELS[0], source, tmp_path / name, baseline=CLIMATE)
+        for name, source in (("a", files), ("b", folder))
+    )
+    assert [path.name for path in listed.layers] == [path.name for path in found.layers]
+    tables = [(tmp_path / name / "range_change.csv").read_text("utf-8") for name in "ab"]
+    assert len(listed.scenarios) == 2 and tables[0] == tables[1]
