@@ -5,10 +5,10 @@ import io
 import os
 import re
 from collections import Counter
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
-from itertools import islice
+from itertools import chain, islice
 from pathlib import Path
 from typing import IO, TYPE_CHECKING, Any, Union
 
@@ -40,6 +40,7 @@ _ENCODINGS = ["utf-8", "windows-1252", "latin-1"]
 _SAMPLE_ROWS = 200
 _NUMBER = re.compile(r"[-+−]?[\d.,\s]*\d")
 _CHUNK_CELLS = 1_000_000
+_WRITTEN_ROWS = 1000
 _UNQUOTED = {"gbifid", "globaluniqueidentifier"}
 _PORTALS = {*_UNQUOTED, "basisofrecord", "qualitygrade"}
 _PORTAL_COLUMNS = 30
@@ -307,5 +308,19 @@ def write_table(path: Path, columns: Mapping[str, Sequence[object] | np.ndarray]
     with path.open("w", encoding="utf-8-sig", newline="") as file:
         writer = csv.writer(file)
         writer.writerow(map(as_inert_text, columns))
-        for row in zip(*columns.values(), strict=True):
-            writer.writerow("" if value != value else as_inert_text(value) for value in row)
+        writer.writerows(zip(*map(_cells, columns.values()), strict=True))
+
+
+def _cells(column: Sequence[object] | np.ndarray) -> Iterable[object]:
+    if isinstance(column, np.ndarray) and column.dtype.kind in "if":
+        starts = range(0, len(column), _WRITTEN_ROWS)
+        return chain.from_iterable(_numbers(column[i : i + _WRITTEN_ROWS]) for i in starts)
+    return ("" if value != value else as_inert_text(value) for value in column)
+
+
+def _numbers(part: np.ndarray) -> list[object]:
+    """Python's own print faster, but would add false digits to a float32."""
+    cells = part.tolist() if part.dtype.kind == "i" or part.dtype == float else list(part)
+    for row in np.flatnonzero(part != part).tolist():
+        cells[row] = ""
+    return cells

@@ -10,6 +10,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from support import read_raster, write_raster
 
 import sdm_engine as sdm
+from sdm_engine import delimited
 from sdm_engine.geodesy import Points
 from sdm_engine.prepare.places import Places
 from sdm_engine.raster.grid import Grid, Tile
@@ -40,6 +41,15 @@ def test_years_are_summarised_a_part_of_a_tile_at_a_time(tmp_path, monkeypatch):
     sdm.summarise_years(paths, tmp_path / "out.tif")
     expected = values.mean(axis=0), values.std(axis=0, ddof=1)
     assert_allclose(read_raster(tmp_path / "out.tif", None), expected, 1e-5)
+
+
+def test_numbers_are_written_in_parts_with_their_own_digits(tmp_path, monkeypatch):
+    monkeypatch.setattr(delimited, "_WRITTEN_ROWS", 2)
+    values = np.array([0.1, np.nan, -1e-7])
+    columns = {"a": values, "b": values.astype(np.float32), "c": np.array([-1, 0, 2**60 + 1])}
+    delimited.write_table(tmp_path / "t.csv", columns)
+    lines = (tmp_path / "t.csv").read_text().splitlines()
+    assert lines[1:] == ["0.1,0.1,-1", ",,0", f"-1e-07,-1e-07,{2**60 + 1}"]
 
 
 @pytest.mark.parametrize("name", ["gls", "sar"])
