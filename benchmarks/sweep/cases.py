@@ -447,6 +447,9 @@ CASES = (
         lambda r, n: _workflow(r, n) | {f"FUTURE_{k}": [r.layers(n, k)] for k in (1, 2)},
         suitability_now=MAP,
         suitability_in_future="future.tif",
+        range_now="range.tif",
+        range_change="change.tif",
+        scores=TABLE,
     ),
     *_cases(
         "forecastscenarios",
