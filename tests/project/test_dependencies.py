@@ -123,6 +123,7 @@ def test_an_old_package_is_missing_and_is_never_replaced(tmp_path, monkeypatch):
     wheel(tmp_path, "pygam", "0.8.0")
     shutil.unpack_archive(next(tmp_path.glob("*.whl")), tmp_path, "zip")
     monkeypatch.syspath_prepend(tmp_path)
+    monkeypatch.delitem(sys.modules, "pygam", raising=False)
     assert requirements.missing() == ["pygam"]
     with pytest.raises(SdmError, match=r"has pygam 0\.8\.0 .* needs 0\.12"):
         plan.make_plan(sys.path)
