@@ -53,7 +53,8 @@ class Places:
         """Rows at different places, each the farthest from those before it (Gonzalez 1985)."""
         chosen, gaps = [0], self.take([0]).distances_km(self)[0]
         while len(chosen) < most and gaps.max() > 0:
-            chosen.append(int(gaps.argmax()))
+            # On a grid many are equally far, and rounding error must not choose among them.
+            chosen.append(int((gaps >= gaps.max() * (1 - 1e-9)).argmax()))
             gaps = np.minimum(gaps, self.take(chosen[-1:]).distances_km(self)[0])
         return np.array(chosen)
 
