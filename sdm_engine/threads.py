@@ -69,7 +69,12 @@ def in_parallel(
     libraries = _libraries(len(sys.modules))
     # OpenMP keeps its limit for each thread, BLAS for the process.
     openmp = libraries.select(user_api="openmp")
-    pool = ThreadPoolExecutor(threads, initializer=lambda: openmp.limit(limits=1))
+
+    def start_worker() -> None:
+        openmp.limit(limits=1)
+        progress.watch_this_thread()
+
+    pool = ThreadPoolExecutor(threads, initializer=start_worker)
 
     def results() -> Iterator[Result]:
         submitted = (pool.submit(work, item) for item in items)

@@ -135,7 +135,7 @@ class Call:
     def _layer(self, layer: Any, value: object) -> Layer:
         if layer is None:
             raise InputError(f"Cannot open {value} as a raster; check that it exists.")
-        found = engine_layer(layer)
+        found = engine_layer(layer, self.progress)
         self.outputs.protect(found.path)
         self._layers.append(found)
         return found

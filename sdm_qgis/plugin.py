@@ -21,6 +21,8 @@ class Plugin:
             projections.guard()
             self._provider = Provider()
             QgsApplication.processingRegistry().addProvider(self._provider)
+            # Only now can the workflows find their steps, and through them their outputs.
+            self._provider.refreshAlgorithms()
 
     def initGui(self) -> None:
         from .gui.interface import Interface

@@ -46,7 +46,6 @@ class Provider(QgsProcessingProvider):
             from .dialogs import batch_reports
 
             self._undo.enter_context(batch_reports())
-        self.refreshAlgorithms()
         return True
 
     def unload(self) -> None:

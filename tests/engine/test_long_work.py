@@ -1,8 +1,9 @@
 """Short cuts that must not change an answer, and long fits that must stop when asked."""
 
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
+from functools import partial
 from itertools import count
+from threading import current_thread, main_thread
 
 import numpy as np
 import pytest
@@ -14,6 +15,7 @@ from sdm_engine import delimited
 from sdm_engine.geodesy import Points
 from sdm_engine.prepare.places import Places
 from sdm_engine.raster.grid import Grid, Tile
+from sdm_engine.threads import in_parallel
 from sdm_engine.tools import summarise_years
 
 # Its corners lie off the globe.
@@ -57,7 +59,9 @@ def test_a_spatial_regression_stops_midway(name):
     rng, asked = np.random.default_rng(0), count()
     places = Places.of(Points(*rng.random((2, 50)), "EPSG:4326"))
     data = np.column_stack([np.ones(50), rng.normal(size=(50, 2))])
-    progress = sdm.Progress(cancelled=lambda: next(asked) == 3)
-    with ThreadPoolExecutor(1, initializer=progress.watch_this_thread) as pool:
-        fitting = pool.submit(sdm.algorithm(name).errors, places, data)
-    assert isinstance(fitting.exception(), sdm.Cancelled)
+    progress = sdm.Progress(
+        cancelled=lambda: current_thread() is not main_thread() and next(asked) == 3
+    )
+    fit = partial(sdm.algorithm(name).errors, places)
+    with pytest.raises(sdm.Cancelled), in_parallel(fit, [data], progress) as results:
+        list(results)

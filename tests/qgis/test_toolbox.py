@@ -5,7 +5,7 @@ import sys
 from xml.etree import ElementTree
 
 import pytest
-from qgis.core import Qgis, QgsProcessingException, QgsSettings
+from qgis.core import Qgis, QgsApplication, QgsProcessingException, QgsSettings
 
 from scripts import translation_source
 from scripts.qgis_session import tools
@@ -59,6 +59,7 @@ def test_a_translation_reaches_every_title_label_and_help(run, tmp_path, monkeyp
     settings.setValue("locale/userLocale", "de_AT")
     try:
         provider.load()
+        provider.refreshAlgorithms()
         shown = [provider.name(), module.tr("Lost"), module.tr("Fold {}")]
         for tool in provider.algorithms():
             shown += [tool.displayName(), tool.group(), *tool.shortHelpString().split("\n")]
@@ -80,3 +81,13 @@ def test_every_parameter_has_help():
         if len(item.help().split()) < 2 or item.help() == item.description()
     }
     assert not bare
+
+
+@pytest.mark.parametrize("name", ["forecast", "forecastscenarios", "recordstomap", "surveytest"])
+def test_a_workflow_lists_its_outputs(run, name):
+    tool = QgsApplication.processingRegistry().algorithmById(f"sdm:{name}")
+    listed, real = (
+        {item.name() for item in model.destinationParameterDefinitions()}
+        for model in (tool, tool.create())
+    )
+    assert "model" in listed and listed == real
