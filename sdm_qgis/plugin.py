@@ -6,6 +6,7 @@ from typing import Any
 from qgis.core import QgsApplication
 
 from .dependencies import projections, store
+from .garbage import rare_collections
 from .provider import Provider
 
 
@@ -19,10 +20,12 @@ class Plugin:
         if self._provider is None:
             store.Store(QgsApplication.qgisSettingsDirPath()).activate()
             projections.guard()
+            _limit_block_cache()
             self._provider = Provider()
             QgsApplication.processingRegistry().addProvider(self._provider)
             # Only now can the workflows find their steps, and through them their outputs.
-            self._provider.refreshAlgorithms()
+            with rare_collections():
+                self._provider.refreshAlgorithms()
 
     def initGui(self) -> None:
         from .gui.interface import Interface
@@ -44,3 +47,12 @@ class Plugin:
         own = ("sdm_engine.", f"{__package__}.")
         for name in [name for name in sys.modules if f"{name}.".startswith(own)]:
             del sys.modules[name]
+
+
+def _limit_block_cache() -> None:
+    """qgis_process samples each input before our tool starts, and GDAL would keep all of that."""
+    ours = any(word.startswith("sdm:") for word in QgsApplication.arguments())
+    if ours and QgsApplication.platform() == "qgis_process":
+        from osgeo import gdal
+
+        gdal.SetCacheMax(min(gdal.GetCacheMax(), 32 * 2**20))

@@ -5,9 +5,9 @@ differ from the others' is learned. It is fitted by Adam (Kingma & Ba 2015); the
 have this loss are too large to ask of a QGIS user.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import pairwise
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
@@ -22,6 +22,7 @@ from sdm_engine.sample import Sample
 
 _MOST_ROWS = 20_000
 _BATCH = 256
+_TESTED_STEPS = 300
 _RATE = 0.01
 # How much of Adam's running mean of the gradient, and of its square, a step keeps.
 _MOMENTUM, _MEMORY = 0.9, 0.99
@@ -64,6 +65,9 @@ class JointNetwork(Algorithm):
         high=10_000,
         advanced=True,
     )
+
+    def for_testing(self) -> Self:
+        return replace(self, steps=min(self.steps, _TESTED_STEPS))
 
     def fit(self, sample: Sample, rng: np.random.Generator) -> Fit:
         # Random points keep its slopes from running on into conditions where nobody looked.

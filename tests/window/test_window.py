@@ -106,7 +106,7 @@ def window(folder, wheels):
         (RESULTS / f"{stage}.json").unlink(missing_ok=True)
         done = in_bare_qgis(
             folder,
-            *("xvfb-run", "-a", "-s", "-screen 0 1600x900x24", "qgis", "--nologo"),
+            *("xvfb-run", "-a", "-s", "-screen 0 1600x900x24 -dpi 96", "qgis", "--nologo"),
             *("--noversioncheck", "--profiles-path", profile),
             *("--code", Path(__file__).with_name("driver.py")),
             HOME=folder,
