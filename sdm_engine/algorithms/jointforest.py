@@ -1,4 +1,4 @@
-"""Extra trees (Geurts et al. 2006) with many responses at once (De'ath 2002)."""
+"""Extra trees (Geurts et al. 2006) with many responses at once."""
 
 from dataclasses import dataclass, replace
 from typing import Self

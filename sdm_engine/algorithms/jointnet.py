@@ -1,8 +1,8 @@
 """One network for all of a target group's species, after DeepMaxent (Ryckewaert et al. 2025).
 
 Each species' scores over a batch of sites are normalised as in Maxent, so only how its records
-differ from the others' is learned. It is fitted by Adam (Kingma & Ba 2015); the libraries that
-have this loss are too large to ask of a QGIS user.
+differ from the others' is learned. It is fitted by Adam; the libraries that have this loss are too
+large to ask of a QGIS user.
 """
 
 from dataclasses import dataclass, replace

@@ -10,7 +10,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 from rasterio import Affine
-from rasterio.warp import Resampling, reproject
+from rasterio.vrt import WarpedVRT
+from rasterio.warp import Resampling
 from support import listener, read_raster, write_raster
 
 import sdm_engine as sdm
@@ -83,10 +84,16 @@ def test_interpolation_is_exact_for_a_plane(tmp_path):
 def test_resampling_agrees_with_gdal(tmp_path, method, grid, tolerance):
     values = np.random.default_rng(0).random((100, 100))
     path = write_raster(tmp_path / "a.tif", values, size=0.1)
-    expected = np.empty((grid.height, grid.width), "float32")
-    with rasterio.open(path) as source:
-        place = {"dst_transform": grid.transform, "dst_crs": grid.crs, "tolerance": 0}
-        reproject(rasterio.band(source, 1), expected, resampling=Resampling[method], **place)
+    place = {
+        "transform": grid.transform,
+        "crs": grid.crs,
+        "width": grid.width,
+        "height": grid.height,
+    }
+    # Before release 1.5, rasterio's `reproject` always approximates the transformation.
+    exact = {"resampling": Resampling[method], "tolerance": 1e-12}
+    with rasterio.open(path) as source, WarpedVRT(source, **exact, **place) as warped:
+        expected = warped.read(1)
     assert_allclose(whole(onto(grid, path, method == "nearest"))[0], expected, atol=tolerance)
 
 
