@@ -93,7 +93,7 @@ def test_resampling_agrees_with_gdal(tmp_path, method, grid, tolerance):
     # Before release 1.5, rasterio's `reproject` always approximates the transformation.
     exact = {"resampling": Resampling[method], "tolerance": 1e-12}
     with rasterio.open(path) as source, WarpedVRT(source, **exact, **place) as warped:
-        expected = warped.read(1)
+        expected = warped.read()[0]
     assert_allclose(whole(onto(grid, path, method == "nearest"))[0], expected, atol=tolerance)
 
 
