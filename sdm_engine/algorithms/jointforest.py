@@ -33,6 +33,7 @@ class JointForest(Algorithm):
     family = MACHINE_LEARNING
     libraries = ("sklearn.tree",)
     calibrated = False
+    joint = True
 
     trees: int = option(
         100,

@@ -40,6 +40,7 @@ class JointNetwork(Algorithm):
     title = "Joint network (with the target group's species)"
     family = MACHINE_LEARNING
     calibrated = False
+    joint = True
 
     hidden_units: int = option(
         64,

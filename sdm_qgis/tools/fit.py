@@ -120,6 +120,9 @@ class FitEnsemble(_Fit):
     """Fit several algorithms and combine them. Start here: it is usually better than any one.
 
     Algorithms that the records are too few for are left out, and the report says so.
+
+    If you have records of other species that were collected in the same way, give them as the
+    target group, under Advanced. Nothing else improves the map as much.
     """
 
     NAME = "fitensemble"
@@ -152,6 +155,8 @@ class FitAlgorithm(_Fit):
         self.RARE = (*self.RARE, "STUDY_AREA")
         if PRESENCE in algorithm.response_types:
             self.RARE = (*self.RARE, "RESPONSE_TYPE")
+        if algorithm.joint:
+            self.RARE = tuple(name for name in self.RARE if name != "TARGET_GROUP")
         self.NAME, self.TITLE = f"fit{algorithm.name}", f"Fit {algorithm.title}"
         self.GROUP = Group(
             f"fit{names.plain(algorithm.family)}", f"{FIT.title}: {algorithm.family.lower()}"
