@@ -135,7 +135,7 @@ def training_in_columns(
     ground: Ground,
     fields: Fields,
     options: Sampling,
-    seed: int = 0,
+    seed: int,
 ) -> Training:
     contrast, account = ground.contrast, Account([*records.dropped])
     if records.response is None and contrast is None:
