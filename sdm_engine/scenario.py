@@ -16,6 +16,7 @@ from sdm_engine.prepare.extraction import Sites, sites_in, sites_on
 from sdm_engine.prepare.fields import Fields
 from sdm_engine.prepare.fill import fill_in_gaps, impossible_fill, with_fill
 from sdm_engine.prepare.locating import locate, locate_on
+from sdm_engine.prepare.scenario_files import Scenario
 from sdm_engine.prepare.training import Training
 from sdm_engine.prepare.units import check_possible, check_units, clearly_same_units, warn_if_apart
 from sdm_engine.progress import Progress
@@ -117,6 +118,43 @@ def scenario_stack(
         stack = stack_on(onto.grid, "the baseline", matched, progress)
     climate = [index for index in changing if not matched[index].categorical]
     return _inspected(training, stack, climate, options, progress, threads) if climate else stack
+
+
+def scenario_stacks(
+    training: Training,
+    scenarios: Sequence[Scenario],
+    baseline: Sequence[Band],
+    options: Matching,
+    progress: Progress,
+    threads: int = 0,
+    onto: Stack | None = None,
+) -> list[Stack]:
+    """Line every scenario up with a model, and name the scenario in any error."""
+    stacks = []
+    for scenario in scenarios:
+        labels, files = scenario.labels, dict.fromkeys(band.file_name for band in scenario.bands)
+        progress.log(
+            f"GCM {labels.gcm or '?'}, emissions {labels.emissions or '?'}, period "
+            f"{labels.period or '?'}: {listing(files)}"
+        )
+        try:
+            stack = scenario_stack(
+                training, scenario.bands, baseline, options, progress, threads, onto
+            )
+            _check_overlap(stack)
+        except InputError as error:
+            raise InputError(f"In the scenario {labels.name}: {error}") from error
+        stacks.append(stack)
+    return stacks
+
+
+def _check_overlap(stack: Stack) -> None:
+    """Refuse a layer that lies wholly outside the grid, as one with the wrong CRS does."""
+    for grid, band in {band.grid: band for band in stack.bands}.items():
+        if not grid.overlaps(stack.grid):
+            raise InputError(
+                f"{band.file_name} does not overlap the baseline; check its extent and its CRS."
+            )
 
 
 def lacking_in(bands: Sequence[Band], variables: Sequence[str]) -> list[str]:

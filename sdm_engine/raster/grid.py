@@ -109,6 +109,14 @@ class Grid:
             and (None in (self.crs, other.crs) or geodesy.same_crs(self.crs, other.crs))
         )
 
+    def overlaps(self, other: "Grid") -> bool:
+        """Whether the two share any ground, judged on a lattice of 65 × 65 points of each."""
+        rows, columns = np.mgrid[0:1:65j, 0:1:65j].reshape(2, -1)
+        return self.matches(other) or any(
+            (outer.cells_at(inner.points(rows * inner.height, columns * inner.width)) >= 0).any()
+            for inner, outer in ((self, other), (other, self))
+        )
+
     def lines_up_with(self, other: "Grid") -> bool:
         """Whether the two are cut from one lattice, as a crop or a shift by 360° is."""
         if not geodesy.same_crs(self.crs, other.crs):

@@ -64,7 +64,7 @@ class StudyFolder:
         )
 
     def tables(self, part: str) -> Tables:
-        return self._entry(part)["tables"]
+        return self._entry(part).get("tables") or {}
 
     def check_free(self, part: str, names: Iterable[str]) -> None:
         """Refuse to replace a file that no run wrote."""
@@ -83,8 +83,12 @@ class StudyFolder:
         under: str = "",
         fingerprint: str | None = None,
         tables: Tables | None = None,
+        keep_others: bool = False,
     ) -> None:
-        """Move the files of `source` to the subfolder `under`, in place of the part's last ones."""
+        """Move the files of `source` to the subfolder `under`, in place of the part's last ones.
+
+        Last ones that have no successor are then deleted, unless `keep_others` is set.
+        """
         sources = {
             Path(under, path.relative_to(source)).as_posix(): path
             for path in sorted(source.rglob("*"))
@@ -95,14 +99,19 @@ class StudyFolder:
         new = {name: _identity(path) for name, path in sources.items()}
         # Claimed before they are moved, so that a run killed between the two still owns them.
         self._record(part, {"files": old | new}, source)
-        for name in old.keys() - new.keys():
-            with suppress(FileNotFoundError):
-                if _identity(self.path / name) == old[name]:
-                    (self.path / name).unlink()
         for name, path in sources.items():
             (self.path / name).parent.mkdir(parents=True, exist_ok=True)
             os.replace(path, self.path / name)
-        self._record(part, {"files": new, "fingerprint": fingerprint, "tables": tables}, source)
+        kept = old | new if keep_others else new
+        folded = {name.casefold(): self.path / name for name in new}
+        for name in old.keys() - kept.keys():
+            with suppress(FileNotFoundError):
+                # Where letter case does not count, an old name may now be that of a new file.
+                twin = folded.get(name.casefold())
+                is_new = twin is not None and twin.samefile(self.path / name)
+                if not is_new and _identity(self.path / name) == old[name]:
+                    (self.path / name).unlink()
+        self._record(part, {"files": kept, "fingerprint": fingerprint, "tables": tables}, source)
 
     def _entry(self, part: str) -> dict[str, Any]:
         path = self.path / STATE / f"{part}.json"

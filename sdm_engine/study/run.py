@@ -12,15 +12,17 @@ from sdm_engine.options import Options, option, threads_option
 from sdm_engine.outputs import Outputs, PathLike, new_folder
 from sdm_engine.progress import DEFAULT_PROGRESS, Progress
 from sdm_engine.study.analysis import analyse_study
+from sdm_engine.study.checks import check_shared_inputs
 from sdm_engine.study.folder import StudyFolder, Tables, folder_name
 from sdm_engine.study.mantel import composition_test
 from sdm_engine.study.spec import Study, read_study
 from sdm_engine.study.steps import read_steps, run_steps
-from sdm_engine.study.workers import Outcome, on_cluster, on_threads
+from sdm_engine.study.workers import on_cluster, on_threads
 
 ANALYSED = ("results", "accuracy", "similarity", "variables", "climates", "traits")
 TABLES = (*ANALYSED, "picks", "failures")
 REPORT = "report.html"
+OUTDATED = "OUT_OF_DATE.txt"
 
 # Rounded from the presets on the example data, on one core.
 _SECONDS_PER_FIT = 0.1
@@ -109,17 +111,20 @@ def run_study(
         return StudyRun({}, (), ())
     run_steps(steps, progress.part(0, 0))
     study = read_study(Path(path))
+    check_shared_inputs(study, progress, options.threads)
     if options.dry_run:
         return _plan(study, folder, progress)[0]
     try:
         with folder.locked() as scratch:
             run, pending = _plan(study, folder, progress)
             failed = _run_pending(study, pending, folder, scratch, options, progress.part(0, 0.95))
+            _mark_outdated(failed, folder, new_folder(scratch), progress)
             tables = _write_tables(study, failed, folder, new_folder(scratch))
             if len(failed) == len(study.species):
                 first, reason = next(iter(failed.items()))
                 raise FitError(
-                    f"Every species failed (see {tables['failures']}). {first}: {reason}"
+                    f"Every species failed (see {tables['failures']}), so no other table or map "
+                    f"was changed. {first}: {reason}"
                 )
             _analyse(study, tables, failed, folder, new_folder(scratch), progress.part(0.95, 1))
             if report is not None and Path(report).resolve() != (folder.path / REPORT).resolve():
@@ -174,37 +179,45 @@ def _run_pending(
     failed = {}
     with closing(outcomes):
         for number, outcome in enumerate(outcomes, 1):
-            _publish(outcome, pending[outcome.species], folder, scratch)
             for text in outcome.warnings:
                 progress.warn(f"{outcome.species}: {text}")
             if outcome.folder is None:
                 failed[outcome.species] = outcome.error
                 progress.warn(f"{outcome.species} failed: {outcome.error}")
             else:
+                name, fingerprint = folder_name(outcome.species), pending[outcome.species]
+                folder.publish(name, outcome.folder, f"species/{name}", fingerprint, outcome.tables)
                 progress.log(f"Finished {outcome.species} ({number:,} of {len(pending):,}).")
     return {species: failed[species] for species in pending if species in failed}
 
 
-def _publish(outcome: Outcome, fingerprint: str, folder: StudyFolder, scratch: Path) -> None:
-    name = folder_name(outcome.species)
-    if outcome.folder is None:
-        # Maps from its earlier inputs would pass for this run's.
-        folder.publish(name, new_folder(scratch))
-    else:
-        folder.publish(name, outcome.folder, f"species/{name}", fingerprint, outcome.tables)
+def _mark_outdated(
+    failed: dict[str, str], folder: StudyFolder, scratch: Path, progress: Progress
+) -> None:
+    """Put a note, and its rows of the old tables, beside each failed species' earlier maps.
+
+    They are kept, since nothing replaces them, but must not pass for this run's.
+    """
+    for species, reason in failed.items():
+        if tables := folder.tables(name := folder_name(species)):
+            (scratch / name).mkdir()
+            for table, columns in tables.items():
+                write_table(scratch / name / f"earlier_{table}.csv", columns)
+            note = f"The files here are from earlier inputs. {species} has since failed: {reason}\n"
+            (scratch / name / OUTDATED).write_text(note, encoding="utf-8")
+            progress.warn(f"species/{name} still holds the results of its earlier inputs.")
+    folder.publish("outdated", scratch, "species")
 
 
 def _write_tables(
     study: Study, failed: dict[str, str], folder: StudyFolder, scratch: Path
 ) -> dict[str, Path]:
+    """Write the finished species' rows. If there are none, only the failures are replaced."""
     tables = joined(folder.tables(folder_name(s)) for s in study.species if s not in failed)
     tables["failures"] = {"species": list(failed), "reason": list(failed.values())}
     for name, columns in tables.items():
         write_table(scratch / f"{name}.csv", columns)
-    folder.publish("tables", scratch)
-    if len(failed) == len(study.species):
-        for part in ("analyses", "mantel"):
-            folder.publish(part, new_folder(scratch))
+    folder.publish("tables", scratch, keep_others=len(failed) == len(study.species))
     return {name: folder.path / f"{name}.csv" for name in tables}
 
 

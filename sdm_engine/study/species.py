@@ -33,7 +33,7 @@ from sdm_engine.raster.band import Band
 from sdm_engine.raster.stack import Stack, open_bands, stack_of
 from sdm_engine.raster.writer import Content
 from sdm_engine.sample import Sample
-from sdm_engine.scenario import Matching, scenario_stack
+from sdm_engine.scenario import Matching, scenario_stacks
 from sdm_engine.study.bouts import Row, fit_draw
 from sdm_engine.study.ensemble import Ensemble
 from sdm_engine.study.outcomes import project_all
@@ -171,12 +171,10 @@ class _Job:
         stacks = [training_stack(self.bands, self.categorical, quiet, self.threads)[0]]
         if inputs.scenarios:
             progress = replace(quiet, warn=self.progress.warn)
-            stacks += [
-                scenario_stack(
-                    training, item.bands, self.bands, matching, progress, self.threads, stacks[0]
-                )
-                for item in find_scenarios(inputs.scenarios, inputs.variables, originals, quiet)
-            ]
+            found = find_scenarios(inputs.scenarios, inputs.variables, originals, quiet)
+            stacks += scenario_stacks(
+                training, found, self.bands, matching, progress, self.threads, stacks[0]
+            )
         return joined(stacks)
 
     def _fitted(

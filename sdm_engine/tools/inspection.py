@@ -20,10 +20,9 @@ from sdm_engine.prepare.scenario_names import Labels
 from sdm_engine.prepare.taxa import Taxa
 from sdm_engine.prepare.training import Sampling, Training
 from sdm_engine.progress import DEFAULT_PROGRESS, Progress
-from sdm_engine.raster.band import Band
 from sdm_engine.raster.stack import open_bands
 from sdm_engine.sample import Sample
-from sdm_engine.scenario import Matching, lacking_in, scenario_stack
+from sdm_engine.scenario import Matching, lacking_in, scenario_stacks
 from sdm_engine.tools.assembly import Assembly, ground_of
 from sdm_engine.tools.inputs import Layers
 
@@ -93,7 +92,7 @@ def inspect_inputs(
     cautions += [*training.cautions, *_doubts(training.sample, target_group is not None)]
     found = find_scenarios([scenarios], training.sample.names, bands, progress) if scenarios else []
     static = _static(training.sample.names, found) if found else ()
-    _check_scenarios(training, bands, found, Matching(static=",".join(static)), progress)
+    scenario_stacks(training, found, bands, Matching(static=",".join(static)), progress)
     return Inventory(
         len(records.table) + sum(item.count for item in records.dropped),
         training,
@@ -134,17 +133,3 @@ def _static(variables: Sequence[str], scenarios: Sequence[Scenario]) -> tuple[st
             "futures, or take it out of the layers."
         )
     return lacking
-
-
-def _check_scenarios(
-    training: Training,
-    present: Sequence[Band],
-    scenarios: Sequence[Scenario],
-    matching: Matching,
-    progress: Progress,
-) -> None:
-    for item in scenarios:
-        try:
-            scenario_stack(training, item.bands, present, matching, progress)
-        except InputError as error:
-            raise InputError(f"In the scenario {item.labels.name}: {error}") from error

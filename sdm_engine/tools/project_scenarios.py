@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from sdm_engine.delimited import write_table
-from sdm_engine.errors import InputError, listing
+from sdm_engine.errors import InputError
 from sdm_engine.forecast import Period, joined, pooled_threshold
 from sdm_engine.maps.dispersal import check_size
 from sdm_engine.maps.pooling import POOL_HELP, POOLS, Pooling
@@ -24,7 +24,7 @@ from sdm_engine.projection import SUITABILITY, Projection
 from sdm_engine.raster.band import Band, LayerLike
 from sdm_engine.raster.stack import Stack
 from sdm_engine.report.forecast_report import write_forecast_report
-from sdm_engine.scenario import Matching, scenario_stack, training_bands
+from sdm_engine.scenario import Matching, scenario_stack, scenario_stacks, training_bands
 from sdm_engine.tables import Table
 from sdm_engine.thumbnails import thumbnail
 from sdm_engine.tools.dispersal import Habitat, Stepping
@@ -172,21 +172,7 @@ def _stacks(
         layer.path for layer in model.training.layers
     }
     own = replace(matching, conversions="") if trained else matching
-    stacks = [scenario_stack(model.training, present, present, own, progress, threads)]
-    if stacks[0].grid.crs is None:
+    now = scenario_stack(model.training, present, present, own, progress, threads)
+    if now.grid.crs is None:
         raise InputError("The baseline has no CRS, so its areas are unknown; assign it one.")
-    for item in found:
-        labels, files = item.labels, dict.fromkeys(band.file_name for band in item.bands)
-        progress.log(
-            f"GCM {labels.gcm or '?'}, emissions {labels.emissions or '?'}, period "
-            f"{labels.period or '?'}: {listing(files)}"
-        )
-        try:
-            stacks.append(
-                scenario_stack(
-                    model.training, item.bands, present, matching, progress, threads, stacks[0]
-                )
-            )
-        except InputError as error:
-            raise InputError(f"In the scenario {labels.name}: {error}") from error
-    return stacks
+    return [now, *scenario_stacks(model.training, found, present, matching, progress, threads, now)]

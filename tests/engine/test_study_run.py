@@ -12,7 +12,7 @@ import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from support import ROOT, listener
+from support import ROOT, listener, rewrite_raster
 
 from sdm_engine import Cancelled, FitError, InputError, OutputError, Progress
 from sdm_engine.__main__ import main
@@ -22,17 +22,23 @@ from sdm_engine.study.presets import study_text
 from sdm_engine.study.run import joined, run_study
 
 
-def write_study(folder, example, records, **more):
+def write_study(folder, example, records, added=(), **more):
     records.to_csv(folder / "records.csv", index=False)
     small = {"algorithms": ["glm", "bioclim"], "background_points": 400, "folds": 2} | more
     small["consensus"] = ["mean", "pca"]
-    text = study_text("general", "records.csv", example.climate, example.folder / "future", **small)
+    futures = [example.folder / "future", *added]
+    text = study_text("general", "records.csv", example.climate, futures, **small)
     (folder / "study.toml").write_text(text, encoding="utf-8")
     return folder / "study.toml"
 
 
 def tables_in(folder):
     return {path.name: path.read_bytes() for path in folder.glob("*.csv")}
+
+
+def files_in(folder):
+    paths = [path for path in folder.rglob("*") if path.is_file() and STATE not in path.parts]
+    return {path.relative_to(folder).as_posix(): path.read_bytes() for path in paths}
 
 
 def wait_until(condition):
@@ -143,20 +149,60 @@ def test_only_what_changed_is_redone_and_a_failure_stops_nothing(example, record
     lost.write_bytes(b"")
     notes = copy / "species" / folder_name(broken) / "notes.txt"
     notes.write_text("mine")
+    before, rows = files_in(notes.parent), pd.read_csv(copy / "results.csv")
     at_sea = records.assign(longitude=records["longitude"].mask(records["species"] == broken, -170))
     run = run_study(write_study(tmp_path, example, at_sea), copy)
     assert run.reused == (kept,) and list(run.failed) == [broken] and lost.stat().st_size
     assert pd.read_csv(copy / "failures.csv").to_numpy().tolist() == [[broken, run.failed[broken]]]
     assert set(pd.read_csv(copy / "results.csv")["species"]) == {kept, damaged}
-    assert [path for path in notes.parent.rglob("*") if path.is_file()] == [notes]
+    assert files_in(notes.parent).items() > before.items()
+    assert run.failed[broken] in (notes.parent / "OUT_OF_DATE.txt").read_text()
+    earlier = pd.read_csv(notes.parent / "earlier_results.csv")
+    assert earlier.equals(rows[rows["species"] == broken].reset_index(drop=True))
+    assert not run_study(write_study(tmp_path, example, records), copy).pending
+    assert files_in(notes.parent) == before
     reseeded = write_study(tmp_path, example, records, seed=1)
     assert not run_study(reseeded, copy, dry_run=True).reused
 
 
-def test_a_study_whose_species_all_fail_says_why(example, records, tmp_path):
+def test_a_study_whose_species_all_fail_says_why_and_loses_nothing(
+    example, records, copy, tmp_path
+):
+    before = files_in(copy)
     with pytest.raises(FitError, match="Every species failed"):
-        run_study(write_study(tmp_path, example, records.assign(longitude=-170)), tmp_path / "out")
-    assert len(pd.read_csv(tmp_path / "out" / "failures.csv")) == 3
+        run_study(write_study(tmp_path, example, records.assign(longitude=-170)), copy)
+    assert len(pd.read_csv(copy / "failures.csv")) == 3
+    del before["failures.csv"]
+    assert files_in(copy).items() > before.items()
+
+
+@pytest.mark.parametrize("dry_run", [True, False])
+@pytest.mark.parametrize(
+    ("fault", "message"),
+    [
+        ({"change": lambda values: values * 10}, "GCM-Z.*other units"),
+        ({"crs": "EPSG:32755"}, "GCM-Z.*does not overlap"),
+    ],
+)
+def test_a_bad_future_is_refused_before_any_work(
+    example, records, copy, tmp_path, fault, message, dry_run
+):
+    added = rewrite_raster(example.futures[0], tmp_path / "GCM-Z_ssp585_2081-2100.tif", **fault)
+    before = files_in(copy)
+    with pytest.raises(InputError, match=message):
+        run_study(write_study(tmp_path, example, records, [added]), copy, dry_run=dry_run)
+    assert files_in(copy) == before
+
+
+def test_the_dry_run_refuses_coordinates_without_a_crs(example, records, tmp_path):
+    metres = records.assign(longitude=records.longitude * 1e5, latitude=records.latitude * 1e5)
+    with pytest.raises(InputError, match="CRS"):
+        run_study(write_study(tmp_path, example, metres), tmp_path / "out", dry_run=True)
+    group = tmp_path / "group.csv"
+    metres.to_csv(group, index=False)
+    study = write_study(tmp_path, example, records, target_group=group)
+    with pytest.raises(InputError, match=r"group\.csv.*CRS"):
+        run_study(study, tmp_path / "out", dry_run=True)
 
 
 def test_bad_destinations_are_refused_before_any_work(study, tmp_path):

@@ -1,0 +1,66 @@
+"""Checking the inputs that all of a study's species share, before any of them is fitted."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from sdm_engine.errors import InputError
+from sdm_engine.prepare.contrast import Account, Ground, background_on
+from sdm_engine.prepare.drawing import Drawing
+from sdm_engine.prepare.extraction import sites_on
+from sdm_engine.prepare.fields import Fields
+from sdm_engine.prepare.locating import locate_on, require_points
+from sdm_engine.prepare.ranges import open_occurrences
+from sdm_engine.prepare.scenario_files import find_scenarios
+from sdm_engine.prepare.training import Training, training_stack
+from sdm_engine.progress import Progress
+from sdm_engine.raster.stack import stack_of
+from sdm_engine.sample import Sample, Variable
+from sdm_engine.scenario import Matching, scenario_stacks
+from sdm_engine.study.spec import Study, bands_used
+from sdm_engine.tables import Table
+from sdm_engine.tools.assembly import ground_of
+from sdm_engine.tools.map_files import single_band
+
+
+def check_shared_inputs(study: Study, progress: Progress, threads: int = 0) -> None:
+    """Refuse a fault of CRS, overlap or units that would make every species fail.
+
+    A random background stands in for the species' samples.
+    """
+    inputs, fields, quiet = study.inputs, Fields.among(study.settings), progress.quiet()
+    ground = ground_of(
+        inputs.background, inputs.target_group, inputs.study_area, inputs.bias, fields
+    )
+    bands = bands_used(inputs)
+    if not bands:
+        return
+    drawing = Drawing(Drawing.among(study.settings).categorical)
+    stack, gaps = training_stack(bands, drawing.categorical, quiet, threads)
+    if stack.grid.crs is None:
+        raise InputError("The predictors have no CRS, so their areas are unknown; assign them one.")
+    for path in dict.fromkeys(source.path for source in study.sources.values()):
+        table = open_occurrences(path)
+        # A single row that cannot be converted is the fault of its own species alone.
+        if isinstance(table, Table) and not table.shapes and not require_points(table, fields).crs:
+            locate_on(table, fields, stack.grid.crs)
+    for points in filter(None, (ground.contrast, ground.beside)):
+        sites_on(stack, points.table, points.fields(fields), quiet, threads)
+    region = Ground(area=ground.area, bias=ground.bias)
+    sites = background_on(stack, None, region, fields, drawing, 0, Account(), quiet, threads).sites
+    assert sites.points is not None
+    if inputs.elevation:
+        stack_of([single_band(inputs.elevation)], quiet).at(sites.points, quiet, threads)
+    if inputs.scenarios:
+        variables = [Variable(band.name, band.categorical) for band in stack.bands]
+        sample = Sample.of(variables, sites.values, np.zeros(len(sites.ids)), True, sites.points)
+        scenarios = find_scenarios(inputs.scenarios, inputs.variables, bands, quiet)
+        scenario_stacks(
+            Training("", sample, gaps=gaps),
+            scenarios,
+            bands,
+            Matching.among(study.settings),
+            replace(quiet, warn=progress.warn),
+            threads,
+            onto=stack,
+        )
