@@ -4,8 +4,11 @@ import os
 from collections import deque
 from collections.abc import Iterable
 from enum import Enum, auto
+from functools import cache
+from importlib import import_module
 from typing import Any, NamedTuple
 
+import qgis.utils
 from qgis.core import (
     Qgis,
     QgsProcessingParameterBoolean,
@@ -26,6 +29,8 @@ from qgis.core import (
 from sdm_engine.evaluation.quantities import Errors
 from sdm_engine.options import Setting
 from sdm_engine.prepare.fields import Fields
+
+from .optional import optional_part
 
 _MODEL_FILTER = "Species distribution models (*.sdmz)"
 
@@ -88,8 +93,18 @@ def listing_of(parameter: Parameter) -> Listing:
 
 def offer_names(parameter: Parameter) -> None:
     """Give a text that names species or variables its list. It stays text for scripts."""
-    if parameter.name() in _LISTINGS and parameter.type() == "string":
-        parameter.setMetadata({"widget_wrapper": {"class": f"{__package__}.dialogs.NameList"}})
+    if parameter.name() in _LISTINGS and parameter.type() == "string" and _has_name_lists():
+        parameter.setMetadata({"widget_wrapper": {"class": f"{__package__}.name_list.NameList"}})
+
+
+@cache
+def _has_name_lists() -> bool:
+    """Whether this QGIS has a window, and the kind of widget that the lists are built on."""
+    if qgis.utils.iface is not None:
+        with optional_part("the Pick lists of names"):
+            import_module(".name_list", __package__)
+            return True
+    return False
 
 
 def quantity_scores(errors: Errors) -> dict[str, float]:

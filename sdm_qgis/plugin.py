@@ -7,6 +7,7 @@ from qgis.core import QgsApplication
 
 from .dependencies import projections, store
 from .garbage import rare_collections
+from .optional import optional_part
 from .provider import Provider
 
 
@@ -28,11 +29,12 @@ class Plugin:
                 self._provider.refreshAlgorithms()
 
     def initGui(self) -> None:
-        from .gui.interface import Interface
-
         self.initProcessing()
-        self._interface = Interface(self._iface)
-        self._interface.load()
+        with optional_part("the panel"):
+            from .gui.interface import Interface
+
+            self._interface = Interface(self._iface)
+            self._interface.load()
 
     def unload(self) -> None:
         if self._interface is not None:

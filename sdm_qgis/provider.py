@@ -10,6 +10,8 @@ from qgis.PyQt.QtGui import QIcon
 
 from sdm_engine import ALGORITHMS
 
+from .batch_reports import batch_reports
+from .optional import optional_part
 from .tools.fit import FitAlgorithm
 from .tools.table import TOOLS
 from .translation import install_translator, tr
@@ -43,9 +45,8 @@ class Provider(QgsProcessingProvider):
         if translator := install_translator():
             self._undo.callback(QCoreApplication.removeTranslator, translator)
         if qgis.utils.iface is not None:
-            from .dialogs import batch_reports
-
-            self._undo.enter_context(batch_reports())
+            with optional_part("reports of batch runs"):
+                self._undo.enter_context(batch_reports())
         return True
 
     def unload(self) -> None:
@@ -57,4 +58,5 @@ class Provider(QgsProcessingProvider):
         for algorithm in ALGORITHMS.values():
             self.addAlgorithm(FitAlgorithm(algorithm))
         for name in TITLES:
-            self.addAlgorithm(Workflow(name))
+            with optional_part(f"the workflow {name}"):
+                self.addAlgorithm(Workflow(name))

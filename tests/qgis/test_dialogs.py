@@ -12,17 +12,17 @@ from scripts.qgis_session import tools
 
 SETTINGS = """[PythonPlugins]
 processing=true
-species_distribution=true
+species_distribution={}
 [fonts]
 downloadMissingFonts=false
 """
 HEAVY = "numba sklearn statsmodels pygam rasterio pandas matplotlib scipy pyproj shapely jinja2"
 
 
-def use_dialogs(example, folder):
+def use_dialogs(example, folder, script="dialog_checks.py", plugin="true"):
     settings = folder / "profiles" / "default" / "QGIS" / "QGIS3.ini"
     settings.parent.mkdir(parents=True)
-    settings.write_text(SETTINGS)
+    settings.write_text(SETTINGS.format(plugin))
     (folder / "plugins").mkdir()
     (folder / "plugins" / "species_distribution").symlink_to(ROOT)
     inputs = {
@@ -36,7 +36,7 @@ def use_dialogs(example, folder):
     }
     env = {k: v for k, v in os.environ.items() if k != "QGIS_CUSTOM_CONFIG_PATH"}
     env |= {"QGIS_PLUGINPATH": str(folder / "plugins"), "SDM_DIALOG_INPUTS": json.dumps(inputs)}
-    script = ROOT / "tests" / "qgis" / "dialog_checks.py"
+    script = ROOT / "tests" / "qgis" / script
     command = ["qgis", "--nologo", "--noversioncheck", "--profiles-path", folder, "--code", script]
     if shutil.which("xvfb-run"):
         command, env = ["xvfb-run", "-a", *command], env | {"QT_QPA_PLATFORM": "xcb"}
@@ -73,3 +73,11 @@ def test_dialogs_lists_batches_and_the_designer(example, model, tmp_path):
 
     assert list(seen["designer"].values()) == [[True, "SPECIES"]] * 4
     assert not seen["left behind"]
+
+
+def test_every_tool_loads_and_runs_without_the_optional_parts(example, tmp_path):
+    seen = use_dialogs(example, tmp_path, "newer_qgis_checks.py", plugin="false")
+    assert not seen["errors"], seen["errors"]
+    assert sorted(seen["opened"]) == sorted(tool.id() for tool in tools())
+    assert sdm.load_model(seen["model"]).species == example.species[1]
+    assert len(seen["logged"]) == 3 and "WidgetWrapper" in "".join(seen["logged"])

@@ -1,9 +1,5 @@
-"""What the plugin adds to Processing's dialogs."""
+"""A Pick list beside a text parameter. Newer QGIS 4 lacks the class that it builds on."""
 
-import inspect
-import time
-from collections.abc import Iterator
-from contextlib import contextmanager
 from typing import Any
 
 from processing.gui.wrappers import WidgetWrapper
@@ -54,21 +50,3 @@ class NameList(WidgetWrapper):
 
     def value(self) -> str:
         return self.widget.line.text()
-
-
-@contextmanager
-def batch_reports() -> Iterator[None]:
-    """QGIS's batch dialog lists an HTML output without the time, and stops with a TypeError."""
-    from processing.core.ProcessingResults import resultsList
-
-    add = resultsList.addResult
-    stamp = inspect.signature(add).parameters.get("timestamp")
-
-    def add_with_time(icon: Any, name: str, timestamp: Any = None, result: Any = None) -> None:
-        add(icon, name, timestamp or time.localtime(), result)
-
-    if stamp is not None and stamp.default is stamp.empty:
-        resultsList.addResult = add_with_time
-    yield
-    if resultsList.addResult is add_with_time:
-        del resultsList.addResult
