@@ -1,3 +1,3 @@
 """The release number, which `metadata.txt` repeats for QGIS."""
 
-VERSION = "0.2.0"
+VERSION = "0.3.0"

@@ -201,13 +201,13 @@ def fit_draw(
         if refusal := why_unsupported(recipes[label].algorithm, sample):
             return refusal
         rows = sample if place == FINAL else sample.take(design.splits[place].train)
+        is_member = (place == FINAL) == final
+        recipe = recipes[label] if is_member else recipes[label].for_testing()
         try:
-            member = recipes[label].fit(
-                label, rows, calibrated, seeds.generator(options.seed, *key)
-            )
+            member = recipe.fit(label, rows, calibrated, seeds.generator(options.seed, *key))
         except FitError as error:
             return error
-        return member if (place == FINAL) == final else None, member.predict(sample.columns)
+        return member if is_member else None, member.predict(sample.columns)
 
     keys = [
         (label, k) for k in range(FINAL if final else 0, len(design.splits)) for label in recipes

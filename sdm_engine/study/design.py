@@ -41,7 +41,7 @@ class Studying(Options):
     centroid: str = option(
         "suitability",
         "Weights of a range's centre",
-        "area: every suitable km² alike; suitability: by the score too.",
+        "For north_km and east_km. area: every suitable km² alike; suitability: by the score too.",
         choices=("area", "suitability"),
     )
     pool_periods: bool = option(

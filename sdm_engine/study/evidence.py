@@ -37,7 +37,7 @@ _LABELS = {*DECISIONS, "species", "bout", "test", "first", "second", "variable",
 _NUMBERS = {
     *(*METRICS, "rci", "pearson", "incongruent_ratio", "mean_change", "shift_bearing"),
     *(f"{name}_km2" for name in ("current", "future", "lost", "gained", "cell")),
-    *(f"{name}_km" for name in ("north", "east", "shift")),
+    *(f"{name}_km" for name in ("north", "east", "shift", "weighted_shift")),
 }
 _ALIASES = {"model": "algorithm", "current": "current_km2", "future": "future_km2"}
 _LIMITS = {"rci": (-1, np.inf), "auc": (0, 1), "kappa": (-1, 1), "tss": (-1, 1)}

@@ -93,7 +93,6 @@ def project_all(
         len(plan.groups[0]) + max(map(len, plan.groups))
     )
     step = min(max(_SCORES_HELD // held, 256), CHUNK_ROWS)
-    by_score = study.options.centroid == "suitability"
 
     def work(tile: Tile, values: Singles) -> tuple[dict[str, Singles], Totals]:
         size = tile.height, tile.width
@@ -111,9 +110,7 @@ def project_all(
                 for rule, cuts in ensemble.cuts.items():
                     for item in plan.comparisons:
                         pair = maps[rule, item.before], maps[rule, item.after]
-                        found[stem, rule, item] = _change(
-                            *pair, cuts, area, moments[part], by_score
-                        )
+                        found[stem, rule, item] = _change(*pair, cuts, area, moments[part])
                 for view in plan.views if len(ensemble.cuts) > 1 else ():
                     scores = np.stack([maps[rule, view] for rule in ensemble.cuts])
                     ranges = scores >= np.array([cuts[:1] for cuts in ensemble.cuts.values()])
@@ -136,7 +133,7 @@ def project_all(
     means = totals["climate",] / totals["area",]
     tables: dict[str, list[Row]] = {"results": [], "similarity": [], "picks": []}
     for stem, ensemble in ensembles.items():
-        tables["results"] += _results(plan, stem, ensemble, totals)
+        tables["results"] += _results(plan, stem, ensemble, totals, study.options.centroid)
         tables["similarity"] += _similarity(plan, stem, ensemble, totals)
         tables["picks"] += [
             ensemble.about | asdict(study.climates[view[0]]) | {"consensus": rule, "choice": text}
@@ -222,26 +219,33 @@ def _maps(
 
 
 def _change(
-    before: Singles, after: Singles, cuts: Singles, areas: Floats, moments: Floats, by_score: bool
+    before: Singles, after: Singles, cuts: Singles, areas: Floats, moments: Floats
 ) -> Floats:
     """For each cut: the km² lost, gained and kept, and the moments of the two ranges."""
     now, later = before >= cuts[:, None], after >= cuts[:, None]
     sizes = [cells @ areas for cells in (now & ~later, later & ~now, now & later)]
     centres = [
         (np.where(cells, np.maximum(scores, 0), 0) if by_score else cells) @ moments
+        for by_score in (False, True)
         for cells, scores in ((now, before), (later, after))
     ]
     return np.column_stack([*sizes, *centres])
 
 
-def _results(plan: _Plan, stem: str, ensemble: Ensemble, totals: Totals) -> Iterator[Row]:
+def _results(
+    plan: _Plan, stem: str, ensemble: Ensemble, totals: Totals, centroid: str
+) -> Iterator[Row]:
     for rule, cuts in ensemble.cuts.items():
         for item in plan.comparisons:
             sums = totals[stem, rule, item]
             for name, cut, own in zip(ensemble.decisions.thresholds, cuts, sums, strict=True):
                 lost, gained, kept = own[:3].tolist()
                 now, later = lost + kept, gained + kept
-                moved = shifts(*(replace(Extent.nothing(), moment=m) for m in (own[3:6], own[6:])))
+                plain, weighted = (
+                    shifts(*(replace(Extent.nothing(), moment=m) for m in pair))
+                    for pair in own[3:].reshape(2, 2, 3)
+                )
+                moved = plain if centroid == "area" else weighted
                 yield {
                     **ensemble.about,
                     "consensus": rule,
@@ -256,8 +260,10 @@ def _results(plan: _Plan, stem: str, ensemble: Ensemble, totals: Totals) -> Iter
                     "rci_no_dispersal": kept / now - 1 if now else np.nan,
                     "north_km": moved["north_km"],
                     "east_km": moved["east_km"],
-                    "shift_km": moved["weighted_shift_km"],
-                    "shift_bearing": moved["weighted_shift_bearing"],
+                    "shift_km": plain["weighted_shift_km"],
+                    "shift_bearing": plain["weighted_shift_bearing"],
+                    "weighted_shift_km": weighted["weighted_shift_km"],
+                    "weighted_shift_bearing": weighted["weighted_shift_bearing"],
                     "cell_km2": float(totals["area",] / totals["cells",]),
                 }
 

@@ -17,7 +17,15 @@ if TYPE_CHECKING:
 
 _RCI = "Range change index (future / current − 1)"
 _CLASSES = (-0.2, "low"), (-0.4, "moderate"), (-0.6, "high"), (-np.inf, "very high")
-_CHANGES = "change_percent", "new_percent", "lost_percent", "north_km", "east_km", "shift_km"
+_CHANGES = (
+    "change_percent",
+    "new_percent",
+    "lost_percent",
+    "north_km",
+    "east_km",
+    "shift_km",
+    "weighted_shift_km",
+)
 
 
 def _results(evidence: Evidence, pooled: bool) -> "DataFrame":

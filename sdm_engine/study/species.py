@@ -101,6 +101,7 @@ class _Job:
     def sampling(self) -> Sampling:
         """Records with absences need no background, and a draw then only gives more splits."""
         own = Sampling.among({**self.study.settings, "draws": 1})
+        own = own.for_ensemble() if len(self.study.decisions.algorithms) > 1 else own
         if self.records.response is None or self.ground.contrast or not own.in_use(None):
             return own
         self.progress.warn(f"{self.species} has absences, so no background is drawn.")

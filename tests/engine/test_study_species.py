@@ -60,13 +60,25 @@ def test_a_study_equals_fit_project_and_range_change(example, tmp_path):
     for _, row in rows.iterrows():
         expected = sdm.range_change(*maps, threshold=row.cut).row()
         assert list(row[AREAS]) == pytest.approx([expected[name] for name in AREAS])
-        assert row.shift_km == pytest.approx(expected["weighted_shift_km"])
+        for name in "shift_km", "weighted_shift_km":
+            assert row[name] == pytest.approx(expected[name])
     assert len(results) == study.counts()["outcomes"]
     assert len(list((tmp_path / "out").glob("*.tif"))) == study.counts()["maps"]
 
     warming = read_raster(future) - read_raster(hindcast)
     first = tables["climates"].query(scenario).mean_change.iloc[0]
     assert first == pytest.approx(np.nanmean(warming), rel=0.02)
+
+
+@pytest.mark.parametrize("members", [["glm", "maxent"], ["rf"]])
+def test_a_target_group_and_a_forest_give_the_tools_range(example, tmp_path, members):
+    inputs = {"target_group": example.occurrences, "species": example.species[0]}
+    _, tables = on_example(tmp_path, example, "general", algorithms=members, **inputs)
+    model = sdm.fit(example.occurrences, example.climate, members, **inputs)
+    forecast = sdm.project_scenarios(model, example.folder / "future", tmp_path / "forecast")
+    expected = pd.DataFrame([*forecast.scenarios, *forecast.periods])[[*AREAS, "shift_km"]]
+    assert (tables["results"].cut == model.threshold).all()
+    np.testing.assert_allclose(tables["results"][list(expected)], expected, rtol=1e-6)
 
 
 def test_pooled_periods_equal_a_forecast(example, tmp_path):
