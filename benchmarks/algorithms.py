@@ -12,8 +12,8 @@ from benchmarks import peers
 from benchmarks.job import VARIABLES, Job
 from benchmarks.ours import FOR_PRESENCES, Stages, in_chunks, job_cells, job_sample, timed
 from benchmarks.tables import compared, engine, seconds, show
-from sdm_engine.member import Member, fit_member
-from sdm_engine.sample import Sample
+from sdm_engine.data.sample import Sample
+from sdm_engine.models.member import Member, fit_member
 
 # Ours, and biomod2's counterpart. Its FDA stands in for MDA.
 EIGHT = {

@@ -8,12 +8,12 @@ from benchmarks.measure import measure_peer
 from benchmarks.ours import Stages, timed
 from benchmarks.peers import SCRIPTS
 from benchmarks.tables import compared, engine, megabytes, show
-from sdm_engine.delimited import as_table
-from sdm_engine.prepare.contrast import Ground
-from sdm_engine.prepare.fields import Fields
-from sdm_engine.prepare.records import read_records
+from sdm_engine.base.progress import DEFAULT_PROGRESS
+from sdm_engine.data.delimited import as_table
+from sdm_engine.prepare.background.sources import Ground
+from sdm_engine.prepare.records.fields import Fields
+from sdm_engine.prepare.records.species import read_records
 from sdm_engine.prepare.training import Sampling, Training, training_on_rasters
-from sdm_engine.progress import DEFAULT_PROGRESS
 from sdm_engine.raster.stack import open_bands
 
 

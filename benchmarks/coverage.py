@@ -8,20 +8,20 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from sdm_engine.algorithms.algorithm import Algorithm
-from sdm_engine.algorithms.candidates import Candidates
+from sdm_engine.algorithms.common.algorithm import Algorithm
+from sdm_engine.algorithms.regression.candidates import Candidates
 from sdm_engine.algorithms.table import algorithm
-from sdm_engine.arrays import Floats
-from sdm_engine.fitting import Fitting, fit_model
-from sdm_engine.intervals import Confidence, intervals_of
+from sdm_engine.analysis.intervals import Confidence, intervals_of
+from sdm_engine.analysis.null_scores import Nulls, null_test
+from sdm_engine.base.arrays import Floats
+from sdm_engine.base.progress import Progress
+from sdm_engine.data.sample import Sample, as_columns
+from sdm_engine.fitting.ensemble import Fitting, fit_model
 from sdm_engine.maps.consensus import Consensus
-from sdm_engine.model import Model
-from sdm_engine.null_scores import Nulls, null_test
-from sdm_engine.predictors.links import logistic
-from sdm_engine.prepare.folds import Folding
+from sdm_engine.models.model import Model
+from sdm_engine.numerics.links import logistic
+from sdm_engine.prepare.folds.designs import Folding
 from sdm_engine.prepare.training import Training
-from sdm_engine.progress import Progress
-from sdm_engine.sample import Sample, as_columns
 
 NAMES = ("heat", "rain", "noise")
 

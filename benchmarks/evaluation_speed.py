@@ -7,7 +7,7 @@ import numpy as np
 from benchmarks.job import Job
 from benchmarks.ours import Stages, timed
 from benchmarks.tables import engine, megabytes, seconds, show, tool
-from sdm_engine.delimited import write_table
+from sdm_engine.data.delimited import write_table
 from sdm_engine.evaluation.thresholds import RULES, Evidence, Thresholding, choose_threshold
 
 _POINTS = 100_000

@@ -12,14 +12,14 @@ import numpy as np
 
 import sdm_engine as sdm
 from benchmarks.job import Job
-from sdm_engine.algorithms import brt, rf
+from sdm_engine.algorithms.learning import brt, rf
 from sdm_engine.algorithms.table import default_ensemble
-from sdm_engine.member import Member
+from sdm_engine.data.sample import Sample
+from sdm_engine.models.member import Member
 from sdm_engine.predictors.predictor import Predictor
 from sdm_engine.predictors.trees import Trees
-from sdm_engine.projection import CHUNK_ROWS
+from sdm_engine.projection.projector import CHUNK_ROWS
 from sdm_engine.raster.stack import open_bands, stack_of
-from sdm_engine.sample import Sample
 
 FOR_PRESENCES = [name for name, kind in sdm.ALGORITHMS.items() if "presence" in kind.response_types]
 

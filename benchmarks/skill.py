@@ -10,7 +10,7 @@ from scipy import stats
 from sklearn.metrics import roc_auc_score
 
 import sdm_engine as sdm
-from sdm_engine.threads import in_parallel
+from sdm_engine.base.threads import in_parallel
 
 QUIET = sdm.Progress(log=lambda text: None, warn=lambda text: None)
 

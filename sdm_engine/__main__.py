@@ -5,8 +5,8 @@ import sys
 from collections.abc import Sequence
 from pathlib import Path
 
-from sdm_engine.errors import SdmError
-from sdm_engine.progress import Progress
+from sdm_engine.base.errors import SdmError
+from sdm_engine.base.progress import Progress
 from sdm_engine.study.run import Running, run_study
 
 STOPPED, SOME_FAILED, INTERRUPTED = 1, 3, 130

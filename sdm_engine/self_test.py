@@ -9,15 +9,15 @@ from typing import Any
 
 import numpy as np
 
-from sdm_engine.algorithms.algorithm import Algorithm
+from sdm_engine.algorithms.common.algorithm import Algorithm
 from sdm_engine.algorithms.table import ALGORITHMS, algorithm
-from sdm_engine.arrays import Singles
-from sdm_engine.errors import FitError
-from sdm_engine.model import Model
-from sdm_engine.options import Value
-from sdm_engine.progress import DEFAULT_PROGRESS, Progress
+from sdm_engine.base.arrays import Singles
+from sdm_engine.base.errors import FitError
+from sdm_engine.base.options import Value
+from sdm_engine.base.progress import DEFAULT_PROGRESS, Progress
+from sdm_engine.data.sample import PRESENCE
+from sdm_engine.models.model import Model
 from sdm_engine.raster.stack import open_bands, stack_of
-from sdm_engine.sample import PRESENCE
 from sdm_engine.tools.autocorrelation import autocorrelation
 from sdm_engine.tools.confidence import confidence
 from sdm_engine.tools.create_example import create_example

@@ -17,13 +17,13 @@ from qgis.core import (
 )
 
 from sdm_engine import InputError, Layer, Progress, load_model
-from sdm_engine.names import split_list
-from sdm_engine.options import Options, Value
-from sdm_engine.outputs import Outputs
+from sdm_engine.base.names import split_list
+from sdm_engine.base.options import Options, Value
+from sdm_engine.base.outputs import Outputs
+from sdm_engine.data.tables import Table
 from sdm_engine.raster import tags
 from sdm_engine.raster.band import bands_of
-from sdm_engine.tables import Table
-from sdm_engine.tools.subject import subject_tags
+from sdm_engine.scenarios.map_tags import subject_tags
 
 from . import marks
 from .delivery import Delivery

@@ -2,8 +2,8 @@
 
 from qgis.core import QgsProcessingParameterField
 
-from sdm_engine import names
-from sdm_engine.tables import Table
+from sdm_engine.base import names
+from sdm_engine.data.tables import Table
 
 from .call import Call
 from .parameters import Parameter, described

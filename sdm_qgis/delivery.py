@@ -17,10 +17,10 @@ from qgis.core import (
 )
 
 from sdm_engine import OutputError, Progress
-from sdm_engine.outputs import Outputs
+from sdm_engine.base.outputs import Outputs
 from sdm_engine.raster import tags
 from sdm_engine.raster.band import bands_of
-from sdm_engine.tools.subject import climate_of
+from sdm_engine.scenarios.map_tags import climate_of
 
 from . import periods, styles
 from .descriptions import Description

@@ -13,9 +13,9 @@ from qgis.core import (
 )
 
 from sdm_engine import __version__
-from sdm_engine.prepare.scenario_names import Labels
 from sdm_engine.raster import tags
 from sdm_engine.raster.band import Band
+from sdm_engine.scenarios.labels import Labels
 
 from . import periods
 from .translation import tr

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from qgis.core import Qgis, QgsProviderRegistry, QgsVectorLayer, QgsWkbTypes
 
-from sdm_engine.arrays import Floats, Integers
+from sdm_engine.base.arrays import Floats, Integers
 
 _BATCH = 20_000
 

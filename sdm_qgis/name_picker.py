@@ -16,7 +16,7 @@ from qgis.PyQt.QtWidgets import (
 )
 
 from sdm_engine import SdmError
-from sdm_engine.names import split_list
+from sdm_engine.base.names import split_list
 
 from .parameters import Picking
 from .tool import missing_packages

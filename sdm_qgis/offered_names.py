@@ -5,12 +5,12 @@ from typing import Any
 from qgis.core import QgsProcessingContext, QgsProcessingFeedback
 
 from sdm_engine import load_model
-from sdm_engine.delimited import read_table
-from sdm_engine.prepare.fields import Fields
-from sdm_engine.prepare.records import species_column, wide_columns
-from sdm_engine.prepare.taxa import Taxa
+from sdm_engine.data.delimited import read_table
+from sdm_engine.data.tables import Table
+from sdm_engine.prepare.records.fields import Fields
+from sdm_engine.prepare.records.species import species_column, wide_columns
+from sdm_engine.prepare.records.taxa import Taxa
 from sdm_engine.raster.stack import open_bands
-from sdm_engine.tables import Table
 
 from .call import Call
 from .columns import chosen_columns

@@ -26,9 +26,9 @@ from qgis.core import (
     QgsProcessingParameterString,
 )
 
+from sdm_engine.base.options import Setting
 from sdm_engine.evaluation.quantities import Errors
-from sdm_engine.options import Setting
-from sdm_engine.prepare.fields import Fields
+from sdm_engine.prepare.records.fields import Fields
 
 from .optional import optional_part
 

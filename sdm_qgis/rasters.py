@@ -20,7 +20,7 @@ from qgis.core import (
 from qgis.PyQt.QtCore import Qt
 
 from sdm_engine import InputError, Layer, Progress
-from sdm_engine.progress import DEFAULT_PROGRESS
+from sdm_engine.base.progress import DEFAULT_PROGRESS
 from sdm_engine.raster.band import NodataRange
 
 MOST_EXPORTED_VALUES = 500_000_000

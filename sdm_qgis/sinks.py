@@ -27,13 +27,13 @@ from qgis.core import (
 from qgis.PyQt.QtCore import QMetaType
 
 from sdm_engine import InputError, OutputError
-from sdm_engine.arrays import Flags
-from sdm_engine.delimited import as_inert_text
-from sdm_engine.geodesy import Points
-from sdm_engine.outputs import Outputs
-from sdm_engine.prepare.tidy import with_coordinates
-from sdm_engine.progress import Progress
-from sdm_engine.tables import Table, unused
+from sdm_engine.base.arrays import Flags
+from sdm_engine.base.outputs import Outputs
+from sdm_engine.base.progress import Progress
+from sdm_engine.data.delimited import as_inert_text
+from sdm_engine.data.geodesy import Points
+from sdm_engine.data.tables import Table, unused
+from sdm_engine.prepare.records.tidy import with_coordinates
 
 from .vectors import Source
 

@@ -16,9 +16,9 @@ from qgis.core import (
 )
 from qgis.PyQt.QtGui import QColor
 
-from sdm_engine import names
-from sdm_engine.forecast import SHARES
-from sdm_engine.projection import NOVELTY, UNCERTAINTY
+from sdm_engine.base import names
+from sdm_engine.projection.forecast import SHARES
+from sdm_engine.projection.projector import NOVELTY, UNCERTAINTY
 from sdm_engine.raster import tags
 from sdm_engine.raster.band import Band
 from sdm_engine.raster.writer import CLASSES_TAG

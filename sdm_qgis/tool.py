@@ -22,7 +22,7 @@ from qgis.core import (
 from qgis.PyQt.QtGui import QIcon
 
 from sdm_engine import SdmError
-from sdm_engine.options import Options
+from sdm_engine.base.options import Options
 
 from . import marks
 from .call import Call

@@ -26,10 +26,11 @@ from qgis.core import (
 )
 from qgis.PyQt.QtCore import QDate, QDateTime, Qt
 
-from sdm_engine import InputError, Progress, archives, delimited
-from sdm_engine.arrays import Integers
-from sdm_engine.geodesy import Points
-from sdm_engine.tables import Shapes, Table, check_size, frame_of
+from sdm_engine import InputError, Progress
+from sdm_engine.base.arrays import Integers
+from sdm_engine.data import archives, delimited
+from sdm_engine.data.geodesy import Points
+from sdm_engine.data.tables import Shapes, Table, check_size, frame_of
 
 from . import geopackages
 from .rasters import crs_text

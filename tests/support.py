@@ -8,13 +8,13 @@ import rasterio
 from rasterio import Affine
 
 from sdm_engine import Progress
-from sdm_engine.fitting import Fitting, fit_model
-from sdm_engine.geodesy import Points
+from sdm_engine.data.geodesy import Points
+from sdm_engine.data.sample import Sample, Variable
+from sdm_engine.fitting.ensemble import Fitting, fit_model
 from sdm_engine.maps.consensus import Consensus
-from sdm_engine.member import fit_member
-from sdm_engine.prepare.folds import Folding
+from sdm_engine.models.member import fit_member
+from sdm_engine.prepare.folds.designs import Folding
 from sdm_engine.prepare.training import Training
-from sdm_engine.sample import Sample, Variable
 
 ROOT = Path(__file__).resolve().parents[1]
 SHARED = ROOT.parent / "shared"

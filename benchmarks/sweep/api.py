@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 import sdm_engine as sdm
-from sdm_engine.algorithms.candidates import Candidates
+from sdm_engine.algorithms.regression.candidates import Candidates
 
 _FUNCTIONS = {name.replace("_", ""): getattr(sdm, name) for name in sdm.__all__} | {
     "confidenceatpoints": sdm.confidence_at,

@@ -17,7 +17,7 @@ import rasterio
 from rasterio.transform import from_bounds
 
 import sdm_engine as sdm
-from sdm_engine.seeds import generator
+from sdm_engine.base.seeds import generator
 
 NODATA = -9999.0
 TILED = {"tiled": True, "blockxsize": 256, "blockysize": 256, "compress": "deflate", "zlevel": 1}

@@ -1,36 +1,36 @@
 """Every algorithm, by its public id."""
 
-from sdm_engine.algorithms.algorithm import Algorithm
-from sdm_engine.algorithms.ann import NeuralNetwork
-from sdm_engine.algorithms.bioclim import Bioclim
-from sdm_engine.algorithms.brt import BoostedTrees
-from sdm_engine.algorithms.candidates import Candidates
-from sdm_engine.algorithms.cart import Cart
-from sdm_engine.algorithms.centre import NicheCentre
-from sdm_engine.algorithms.distance import Distance
-from sdm_engine.algorithms.domain import Domain
-from sdm_engine.algorithms.enfa import Enfa
-from sdm_engine.algorithms.extratrees import ExtraTrees
-from sdm_engine.algorithms.fuzzy import FuzzyEnvelope
-from sdm_engine.algorithms.gam import Gam
-from sdm_engine.algorithms.garp import Garp
-from sdm_engine.algorithms.glm import Glm
-from sdm_engine.algorithms.gls import Gls
-from sdm_engine.algorithms.gmsmap import GmSmap
-from sdm_engine.algorithms.habitat import Habitat
-from sdm_engine.algorithms.jointforest import JointForest
-from sdm_engine.algorithms.jointnet import JointNetwork
-from sdm_engine.algorithms.lda import Lda
-from sdm_engine.algorithms.loess import Loess
-from sdm_engine.algorithms.mars import Mars
-from sdm_engine.algorithms.maxent import Maxent
-from sdm_engine.algorithms.mda import Mda
-from sdm_engine.algorithms.rf import RandomForest
-from sdm_engine.algorithms.sar import Sar
-from sdm_engine.algorithms.sre import SurfaceRange
-from sdm_engine.errors import InputError, listing
-from sdm_engine.options import check_known
-from sdm_engine.sample import Sample
+from sdm_engine.algorithms.common.algorithm import Algorithm
+from sdm_engine.algorithms.envelope.bioclim import Bioclim
+from sdm_engine.algorithms.envelope.centre import NicheCentre
+from sdm_engine.algorithms.envelope.distance import Distance
+from sdm_engine.algorithms.envelope.domain import Domain
+from sdm_engine.algorithms.envelope.enfa import Enfa
+from sdm_engine.algorithms.envelope.fuzzy import FuzzyEnvelope
+from sdm_engine.algorithms.envelope.habitat import Habitat
+from sdm_engine.algorithms.envelope.sre import SurfaceRange
+from sdm_engine.algorithms.learning.ann import NeuralNetwork
+from sdm_engine.algorithms.learning.brt import BoostedTrees
+from sdm_engine.algorithms.learning.cart import Cart
+from sdm_engine.algorithms.learning.extratrees import ExtraTrees
+from sdm_engine.algorithms.learning.garp import Garp
+from sdm_engine.algorithms.learning.gmsmap import GmSmap
+from sdm_engine.algorithms.learning.jointforest import JointForest
+from sdm_engine.algorithms.learning.jointnet import JointNetwork
+from sdm_engine.algorithms.learning.maxent import Maxent
+from sdm_engine.algorithms.learning.rf import RandomForest
+from sdm_engine.algorithms.regression.candidates import Candidates
+from sdm_engine.algorithms.regression.gam import Gam
+from sdm_engine.algorithms.regression.glm import Glm
+from sdm_engine.algorithms.regression.gls import Gls
+from sdm_engine.algorithms.regression.lda import Lda
+from sdm_engine.algorithms.regression.loess import Loess
+from sdm_engine.algorithms.regression.mars import Mars
+from sdm_engine.algorithms.regression.mda import Mda
+from sdm_engine.algorithms.regression.sar import Sar
+from sdm_engine.base.errors import InputError, listing
+from sdm_engine.base.options import check_known
+from sdm_engine.data.sample import Sample
 
 _ALGORITHMS: tuple[type[Algorithm], ...] = (
     Bioclim,

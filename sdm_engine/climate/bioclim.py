@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from sdm_engine.arrays import Floats, Integers
+from sdm_engine.base.arrays import Floats, Integers
 from sdm_engine.climate.year import total
 
 UNITS = {

@@ -4,7 +4,7 @@ import re
 from pathlib import PurePath
 from typing import NamedTuple
 
-from sdm_engine import names
+from sdm_engine.base import names
 from sdm_engine.raster.band import Band
 
 _YEAR = r"(?:1[89]|2[0-3])\d\d"

@@ -6,11 +6,11 @@ from typing import Any
 
 import numpy as np
 
-from sdm_engine import names
-from sdm_engine.arrays import Singles
-from sdm_engine.errors import InputError
-from sdm_engine.options import Options, option
-from sdm_engine.progress import Progress
+from sdm_engine.base import names
+from sdm_engine.base.arrays import Singles
+from sdm_engine.base.errors import InputError
+from sdm_engine.base.options import Options, option
+from sdm_engine.base.progress import Progress
 from sdm_engine.raster.band import Band
 from sdm_engine.raster.reading import positions_by
 from sdm_engine.raster.stack import Stack

@@ -6,11 +6,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from sdm_engine import names
+from sdm_engine.base import names
+from sdm_engine.base.errors import InputError
+from sdm_engine.base.options import Options, option
 from sdm_engine.climate import bioclim
 from sdm_engine.climate.year import Year, capacity_option, total
-from sdm_engine.errors import InputError
-from sdm_engine.options import Options, option
 
 _INITIALS = "jfmamjjasond"
 _ZHANG_UNITS = {

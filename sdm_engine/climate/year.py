@@ -7,10 +7,10 @@ from typing import Any
 
 import numpy as np
 
-from sdm_engine.arrays import Floats, Singles
-from sdm_engine.options import option
+from sdm_engine.base.arrays import Floats, Singles
+from sdm_engine.base.options import option
+from sdm_engine.data.sample import Variable
 from sdm_engine.raster.time_axis import MONTH_DAYS
-from sdm_engine.sample import Variable
 
 WEEKS = 52
 WEEK_DAYS = 365 / WEEKS

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from sdm_engine.arrays import Floats
+from sdm_engine.base.arrays import Floats
 
 _WINDOWS = 101
 _EDGE = 1e-12

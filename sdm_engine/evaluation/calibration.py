@@ -4,9 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from sdm_engine import newton
-from sdm_engine.arrays import Flags, Floats
-from sdm_engine.predictors.links import logistic, logit
+from sdm_engine.base.arrays import Flags, Floats
+from sdm_engine.numerics import newton
+from sdm_engine.numerics.links import logistic, logit
 
 # A weak prior on the slope per standard deviation keeps it finite where the classes separate.
 _RIDGE = 0.02

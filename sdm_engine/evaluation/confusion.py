@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from sdm_engine.arrays import Flags, Floats, Integers
+from sdm_engine.base.arrays import Flags, Floats, Integers
 
 
 def _ratio(top: np.ndarray, bottom: np.ndarray) -> Floats:

@@ -5,7 +5,7 @@ from dataclasses import asdict, dataclass, replace
 
 import numpy as np
 
-from sdm_engine.arrays import Flags, Floats, Integers, Singles
+from sdm_engine.base.arrays import Flags, Floats, Integers, Singles
 from sdm_engine.evaluation.metrics import (
     Metrics,
     agreement,

@@ -4,7 +4,7 @@ from dataclasses import asdict, dataclass, replace
 
 import numpy as np
 
-from sdm_engine.arrays import Flags
+from sdm_engine.base.arrays import Flags
 from sdm_engine.evaluation.boyce import boyce_index
 from sdm_engine.evaluation.calibration import log_loss, logits, miller
 from sdm_engine.evaluation.confusion import Sweep

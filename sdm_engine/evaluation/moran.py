@@ -6,11 +6,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from sdm_engine.arrays import Floats
-from sdm_engine.errors import InputError
-from sdm_engine.prepare.places import Places
-from sdm_engine.progress import DEFAULT_PROGRESS, Progress
-from sdm_engine.threads import in_parallel
+from sdm_engine.base.arrays import Floats
+from sdm_engine.base.errors import InputError
+from sdm_engine.base.progress import DEFAULT_PROGRESS, Progress
+from sdm_engine.base.threads import in_parallel
+from sdm_engine.data.places import Places
 
 LEAST_POINTS = 4
 MOST_POINTS = 250_000

@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from sdm_engine.arrays import Floats
-from sdm_engine.sample import COUNT
+from sdm_engine.base.arrays import Floats
+from sdm_engine.data.sample import COUNT
 
 
 @dataclass(frozen=True)

@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from sdm_engine.arrays import Floats
-from sdm_engine.errors import InputError
-from sdm_engine.sample import CONTINUOUS, ORDINAL, PRESENCE
+from sdm_engine.base.arrays import Floats
+from sdm_engine.base.errors import InputError
+from sdm_engine.data.sample import CONTINUOUS, ORDINAL, PRESENCE
 
 KINDS = ("response", "pearson", "deviance")
 

@@ -8,9 +8,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from sdm_engine.arrays import Flags, Floats, Integers
+from sdm_engine.base.arrays import Flags, Floats, Integers
+from sdm_engine.base.options import Options, option
 from sdm_engine.evaluation.confusion import Confusion, Ranking, Sweep
-from sdm_engine.options import Options, option
 
 _TIE = 1e-12
 _BRANCHES = 32

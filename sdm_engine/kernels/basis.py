@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from sdm_engine.arrays import Floats, Singles
+from sdm_engine.base.arrays import Floats, Singles
+from sdm_engine.kernels.codes import CLASS, HINGE, LINEAR, STEP
 from sdm_engine.kernels.compiler import kernel, reducing_kernel
-from sdm_engine.predictors.basis import CLASS, HINGE, LINEAR, STEP
 
 # Rows handled at once: few enough to stay in the processor's first cache.
 _RUN = 512

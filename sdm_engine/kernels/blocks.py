@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from sdm_engine.arrays import Indices, Singles
+from sdm_engine.base.arrays import Indices, Singles
 from sdm_engine.kernels.compiler import kernel
 from sdm_engine.kernels.lanes import LANES, extremes
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from sdm_engine.arrays import Floats, Integers, Singles
+from sdm_engine.base.arrays import Floats, Integers, Singles
 from sdm_engine.kernels.compiler import kernel, reducing_kernel
 
 _MOST_HALVINGS = 80

@@ -7,7 +7,7 @@ import math
 
 import numpy as np
 
-from sdm_engine.arrays import Floats
+from sdm_engine.base.arrays import Floats
 from sdm_engine.kernels.compiler import reducing_kernel
 
 # A millimetre: 180° east and 180° west differ only by rounding.

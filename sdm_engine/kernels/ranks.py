@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from sdm_engine.arrays import Integers, Singles
+from sdm_engine.base.arrays import Integers, Singles
 from sdm_engine.kernels.compiler import kernel
 
 _RUN = 256

@@ -5,11 +5,11 @@ Values are whole levels from 0 to 253. `predictors.rules` describes the genes.
 
 import numpy as np
 
-from sdm_engine.arrays import Flags, Indices, Integers, Singles
+from sdm_engine.base.arrays import Flags, Indices, Integers, Singles
 from sdm_engine.kernels.blocks import in_blocks
+from sdm_engine.kernels.codes import LOGIT, NEGATED, TOP_LEVEL
 from sdm_engine.kernels.compiler import kernel
 from sdm_engine.kernels.lanes import LANES, at_most
-from sdm_engine.predictors.rules import LOGIT, NEGATED, TOP_LEVEL
 
 _u = np.uint64
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from sdm_engine.arrays import Flags, Floats, Integers
+from sdm_engine.base.arrays import Flags, Floats, Integers
 from sdm_engine.kernels.compiler import kernel
 
 

@@ -4,7 +4,7 @@ import heapq
 
 import numpy as np
 
-from sdm_engine.arrays import Flags, Singles
+from sdm_engine.base.arrays import Flags, Singles
 from sdm_engine.kernels.compiler import kernel
 
 # With a knight's moves as well, a path is at most 2.8% longer than the straight line.

@@ -11,7 +11,7 @@ unused, and the roots follow it.
 
 import numpy as np
 
-from sdm_engine.arrays import Indices, Singles
+from sdm_engine.base.arrays import Indices, Singles
 from sdm_engine.kernels.blocks import box_of, in_blocks
 from sdm_engine.kernels.compiler import kernel
 from sdm_engine.kernels.lanes import LANES, add_either, at_most, store, totals_of

@@ -5,9 +5,10 @@ from itertools import combinations
 
 import numpy as np
 
-from sdm_engine.arrays import Floats, Integers, Singles
+from sdm_engine.base.arrays import Floats, Integers, Singles
 from sdm_engine.evaluation.confusion import Confusion
 from sdm_engine.maps.pooling import Moments
+from sdm_engine.raster.writer import MapClass
 
 
 @dataclass(frozen=True, eq=False)
@@ -106,3 +107,12 @@ def richness(current: Singles, future: Singles | None) -> Singles:
         pool = sums[0] + sums[2]
         sums.append((sums[2] + sums[3]) / np.where(pool > 0, pool, np.nan))
     return np.where(known.any(axis=0), sums, np.nan).astype(np.float32)
+
+
+def overlay_classes(count: int) -> list[MapClass]:
+    def colour(votes: int) -> str:
+        if votes in (0, count):
+            return "#009e73" if votes else "#ebebeb"
+        return "#d55e00" if 2 * votes <= count else "#0072b2"
+
+    return [MapClass(votes, f"{votes} of {count}", colour(votes)) for votes in range(count + 1)]

@@ -7,8 +7,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from sdm_engine.arrays import Floats, Singles
-from sdm_engine.options import Options, option
+from sdm_engine.base.arrays import Floats, Singles
+from sdm_engine.base.options import Options, option
 
 METHODS = {
     "mean": "the plain mean",

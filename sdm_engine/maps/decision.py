@@ -2,9 +2,9 @@
 
 from dataclasses import dataclass
 
-from sdm_engine.arrays import Singles
+from sdm_engine.base.arrays import Singles
+from sdm_engine.base.options import Options, option
 from sdm_engine.maps.range_change import binary
-from sdm_engine.options import Options, option
 from sdm_engine.raster.writer import MapClass
 
 UNSUITABLE, UNCERTAIN, SUITABLE = range(3)

@@ -5,11 +5,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from sdm_engine import geodesy
-from sdm_engine.arrays import Flags, Singles
-from sdm_engine.errors import InputError
-from sdm_engine.options import Options, option
-from sdm_engine.prepare.blocks import places_km
+from sdm_engine.base.arrays import Flags, Singles
+from sdm_engine.base.errors import InputError
+from sdm_engine.base.options import Options, option
+from sdm_engine.data import geodesy
+from sdm_engine.prepare.folds.blocks import places_km
 from sdm_engine.raster.grid import Grid
 from sdm_engine.raster.writer import MapClass
 
@@ -90,3 +90,15 @@ def _places(grid: Grid) -> Singles:
             )
         places[rows] = (found - middle).reshape(-1, grid.width, 3)
     return places
+
+
+@dataclass(frozen=True)
+class Stepping(Dispersal):
+    baseline_year: float = option(
+        1995.0,
+        "Middle year of the baseline",
+        "Dispersal starts then.",
+        low=0,
+        high=3000,
+        advanced=True,
+    )

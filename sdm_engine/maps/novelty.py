@@ -5,8 +5,8 @@ from functools import cached_property
 
 import numpy as np
 
-from sdm_engine.algorithms.whitening import independent_variables, on_all_variables, whitening
-from sdm_engine.arrays import Flags, Floats, Singles
+from sdm_engine.base.arrays import Flags, Floats, Singles
+from sdm_engine.numerics.whitening import independent_variables, on_all_variables, whitening
 from sdm_engine.predictors.ellipsoids import Ellipsoids
 from sdm_engine.raster.writer import MapClass
 

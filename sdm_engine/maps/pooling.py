@@ -6,10 +6,10 @@ from functools import cached_property
 
 import numpy as np
 
-from sdm_engine.arrays import Flags, Floats, Integers, Singles
-from sdm_engine.errors import InputError, listing
+from sdm_engine.base.arrays import Flags, Floats, Integers, Singles
+from sdm_engine.base.errors import InputError, listing
+from sdm_engine.base.options import Options, option
 from sdm_engine.maps.consensus import METHODS, Consensus, combine, skill_weights
-from sdm_engine.options import Options, option
 
 POOLS = METHODS | {
     "committee": "the share of members at or above their own thresholds",
@@ -239,3 +239,8 @@ def first_component(correlations: Floats) -> Floats:
     """The size of each member's correlation with the first principal component."""
     sizes, vectors = np.linalg.eigh(correlations)
     return np.abs(vectors[:, -1]) * np.sqrt(max(sizes[-1], 0))
+
+
+def cluster_names(pool: Pool) -> list[str]:
+    shares = np.bincount(pool.clusters) / len(pool.clusters)
+    return [f"cluster {number} ({share:.0%})" for number, share in enumerate(shares, 1)]

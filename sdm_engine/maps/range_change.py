@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from sdm_engine import geodesy
-from sdm_engine.arrays import Floats, Singles
+from sdm_engine.base.arrays import Floats, Singles
+from sdm_engine.data import geodesy
 from sdm_engine.raster.grid import Grid, Tile
 from sdm_engine.raster.writer import MapClass
 

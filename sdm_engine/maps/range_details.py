@@ -1,13 +1,18 @@
 """More about a range's change: its weighted centre, its edges, and how much is extrapolated."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from sdm_engine import geodesy
-from sdm_engine.arrays import Floats, Singles
+from sdm_engine.base.arrays import Floats, Singles
+from sdm_engine.data import geodesy
+from sdm_engine.maps.range_change import (
+    RangeChange,
+)
 from sdm_engine.maps.tally import Tally
 from sdm_engine.raster.grid import Grid, Tile
+
+_AREAS = "current_km2", "future_km2", "lost_km2", "kept_km2", "gained_km2"
 
 # The edges of a range leave this share of its area beyond them, so that no stray cell sets one.
 EDGE_SHARE = 0.05
@@ -89,3 +94,57 @@ def shifts(current: Extent, future: Extent) -> dict[str, float]:
     return found | {
         f"{edge}_shift_m": after[edge] - before[edge] for edge in ("lower_edge", "upper_edge")
     }
+
+
+@dataclass(frozen=True, eq=False)
+class Change(RangeChange):
+    """A range's change with its details. Tiles' changes add up.
+
+    `by_zone` is keyed by 4 × zone + class. `novel` holds the future range, and in the keys above 10
+    all land, by code of extrapolation.
+    """
+
+    current: Extent = Extent.nothing()  # noqa: RUF009 (it is frozen)
+    future: Extent = Extent.nothing()  # noqa: RUF009
+    by_zone: Tally = Tally()  # noqa: RUF009
+    novel: Tally = Tally()  # noqa: RUF009
+    zone_names: tuple[str, ...] = ()
+
+    def __add__(self, other: RangeChange) -> "Change":
+        assert isinstance(other, Change)
+        details = {
+            k: getattr(self, k) + getattr(other, k)
+            for k in ("current", "future", "by_zone", "novel")
+        }
+        return replace(self, **vars(super().__add__(other)), **details)
+
+    def row(self) -> dict[str, float]:
+        """The future range assumes unlimited dispersal; with none, it is the kept area."""
+        row = {name: getattr(self, name) for name in (*_AREAS, "rci")}
+        row["rci_no_dispersal"] = (
+            self.kept_km2 / self.current_km2 - 1 if self.current_km2 else np.nan
+        )
+        if self.novel.keys.size:
+            keys, areas = self.novel.keys, self.novel.sums
+            beyond = float(areas[(keys == 1) | (keys == 2)].sum())
+            row["extrapolated_share"] = beyond / self.future_km2 if self.future_km2 else np.nan
+            row["novel_class_km2"] = float(areas[keys == 12].sum())
+        row |= {name: getattr(self, name) for name in ("left_out_km2", "shift_km", "shift_bearing")}
+        return row | shifts(self.current, self.future)
+
+    def zone_rows(self) -> list[dict[str, str | float]]:
+        zones, classes = np.divmod(self.by_zone.keys, 4)
+        distinct, places = np.unique(zones, return_inverse=True)
+        areas = np.zeros((len(distinct), 4))
+        areas[places, classes] = self.by_zone.sums
+        rows: list[dict[str, str | float]] = []
+        for zone, own in zip(distinct.tolist(), areas, strict=True):
+            change, name = (
+                RangeChange(own, np.zeros((4, 3))),
+                self.zone_names[zone] if self.zone_names else str(zone),
+            )
+            rows.append(
+                {"zone": name, "zone_km2": float(own.sum())}
+                | {k: getattr(change, k) for k in (*_AREAS, "rci")}
+            )
+        return rows

@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from sdm_engine.arrays import Floats, Integers
+from sdm_engine.base.arrays import Floats, Integers
 
 
 @dataclass(frozen=True, eq=False)

@@ -6,9 +6,9 @@ from functools import cached_property
 
 import numpy as np
 
-from sdm_engine.arrays import Floats, Singles
+from sdm_engine.base.arrays import Floats, Singles
+from sdm_engine.base.options import Options, option
 from sdm_engine.maps.consensus import spread
-from sdm_engine.options import Options, option
 from sdm_engine.raster.writer import MapClass
 
 INTERACTIONS = "interactions"
@@ -152,3 +152,8 @@ def refugia(shares: Singles, least: float) -> Singles:
     _, lose, keep = shares
     classes = np.where(keep >= np.float32(least), 2, lose + keep > 0)
     return np.where(np.isnan(keep), np.nan, classes).astype(np.float32)
+
+
+def overall_shares(partition: Partition, squares: Floats) -> dict[str, float]:
+    shares = squares / squares.sum() if squares.any() else np.full(len(squares), np.nan)
+    return dict(zip(partition.sources, shares.tolist(), strict=True))

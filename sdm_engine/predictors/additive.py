@@ -6,11 +6,11 @@ from typing import Self
 
 import numpy as np
 
-from sdm_engine.arrays import Floats, Singles
-from sdm_engine.errors import InputError
+from sdm_engine.base.arrays import Floats, Singles
+from sdm_engine.base.errors import InputError
+from sdm_engine.numerics.links import INVERSE_LINKS, expected_class, logistic
 from sdm_engine.predictors.basis import Basis
 from sdm_engine.predictors.expression import Expression
-from sdm_engine.predictors.links import INVERSE_LINKS, expected_class, logistic
 from sdm_engine.predictors.predictor import MOST_COLUMNS, Predictor, all_finite, require
 
 

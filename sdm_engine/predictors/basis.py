@@ -7,14 +7,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from sdm_engine.arrays import Floats, Integers, Singles
+from sdm_engine.base.arrays import Floats, Integers, Singles
+from sdm_engine.kernels.codes import CLASS, LINEAR
 from sdm_engine.predictors.predictor import all_finite, all_within, require
-
-# The shapes of a factor, with z = (x - origin) × scale. Model files hold these numbers.
-LINEAR = 0  # z
-HINGE = 1  # max(z, 0)
-STEP = 2  # 1 if x > origin
-CLASS = 3  # 1 if x = origin
 
 _HIGHEST_POWER = 16
 

@@ -5,7 +5,7 @@ from typing import Self
 
 import numpy as np
 
-from sdm_engine.arrays import Floats, Integers, Singles
+from sdm_engine.base.arrays import Floats, Integers, Singles
 from sdm_engine.evaluation.calibration import Calibration
 from sdm_engine.predictors.predictor import Predictor, all_finite, all_within, require
 

@@ -5,8 +5,8 @@ from functools import reduce
 
 import numpy as np
 
-from sdm_engine.arrays import Floats, Singles
-from sdm_engine.predictors.links import logistic
+from sdm_engine.base.arrays import Floats, Singles
+from sdm_engine.numerics.links import logistic
 from sdm_engine.predictors.predictor import Predictor, require
 
 

@@ -4,10 +4,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from sdm_engine.arrays import Floats, Singles
+from sdm_engine.base.arrays import Floats, Singles
+from sdm_engine.base.errors import InputError
+from sdm_engine.base.options import Options, option
 from sdm_engine.climate.year import WEEKS, Year, capacity_option, total
-from sdm_engine.errors import InputError
-from sdm_engine.options import Options, option
 from sdm_engine.predictors.box import trapezoid
 from sdm_engine.predictors.monthly import Monthly
 

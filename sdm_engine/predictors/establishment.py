@@ -4,10 +4,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from sdm_engine.arrays import Floats
+from sdm_engine.base.arrays import Floats
+from sdm_engine.base.errors import InputError
+from sdm_engine.base.options import Options, option
 from sdm_engine.climate.year import Year, capacity_option
-from sdm_engine.errors import InputError
-from sdm_engine.options import Options, option
 from sdm_engine.predictors.monthly import Monthly
 
 _BASE = 5.0

@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from sdm_engine.arrays import Floats, Singles
-from sdm_engine.predictors.links import INVERSE_LINKS, logistic
+from sdm_engine.base.arrays import Floats, Singles
+from sdm_engine.numerics.links import INVERSE_LINKS, logistic
 from sdm_engine.predictors.predictor import Predictor, all_finite, require
 
 NUMBER, VARIABLE = "number", "variable"

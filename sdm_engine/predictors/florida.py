@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from sdm_engine.arrays import Floats, Singles
+from sdm_engine.base.arrays import Floats, Singles
 from sdm_engine.climate.year import Year, total
 from sdm_engine.predictors.box import Box
 from sdm_engine.predictors.monthly import Monthly

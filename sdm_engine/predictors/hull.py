@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from sdm_engine.arrays import Flags, Floats, Integers, Singles
+from sdm_engine.base.arrays import Flags, Floats, Integers, Singles
 from sdm_engine.predictors.box import Box
 from sdm_engine.predictors.predictor import Predictor, all_finite, all_within, require
 

@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from sdm_engine.arrays import Floats, Singles
-from sdm_engine.predictors.links import logistic
+from sdm_engine.base.arrays import Floats, Singles
+from sdm_engine.numerics.links import logistic
 from sdm_engine.predictors.predictor import MOST_COLUMNS, Predictor, all_finite, require
 from sdm_engine.predictors.segmentation import Segmentation
 

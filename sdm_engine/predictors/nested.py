@@ -2,7 +2,7 @@
 
 from abc import abstractmethod
 
-from sdm_engine.arrays import Floats, Singles
+from sdm_engine.base.arrays import Floats, Singles
 from sdm_engine.predictors.predictor import Predictor
 
 

@@ -4,9 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from sdm_engine.arrays import Floats, Singles
+from sdm_engine.base.arrays import Floats, Singles
+from sdm_engine.numerics.links import logistic
 from sdm_engine.predictors.basis import Basis
-from sdm_engine.predictors.links import logistic
 from sdm_engine.predictors.predictor import Predictor, all_finite, require
 
 

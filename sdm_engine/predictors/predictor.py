@@ -5,8 +5,8 @@ from typing import ClassVar, Self
 
 import numpy as np
 
-from sdm_engine.arrays import Floats, Singles
-from sdm_engine.errors import InputError
+from sdm_engine.base.arrays import Floats, Singles
+from sdm_engine.base.errors import InputError
 
 # The most values that a predictor may work out for each row, which bounds its memory.
 MOST_COLUMNS = 5000

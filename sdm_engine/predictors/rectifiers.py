@@ -5,9 +5,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from sdm_engine.arrays import Floats, Singles
+from sdm_engine.base.arrays import Floats, Singles
+from sdm_engine.numerics.links import logistic
 from sdm_engine.predictors.basis import Basis
-from sdm_engine.predictors.links import logistic
 from sdm_engine.predictors.predictor import MOST_COLUMNS, Predictor, all_finite, require
 
 # Weight decay leaves many units with no weight above this, and they add nothing to a score.

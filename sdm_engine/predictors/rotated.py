@@ -5,7 +5,7 @@ from typing import Self
 
 import numpy as np
 
-from sdm_engine.arrays import Floats, Integers, Singles
+from sdm_engine.base.arrays import Floats, Integers, Singles
 from sdm_engine.predictors.nested import Nested
 from sdm_engine.predictors.predictor import MOST_COLUMNS, Predictor, all_finite, all_within, require
 

@@ -4,13 +4,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from sdm_engine.arrays import Flags, Floats, Indices, Singles
+from sdm_engine.base.arrays import Flags, Floats, Indices, Singles
+from sdm_engine.kernels.codes import KINDS, TOP_LEVEL
 from sdm_engine.predictors.predictor import Predictor, all_finite, all_within, require
 from sdm_engine.predictors.trees import Recoding, recoded
-
-ATOMIC, RANGE, NEGATED, LOGIT = KINDS = range(4)
-# As in GARP, a variable's training range is cut into 254 levels.
-TOP_LEVEL = 253
 
 
 @dataclass(frozen=True, eq=False)

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from sdm_engine.arrays import Floats, Singles
+from sdm_engine.base.arrays import Floats, Singles
 from sdm_engine.predictors.predictor import require
 
 MOST_LEVELS = 6

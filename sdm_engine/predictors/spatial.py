@@ -5,12 +5,12 @@ from typing import Self
 
 import numpy as np
 
-from sdm_engine.arrays import Floats, Integers, Singles
-from sdm_engine.predictors.links import logistic
+from sdm_engine.base.arrays import Floats, Integers, Singles
+from sdm_engine.data.places import MEAN_RADIUS_KM, Places
+from sdm_engine.numerics.links import logistic
 from sdm_engine.predictors.nested import Nested
 from sdm_engine.predictors.predictor import MOST_COLUMNS, Predictor, all_finite, all_within, require
-from sdm_engine.prepare.places import MEAN_RADIUS_KM, Places
-from sdm_engine.prepare.spatial_terms import Pattern
+from sdm_engine.predictors.spatial_terms import Pattern
 
 
 @dataclass(frozen=True)

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from sdm_engine.arrays import Floats, Integers, Singles
+from sdm_engine.base.arrays import Floats, Integers, Singles
 from sdm_engine.predictors.predictor import Predictor, all_finite, all_within, require
 
 MOST_AXES = 4

@@ -7,8 +7,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from sdm_engine.arrays import Floats, Indices, Singles
-from sdm_engine.predictors.links import INVERSE_LINKS
+from sdm_engine.base.arrays import Floats, Indices, Singles
+from sdm_engine.numerics.links import INVERSE_LINKS
 from sdm_engine.predictors.predictor import Predictor, all_finite, all_within, require
 
 _SPLIT = np.dtype([("variable", "u4"), ("threshold", "f4"), ("link", "u4", 2), ("value", "i4", 2)])

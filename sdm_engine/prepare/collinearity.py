@@ -4,11 +4,11 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from sdm_engine import names
-from sdm_engine.arrays import Floats
-from sdm_engine.options import Options, option
+from sdm_engine.base import names
+from sdm_engine.base.arrays import Floats
+from sdm_engine.base.options import Options, option
+from sdm_engine.data.sample import Sample, Variable
 from sdm_engine.predictors.rotated import Rotation
-from sdm_engine.sample import Sample, Variable
 
 # A share of variance that is rounding error.
 _NOTHING = 1e-12

@@ -5,12 +5,15 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from sdm_engine import names
-from sdm_engine.arrays import Flags, Floats
-from sdm_engine.errors import InputError, listing
-from sdm_engine.geodesy import Points
-from sdm_engine.options import option
-from sdm_engine.prepare.contrast import (
+from sdm_engine.base import names
+from sdm_engine.base.arrays import Flags, Floats
+from sdm_engine.base.errors import InputError, listing
+from sdm_engine.base.options import option
+from sdm_engine.base.progress import Progress
+from sdm_engine.data.geodesy import Points
+from sdm_engine.data.sample import Dropped, Sample, Variable
+from sdm_engine.prepare.background.options import Drawing
+from sdm_engine.prepare.background.sources import (
     Account,
     Contrast,
     Draws,
@@ -19,19 +22,16 @@ from sdm_engine.prepare.contrast import (
     first_of_each,
     given_background,
 )
-from sdm_engine.prepare.drawing import Drawing
-from sdm_engine.prepare.extraction import Sites, all_points, sites_in, sites_on, variables_in
-from sdm_engine.prepare.fields import Fields
-from sdm_engine.prepare.fill import without_fills
-from sdm_engine.prepare.locating import locate, locate_on
-from sdm_engine.prepare.records import Records
-from sdm_engine.prepare.strata import check_classes
-from sdm_engine.prepare.study_area import StudyArea
-from sdm_engine.prepare.target_group import blended, community_of
-from sdm_engine.progress import Progress
+from sdm_engine.prepare.background.strata import check_classes
+from sdm_engine.prepare.background.target_group import blended, community_of
+from sdm_engine.prepare.records.fields import Fields
+from sdm_engine.prepare.records.locating import locate, locate_on
+from sdm_engine.prepare.records.species import Records
+from sdm_engine.prepare.region.study_area import StudyArea
+from sdm_engine.prepare.values.extraction import Sites, all_points, sites_in, sites_on, variables_in
+from sdm_engine.prepare.values.fill import without_fills
 from sdm_engine.raster.band import Band, Layer
 from sdm_engine.raster.stack import Stack, stack_of
-from sdm_engine.sample import Dropped, Sample, Variable
 
 
 @dataclass(frozen=True)

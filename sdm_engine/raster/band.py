@@ -9,12 +9,14 @@ from dataclasses import dataclass, field, replace
 from pathlib import PurePath
 from typing import Any
 
-from sdm_engine import geodesy
-from sdm_engine.errors import InputError
-from sdm_engine.outputs import PathLike
+from sdm_engine.base.errors import InputError, listing
+from sdm_engine.base.outputs import PathLike
+from sdm_engine.data import geodesy
 from sdm_engine.raster import time_axis
 from sdm_engine.raster.grid import Grid
 from sdm_engine.raster.resampling import method_between
+
+RASTER_SUFFIXES = (".tif", ".tiff", ".asc", ".bil", ".grd", ".img", ".nc", ".vrt", ".sdat", ".rst")
 
 COORDINATES = ("longitude", "latitude")
 
@@ -179,3 +181,14 @@ def _grid_of(layer: Layer, dataset: Any) -> Grid:
     if crs is None and grid.fits_in_degrees and "degrees_east" in dataset.tags().values():
         return replace(grid, crs=geodesy.LONLAT)
     return grid
+
+
+def single_band(layer: LayerLike) -> Band:
+    """The one band of a map."""
+    bands = bands_of(layer)
+    if len(bands) > 1:
+        raise InputError(
+            f"{bands[0].file_name} has {len(bands)} bands ({listing(b.name for b in bands)}); "
+            "give a map with one band."
+        )
+    return bands[0]

@@ -8,10 +8,10 @@ from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
-from sdm_engine import geodesy
-from sdm_engine.arrays import Floats, Integers
-from sdm_engine.errors import InputError
-from sdm_engine.geodesy import Points
+from sdm_engine.base.arrays import Floats, Integers
+from sdm_engine.base.errors import InputError
+from sdm_engine.data import geodesy
+from sdm_engine.data.geodesy import Points
 
 # In cells. It absorbs the rounding of a coordinate that is meant to lie on an edge.
 _EDGE_TOLERANCE = 1e-7
@@ -111,7 +111,7 @@ class Grid:
 
     def overlaps(self, other: "Grid") -> bool:
         """Whether the two share any ground, judged on a lattice of 65 × 65 points of each."""
-        rows, columns = np.mgrid[0:1:65j, 0:1:65j].reshape(2, -1)
+        rows, columns = np.indices((65, 65)).reshape(2, -1) / 64
         return self.matches(other) or any(
             (outer.cells_at(inner.points(rows * inner.height, columns * inner.width)) >= 0).any()
             for inner, outer in ((self, other), (other, self))

@@ -10,8 +10,8 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from sdm_engine.arrays import Flags, Integers, Singles
-from sdm_engine.errors import InputError
+from sdm_engine.base.arrays import Flags, Integers, Singles
+from sdm_engine.base.errors import InputError
 from sdm_engine.raster.band import COORDINATES, Band, Layer
 from sdm_engine.raster.grid import Grid, Tile
 from sdm_engine.raster.resampling import NEAREST, Resampler, method_between

@@ -8,8 +8,8 @@ from collections.abc import Callable
 
 import numpy as np
 
-from sdm_engine import geodesy
-from sdm_engine.arrays import Floats, Integers, Singles
+from sdm_engine.base.arrays import Floats, Integers, Singles
+from sdm_engine.data import geodesy
 from sdm_engine.raster.grid import GRID_TOLERANCE, Grid, Tile
 
 NEAREST, BILINEAR, AVERAGE, MODE = "nearest", "bilinear", "average", "mode"

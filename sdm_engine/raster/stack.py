@@ -9,16 +9,16 @@ from typing import TypeVar
 
 import numpy as np
 
-from sdm_engine import geodesy
-from sdm_engine.arrays import Integers, Singles
-from sdm_engine.errors import InputError, listing
-from sdm_engine.geodesy import Points
-from sdm_engine.progress import DEFAULT_PROGRESS, Progress
+from sdm_engine.base.arrays import Integers, Singles
+from sdm_engine.base.errors import InputError, listing
+from sdm_engine.base.progress import DEFAULT_PROGRESS, Progress
+from sdm_engine.base.threads import in_parallel, thread_count
+from sdm_engine.data import geodesy
+from sdm_engine.data.geodesy import Points
 from sdm_engine.raster.band import Band, LayerLike, bands_of, resampling_method
 from sdm_engine.raster.grid import Grid, Tile
 from sdm_engine.raster.reading import Fill as Fill
 from sdm_engine.raster.reading import Reader
-from sdm_engine.threads import in_parallel, thread_count
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")

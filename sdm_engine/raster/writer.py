@@ -10,7 +10,7 @@ from xml.etree import ElementTree  # nosec B405: only writes
 
 import numpy as np
 
-from sdm_engine.errors import OutputError
+from sdm_engine.base.errors import OutputError
 from sdm_engine.raster.grid import Grid, Tile
 
 CLASS_NODATA = 255

@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from sdm_engine import geodesy
-from sdm_engine.arrays import Flags, Floats
-from sdm_engine.geodesy import Points
+from sdm_engine.base.arrays import Flags, Floats
+from sdm_engine.data import geodesy
+from sdm_engine.data.geodesy import Points
 from sdm_engine.raster.grid import Grid, Tile
 
 _PIECES = 200

@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from sdm_engine.arrays import Floats
+from sdm_engine.base.arrays import Floats
+from sdm_engine.data.geodesy import Points, in_degrees
 from sdm_engine.evaluation.moran import Moran, Structure
-from sdm_engine.geodesy import Points, in_degrees
 from sdm_engine.report.drawing import COLOURS, as_map, literal, new_figure, thinned, tidy
 from sdm_engine.report.page import Block, Heading, Picture, Text, table_of, write_page
 

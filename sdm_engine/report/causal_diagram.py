@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from sdm_engine.arrays import Flags, Floats
-from sdm_engine.causal_paths import PathAnalysis
+from sdm_engine.analysis.causal_paths import PathAnalysis
+from sdm_engine.base.arrays import Flags, Floats
 from sdm_engine.report.drawing import COLOURS, literal, new_figure
 from sdm_engine.report.page import Picture
 

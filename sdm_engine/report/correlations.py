@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from sdm_engine.arrays import Floats
+from sdm_engine.base.arrays import Floats
 from sdm_engine.report.drawing import literal, new_figure
 from sdm_engine.report.page import Picture
 

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from sdm_engine import geodesy
+from sdm_engine.data import geodesy
 
 # Okabe and Ito's colours, which the colour-blind can tell apart.
 COLOURS = ("#0072b2", "#e69f00", "#009e73", "#cc79a7", "#56b4e9", "#d55e00", "#999999")

@@ -7,13 +7,14 @@ from typing import Any
 
 import numpy as np
 
-from sdm_engine.causal_paths import PathAnalysis
-from sdm_engine.explanation import Response, Surface
-from sdm_engine.importance import Importance
-from sdm_engine.model import Model
-from sdm_engine.occupancy_fit import OccupancyFit
-from sdm_engine.partitioning import Partition
-from sdm_engine.preview import Preview
+from sdm_engine.analysis.causal_paths import PathAnalysis
+from sdm_engine.analysis.explanation import Response, Surface
+from sdm_engine.analysis.importance import Importance
+from sdm_engine.analysis.partitioning import Partition
+from sdm_engine.data.sample import Sample
+from sdm_engine.fitting.occupancy import OccupancyFit
+from sdm_engine.models.model import Model
+from sdm_engine.projection.preview import Preview
 from sdm_engine.report import figures
 from sdm_engine.report.causal_diagram import diagram_picture
 from sdm_engine.report.correlations import correlation_picture
@@ -29,7 +30,6 @@ from sdm_engine.report.page import (
     table_of,
     write_page,
 )
-from sdm_engine.sample import Sample
 
 _INDEPENDENT = "Limits and tests assume independent rows, so spatial autocorrelation flatters them."
 

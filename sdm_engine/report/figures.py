@@ -6,11 +6,12 @@ from typing import Any
 
 import numpy as np
 
-from sdm_engine.assessment import Assessment
-from sdm_engine.explanation import Response
-from sdm_engine.model import Model
-from sdm_engine.predictors.links import logit
-from sdm_engine.preview import Preview
+from sdm_engine.analysis.explanation import Response
+from sdm_engine.data.sample import CONTINUOUS, Sample
+from sdm_engine.models.assessment import Assessment
+from sdm_engine.models.model import Model
+from sdm_engine.numerics.links import logit
+from sdm_engine.projection.preview import Preview
 from sdm_engine.report.drawing import (
     COLOURS,
     as_map,
@@ -22,7 +23,6 @@ from sdm_engine.report.drawing import (
     tidy,
 )
 from sdm_engine.report.page import Columns, Picture, stacked
-from sdm_engine.sample import CONTINUOUS, Sample
 
 _PANELS_ACROSS = 3
 _CURVE_POINTS = 400

@@ -7,13 +7,13 @@ from typing import Any
 
 import numpy as np
 
-from sdm_engine.algorithms.algorithm import Finding
+from sdm_engine.algorithms.common.algorithm import Finding
 from sdm_engine.maps.range_change import CHANGE_CLASSES
-from sdm_engine.model import Model
-from sdm_engine.prepare.scenario_names import middle_year
+from sdm_engine.models.model import Model
+from sdm_engine.raster.thumbnails import Thumbnail
 from sdm_engine.report.drawing import COLOURS, as_map, literal, new_figure, score_ramp, tidy
 from sdm_engine.report.page import Block, Heading, Picture, Text, shown, stacked, write_page
-from sdm_engine.thumbnails import Thumbnail
+from sdm_engine.scenarios.labels import middle_year
 
 Rows = Sequence[Mapping[str, Any]]
 

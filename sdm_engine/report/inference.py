@@ -5,8 +5,8 @@ from pathlib import Path
 
 import numpy as np
 
-from sdm_engine.learning import LearningCurve
-from sdm_engine.null_scores import NullTest
+from sdm_engine.analysis.learning import LearningCurve
+from sdm_engine.analysis.null_scores import NullTest
 from sdm_engine.report.drawing import COLOURS, new_figure, tidy
 from sdm_engine.report.page import Picture, Text, table_of, write_page
 

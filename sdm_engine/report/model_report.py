@@ -6,16 +6,17 @@ from pathlib import Path
 
 import numpy as np
 
-from sdm_engine.algorithms.algorithm import Finding
-from sdm_engine.assessment import Assessment
-from sdm_engine.explanation import Response
-from sdm_engine.model import Model
-from sdm_engine.preview import Preview
+from sdm_engine.algorithms.common.algorithm import Finding
+from sdm_engine.analysis.explanation import Response, response_curves
+from sdm_engine.base.progress import Progress
+from sdm_engine.data.sample import Sample
+from sdm_engine.models.assessment import Assessment, cautions
+from sdm_engine.models.model import Model
+from sdm_engine.projection.preview import Preview, preview_of
 from sdm_engine.report import figures
 from sdm_engine.report.odmap import methods_blocks, title_of
 from sdm_engine.report.page import Block, Heading, Text, shown, write_page
 from sdm_engine.report.scores import score_blocks, verdict
-from sdm_engine.sample import Sample
 
 _RELATIVE = (
     "Without absences, scores rank places but are not probabilities, and they reflect where people "
@@ -108,3 +109,10 @@ def _ranges(sample: Sample) -> Finding:
         for item, values in zip(sample.variables, sample.values.T, strict=True)
     )
     return Finding("", ("Variable", "At presences", "At all rows"), rows)
+
+
+def report_on(
+    model: Model, assessments: Sequence[Assessment], path: Path, progress: Progress
+) -> None:
+    responses, preview = response_curves(model), preview_of(model, progress)
+    write_report(path, model, assessments, responses, cautions(model), preview)

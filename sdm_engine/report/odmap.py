@@ -5,16 +5,16 @@ from pathlib import PurePath
 
 import numpy as np
 
-from sdm_engine import geodesy
-from sdm_engine.algorithms.algorithm import Finding
+from sdm_engine.algorithms.common.algorithm import Finding
 from sdm_engine.algorithms.table import REFITTABLE
-from sdm_engine.assessment import Assessment
-from sdm_engine.errors import listing
+from sdm_engine.base.errors import listing
+from sdm_engine.base.options import Value
+from sdm_engine.data import geodesy
 from sdm_engine.maps.consensus import METHODS
-from sdm_engine.member import Member
-from sdm_engine.model import Model
-from sdm_engine.options import Value
-from sdm_engine.preview import Preview
+from sdm_engine.models.assessment import Assessment
+from sdm_engine.models.member import Member
+from sdm_engine.models.model import Model
+from sdm_engine.projection.preview import Preview
 from sdm_engine.report.page import Block, Heading, Text
 
 _YOURS = "For the authors to state."

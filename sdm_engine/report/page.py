@@ -11,9 +11,9 @@ from typing import Any
 
 import numpy as np
 
-from sdm_engine import names
-from sdm_engine.algorithms.algorithm import Finding
-from sdm_engine.delimited import as_inert_text
+from sdm_engine.algorithms.common.algorithm import Finding
+from sdm_engine.base import names
+from sdm_engine.data.delimited import as_inert_text
 
 Columns = Mapping[str, Sequence[Any] | np.ndarray]
 

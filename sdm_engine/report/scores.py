@@ -4,9 +4,9 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from sdm_engine.algorithms.algorithm import Finding
-from sdm_engine.assessment import Assessment, band
-from sdm_engine.errors import listing
+from sdm_engine.algorithms.common.algorithm import Finding
+from sdm_engine.base.errors import listing
+from sdm_engine.models.assessment import Assessment, band
 from sdm_engine.report import figures
 from sdm_engine.report.page import Block, Heading, Text, shown
 

@@ -7,15 +7,20 @@ from typing import Any
 
 import numpy as np
 
-from sdm_engine import seeds
-from sdm_engine.algorithms.algorithm import Algorithm
-from sdm_engine.arrays import Floats, Integers, Singles
-from sdm_engine.errors import FitError
+from sdm_engine.algorithms.common.algorithm import Algorithm
+from sdm_engine.base import seeds
+from sdm_engine.base.arrays import Floats, Integers, Singles
+from sdm_engine.base.errors import FitError
+from sdm_engine.base.options import Value
+from sdm_engine.base.progress import Progress
+from sdm_engine.base.provenance import provenance
+from sdm_engine.base.threads import in_parallel
+from sdm_engine.data.sample import Sample
 from sdm_engine.evaluation.confusion import Sweep
 from sdm_engine.evaluation.held_out import HeldOut
 from sdm_engine.evaluation.metrics import discrimination, has_both_classes
 from sdm_engine.evaluation.thresholds import Evidence, Thresholding, choose_threshold
-from sdm_engine.fitting import (
+from sdm_engine.fitting.ensemble import (
     Fitting,
     by_label,
     gathered,
@@ -26,16 +31,11 @@ from sdm_engine.fitting import (
 )
 from sdm_engine.maps.consensus import Consensus, skill_weights
 from sdm_engine.maps.pooling import Moments, Pool, Pooling, Voice
-from sdm_engine.member import Member
-from sdm_engine.model import Failure, Model
-from sdm_engine.options import Value
-from sdm_engine.prepare.folds import Design, Split, make_splits
+from sdm_engine.models.member import Member
+from sdm_engine.models.model import Failure, Model
+from sdm_engine.prepare.folds.designs import Design, Split, make_splits
 from sdm_engine.prepare.training import Training
-from sdm_engine.progress import Progress
-from sdm_engine.provenance import provenance
-from sdm_engine.sample import Sample
 from sdm_engine.study.design import Studying, folding_of
-from sdm_engine.threads import in_parallel
 
 # In place of a split's number, the fit to all the rows.
 FINAL = -1

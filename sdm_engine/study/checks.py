@@ -4,23 +4,23 @@ from dataclasses import replace
 
 import numpy as np
 
-from sdm_engine.errors import InputError
-from sdm_engine.prepare.contrast import Account, Ground, background_on
-from sdm_engine.prepare.drawing import Drawing
-from sdm_engine.prepare.extraction import sites_on
-from sdm_engine.prepare.fields import Fields
-from sdm_engine.prepare.locating import locate_on, require_points
-from sdm_engine.prepare.ranges import open_occurrences
-from sdm_engine.prepare.scenario_files import find_scenarios
+from sdm_engine.base.errors import InputError
+from sdm_engine.base.progress import Progress
+from sdm_engine.data.sample import Sample, Variable
+from sdm_engine.data.tables import Table
+from sdm_engine.fitting.assembly import ground_of
+from sdm_engine.prepare.background.options import Drawing
+from sdm_engine.prepare.background.sources import Account, Ground, background_on
+from sdm_engine.prepare.records.fields import Fields
+from sdm_engine.prepare.records.locating import locate_on, require_points
+from sdm_engine.prepare.records.ranges import open_occurrences
 from sdm_engine.prepare.training import Training, training_stack
-from sdm_engine.progress import Progress
+from sdm_engine.prepare.values.extraction import sites_on
+from sdm_engine.raster.band import single_band
 from sdm_engine.raster.stack import stack_of
-from sdm_engine.sample import Sample, Variable
-from sdm_engine.scenario import Matching, scenario_stacks
+from sdm_engine.scenarios.files import find_scenarios
+from sdm_engine.scenarios.matching import Matching, scenario_stacks
 from sdm_engine.study.spec import Study, bands_used
-from sdm_engine.tables import Table
-from sdm_engine.tools.assembly import ground_of
-from sdm_engine.tools.map_files import single_band
 
 
 def check_shared_inputs(study: Study, progress: Progress, threads: int = 0) -> None:

@@ -4,10 +4,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from sdm_engine.errors import InputError
-from sdm_engine.options import Options, option
-from sdm_engine.outputs import Outputs, PathLike
-from sdm_engine.progress import DEFAULT_PROGRESS, Progress
+from sdm_engine.base.errors import InputError
+from sdm_engine.base.options import Options, option
+from sdm_engine.base.outputs import Outputs, PathLike
+from sdm_engine.base.progress import DEFAULT_PROGRESS, Progress
 from sdm_engine.study.presets import PRESETS, study_text
 from sdm_engine.study.spec import read_study
 

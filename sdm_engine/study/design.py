@@ -4,18 +4,18 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from sdm_engine.algorithms.algorithm import Algorithm
+from sdm_engine.algorithms.common.algorithm import Algorithm
+from sdm_engine.base.options import Options, Setting, Value, option
 from sdm_engine.evaluation.thresholds import Thresholding
-from sdm_engine.fitting import Fitting
+from sdm_engine.fitting.ensemble import Fitting
 from sdm_engine.maps.pooling import Pooling
-from sdm_engine.options import Options, Setting, Value, option
-from sdm_engine.prepare.fields import Fields
-from sdm_engine.prepare.folds import Folding
-from sdm_engine.prepare.ranges import Ranges
-from sdm_engine.prepare.scenario_names import Labels
+from sdm_engine.prepare.folds.designs import Folding
+from sdm_engine.prepare.records.fields import Fields
+from sdm_engine.prepare.records.ranges import Ranges
 from sdm_engine.prepare.training import Sampling
-from sdm_engine.projection import Projection
-from sdm_engine.scenario import Matching
+from sdm_engine.projection.projector import Projection
+from sdm_engine.scenarios.labels import Labels
+from sdm_engine.scenarios.matching import Matching
 
 ALL = "all"
 DESIGNS = ("blocks", "random", "repeated", "squares", "environmental", "groups", "column")

@@ -9,18 +9,18 @@ from difflib import get_close_matches
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from sdm_engine import names
-from sdm_engine.algorithms.algorithm import Algorithm
+from sdm_engine.algorithms.common.algorithm import Algorithm
 from sdm_engine.algorithms.table import ALGORITHMS, DEFAULT_ENSEMBLE
-from sdm_engine.delimited import read_text
-from sdm_engine.errors import InputError, listing
+from sdm_engine.base import names
+from sdm_engine.base.errors import InputError, listing
+from sdm_engine.base.options import Value
+from sdm_engine.data.delimited import read_text
 from sdm_engine.evaluation.thresholds import RULES
+from sdm_engine.fitting.recipe import candidates_of
 from sdm_engine.maps.pooling import POOLS
-from sdm_engine.options import Value
 from sdm_engine.prepare.collinearity import Collinearity
 from sdm_engine.raster.stack import open_bands
-from sdm_engine.recipe import candidates_of
-from sdm_engine.scenario import Matching
+from sdm_engine.scenarios.matching import Matching
 from sdm_engine.study.design import ALL, KINDS, SETTINGS, Decisions, Inputs, folding_of
 
 FORMAT_VERSION = 1

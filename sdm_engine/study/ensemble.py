@@ -7,16 +7,16 @@ from itertools import compress
 
 import numpy as np
 
-from sdm_engine.arrays import Floats, Singles
-from sdm_engine.errors import FitError
+from sdm_engine.base.arrays import Floats, Singles
+from sdm_engine.base.errors import FitError
+from sdm_engine.base.options import Value
+from sdm_engine.base.progress import Progress
+from sdm_engine.data.sample import Sample
 from sdm_engine.evaluation.metrics import has_both_classes
 from sdm_engine.evaluation.thresholds import Evidence, Thresholding, choose_threshold
 from sdm_engine.maps.consensus import METHODS, Consensus
 from sdm_engine.maps.pooling import VOTES, Filter, Pool, Pooling, Voice, passing
-from sdm_engine.model import ENSEMBLE, Model
-from sdm_engine.options import Value
-from sdm_engine.progress import Progress
-from sdm_engine.sample import Sample
+from sdm_engine.models.model import ENSEMBLE, Model
 from sdm_engine.study.bouts import FINAL, Draw, Key, Row, accuracy_at, pool_of
 from sdm_engine.study.design import Decisions, Studying
 

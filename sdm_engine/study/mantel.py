@@ -5,17 +5,17 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from sdm_engine import names, seeds
-from sdm_engine.arrays import Flags, Floats
-from sdm_engine.errors import FitError
-from sdm_engine.prepare.background import cell_uniform
-from sdm_engine.prepare.contrast import Account
-from sdm_engine.prepare.fields import Fields
-from sdm_engine.prepare.ranges import Ranges, open_occurrences, records_of
-from sdm_engine.prepare.study_area import as_study_area
+from sdm_engine.base import names, seeds
+from sdm_engine.base.arrays import Flags, Floats
+from sdm_engine.base.errors import FitError
+from sdm_engine.base.progress import Progress
+from sdm_engine.base.seeds import cell_uniform
+from sdm_engine.prepare.background.sources import Account
+from sdm_engine.prepare.records.fields import Fields
+from sdm_engine.prepare.records.ranges import Ranges, open_occurrences, records_of
+from sdm_engine.prepare.region.study_area import as_study_area
 from sdm_engine.prepare.training import Sampling, training_stack, usable_records
-from sdm_engine.progress import Progress
-from sdm_engine.scenario import Matching
+from sdm_engine.scenarios.matching import Matching
 from sdm_engine.study.spec import Study, bands_used
 
 MOST_SITES = 300

@@ -9,28 +9,27 @@ from typing import Any
 
 import numpy as np
 
-from sdm_engine import geodesy
-from sdm_engine.arrays import Floats, Singles
-from sdm_engine.errors import InputError
-from sdm_engine.forecast import correlations_under, lattice_of
-from sdm_engine.maps.comparison import Likeness
+from sdm_engine.base.arrays import Floats, Singles
+from sdm_engine.base.errors import InputError
+from sdm_engine.base.outputs import safe_names
+from sdm_engine.base.progress import Progress
+from sdm_engine.data import geodesy
+from sdm_engine.maps.comparison import Likeness, overlay_classes
 from sdm_engine.maps.consensus import skill_weights
+from sdm_engine.maps.files import write_maps
 from sdm_engine.maps.pooling import Pool
 from sdm_engine.maps.range_details import Extent, shifts
-from sdm_engine.outputs import safe_names
-from sdm_engine.prepare.scenario_names import Labels
-from sdm_engine.progress import Progress
-from sdm_engine.projection import CHUNK_ROWS, SUITABILITY
+from sdm_engine.projection.forecast import correlations_under, lattice_of
+from sdm_engine.projection.projector import CHUNK_ROWS, SUITABILITY
 from sdm_engine.raster import tags
 from sdm_engine.raster.grid import Tile
 from sdm_engine.raster.stack import Stack
 from sdm_engine.raster.writer import Content
+from sdm_engine.scenarios.labels import Labels
 from sdm_engine.study.bouts import Row
 from sdm_engine.study.design import ALL, Comparison
 from sdm_engine.study.ensemble import Ensemble
 from sdm_engine.study.spec import Study
-from sdm_engine.tools.compare_maps import overlay_classes
-from sdm_engine.tools.map_files import write_maps
 
 _OVERLAY = "overlay"
 # Members' scores that a thread holds at once.

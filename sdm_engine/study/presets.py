@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from sdm_engine.algorithms.table import DEFAULT_ENSEMBLE
-from sdm_engine.outputs import PathLike
+from sdm_engine.base.outputs import PathLike
 from sdm_engine.study.design import SETTINGS
 from sdm_engine.study.document import FORMAT_VERSION, refuse_unknown
 

@@ -6,14 +6,14 @@ from contextlib import closing
 from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 
-from sdm_engine.delimited import write_table
-from sdm_engine.errors import Cancelled, FitError, InputError, OutputError
-from sdm_engine.options import Options, option, threads_option
-from sdm_engine.outputs import Outputs, PathLike, new_folder
-from sdm_engine.progress import DEFAULT_PROGRESS, Progress
-from sdm_engine.study.analysis import analyse_study
+from sdm_engine.base.errors import Cancelled, FitError, InputError, OutputError
+from sdm_engine.base.options import Options, option, threads_option
+from sdm_engine.base.output_record import StudyFolder, Tables, folder_name
+from sdm_engine.base.outputs import Outputs, PathLike, new_folder
+from sdm_engine.base.progress import DEFAULT_PROGRESS, Progress
+from sdm_engine.data.delimited import write_table
+from sdm_engine.study.analyses.run import analyse_study
 from sdm_engine.study.checks import check_shared_inputs
-from sdm_engine.study.folder import StudyFolder, Tables, folder_name
 from sdm_engine.study.mantel import composition_test
 from sdm_engine.study.spec import Study, read_study
 from sdm_engine.study.steps import read_steps, run_steps

@@ -7,29 +7,28 @@ from collections.abc import Iterable, Mapping
 from dataclasses import astuple, dataclass
 from pathlib import Path
 
-from sdm_engine import names
-from sdm_engine.errors import InputError, listing
+from sdm_engine.base import names
+from sdm_engine.base.errors import InputError, listing
+from sdm_engine.base.options import Value
+from sdm_engine.base.outputs import PathLike
+from sdm_engine.base.progress import DEFAULT_PROGRESS
+from sdm_engine.data.tables import Table
 from sdm_engine.evaluation.thresholds import RULES
 from sdm_engine.maps.pooling import POOLS, Filter
-from sdm_engine.options import Value
-from sdm_engine.outputs import PathLike
-from sdm_engine.prepare.drawing import ENVELOPE
-from sdm_engine.prepare.fields import Fields
-from sdm_engine.prepare.ranges import open_occurrences
-from sdm_engine.prepare.records import species_column, wide_columns
-from sdm_engine.prepare.scenario_files import find_scenarios
-from sdm_engine.prepare.scenario_names import Labels, baseline_among
-from sdm_engine.prepare.taxa import Taxa
+from sdm_engine.prepare.background.options import ENVELOPE
+from sdm_engine.prepare.records.fields import Fields
+from sdm_engine.prepare.records.ranges import open_occurrences
+from sdm_engine.prepare.records.species import species_column, wide_columns
+from sdm_engine.prepare.records.taxa import Taxa
 from sdm_engine.prepare.training import Sampling
-from sdm_engine.progress import DEFAULT_PROGRESS
-from sdm_engine.raster.band import Band
+from sdm_engine.raster.band import Band, single_band
+from sdm_engine.raster.inputs import paths_of
 from sdm_engine.raster.stack import open_bands, stack_of
-from sdm_engine.scenario import Matching
+from sdm_engine.scenarios.files import find_scenarios
+from sdm_engine.scenarios.labels import Labels, baseline_among
+from sdm_engine.scenarios.matching import Matching
 from sdm_engine.study.design import ALL, Comparison, Decisions, Inputs, Studying, folding_of
 from sdm_engine.study.document import parse, refuse_unknown
-from sdm_engine.tables import Table
-from sdm_engine.tools.inputs import paths_of
-from sdm_engine.tools.map_files import single_band
 from sdm_engine.version import VERSION
 
 # One pass holds every climate's files and every map open.

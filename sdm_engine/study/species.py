@@ -9,39 +9,39 @@ from typing import Any
 
 import numpy as np
 
-from sdm_engine import names, seeds
-from sdm_engine.fitting import with_usable_variables
-from sdm_engine.forecast import joined
-from sdm_engine.model_file import write_model
-from sdm_engine.options import Value
-from sdm_engine.outputs import safe_names
+from sdm_engine.base import names, seeds
+from sdm_engine.base.options import Value
+from sdm_engine.base.outputs import safe_names
+from sdm_engine.base.progress import DEFAULT_PROGRESS, Progress
+from sdm_engine.base.threads import in_parallel
+from sdm_engine.data.sample import Sample
+from sdm_engine.fitting.assembly import Assembly, ground_of
+from sdm_engine.fitting.ensemble import with_usable_variables
+from sdm_engine.maps.files import write_variables
+from sdm_engine.models.model_file import write_model
+from sdm_engine.prepare.background.options import RANDOM
+from sdm_engine.prepare.background.sources import Ground
 from sdm_engine.prepare.collinearity import Collinearity, reduce
-from sdm_engine.prepare.contrast import Ground
-from sdm_engine.prepare.drawing import RANDOM
-from sdm_engine.prepare.fields import Fields
-from sdm_engine.prepare.folds import Folding, make_splits
-from sdm_engine.prepare.ranges import Ranges, open_occurrences, records_of
-from sdm_engine.prepare.records import Records
-from sdm_engine.prepare.scenario_files import find_scenarios
+from sdm_engine.prepare.folds.designs import Folding, make_splits
+from sdm_engine.prepare.records.fields import Fields
+from sdm_engine.prepare.records.ranges import Ranges, open_occurrences, records_of
+from sdm_engine.prepare.records.species import Records
 from sdm_engine.prepare.training import (
     Sampling,
     Training,
     training_stack,
 )
-from sdm_engine.progress import DEFAULT_PROGRESS, Progress
-from sdm_engine.raster.band import Band
+from sdm_engine.projection.forecast import joined
+from sdm_engine.raster.band import Band, single_band
 from sdm_engine.raster.stack import Stack, open_bands, stack_of
 from sdm_engine.raster.writer import Content
-from sdm_engine.sample import Sample
-from sdm_engine.scenario import Matching, scenario_stacks
+from sdm_engine.scenarios.files import find_scenarios
+from sdm_engine.scenarios.matching import Matching, scenario_stacks
 from sdm_engine.study.bouts import Row, fit_draw
 from sdm_engine.study.ensemble import Ensemble
 from sdm_engine.study.outcomes import project_all
 from sdm_engine.study.spec import Study, bands_used
 from sdm_engine.study.traits import species_traits
-from sdm_engine.threads import in_parallel
-from sdm_engine.tools.assembly import Assembly, ground_of
-from sdm_engine.tools.map_files import single_band, write_variables
 
 Tables = dict[str, list[Row]]
 

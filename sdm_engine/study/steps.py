@@ -7,12 +7,13 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from sdm_engine.errors import InputError
-from sdm_engine.options import Options
-from sdm_engine.outputs import new_folder
-from sdm_engine.progress import Progress
+from sdm_engine.base.errors import InputError
+from sdm_engine.base.options import Options
+from sdm_engine.base.output_record import StudyFolder, folder_name
+from sdm_engine.base.outputs import new_folder
+from sdm_engine.base.progress import Progress
+from sdm_engine.raster.inputs import Layers
 from sdm_engine.study.document import listed, refuse_unknown, step_entries
-from sdm_engine.study.folder import StudyFolder, folder_name
 from sdm_engine.study.spec import digest_of, stamps_of
 from sdm_engine.tools import (
     align_layers,
@@ -27,7 +28,6 @@ from sdm_engine.tools import (
     summarise_years,
     survey,
 )
-from sdm_engine.tools.inputs import Layers
 from sdm_engine.version import VERSION
 
 FOLDER = "prepared"

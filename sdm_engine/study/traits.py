@@ -10,13 +10,14 @@ from contextlib import suppress
 
 import numpy as np
 
-from sdm_engine import geodesy, names
-from sdm_engine.algorithms.enfa import niche_of
-from sdm_engine.arrays import Floats
-from sdm_engine.errors import FitError, InputError
-from sdm_engine.geodesy import Points
-from sdm_engine.prepare.outlines import hull_of
-from sdm_engine.sample import Sample
+from sdm_engine.algorithms.envelope.enfa import niche_of
+from sdm_engine.base import names
+from sdm_engine.base.arrays import Floats
+from sdm_engine.base.errors import FitError, InputError
+from sdm_engine.data import geodesy
+from sdm_engine.data.geodesy import Points
+from sdm_engine.data.sample import Sample
+from sdm_engine.prepare.region.outlines import hull_of
 
 TRAITS = (
     "prevalence",

@@ -6,10 +6,10 @@ from concurrent.futures import CancelledError
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from sdm_engine.errors import Cancelled, InputError, OutputError, SdmError
-from sdm_engine.outputs import new_folder
-from sdm_engine.progress import Progress
-from sdm_engine.study.folder import Tables
+from sdm_engine.base.errors import Cancelled, InputError, OutputError, SdmError
+from sdm_engine.base.output_record import Tables
+from sdm_engine.base.outputs import new_folder
+from sdm_engine.base.progress import Progress
 from sdm_engine.study.spec import Study, read_study
 from sdm_engine.study.species import run_species
 

@@ -5,22 +5,23 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from sdm_engine import geodesy, names
-from sdm_engine.arrays import Integers, Singles
-from sdm_engine.errors import InputError, listing
-from sdm_engine.geodesy import Points
-from sdm_engine.options import Options, Value, check_known, option, threads_option
-from sdm_engine.outputs import Outputs, PathLike
-from sdm_engine.prepare.fill import without_fills
-from sdm_engine.prepare.study_area import AreaLike, StudyArea, as_study_area
-from sdm_engine.progress import DEFAULT_PROGRESS, Progress
+from sdm_engine.base import names
+from sdm_engine.base.arrays import Integers, Singles
+from sdm_engine.base.errors import InputError, listing
+from sdm_engine.base.options import Options, Value, check_known, option, threads_option
+from sdm_engine.base.outputs import Outputs, PathLike
+from sdm_engine.base.progress import DEFAULT_PROGRESS, Progress
+from sdm_engine.data import geodesy
+from sdm_engine.data.geodesy import Points
+from sdm_engine.maps.files import write_variables
+from sdm_engine.prepare.region.study_area import AreaLike, StudyArea, as_study_area
+from sdm_engine.prepare.values.fill import without_fills
 from sdm_engine.raster import tags
-from sdm_engine.raster.band import Band, LayerLike, bands_of
+from sdm_engine.raster.band import Band, LayerLike, bands_of, single_band
 from sdm_engine.raster.grid import Grid, Tile
+from sdm_engine.raster.inputs import Layers, paths_of
 from sdm_engine.raster.stack import open_bands, stack_of, stack_on
 from sdm_engine.raster.writer import Content
-from sdm_engine.tools.inputs import Layers, paths_of
-from sdm_engine.tools.map_files import single_band, write_variables
 
 
 @dataclass(frozen=True)

@@ -4,25 +4,27 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from sdm_engine import geodesy, names
-from sdm_engine.arrays import Floats
-from sdm_engine.delimited import TableLike, as_table, write_table
-from sdm_engine.errors import InputError
+from sdm_engine.base import names
+from sdm_engine.base.arrays import Floats
+from sdm_engine.base.errors import InputError
+from sdm_engine.base.options import Options, Value, check_known, option, threads_option
+from sdm_engine.base.outputs import Outputs, PathLike
+from sdm_engine.base.progress import DEFAULT_PROGRESS, Progress
+from sdm_engine.data import geodesy
+from sdm_engine.data.delimited import TableLike, as_table, write_table
+from sdm_engine.data.geodesy import Points
+from sdm_engine.data.places import Places
+from sdm_engine.data.sample import Dropped
 from sdm_engine.evaluation.moran import MOST_CLASSES, Structure, check_points, spatial_structure
 from sdm_engine.evaluation.residuals import KINDS, residuals_of
-from sdm_engine.geodesy import Points
-from sdm_engine.model import Model
-from sdm_engine.options import Options, Value, check_known, option, threads_option
-from sdm_engine.outputs import Outputs, PathLike
-from sdm_engine.prepare.fields import Fields
-from sdm_engine.prepare.locating import require_points
-from sdm_engine.prepare.places import Places
-from sdm_engine.prepare.spatial_terms import SpatialTerms
-from sdm_engine.progress import DEFAULT_PROGRESS, Progress
+from sdm_engine.models.model import Model
+from sdm_engine.models.model_file import ModelLike, as_model
+from sdm_engine.predictors.spatial_terms import SpatialTerms
+from sdm_engine.prepare.records.fields import Fields
+from sdm_engine.prepare.records.locating import require_points
+from sdm_engine.raster.inputs import paths_of
 from sdm_engine.report.autocorrelation import class_columns, verdict, write_autocorrelation_report
-from sdm_engine.sample import Dropped
 from sdm_engine.tools.folds import folds
-from sdm_engine.tools.inputs import ModelLike, as_model, paths_of
 
 PLACE_FIELDS = "x_field", "y_field", "crs"
 

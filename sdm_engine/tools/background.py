@@ -1,28 +1,23 @@
 """Background points or pseudo-absences, as a fit would draw them."""
 
-from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from pathlib import Path
 
-import numpy as np
-
-from sdm_engine import geodesy
-from sdm_engine.delimited import TableLike, write_table
-from sdm_engine.errors import InputError, OutputError
-from sdm_engine.geodesy import Points
-from sdm_engine.options import Options, Value, check_known, seed_option, threads_option
-from sdm_engine.outputs import Outputs, PathLike
-from sdm_engine.prepare.contrast import Account, background_on
-from sdm_engine.prepare.drawing import Drawing
-from sdm_engine.prepare.fields import Fields
-from sdm_engine.prepare.ranges import Ranges, open_occurrences, records_of
-from sdm_engine.prepare.study_area import AreaLike
+from sdm_engine.base.errors import InputError
+from sdm_engine.base.options import Options, Value, check_known, seed_option, threads_option
+from sdm_engine.base.outputs import Outputs, PathLike
+from sdm_engine.base.progress import DEFAULT_PROGRESS, Progress
+from sdm_engine.data.delimited import TableLike
+from sdm_engine.data.point_table import PointTable, staged_csv
+from sdm_engine.fitting.assembly import ground_of, ground_paths
+from sdm_engine.prepare.background.options import Drawing
+from sdm_engine.prepare.background.sources import Account, background_on
+from sdm_engine.prepare.records.fields import Fields
+from sdm_engine.prepare.records.ranges import Ranges, open_occurrences, records_of
+from sdm_engine.prepare.region.study_area import AreaLike
 from sdm_engine.prepare.training import training_stack, usable_records
-from sdm_engine.progress import DEFAULT_PROGRESS, Progress
 from sdm_engine.raster.band import Layer, LayerLike
+from sdm_engine.raster.inputs import Layers, paths_of
 from sdm_engine.raster.stack import open_bands
-from sdm_engine.tools.assembly import ground_of, ground_paths
-from sdm_engine.tools.inputs import Layers, paths_of
 
 
 @dataclass(frozen=True)
@@ -32,36 +27,6 @@ class Running(Options):
 
 
 SETTINGS = (Fields, Drawing, Running)
-
-
-@dataclass(frozen=True, eq=False)
-class PointTable:
-    """Points in the layers' CRS, and columns that begin with their coordinates."""
-
-    points: Points
-    columns: dict[str, np.ndarray]
-
-    def __len__(self) -> int:
-        return len(self.points)
-
-    @classmethod
-    def of(
-        cls,
-        points: Points,
-        own: Mapping[str, np.ndarray],
-        variables: Sequence[str],
-        values: np.ndarray,
-    ) -> "PointTable":
-        """Coordinates are longitude and latitude, so that a CSV needs no CRS."""
-        lonlat = points.to(geodesy.LONLAT)
-        axes = ("longitude", "latitude") if points.crs else ("x", "y")
-        columns = {axes[0]: lonlat.x, axes[1]: lonlat.y, **own}
-        for name, column in zip(variables, values.T, strict=True):
-            columns[f"{name}_value" if name.lower() in columns else name] = column
-        return cls(points, columns)
-
-    def write(self, path: Path) -> None:
-        write_table(path, {name: column.tolist() for name, column in self.columns.items()})
 
 
 def background(
@@ -107,9 +72,3 @@ def background(
         if path:
             table.write(path)
     return table
-
-
-def staged_csv(outputs: Outputs, output: PathLike | None) -> Path | None:
-    if output and Path(output).suffix.lower() != ".csv":
-        raise OutputError(f"Points are written as CSV; end '{Path(output).name}' in .csv.")
-    return outputs.stage(output) if output else None

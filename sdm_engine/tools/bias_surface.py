@@ -4,20 +4,20 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from sdm_engine.arrays import Singles
-from sdm_engine.delimited import TableLike, as_table
-from sdm_engine.options import Options, Value, check_known, option, threads_option
-from sdm_engine.outputs import Outputs, PathLike
-from sdm_engine.prepare.effort import Effort, cell_size_km, scott_bandwidth_km
-from sdm_engine.prepare.extraction import sites_on
-from sdm_engine.prepare.fields import Fields
+from sdm_engine.base.arrays import Singles
+from sdm_engine.base.options import Options, Value, check_known, option, threads_option
+from sdm_engine.base.outputs import Outputs, PathLike
+from sdm_engine.base.progress import DEFAULT_PROGRESS, Progress
+from sdm_engine.data.delimited import TableLike, as_table
+from sdm_engine.maps.files import write_maps
+from sdm_engine.prepare.background.effort import Effort, cell_size_km, scott_bandwidth_km
+from sdm_engine.prepare.records.fields import Fields
 from sdm_engine.prepare.training import training_stack
-from sdm_engine.progress import DEFAULT_PROGRESS, Progress
+from sdm_engine.prepare.values.extraction import sites_on
 from sdm_engine.raster.grid import Tile
+from sdm_engine.raster.inputs import Layers, paths_of
 from sdm_engine.raster.stack import open_bands
 from sdm_engine.raster.writer import Content
-from sdm_engine.tools.inputs import Layers, paths_of
-from sdm_engine.tools.map_files import write_maps
 
 BIAS = "bias"
 WIDEST_KM = 2000

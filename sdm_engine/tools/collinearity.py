@@ -6,13 +6,17 @@ from pathlib import Path
 
 import numpy as np
 
-from sdm_engine import names, seeds
-from sdm_engine.arrays import Singles
-from sdm_engine.delimited import TableLike, as_table, write_table
-from sdm_engine.errors import InputError
-from sdm_engine.options import Value, check_known, option, seed_option
-from sdm_engine.outputs import Outputs, PathLike
-from sdm_engine.prepare.background import draw_background
+from sdm_engine.base import names, seeds
+from sdm_engine.base.arrays import Singles
+from sdm_engine.base.errors import InputError
+from sdm_engine.base.options import Value, check_known, option, seed_option
+from sdm_engine.base.outputs import Outputs, PathLike
+from sdm_engine.base.progress import DEFAULT_PROGRESS, Progress
+from sdm_engine.data.delimited import TableLike, as_table, write_table
+from sdm_engine.data.sample import Sample, Variable
+from sdm_engine.fitting.recipe import axes_finding
+from sdm_engine.maps.files import write_maps
+from sdm_engine.prepare.background.cells import draw_background
 from sdm_engine.prepare.collinearity import (
     Collinearity,
     Reduction,
@@ -21,21 +25,17 @@ from sdm_engine.prepare.collinearity import (
     measured,
     reduce,
 )
-from sdm_engine.prepare.extraction import sites_in, variables_in
 from sdm_engine.prepare.training import Training, training_stack
-from sdm_engine.progress import DEFAULT_PROGRESS, Progress
+from sdm_engine.prepare.values.extraction import sites_in, variables_in
 from sdm_engine.raster import tags
 from sdm_engine.raster.band import Band
 from sdm_engine.raster.grid import Tile
+from sdm_engine.raster.inputs import Layers, optional_bands, paths_of
 from sdm_engine.raster.stack import Stack
 from sdm_engine.raster.writer import Content
-from sdm_engine.recipe import axes_finding
 from sdm_engine.report.correlations import correlation_picture
 from sdm_engine.report.page import Text, table_of, write_page
-from sdm_engine.sample import Sample, Variable
-from sdm_engine.scenario import Matching, scenario_stack
-from sdm_engine.tools.inputs import Layers, optional_bands, paths_of
-from sdm_engine.tools.map_files import write_maps
+from sdm_engine.scenarios.matching import Matching, scenario_stack
 
 _CELLS = 10_000
 _METHOD = Collinearity.settings()["collinearity"]

@@ -2,16 +2,16 @@
 
 from collections.abc import Sequence
 
-from sdm_engine.errors import InputError
+from sdm_engine.base.errors import InputError
+from sdm_engine.base.options import Value, check_known
+from sdm_engine.base.outputs import Outputs, PathLike
+from sdm_engine.base.progress import DEFAULT_PROGRESS, Progress
+from sdm_engine.fitting.merging import merged
 from sdm_engine.maps.consensus import Consensus
 from sdm_engine.maps.pooling import Filter
-from sdm_engine.merging import merged
-from sdm_engine.model import Model
-from sdm_engine.model_file import write_model
-from sdm_engine.options import Value, check_known
-from sdm_engine.outputs import Outputs, PathLike
-from sdm_engine.progress import DEFAULT_PROGRESS, Progress
-from sdm_engine.tools.inputs import ModelLike, as_model, paths_of
+from sdm_engine.models.model import Model
+from sdm_engine.models.model_file import ModelLike, as_model, write_model
+from sdm_engine.raster.inputs import paths_of
 
 SETTINGS = (Consensus, Filter)
 

@@ -9,22 +9,22 @@ from typing import Any
 
 import numpy as np
 
-from sdm_engine import names
-from sdm_engine.arrays import Floats, Singles
-from sdm_engine.errors import InputError, listing
+from sdm_engine.base import names
+from sdm_engine.base.arrays import Floats, Singles
+from sdm_engine.base.errors import InputError, listing
+from sdm_engine.base.options import Options, Value, check_known, option
+from sdm_engine.base.outputs import Outputs, PathLike
+from sdm_engine.base.progress import DEFAULT_PROGRESS, Progress
 from sdm_engine.maps import comparison
-from sdm_engine.maps.comparison import RICHNESS_BANDS, Likeness
-from sdm_engine.options import Options, Value, check_known, option
-from sdm_engine.outputs import Outputs, PathLike
-from sdm_engine.progress import DEFAULT_PROGRESS, Progress
+from sdm_engine.maps.comparison import RICHNESS_BANDS, Likeness, overlay_classes
+from sdm_engine.maps.files import write_maps
+from sdm_engine.maps.presence import Cuts, measured_stack
 from sdm_engine.raster import tags
 from sdm_engine.raster.band import Band
 from sdm_engine.raster.grid import Tile
+from sdm_engine.raster.inputs import Layers, optional_bands, paths_of
 from sdm_engine.raster.stack import open_bands
-from sdm_engine.raster.writer import Content, MapClass
-from sdm_engine.tools.inputs import Layers, optional_bands, paths_of
-from sdm_engine.tools.map_files import write_maps
-from sdm_engine.tools.presence import Cuts, measured_stack
+from sdm_engine.raster.writer import Content
 
 MOST_COMPARED = 100
 
@@ -91,15 +91,6 @@ def compare_maps(
 def _labels(bands: Sequence[Band]) -> list[str]:
     alone = len({band.file_name for band in bands}) == len(bands)
     return [band.file_name if alone else f"{band.name} in {band.file_name}" for band in bands]
-
-
-def overlay_classes(count: int) -> list[MapClass]:
-    def colour(votes: int) -> str:
-        if votes in (0, count):
-            return "#009e73" if votes else "#ebebeb"
-        return "#d55e00" if 2 * votes <= count else "#0072b2"
-
-    return [MapClass(votes, f"{votes} of {count}", colour(votes)) for votes in range(count + 1)]
 
 
 def richness(

@@ -9,9 +9,7 @@ from tempfile import TemporaryDirectory
 
 import numpy as np
 
-from sdm_engine.arrays import Floats, Singles
-from sdm_engine.delimited import TableLike, as_table, write_table
-from sdm_engine.intervals import (
+from sdm_engine.analysis.intervals import (
     Batch,
     BootstrapIntervals,
     Confidence,
@@ -19,28 +17,31 @@ from sdm_engine.intervals import (
     LinkIntervals,
     intervals_of,
 )
-from sdm_engine.maps.decision import DECISION_CLASSES, HABITAT_CLASSES, Burden, decisions
-from sdm_engine.maps.range_change import binary
-from sdm_engine.options import Value, check_known
-from sdm_engine.outputs import Outputs, PathLike
-from sdm_engine.prepare.fields import Fields
-from sdm_engine.progress import DEFAULT_PROGRESS, Progress
-from sdm_engine.projection import SUITABILITY
-from sdm_engine.raster import tags
-from sdm_engine.raster.grid import Tile
-from sdm_engine.raster.stack import Stack, open_bands
-from sdm_engine.raster.writer import Content
-from sdm_engine.sample import as_columns
-from sdm_engine.scenario import Matching, scenario_sites, scenario_stack
-from sdm_engine.tools.inputs import Layers, ModelLike, as_model, optional_bands, paths_of
-from sdm_engine.tools.map_files import write_maps
-from sdm_engine.tools.uncertain_maps import (
+from sdm_engine.analysis.uncertain_maps import (
     Clamping,
     on_cells,
     require_scores,
     threshold_of,
     warn_of_spatial_steps,
 )
+from sdm_engine.base.arrays import Floats, Singles
+from sdm_engine.base.options import Value, check_known
+from sdm_engine.base.outputs import Outputs, PathLike
+from sdm_engine.base.progress import DEFAULT_PROGRESS, Progress
+from sdm_engine.data.delimited import TableLike, as_table, write_table
+from sdm_engine.data.sample import as_columns
+from sdm_engine.maps.decision import DECISION_CLASSES, HABITAT_CLASSES, Burden, decisions
+from sdm_engine.maps.files import write_maps
+from sdm_engine.maps.range_change import binary
+from sdm_engine.models.model_file import ModelLike, as_model
+from sdm_engine.prepare.records.fields import Fields
+from sdm_engine.projection.projector import SUITABILITY
+from sdm_engine.raster import tags
+from sdm_engine.raster.grid import Tile
+from sdm_engine.raster.inputs import Layers, optional_bands, paths_of
+from sdm_engine.raster.stack import Stack, open_bands
+from sdm_engine.raster.writer import Content
+from sdm_engine.scenarios.matching import Matching, scenario_sites, scenario_stack
 
 LOWER, UPPER, DECISION, HABITAT = "lower", "upper", "decision", "habitat"
 SETTINGS = (Confidence, Burden, Matching, Clamping)

@@ -6,21 +6,31 @@ from dataclasses import replace
 
 import numpy as np
 
-from sdm_engine.arrays import Floats, Singles
-from sdm_engine.errors import InputError, listing
+from sdm_engine.base.arrays import Floats, Singles
+from sdm_engine.base.errors import InputError
+from sdm_engine.base.options import Value, check_known
+from sdm_engine.base.outputs import Outputs, PathLike
+from sdm_engine.base.progress import DEFAULT_PROGRESS, Progress
 from sdm_engine.maps.consensus import spread
-from sdm_engine.maps.pooling import POOLS, VOTES, Moments, Pool, Pooling, Voice, passing
-from sdm_engine.options import Value, check_known
-from sdm_engine.outputs import Outputs, PathLike
-from sdm_engine.progress import DEFAULT_PROGRESS, Progress
-from sdm_engine.projection import SUITABILITY, UNCERTAINTY
+from sdm_engine.maps.files import write_maps
+from sdm_engine.maps.pooling import (
+    POOLS,
+    VOTES,
+    Moments,
+    Pool,
+    Pooling,
+    Voice,
+    cluster_names,
+    passing,
+)
+from sdm_engine.projection.projector import SUITABILITY, UNCERTAINTY
 from sdm_engine.raster import tags
 from sdm_engine.raster.band import Band
 from sdm_engine.raster.grid import Tile
+from sdm_engine.raster.inputs import Layers, paths_of
 from sdm_engine.raster.stack import Stack, open_bands, stack_of
 from sdm_engine.raster.writer import Content
-from sdm_engine.tools.inputs import Layers, paths_of
-from sdm_engine.tools.map_files import write_maps
+from sdm_engine.scenarios.map_tags import check_one_period
 
 SETTINGS = (Pooling,)
 
@@ -95,19 +105,6 @@ def consensus(
     if partial:
         progress.warn(f"{partial:,} cells lack some of the maps, and combine only the others.")
     return None if np.isnan(cut) else cut
-
-
-def cluster_names(pool: Pool) -> list[str]:
-    shares = np.bincount(pool.clusters) / len(pool.clusters)
-    return [f"cluster {number} ({share:.0%})" for number, share in enumerate(shares, 1)]
-
-
-def check_one_period(bands: Sequence[Band]) -> None:
-    periods = {band.tags[tags.PERIOD] for band in bands if tags.PERIOD in band.tags}
-    if len(periods) > 1:
-        raise InputError(
-            f"The maps are of several periods ({listing(sorted(periods))}); pool each on its own."
-        )
 
 
 def _shared(bands: Sequence[Band], key: str) -> bool:

@@ -8,15 +8,15 @@ from pathlib import Path
 
 import numpy as np
 
-from sdm_engine.errors import listing
-from sdm_engine.geodesy import Points
-from sdm_engine.options import Options, Value, check_known, option, seed_option, threads_option
-from sdm_engine.outputs import Outputs, PathLike, folders_for
-from sdm_engine.progress import DEFAULT_PROGRESS, Progress
+from sdm_engine.base.errors import listing
+from sdm_engine.base.options import Options, Value, check_known, option, seed_option, threads_option
+from sdm_engine.base.outputs import Outputs, PathLike, folders_for
+from sdm_engine.base.progress import DEFAULT_PROGRESS, Progress
+from sdm_engine.base.seeds import generator
+from sdm_engine.base.threads import in_parallel, thread_count
+from sdm_engine.data.geodesy import Points
 from sdm_engine.raster.grid import Grid, Tile
 from sdm_engine.raster.writer import Content, raster_writer
-from sdm_engine.seeds import generator
-from sdm_engine.threads import in_parallel, thread_count
 from sdm_engine.virtual import observation
 from sdm_engine.virtual.climate import VARIABLES, Layers, Simulation, simulations
 from sdm_engine.virtual.country import Country

@@ -1,61 +1,35 @@
 """What keeps a species from climate that suits it: distance, barriers and land cover."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import PurePath
 
 import numpy as np
 
-from sdm_engine import names
-from sdm_engine.arrays import Singles
-from sdm_engine.errors import InputError
-from sdm_engine.maps.dispersal import DISPERSAL_CLASSES, OCCUPIED, Dispersal, check_size, disperse
-from sdm_engine.options import Options, Value, check_known, option
-from sdm_engine.outputs import Outputs, PathLike
-from sdm_engine.prepare.scenario_names import labels_of, middle_year
-from sdm_engine.progress import DEFAULT_PROGRESS, Progress
-from sdm_engine.projection import SUITABILITY
+from sdm_engine.base.arrays import Singles
+from sdm_engine.base.errors import InputError
+from sdm_engine.base.options import Value, check_known
+from sdm_engine.base.outputs import Outputs, PathLike
+from sdm_engine.base.progress import DEFAULT_PROGRESS, Progress
+from sdm_engine.maps.dispersal import (
+    DISPERSAL_CLASSES,
+    OCCUPIED,
+    Stepping,
+    check_size,
+    disperse,
+)
+from sdm_engine.maps.files import write_maps
+from sdm_engine.maps.habitat import Habitat
+from sdm_engine.maps.presence import Cuts, measured_stack
+from sdm_engine.projection.projector import SUITABILITY
 from sdm_engine.raster import tags
-from sdm_engine.raster.band import Band, LayerLike
+from sdm_engine.raster.band import Band, LayerLike, single_band
 from sdm_engine.raster.grid import Tile
+from sdm_engine.raster.inputs import Layers, paths_of
 from sdm_engine.raster.stack import Stack, open_bands, stack_of, stack_on
 from sdm_engine.raster.writer import Content, raster_writer
-from sdm_engine.tools.inputs import Layers, paths_of
-from sdm_engine.tools.map_files import single_band, write_maps
-from sdm_engine.tools.presence import Cuts, measured_stack
-from sdm_engine.tools.subject import subject_tags
-
-
-@dataclass(frozen=True)
-class Stepping(Dispersal):
-    baseline_year: float = option(
-        1995.0,
-        "Middle year of the baseline",
-        "Dispersal starts then.",
-        low=0,
-        high=3000,
-        advanced=True,
-    )
-
-
-@dataclass(frozen=True)
-class Habitat(Options):
-    habitat_classes: str = option(
-        "", "Usable classes of land cover", "Such as: 1, 2, 4 to 6. By default, all but 0."
-    )
-
-    def filter(self, scores: Singles, cover: Singles) -> Singles:
-        """0 outside the usable classes, and no score where the cover is unknown."""
-        usable = np.zeros(cover.shape, bool) if self.habitat_classes else cover != 0
-        for item in names.split_list(self.habitat_classes):
-            low, _, high = item.partition(" to ")
-            try:
-                usable |= (cover >= float(low)) & (cover <= float(high or low))
-            except ValueError:
-                raise InputError(
-                    f"Cannot read the classes '{item}'; write them like '1, 4 to 6'."
-                ) from None
-        return np.where(np.isnan(cover), cover, scores * usable)
+from sdm_engine.scenarios.labels import labels_of, middle_year
+from sdm_engine.scenarios.map_tags import subject_tags
 
 
 def dispersal(

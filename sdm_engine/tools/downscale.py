@@ -7,20 +7,20 @@ from pathlib import Path
 
 import numpy as np
 
-from sdm_engine import names
-from sdm_engine.arrays import Singles
+from sdm_engine.base import names
+from sdm_engine.base.arrays import Singles
+from sdm_engine.base.errors import InputError, listing
+from sdm_engine.base.options import Options, Value, check_known, option, threads_option
+from sdm_engine.base.outputs import Outputs, PathLike
+from sdm_engine.base.progress import DEFAULT_PROGRESS, Progress
 from sdm_engine.climate import units
-from sdm_engine.errors import InputError, listing
-from sdm_engine.options import Options, Value, check_known, option, threads_option
-from sdm_engine.outputs import Outputs, PathLike
-from sdm_engine.prepare.fill import without_fills
-from sdm_engine.progress import DEFAULT_PROGRESS, Progress
+from sdm_engine.maps.files import write_variables
+from sdm_engine.prepare.values.fill import without_fills
 from sdm_engine.raster.band import Band, bands_of
 from sdm_engine.raster.grid import Tile
+from sdm_engine.raster.inputs import Layers, paths_of
 from sdm_engine.raster.stack import Stack, open_bands, stack_of
 from sdm_engine.raster.writer import Content
-from sdm_engine.tools.inputs import Layers, paths_of
-from sdm_engine.tools.map_files import write_variables
 
 # A level of temperature; a range of it; anything else that changes by a difference; by a ratio.
 _LEVEL, _RANGE, _DIFFERENCE, _RATIO = "level", "range", "difference", "ratio"

@@ -5,28 +5,27 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from sdm_engine.arrays import Floats, Singles
-from sdm_engine.attribution import Contributing, contributions_of, limiting_variable
-from sdm_engine.delimited import TableLike, as_table, write_table
-from sdm_engine.errors import InputError, listing
-from sdm_engine.explanation import (
-    typical_values,
-)
-from sdm_engine.model import Model
-from sdm_engine.options import Options, Value, check_known, threads_option
-from sdm_engine.outputs import Outputs, PathLike
-from sdm_engine.prepare.fields import Fields
-from sdm_engine.progress import DEFAULT_PROGRESS, Progress
-from sdm_engine.projection import CHUNK_ROWS, SUITABILITY
+from sdm_engine.analysis.attribution import Contributing, contributions_of, limiting_variable
+from sdm_engine.analysis.explanation import typical_values
+from sdm_engine.base.arrays import Floats, Singles
+from sdm_engine.base.errors import InputError, listing
+from sdm_engine.base.options import Options, Value, check_known, threads_option
+from sdm_engine.base.outputs import Outputs, PathLike
+from sdm_engine.base.progress import DEFAULT_PROGRESS, Progress
+from sdm_engine.data.delimited import TableLike, as_table, write_table
+from sdm_engine.data.sample import as_columns
+from sdm_engine.maps.files import write_maps
+from sdm_engine.models.model import Model
+from sdm_engine.models.model_file import ModelLike, as_model
+from sdm_engine.prepare.records.fields import Fields
+from sdm_engine.projection.projector import CHUNK_ROWS, SUITABILITY
 from sdm_engine.raster import tags
 from sdm_engine.raster.grid import Tile
+from sdm_engine.raster.inputs import Layers, optional_bands, paths_of
 from sdm_engine.raster.stack import open_bands
 from sdm_engine.raster.writer import Content, MapClass
 from sdm_engine.report.drawing import distinct_colours
-from sdm_engine.sample import as_columns
-from sdm_engine.scenario import Matching, scenario_sites, scenario_stack
-from sdm_engine.tools.inputs import Layers, ModelLike, as_model, optional_bands, paths_of
-from sdm_engine.tools.map_files import write_maps
+from sdm_engine.scenarios.matching import Matching, scenario_sites, scenario_stack
 
 LIMITING, RISE = "limiting", "rise"
 

@@ -3,16 +3,22 @@
 import math
 from dataclasses import dataclass
 
-from sdm_engine import names
-from sdm_engine.algorithms.algorithm import Finding
-from sdm_engine.algorithms.formula import EQUALITIES, Found, Node, compiled, parse_equation
-from sdm_engine.errors import InputError
-from sdm_engine.member import given_member
-from sdm_engine.model import Model, given_model
-from sdm_engine.options import Value, check_known, option
+from sdm_engine.algorithms.common.algorithm import Finding
+from sdm_engine.algorithms.regression.formula import (
+    EQUALITIES,
+    Found,
+    Node,
+    compiled,
+    parse_equation,
+)
+from sdm_engine.base import names
+from sdm_engine.base.errors import InputError
+from sdm_engine.base.options import Value, check_known, option
+from sdm_engine.data.sample import Variable
+from sdm_engine.models.member import given_member
+from sdm_engine.models.model import Model, given_model
+from sdm_engine.numerics.links import INVERSE_LINKS
 from sdm_engine.predictors.expression import VARIABLE, Equation
-from sdm_engine.predictors.links import INVERSE_LINKS
-from sdm_engine.sample import Variable
 from sdm_engine.tools.given import Naming
 
 

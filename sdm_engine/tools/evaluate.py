@@ -1,24 +1,29 @@
 """A model's held-out scores, and its scores on independent records."""
 
-from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
 
-from sdm_engine.assessment import Assessment, held_out_assessment, independent_assessment
-from sdm_engine.delimited import TableLike, as_table, write_table
-from sdm_engine.errors import InputError
-from sdm_engine.model import Model
-from sdm_engine.options import Value, check_known
-from sdm_engine.outputs import Outputs, PathLike
-from sdm_engine.prepare.extraction import Sites
-from sdm_engine.prepare.fields import Fields
-from sdm_engine.prepare.records import Records, read_records
-from sdm_engine.progress import DEFAULT_PROGRESS, Progress
-from sdm_engine.sample import as_columns
-from sdm_engine.scenario import Matching, scenario_sites
-from sdm_engine.tools.inputs import Layers, ModelLike, as_model, optional_bands, paths_of
-from sdm_engine.tools.reports import report_on
+from sdm_engine.base.errors import InputError
+from sdm_engine.base.options import Value, check_known
+from sdm_engine.base.outputs import Outputs, PathLike
+from sdm_engine.base.progress import DEFAULT_PROGRESS, Progress
+from sdm_engine.data.delimited import TableLike, as_table, write_table
+from sdm_engine.data.sample import as_columns
+from sdm_engine.models.assessment import (
+    Assessment,
+    held_out_assessment,
+    independent_assessment,
+    score_table,
+)
+from sdm_engine.models.model import Model
+from sdm_engine.models.model_file import ModelLike, as_model
+from sdm_engine.prepare.records.fields import Fields
+from sdm_engine.prepare.records.species import Records, read_records
+from sdm_engine.prepare.values.extraction import Sites
+from sdm_engine.raster.inputs import Layers, optional_bands, paths_of
+from sdm_engine.report.model_report import report_on
+from sdm_engine.scenarios.matching import Matching, scenario_sites
 
 SETTINGS = (Fields, Matching)
 
@@ -63,12 +68,6 @@ def evaluate(
             report_on(fitted, assessments, report_path, progress)
         progress.update(1)
     return assessments
-
-
-def score_table(assessments: Sequence[Assessment]) -> dict[str, list[str | float]]:
-    """Columns of a table with a row for each model and kind of data."""
-    rows = [row for item in assessments for row in item.rows()]
-    return {column: [row[column] for row in rows] for column in rows[0]}
 
 
 def _independent(model: Model, records: Records, sites: Sites, progress: Progress) -> Assessment:

@@ -4,29 +4,27 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from sdm_engine import seeds
-from sdm_engine.assessment import Assessment, assessment_of
-from sdm_engine.delimited import TableLike, as_table, write_table
-from sdm_engine.errors import InputError
+from sdm_engine.base import seeds
+from sdm_engine.base.errors import InputError
+from sdm_engine.base.options import Options, Value, check_known, option, seed_option
+from sdm_engine.base.outputs import Outputs, PathLike
+from sdm_engine.base.progress import DEFAULT_PROGRESS, Progress
+from sdm_engine.data.delimited import TableLike, as_table, write_table
+from sdm_engine.data.sample import PRESENCE, Sample
 from sdm_engine.evaluation.held_out import HeldOut
 from sdm_engine.evaluation.metrics import best_threshold
-from sdm_engine.options import Options, Value, check_known, option, seed_option
-from sdm_engine.outputs import Outputs, PathLike
-from sdm_engine.prepare.background import draw_background
-from sdm_engine.prepare.extraction import sites_on
-from sdm_engine.prepare.fields import Fields
-from sdm_engine.prepare.folds import Folding, make_splits
-from sdm_engine.prepare.records import read_records
-from sdm_engine.progress import DEFAULT_PROGRESS, Progress
+from sdm_engine.models.assessment import Assessment, assessment_of, score_table
+from sdm_engine.prepare.background.cells import draw_background
+from sdm_engine.prepare.folds.designs import Folding, make_splits
+from sdm_engine.prepare.records.fields import Fields
+from sdm_engine.prepare.records.species import read_records
+from sdm_engine.prepare.values.extraction import sites_on
 from sdm_engine.raster import tags
-from sdm_engine.raster.band import LayerLike
+from sdm_engine.raster.band import LayerLike, single_band
+from sdm_engine.raster.inputs import paths_of
 from sdm_engine.raster.stack import stack_of
 from sdm_engine.report.page import Text, write_page
 from sdm_engine.report.scores import score_blocks, verdict
-from sdm_engine.sample import PRESENCE, Sample
-from sdm_engine.tools.evaluate import score_table
-from sdm_engine.tools.inputs import paths_of
-from sdm_engine.tools.map_files import single_band
 
 _BACKGROUND_CELLS = 10_000
 _AT_THRESHOLD = (

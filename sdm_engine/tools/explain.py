@@ -6,12 +6,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from sdm_engine import names
 from sdm_engine.algorithms.table import ALGORITHMS
-from sdm_engine.arrays import Floats
-from sdm_engine.delimited import write_table
-from sdm_engine.errors import InputError, listing
-from sdm_engine.explanation import (
+from sdm_engine.analysis.explanation import (
     Response,
     Surface,
     curves_of,
@@ -19,17 +15,22 @@ from sdm_engine.explanation import (
     surfaces_of,
     typical_values,
 )
-from sdm_engine.importance import Importance, importance_of
-from sdm_engine.intervals import Confidence, intervals_of
-from sdm_engine.options import Options, Value, check_known, option
-from sdm_engine.outputs import Outputs, PathLike
+from sdm_engine.analysis.importance import Importance, importance_of
+from sdm_engine.analysis.intervals import Confidence, intervals_of
+from sdm_engine.base import names
+from sdm_engine.base.arrays import Floats
+from sdm_engine.base.errors import InputError, listing
+from sdm_engine.base.options import Options, Value, check_known, option
+from sdm_engine.base.outputs import Outputs, PathLike
+from sdm_engine.base.progress import DEFAULT_PROGRESS, Progress
+from sdm_engine.data.delimited import write_table
+from sdm_engine.data.sample import Sample
+from sdm_engine.fitting.refitting import Refitter
+from sdm_engine.models.model_file import ModelLike, as_model
 from sdm_engine.prepare.collinearity import correlations, measured
-from sdm_engine.progress import DEFAULT_PROGRESS, Progress
-from sdm_engine.refitting import Refitter
+from sdm_engine.raster.inputs import paths_of
 from sdm_engine.report.explanations import write_explanation
 from sdm_engine.report.figures import response_table
-from sdm_engine.sample import Sample
-from sdm_engine.tools.inputs import ModelLike, as_model, paths_of
 
 _MOST_PAIRS = 12
 

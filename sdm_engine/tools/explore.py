@@ -6,25 +6,25 @@ from pathlib import Path
 
 import numpy as np
 
-from sdm_engine.arrays import Floats, Singles
-from sdm_engine.attribution import Contributing, contributions_of
-from sdm_engine.errors import InputError, listing
-from sdm_engine.forecast import CONSENSUS
-from sdm_engine.geodesy import Points
-from sdm_engine.model import Model
-from sdm_engine.prepare.scenario_files import find_scenarios
-from sdm_engine.prepare.scenario_names import Labels
-from sdm_engine.progress import DEFAULT_PROGRESS, Progress
-from sdm_engine.projection import SUITABILITY
+from sdm_engine.analysis.attribution import Contributing, contributions_of
+from sdm_engine.base.arrays import Floats, Singles
+from sdm_engine.base.errors import InputError, listing
+from sdm_engine.base.progress import DEFAULT_PROGRESS, Progress
+from sdm_engine.data.geodesy import Points
+from sdm_engine.data.sample import Variable, as_columns
+from sdm_engine.models.model import Model
+from sdm_engine.models.model_file import ModelLike, as_model
+from sdm_engine.projection.forecast import CONSENSUS
+from sdm_engine.projection.projector import SUITABILITY
 from sdm_engine.raster import tags
-from sdm_engine.raster.band import Band, LayerLike
+from sdm_engine.raster.band import Band, LayerLike, single_band
 from sdm_engine.raster.grid import Tile
+from sdm_engine.raster.inputs import Layers, optional_bands
 from sdm_engine.raster.stack import Stack, stack_of
 from sdm_engine.raster.writer import CLASSES_TAG
-from sdm_engine.sample import Variable, as_columns
-from sdm_engine.scenario import Matching, lacking_in, scenario_stack, training_bands
-from sdm_engine.tools.inputs import Layers, ModelLike, as_model, optional_bands
-from sdm_engine.tools.map_files import single_band
+from sdm_engine.scenarios.files import find_scenarios
+from sdm_engine.scenarios.labels import Labels
+from sdm_engine.scenarios.matching import Matching, lacking_in, scenario_stack, training_bands
 
 _STEPS = 1000
 _SAME_SCORE = 1e-4

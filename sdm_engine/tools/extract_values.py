@@ -5,27 +5,27 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from sdm_engine import names
-from sdm_engine.arrays import Flags, Floats, Singles
+from sdm_engine.base import names
+from sdm_engine.base.arrays import Flags, Floats, Singles
+from sdm_engine.base.errors import InputError, listing
+from sdm_engine.base.options import Options, Value, check_known, option, threads_option
+from sdm_engine.base.outputs import Outputs, PathLike
+from sdm_engine.base.progress import DEFAULT_PROGRESS, Progress
 from sdm_engine.climate.periods import dated, period_in
-from sdm_engine.delimited import TableLike, as_table, write_table
-from sdm_engine.errors import InputError, listing
-from sdm_engine.options import Options, Value, check_known, option, threads_option
-from sdm_engine.outputs import Outputs, PathLike
-from sdm_engine.prepare.dates import years_of
-from sdm_engine.prepare.extraction import sites_on
-from sdm_engine.prepare.fields import Fields
-from sdm_engine.prepare.fill import without_fills
-from sdm_engine.prepare.locating import locate_on
-from sdm_engine.progress import DEFAULT_PROGRESS, Progress
+from sdm_engine.data.delimited import TableLike, as_table, write_table
+from sdm_engine.data.sample import Dropped
+from sdm_engine.data.tables import Table
+from sdm_engine.prepare.records.dates import years_of
+from sdm_engine.prepare.records.fields import Fields
+from sdm_engine.prepare.records.locating import locate_on
+from sdm_engine.prepare.values.extraction import sites_on
+from sdm_engine.prepare.values.fill import without_fills
 from sdm_engine.raster.band import Band
+from sdm_engine.raster.inputs import Layers, paths_of
 from sdm_engine.raster.reading import positions_by
 from sdm_engine.raster.resampling import commonest
 from sdm_engine.raster.stack import Stack, open_bands, stack_of
-from sdm_engine.sample import Dropped
-from sdm_engine.tables import Table
 from sdm_engine.tools.align_layers import with_classes
-from sdm_engine.tools.inputs import Layers, paths_of
 
 _ALL, _OWN, _NEAREST = "all", "own", "nearest"
 MOST_VALUES = 500_000_000

@@ -3,26 +3,26 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from sdm_engine.algorithms.algorithm import Algorithm
+from sdm_engine.algorithms.common.algorithm import Algorithm
 from sdm_engine.algorithms.table import algorithm, default_ensemble
-from sdm_engine.assessment import cautions, held_out_assessment
-from sdm_engine.delimited import TableLike
-from sdm_engine.fitting import Fitting, fit_model
+from sdm_engine.base.options import Value, check_known
+from sdm_engine.base.outputs import Outputs, PathLike
+from sdm_engine.base.progress import DEFAULT_PROGRESS, Progress
+from sdm_engine.data.delimited import TableLike
+from sdm_engine.fitting.assembly import Assembly, check_one_kind, ground_of, ground_paths
+from sdm_engine.fitting.ensemble import Fitting, fit_model
 from sdm_engine.maps.consensus import Consensus
-from sdm_engine.model import Model
-from sdm_engine.model_file import write_model
-from sdm_engine.options import Value, check_known
-from sdm_engine.outputs import Outputs, PathLike
-from sdm_engine.prepare.fields import Fields
-from sdm_engine.prepare.folds import Folding
-from sdm_engine.prepare.ranges import Ranges, open_occurrences, records_of
-from sdm_engine.prepare.study_area import AreaLike
+from sdm_engine.models.assessment import cautions, held_out_assessment
+from sdm_engine.models.model import Model
+from sdm_engine.models.model_file import write_model
+from sdm_engine.prepare.folds.designs import Folding
+from sdm_engine.prepare.records.fields import Fields
+from sdm_engine.prepare.records.ranges import Ranges, open_occurrences, records_of
+from sdm_engine.prepare.region.study_area import AreaLike
 from sdm_engine.prepare.training import Sampling
-from sdm_engine.progress import DEFAULT_PROGRESS, Progress
 from sdm_engine.raster.band import Layer, LayerLike
-from sdm_engine.tools.assembly import Assembly, check_one_kind, ground_of, ground_paths
-from sdm_engine.tools.inputs import Layers, optional_bands, paths_of
-from sdm_engine.tools.reports import report_on
+from sdm_engine.raster.inputs import Layers, optional_bands, paths_of
+from sdm_engine.report.model_report import report_on
 
 SETTINGS = (Fields, Sampling, Folding, Consensus, Fitting, Ranges)
 

@@ -2,11 +2,12 @@
 
 import numpy as np
 
-from sdm_engine.delimited import write_table
-from sdm_engine.errors import InputError
-from sdm_engine.geodesy import Points
-from sdm_engine.outputs import Outputs, PathLike
-from sdm_engine.tools.inputs import ModelLike, as_model, paths_of
+from sdm_engine.base.errors import InputError
+from sdm_engine.base.outputs import Outputs, PathLike
+from sdm_engine.data.delimited import write_table
+from sdm_engine.data.geodesy import Points
+from sdm_engine.models.model_file import ModelLike, as_model
+from sdm_engine.raster.inputs import paths_of
 
 
 def folds(

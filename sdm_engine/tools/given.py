@@ -6,29 +6,29 @@ from pathlib import Path
 
 import numpy as np
 
-from sdm_engine.algorithms.algorithm import Finding
-from sdm_engine.algorithms.limits import limits_finding, with_typed_limits
-from sdm_engine.algorithms.maxent import OUTPUT_LINKS
-from sdm_engine.arrays import Singles
+from sdm_engine.algorithms.common.algorithm import Finding
+from sdm_engine.algorithms.envelope.limits import limits_finding, with_typed_limits
+from sdm_engine.algorithms.learning.maxent import OUTPUT_LINKS
+from sdm_engine.base.arrays import Singles
+from sdm_engine.base.errors import InputError
+from sdm_engine.base.options import Options, Value, check_known, option
+from sdm_engine.base.outputs import PathLike
+from sdm_engine.base.progress import DEFAULT_PROGRESS, Progress
 from sdm_engine.climate.year import MONTHLY_VARIABLES, for_each_run
-from sdm_engine.delimited import TableLike, as_table
-from sdm_engine.errors import InputError
-from sdm_engine.lambdas import read_lambdas
-from sdm_engine.member import given_member
-from sdm_engine.model import Model, given_model
-from sdm_engine.options import Options, Value, check_known, option
-from sdm_engine.outputs import PathLike
+from sdm_engine.data.delimited import TableLike, as_table
+from sdm_engine.data.sample import as_columns
+from sdm_engine.models.lambdas import read_lambdas
+from sdm_engine.models.member import given_member
+from sdm_engine.models.model import Model, given_model
 from sdm_engine.predictors.climate_match import ClimateMatch
 from sdm_engine.predictors.ecoclimatic import Ecoclimatic, Tolerances
 from sdm_engine.predictors.establishment import Establishment, Requirements
 from sdm_engine.predictors.florida import INDICES, Florida, indices_of
 from sdm_engine.predictors.monthly import Monthly
-from sdm_engine.prepare.fields import Fields
-from sdm_engine.prepare.records import read_records
-from sdm_engine.progress import DEFAULT_PROGRESS, Progress
-from sdm_engine.sample import as_columns
-from sdm_engine.scenario import Matching, scenario_sites
-from sdm_engine.tools.inputs import Layers, optional_bands
+from sdm_engine.prepare.records.fields import Fields
+from sdm_engine.prepare.records.species import read_records
+from sdm_engine.raster.inputs import Layers, optional_bands
+from sdm_engine.scenarios.matching import Matching, scenario_sites
 
 MOST_HOMES = 100
 

@@ -6,25 +6,26 @@ from pathlib import Path
 
 import numpy as np
 
-from sdm_engine import names
-from sdm_engine.delimited import TableLike, as_table
-from sdm_engine.errors import InputError, listing
-from sdm_engine.fitting import Fitting
-from sdm_engine.options import Value, check_known
-from sdm_engine.outputs import PathLike
-from sdm_engine.prepare.fields import Fields
-from sdm_engine.prepare.ranges import Ranges, records_of
-from sdm_engine.prepare.records import species_column, wide_columns
-from sdm_engine.prepare.scenario_files import RASTER_SUFFIXES, Scenario, find_scenarios
-from sdm_engine.prepare.scenario_names import Labels
-from sdm_engine.prepare.taxa import Taxa
+from sdm_engine.base import names
+from sdm_engine.base.errors import InputError, listing
+from sdm_engine.base.options import Value, check_known
+from sdm_engine.base.outputs import PathLike
+from sdm_engine.base.progress import DEFAULT_PROGRESS, Progress
+from sdm_engine.data.delimited import TableLike, as_table
+from sdm_engine.data.sample import Sample
+from sdm_engine.fitting.assembly import Assembly, ground_of
+from sdm_engine.fitting.ensemble import Fitting
+from sdm_engine.prepare.records.fields import Fields
+from sdm_engine.prepare.records.ranges import Ranges, records_of
+from sdm_engine.prepare.records.species import species_column, wide_columns
+from sdm_engine.prepare.records.taxa import Taxa
 from sdm_engine.prepare.training import Sampling, Training
-from sdm_engine.progress import DEFAULT_PROGRESS, Progress
+from sdm_engine.raster.band import RASTER_SUFFIXES
+from sdm_engine.raster.inputs import Layers
 from sdm_engine.raster.stack import open_bands
-from sdm_engine.sample import Sample
-from sdm_engine.scenario import Matching, lacking_in, scenario_stacks
-from sdm_engine.tools.assembly import Assembly, ground_of
-from sdm_engine.tools.inputs import Layers
+from sdm_engine.scenarios.files import Scenario, find_scenarios
+from sdm_engine.scenarios.labels import Labels
+from sdm_engine.scenarios.matching import Matching, lacking_in, scenario_stacks
 
 SETTINGS = (Fields, Sampling, Fitting, Ranges)
 

@@ -4,30 +4,31 @@ from dataclasses import replace
 
 import numpy as np
 
-from sdm_engine import seeds
-from sdm_engine.arrays import Floats, Singles
-from sdm_engine.errors import InputError
+from sdm_engine.base import seeds
+from sdm_engine.base.arrays import Floats, Singles
+from sdm_engine.base.errors import InputError
+from sdm_engine.base.options import Value, check_known
+from sdm_engine.base.outputs import Outputs, PathLike
+from sdm_engine.base.progress import DEFAULT_PROGRESS, Progress
+from sdm_engine.data.sample import Sample, Variable
+from sdm_engine.maps.files import write_maps
 from sdm_engine.maps.novelty import DETAIL_BANDS
-from sdm_engine.member import given_member, varying
-from sdm_engine.model import Model, given_model
-from sdm_engine.options import Value, check_known
-from sdm_engine.outputs import Outputs, PathLike
+from sdm_engine.models.member import given_member, varying
+from sdm_engine.models.model import Model, given_model
+from sdm_engine.models.model_file import ModelLike, as_model
 from sdm_engine.predictors.box import Box
-from sdm_engine.prepare.background import draw_background
+from sdm_engine.prepare.background.cells import draw_background
 from sdm_engine.prepare.training import Training, training_stack
-from sdm_engine.progress import DEFAULT_PROGRESS, Progress
-from sdm_engine.projection import EXTRAPOLATION, NOVELTY_DETAILS, Projection, Projector
+from sdm_engine.projection.contents import map_contents
+from sdm_engine.projection.projector import EXTRAPOLATION, NOVELTY_DETAILS, Projection, Projector
 from sdm_engine.raster import tags
 from sdm_engine.raster.band import Band
 from sdm_engine.raster.grid import Tile
+from sdm_engine.raster.inputs import Layers, optional_bands, paths_of
 from sdm_engine.raster.stack import open_bands
 from sdm_engine.raster.writer import Content, MapClass
 from sdm_engine.report.drawing import distinct_colours
-from sdm_engine.sample import Sample, Variable
-from sdm_engine.scenario import Matching, scenario_stack
-from sdm_engine.tools.inputs import Layers, ModelLike, as_model, optional_bands, paths_of
-from sdm_engine.tools.map_files import write_maps
-from sdm_engine.tools.project import map_contents
+from sdm_engine.scenarios.matching import Matching, scenario_stack
 
 SETTINGS = (Matching,)
 

@@ -5,24 +5,24 @@ from dataclasses import replace
 
 import numpy as np
 
-from sdm_engine import names
-from sdm_engine.delimited import TableLike, as_table
-from sdm_engine.errors import InputError
-from sdm_engine.explanation import response_curves
-from sdm_engine.model_file import write_model
-from sdm_engine.occupancy_fit import Occupancy, OccupancyFit, fit_occupancy
-from sdm_engine.options import Value, check_known
-from sdm_engine.outputs import Outputs, PathLike
-from sdm_engine.prepare.fields import Fields
-from sdm_engine.prepare.records import of_one_species
+from sdm_engine.analysis.explanation import response_curves
+from sdm_engine.base import names
+from sdm_engine.base.errors import InputError
+from sdm_engine.base.options import Value, check_known
+from sdm_engine.base.outputs import Outputs, PathLike
+from sdm_engine.base.progress import DEFAULT_PROGRESS, Progress
+from sdm_engine.data.delimited import TableLike, as_table
+from sdm_engine.data.sample import PRESENCE, Sample
+from sdm_engine.fitting.assembly import plain_training
+from sdm_engine.fitting.occupancy import Occupancy, OccupancyFit, fit_occupancy
+from sdm_engine.models.model_file import write_model
+from sdm_engine.prepare.records.fields import Fields
+from sdm_engine.prepare.records.species import of_one_species
 from sdm_engine.prepare.training import Sampling
-from sdm_engine.prepare.visits import Visits, long_visits, wide_visits
-from sdm_engine.preview import preview_of
-from sdm_engine.progress import DEFAULT_PROGRESS, Progress
+from sdm_engine.prepare.values.visits import Visits, long_visits, wide_visits
+from sdm_engine.projection.preview import preview_of
+from sdm_engine.raster.inputs import Layers, optional_bands, paths_of
 from sdm_engine.report.explanations import write_occupancy
-from sdm_engine.sample import PRESENCE, Sample
-from sdm_engine.tools.assembly import plain_training
-from sdm_engine.tools.inputs import Layers, optional_bands, paths_of
 
 SETTINGS = (Fields, Occupancy)
 

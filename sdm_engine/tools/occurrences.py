@@ -6,26 +6,27 @@ from pathlib import Path
 
 import numpy as np
 
-from sdm_engine import geodesy, names
-from sdm_engine.arrays import Flags
-from sdm_engine.delimited import TableLike, as_table, write_table
-from sdm_engine.errors import InputError
-from sdm_engine.geodesy import Points
-from sdm_engine.options import Value, check_known
-from sdm_engine.outputs import Outputs, PathLike
-from sdm_engine.prepare import thinning
-from sdm_engine.prepare.cleaning import Cleaning, reasons_to_reject
-from sdm_engine.prepare.dates import Dating
-from sdm_engine.prepare.fields import Fields
-from sdm_engine.prepare.locating import locate_on, require_points
-from sdm_engine.prepare.thinning import Thinning
-from sdm_engine.prepare.tidy import kinds_of, of_species, tidied, with_coordinates
-from sdm_engine.progress import DEFAULT_PROGRESS, Progress
+from sdm_engine.base import names
+from sdm_engine.base.arrays import Flags
+from sdm_engine.base.errors import InputError
+from sdm_engine.base.options import Value, check_known
+from sdm_engine.base.outputs import Outputs, PathLike
+from sdm_engine.base.progress import DEFAULT_PROGRESS, Progress
+from sdm_engine.data import geodesy
+from sdm_engine.data.delimited import TableLike, as_table, write_table
+from sdm_engine.data.geodesy import Points
+from sdm_engine.data.sample import Dropped
+from sdm_engine.data.tables import Table
+from sdm_engine.prepare.records import thinning
+from sdm_engine.prepare.records.cleaning import Cleaning, reasons_to_reject
+from sdm_engine.prepare.records.dates import Dating
+from sdm_engine.prepare.records.fields import Fields
+from sdm_engine.prepare.records.locating import locate_on, require_points
+from sdm_engine.prepare.records.thinning import Thinning
+from sdm_engine.prepare.records.tidy import kinds_of, of_species, tidied, with_coordinates
 from sdm_engine.raster.band import Band
+from sdm_engine.raster.inputs import Layers, optional_bands, paths_of
 from sdm_engine.raster.stack import Stack, stack_of
-from sdm_engine.sample import Dropped
-from sdm_engine.tables import Table
-from sdm_engine.tools.inputs import Layers, optional_bands, paths_of
 
 IMPORT_SETTINGS = (Fields, Dating)
 CLEAN_SETTINGS = (Fields, Dating, Cleaning)

@@ -5,21 +5,28 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from sdm_engine import names
-from sdm_engine.causal_paths import RESPONSE_NAMES, Diagram, PathAnalysis, Paths, analyse_paths
-from sdm_engine.delimited import TableLike, as_table, write_table
-from sdm_engine.errors import InputError
-from sdm_engine.options import Options, Value, check_known, option
-from sdm_engine.outputs import Outputs, PathLike
-from sdm_engine.partitioning import Partition, Partitioning, Resampling, partition_of
-from sdm_engine.prepare.fields import Fields
-from sdm_engine.prepare.records import read_records
+from sdm_engine.analysis.causal_paths import (
+    RESPONSE_NAMES,
+    Diagram,
+    PathAnalysis,
+    Paths,
+    analyse_paths,
+)
+from sdm_engine.analysis.partitioning import Partition, Partitioning, Resampling, partition_of
+from sdm_engine.base import names
+from sdm_engine.base.errors import InputError
+from sdm_engine.base.options import Options, Value, check_known, option
+from sdm_engine.base.outputs import Outputs, PathLike
+from sdm_engine.base.progress import DEFAULT_PROGRESS, Progress
+from sdm_engine.data.delimited import TableLike, as_table, write_table
+from sdm_engine.data.sample import Sample
+from sdm_engine.fitting.assembly import plain_training
+from sdm_engine.models.model_file import ModelLike, as_model
+from sdm_engine.prepare.records.fields import Fields
+from sdm_engine.prepare.records.species import read_records
 from sdm_engine.prepare.training import Sampling
-from sdm_engine.progress import DEFAULT_PROGRESS, Progress
+from sdm_engine.raster.inputs import Layers, optional_bands, paths_of
 from sdm_engine.report.explanations import write_partition, write_paths
-from sdm_engine.sample import Sample
-from sdm_engine.tools.assembly import plain_training
-from sdm_engine.tools.inputs import Layers, ModelLike, as_model, optional_bands, paths_of
 
 
 @dataclass(frozen=True)

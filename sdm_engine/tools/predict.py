@@ -4,12 +4,15 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from sdm_engine.arrays import Singles
-from sdm_engine.delimited import TableLike, as_table
-from sdm_engine.options import Options, Value, check_known, option
-from sdm_engine.prepare.fields import Fields
-from sdm_engine.progress import DEFAULT_PROGRESS, Progress
-from sdm_engine.projection import (
+from sdm_engine.base.arrays import Singles
+from sdm_engine.base.options import Options, Value, check_known, option
+from sdm_engine.base.progress import DEFAULT_PROGRESS, Progress
+from sdm_engine.base.threads import in_parallel
+from sdm_engine.data.delimited import TableLike, as_table
+from sdm_engine.data.sample import as_columns
+from sdm_engine.models.model_file import ModelLike, as_model
+from sdm_engine.prepare.records.fields import Fields
+from sdm_engine.projection.projector import (
     CHUNK_ROWS,
     MEMBERS,
     NOVELTY,
@@ -18,10 +21,8 @@ from sdm_engine.projection import (
     Projection,
     Projector,
 )
-from sdm_engine.sample import as_columns
-from sdm_engine.scenario import Matching, scenario_sites
-from sdm_engine.threads import in_parallel
-from sdm_engine.tools.inputs import Layers, ModelLike, as_model, optional_bands
+from sdm_engine.raster.inputs import Layers, optional_bands
+from sdm_engine.scenarios.matching import Matching, scenario_sites
 
 
 @dataclass(frozen=True)

@@ -2,36 +2,27 @@
 
 import numpy as np
 
-from sdm_engine.arrays import Singles
-from sdm_engine.errors import InputError
-from sdm_engine.evaluation.metrics import Metrics
-from sdm_engine.maps.novelty import EXTRAPOLATION_CLASSES
-from sdm_engine.maps.pooling import Voice
-from sdm_engine.maps.range_change import BINARY_CLASSES
-from sdm_engine.merging import voices_of
-from sdm_engine.model import Model
-from sdm_engine.options import Value, check_known
-from sdm_engine.outputs import Outputs, PathLike
-from sdm_engine.progress import DEFAULT_PROGRESS, Progress
-from sdm_engine.projection import (
+from sdm_engine.base.arrays import Singles
+from sdm_engine.base.errors import InputError
+from sdm_engine.base.options import Value, check_known
+from sdm_engine.base.outputs import Outputs, PathLike
+from sdm_engine.base.progress import DEFAULT_PROGRESS, Progress
+from sdm_engine.maps.files import write_maps
+from sdm_engine.models.model_file import ModelLike, as_model
+from sdm_engine.projection.contents import map_contents
+from sdm_engine.projection.projector import (
     BINARY,
-    EXTRAPOLATION,
     MEMBERS,
     NOVELTY,
-    NOVELTY_BANDS,
-    NOVELTY_DETAILS,
     SUITABILITY,
     UNCERTAINTY,
     Projection,
     Projector,
 )
-from sdm_engine.raster import tags
 from sdm_engine.raster.grid import Tile
+from sdm_engine.raster.inputs import Layers, optional_bands, paths_of
 from sdm_engine.raster.stack import open_bands
-from sdm_engine.raster.writer import Content
-from sdm_engine.scenario import Matching, scenario_stack
-from sdm_engine.tools.inputs import Layers, ModelLike, as_model, optional_bands, paths_of
-from sdm_engine.tools.map_files import write_maps
+from sdm_engine.scenarios.matching import Matching, scenario_stack
 
 SETTINGS = (Matching, Projection)
 
@@ -83,38 +74,3 @@ def project(
     progress.log(f"Mapped the {fitted.scale} in {cells:,} cells.")
     if uncertainty and len(fitted.members) == 1:
         progress.warn("The model has one member, so the spread among members is 0 everywhere.")
-
-
-def map_contents(model: Model, with_members: bool = False) -> dict[str, Content]:
-    """The band of suitability is named after the species, so that it can be another's predictor."""
-    about, cut = {tags.SPECIES: model.species}, model.threshold
-    scores = {tags.SCALE: model.scale, **_skill_tags(model.metrics, cut)}
-    own = [
-        _skill_tags(voice, voice.threshold)
-        | {tags.ALGORITHM: member.algorithm, tags.REPLICATE: voice.run}
-        for member, voice in zip(
-            model.members, voices_of(model) if with_members else (), strict=False
-        )
-    ]
-    numbered = ", ".join(f"{number}: {name}" for number, name in enumerate(model.sample.names, 1))
-    return {
-        SUITABILITY: Content([f"{model.species} {SUITABILITY}".strip()], tags=about | scores),
-        BINARY: Content(["suitable"], BINARY_CLASSES, about),
-        UNCERTAINTY: Content(["standard deviation among members"], tags=about),
-        NOVELTY: Content(["MESS"], tags=about),
-        MEMBERS: Content([member.label for member in model.members], tags=about, band_tags=own),
-        EXTRAPOLATION: Content([EXTRAPOLATION], EXTRAPOLATION_CLASSES, about),
-        NOVELTY_DETAILS: Content(
-            NOVELTY_BANDS, tags=about | {tags.KIND: NOVELTY, "SDM_VARIABLES": numbered}
-        ),
-    }
-
-
-def _skill_tags(scores: Metrics | Voice, threshold: float) -> dict[str, str]:
-    found = {
-        tags.AUC: scores.auc,
-        tags.TSS: scores.tss,
-        tags.KAPPA: scores.kappa,
-        tags.THRESHOLD: threshold,
-    }
-    return {key: repr(float(value)) for key, value in found.items()}

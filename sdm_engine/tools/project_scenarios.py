@@ -7,31 +7,32 @@ from pathlib import Path
 
 import numpy as np
 
-from sdm_engine.delimited import write_table
-from sdm_engine.errors import InputError
-from sdm_engine.forecast import Period, joined, pooled_threshold
-from sdm_engine.maps.dispersal import check_size
+from sdm_engine.base.errors import InputError
+from sdm_engine.base.options import Options, Value, check_known, option
+from sdm_engine.base.outputs import Outputs, PathLike, folders_for, safe_names
+from sdm_engine.base.progress import DEFAULT_PROGRESS, Progress
+from sdm_engine.data.delimited import write_table
+from sdm_engine.data.tables import Table
+from sdm_engine.fitting.merging import filtered
+from sdm_engine.maps.dispersal import Stepping, check_size
+from sdm_engine.maps.habitat import Habitat
 from sdm_engine.maps.pooling import POOL_HELP, POOLS, Pooling
+from sdm_engine.maps.range_details import Change
 from sdm_engine.maps.uncertainty import Quantiles
-from sdm_engine.merging import filtered
-from sdm_engine.model import Model
-from sdm_engine.options import Options, Value, check_known, option
-from sdm_engine.outputs import Outputs, PathLike, folders_for, safe_names
-from sdm_engine.prepare.scenario_files import Scenario, find_scenarios, scenario_table
-from sdm_engine.prepare.scenario_names import Labels
-from sdm_engine.progress import DEFAULT_PROGRESS, Progress
-from sdm_engine.projection import SUITABILITY, Projection
-from sdm_engine.raster.band import Band, LayerLike
+from sdm_engine.models.model import Model
+from sdm_engine.models.model_file import ModelLike, as_model
+from sdm_engine.projection.forecast import Period, joined, pooled_threshold
+from sdm_engine.projection.forecast_maps import Shelf
+from sdm_engine.projection.projector import SUITABILITY, Projection
+from sdm_engine.raster.band import Band, LayerLike, single_band
+from sdm_engine.raster.inputs import Layers, optional_bands, paths_of
 from sdm_engine.raster.stack import Stack
+from sdm_engine.raster.thumbnails import thumbnail
 from sdm_engine.report.forecast_report import write_forecast_report
-from sdm_engine.scenario import Matching, scenario_stack, scenario_stacks, training_bands
-from sdm_engine.tables import Table
-from sdm_engine.thumbnails import thumbnail
-from sdm_engine.tools.dispersal import Habitat, Stepping
-from sdm_engine.tools.inputs import Layers, ModelLike, as_model, optional_bands, paths_of
-from sdm_engine.tools.map_files import single_band
-from sdm_engine.tools.range_change import CHANGE, Change, range_change
-from sdm_engine.tools.scenario_maps import Shelf
+from sdm_engine.scenarios.files import Scenario, find_scenarios, scenario_table
+from sdm_engine.scenarios.labels import Labels
+from sdm_engine.scenarios.matching import Matching, scenario_stack, scenario_stacks, training_bands
+from sdm_engine.tools.range_change import CHANGE, range_change
 from sdm_engine.tools.scenario_run import BASELINE, Forecast, Run
 from sdm_engine.tools.uncertainty import Refugia
 

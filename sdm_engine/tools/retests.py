@@ -1,13 +1,14 @@
 """A model's learning curve, and its test against null models."""
 
-from sdm_engine.delimited import write_table
-from sdm_engine.learning import Learning, LearningCurve, learning_curve_of
-from sdm_engine.null_scores import Nulls, NullTest, null_test
-from sdm_engine.options import Value, check_known
-from sdm_engine.outputs import Outputs, PathLike
-from sdm_engine.progress import DEFAULT_PROGRESS, Progress
+from sdm_engine.analysis.learning import Learning, LearningCurve, learning_curve_of
+from sdm_engine.analysis.null_scores import Nulls, NullTest, null_test
+from sdm_engine.base.options import Value, check_known
+from sdm_engine.base.outputs import Outputs, PathLike
+from sdm_engine.base.progress import DEFAULT_PROGRESS, Progress
+from sdm_engine.data.delimited import write_table
+from sdm_engine.models.model_file import ModelLike, as_model
+from sdm_engine.raster.inputs import paths_of
 from sdm_engine.report.inference import learning_verdict, write_learning_report, write_null_report
-from sdm_engine.tools.inputs import ModelLike, as_model, paths_of
 
 
 def learning_curve(

@@ -7,18 +7,20 @@ from typing import Any
 
 import numpy as np
 
-from sdm_engine.delimited import write_table
-from sdm_engine.forecast import CONSENSUS, Period
-from sdm_engine.options import Value
-from sdm_engine.outputs import safe_names
-from sdm_engine.prepare.scenario_names import Labels, baseline_among
-from sdm_engine.progress import Progress
-from sdm_engine.projection import EXTRAPOLATION, SUITABILITY
+from sdm_engine.base.options import Value
+from sdm_engine.base.outputs import safe_names
+from sdm_engine.base.progress import Progress
+from sdm_engine.data.delimited import write_table
+from sdm_engine.maps.dispersal import Stepping
+from sdm_engine.maps.habitat import Habitat
+from sdm_engine.maps.range_details import Change
+from sdm_engine.projection.forecast import CONSENSUS, Period
+from sdm_engine.projection.forecast_maps import Shelf, map_period
+from sdm_engine.projection.projector import EXTRAPOLATION, SUITABILITY
 from sdm_engine.raster.band import Band, LayerLike
+from sdm_engine.scenarios.labels import Labels, baseline_among
 from sdm_engine.tools.consensus import consensus
-from sdm_engine.tools.dispersal import Habitat, Stepping, dispersal
-from sdm_engine.tools.range_change import Change
-from sdm_engine.tools.scenario_maps import Shelf, map_period
+from sdm_engine.tools.dispersal import dispersal
 from sdm_engine.tools.uncertainty import Refugia, agreement
 
 BASELINE = "baseline"

@@ -4,28 +4,29 @@ from dataclasses import asdict, dataclass
 
 import numpy as np
 
-from sdm_engine.arrays import Floats, Singles
-from sdm_engine.delimited import write_table
-from sdm_engine.maps.range_change import binary
-from sdm_engine.options import Value, check_known
-from sdm_engine.outputs import Outputs, PathLike
-from sdm_engine.perturbation import Disturbance, Sensitivity
-from sdm_engine.progress import DEFAULT_PROGRESS, Progress
-from sdm_engine.projection import UNCERTAINTY
-from sdm_engine.raster import tags
-from sdm_engine.raster.grid import Tile
-from sdm_engine.raster.stack import open_bands
-from sdm_engine.raster.writer import Content
-from sdm_engine.scenario import Matching, scenario_stack
-from sdm_engine.tools.inputs import Layers, ModelLike, as_model, optional_bands, paths_of
-from sdm_engine.tools.map_files import write_maps
-from sdm_engine.tools.uncertain_maps import (
+from sdm_engine.analysis.perturbation import Disturbance, Sensitivity
+from sdm_engine.analysis.uncertain_maps import (
     Clamping,
     on_cells,
     require_scores,
     threshold_of,
     warn_of_spatial_steps,
 )
+from sdm_engine.base.arrays import Floats, Singles
+from sdm_engine.base.options import Value, check_known
+from sdm_engine.base.outputs import Outputs, PathLike
+from sdm_engine.base.progress import DEFAULT_PROGRESS, Progress
+from sdm_engine.data.delimited import write_table
+from sdm_engine.maps.files import write_maps
+from sdm_engine.maps.range_change import binary
+from sdm_engine.models.model_file import ModelLike, as_model
+from sdm_engine.projection.projector import UNCERTAINTY
+from sdm_engine.raster import tags
+from sdm_engine.raster.grid import Tile
+from sdm_engine.raster.inputs import Layers, optional_bands, paths_of
+from sdm_engine.raster.stack import open_bands
+from sdm_engine.raster.writer import Content
+from sdm_engine.scenarios.matching import Matching, scenario_stack
 
 CHANCE = "chance of changing class"
 SETTINGS = (Sensitivity, Matching, Clamping)

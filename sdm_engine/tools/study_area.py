@@ -4,27 +4,27 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from sdm_engine import geodesy
-from sdm_engine.delimited import TableLike, as_table
-from sdm_engine.errors import InputError
-from sdm_engine.geodesy import Points
-from sdm_engine.options import Options, Value, check_known, option
-from sdm_engine.outputs import Outputs, PathLike
-from sdm_engine.prepare.contrast import Account
-from sdm_engine.prepare.fields import Fields
-from sdm_engine.prepare.locating import locate_on
-from sdm_engine.prepare.outlines import buffer_of, hull_of
-from sdm_engine.prepare.records import read_records
-from sdm_engine.prepare.study_area import (
+from sdm_engine.base.errors import InputError
+from sdm_engine.base.options import Options, Value, check_known, option
+from sdm_engine.base.outputs import Outputs, PathLike
+from sdm_engine.base.progress import DEFAULT_PROGRESS, Progress
+from sdm_engine.data import geodesy
+from sdm_engine.data.delimited import TableLike, as_table
+from sdm_engine.data.geodesy import Points
+from sdm_engine.data.tables import Table
+from sdm_engine.prepare.background.sources import Account
+from sdm_engine.prepare.records.fields import Fields
+from sdm_engine.prepare.records.locating import locate_on
+from sdm_engine.prepare.records.species import read_records
+from sdm_engine.prepare.region.outlines import buffer_of, hull_of
+from sdm_engine.prepare.region.study_area import (
     AreaLike,
     StudyArea,
     as_study_area,
     check_geojson_name,
     write_geojson,
 )
-from sdm_engine.progress import DEFAULT_PROGRESS, Progress
-from sdm_engine.tables import Table
-from sdm_engine.tools.inputs import paths_of
+from sdm_engine.raster.inputs import paths_of
 
 
 @dataclass(frozen=True)

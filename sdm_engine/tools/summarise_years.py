@@ -6,23 +6,23 @@ from typing import NamedTuple
 
 import numpy as np
 
-from sdm_engine import names
-from sdm_engine.arrays import Singles
+from sdm_engine.base import names
+from sdm_engine.base.arrays import Singles
+from sdm_engine.base.errors import InputError, listing
+from sdm_engine.base.options import Options, Value, check_known, option, threads_option
+from sdm_engine.base.outputs import Outputs, PathLike
+from sdm_engine.base.progress import DEFAULT_PROGRESS, Progress
 from sdm_engine.climate.periods import dated
 from sdm_engine.climate.units import MILLIMETRES, Units, check_values, in_standard_units
 from sdm_engine.climate.variables import season_label, season_months
 from sdm_engine.climate.year import total
-from sdm_engine.errors import InputError, listing
-from sdm_engine.options import Options, Value, check_known, option, threads_option
-from sdm_engine.outputs import Outputs, PathLike
-from sdm_engine.prepare.fill import without_fills
-from sdm_engine.progress import DEFAULT_PROGRESS, Progress
+from sdm_engine.maps.files import write_variables
+from sdm_engine.prepare.values.fill import without_fills
 from sdm_engine.raster.band import Band
 from sdm_engine.raster.grid import Tile
+from sdm_engine.raster.inputs import Layers, paths_of
 from sdm_engine.raster.stack import open_bands, stack_of
 from sdm_engine.raster.writer import Content
-from sdm_engine.tools.inputs import Layers, paths_of
-from sdm_engine.tools.map_files import write_variables
 
 _STATISTICS = ("mean", "sd", "cv", "min", "max")
 # A whole tile of every year, in several float64 copies, would take hundreds of megabytes.

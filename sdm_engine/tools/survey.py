@@ -5,33 +5,34 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from sdm_engine import seeds
-from sdm_engine.arrays import Singles
-from sdm_engine.delimited import TableLike, as_table
-from sdm_engine.errors import InputError
+from sdm_engine.base import seeds
+from sdm_engine.base.arrays import Singles
+from sdm_engine.base.errors import InputError
+from sdm_engine.base.options import Options, Value, check_known, option
+from sdm_engine.base.outputs import Outputs, PathLike
+from sdm_engine.base.progress import DEFAULT_PROGRESS, Progress
+from sdm_engine.data.delimited import TableLike, as_table
+from sdm_engine.data.point_table import PointTable, staged_csv
+from sdm_engine.data.sample import as_columns
+from sdm_engine.data.tables import Table
+from sdm_engine.maps.files import write_maps
 from sdm_engine.maps.novelty import UNSEEN_CLASS, Reference
-from sdm_engine.options import Options, Value, check_known, option
-from sdm_engine.outputs import Outputs, PathLike
-from sdm_engine.prepare.background import Background, draw_background
-from sdm_engine.prepare.contrast import first_of_each
-from sdm_engine.prepare.drawing import categorical_option
-from sdm_engine.prepare.extraction import Sites, sites_on
-from sdm_engine.prepare.fields import Fields
-from sdm_engine.prepare.region import Region
-from sdm_engine.prepare.strata import POOL_CELLS, Space, Strata, evenly, strata_option
-from sdm_engine.prepare.study_area import AreaLike, as_study_area
+from sdm_engine.prepare.background.cells import Background, draw_background
+from sdm_engine.prepare.background.eligible import Region
+from sdm_engine.prepare.background.options import categorical_option
+from sdm_engine.prepare.background.sources import first_of_each
+from sdm_engine.prepare.background.strata import POOL_CELLS, Space, Strata, evenly, strata_option
+from sdm_engine.prepare.records.fields import Fields
+from sdm_engine.prepare.region.study_area import AreaLike, as_study_area
 from sdm_engine.prepare.training import training_stack
-from sdm_engine.progress import DEFAULT_PROGRESS, Progress
-from sdm_engine.projection import NOVELTY
+from sdm_engine.prepare.values.extraction import Sites, sites_on
+from sdm_engine.projection.projector import NOVELTY
 from sdm_engine.raster.band import Band
 from sdm_engine.raster.grid import Tile
+from sdm_engine.raster.inputs import Layers, paths_of
 from sdm_engine.raster.stack import Stack, open_bands
 from sdm_engine.raster.writer import Content
-from sdm_engine.sample import as_columns
-from sdm_engine.tables import Table
-from sdm_engine.tools.background import PointTable, Running, staged_csv
-from sdm_engine.tools.inputs import Layers, paths_of
-from sdm_engine.tools.map_files import write_maps
+from sdm_engine.tools.background import Running
 
 GAPS = "environmental distance"
 MOST_SITES = 1_000_000_000

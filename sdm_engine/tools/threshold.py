@@ -4,20 +4,20 @@ from dataclasses import replace
 
 import numpy as np
 
-from sdm_engine.errors import InputError
+from sdm_engine.base.errors import InputError
+from sdm_engine.base.options import Value, check_known
+from sdm_engine.base.outputs import Outputs, PathLike
+from sdm_engine.base.progress import DEFAULT_PROGRESS, Progress
 from sdm_engine.evaluation.thresholds import RULES, Thresholding, choose_threshold
+from sdm_engine.maps.files import write_maps
 from sdm_engine.maps.range_change import BINARY_CLASSES, binary
-from sdm_engine.model_file import write_model
-from sdm_engine.options import Value, check_known
-from sdm_engine.outputs import Outputs, PathLike
-from sdm_engine.progress import DEFAULT_PROGRESS, Progress
-from sdm_engine.projection import BINARY
+from sdm_engine.models.model_file import ModelLike, as_model, write_model
+from sdm_engine.projection.projector import BINARY
 from sdm_engine.raster import tags
-from sdm_engine.raster.band import LayerLike
+from sdm_engine.raster.band import LayerLike, single_band
+from sdm_engine.raster.inputs import paths_of
 from sdm_engine.raster.stack import stack_of
 from sdm_engine.raster.writer import Content
-from sdm_engine.tools.inputs import ModelLike, as_model, paths_of
-from sdm_engine.tools.map_files import single_band, write_maps
 
 SETTINGS = (Thresholding,)
 

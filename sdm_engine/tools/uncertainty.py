@@ -6,27 +6,26 @@ from pathlib import PurePath
 
 import numpy as np
 
-from sdm_engine import names
-from sdm_engine.arrays import Floats, Singles
-from sdm_engine.delimited import TableLike, as_table
-from sdm_engine.errors import InputError
+from sdm_engine.base import names
+from sdm_engine.base.arrays import Floats, Singles
+from sdm_engine.base.errors import InputError
+from sdm_engine.base.options import Options, Value, check_known, option
+from sdm_engine.base.outputs import Outputs, PathLike
+from sdm_engine.base.progress import DEFAULT_PROGRESS, Progress
+from sdm_engine.data.delimited import TableLike, as_table
 from sdm_engine.maps import uncertainty as maps
-from sdm_engine.maps.uncertainty import Partition, Quantiles
-from sdm_engine.options import Options, Value, check_known, option
-from sdm_engine.outputs import Outputs, PathLike
-from sdm_engine.prepare.scenario_names import labels_of
-from sdm_engine.progress import DEFAULT_PROGRESS, Progress
-from sdm_engine.projection import UNCERTAINTY
+from sdm_engine.maps.files import write_maps
+from sdm_engine.maps.presence import Cuts, measured_stack
+from sdm_engine.maps.uncertainty import Partition, Quantiles, overall_shares
+from sdm_engine.projection.projector import UNCERTAINTY
 from sdm_engine.raster import tags
 from sdm_engine.raster.band import Band
 from sdm_engine.raster.grid import Tile
+from sdm_engine.raster.inputs import Layers, paths_of
 from sdm_engine.raster.stack import open_bands, stack_of
 from sdm_engine.raster.writer import Content
-from sdm_engine.tools.consensus import check_one_period
-from sdm_engine.tools.inputs import Layers, paths_of
-from sdm_engine.tools.map_files import write_maps
-from sdm_engine.tools.presence import Cuts, measured_stack
-from sdm_engine.tools.subject import subject_tags
+from sdm_engine.scenarios.labels import labels_of
+from sdm_engine.scenarios.map_tags import check_one_period, subject_tags
 
 _MOST_SOURCES = 8
 
@@ -83,11 +82,6 @@ def uncertainty(
         found = overall_shares(partition, np.sum(write_maps(stack, files, work, progress), axis=0))
     progress.log("Shares of the variance: " + ", ".join(f"{k} {v:.0%}" for k, v in found.items()))
     return found
-
-
-def overall_shares(partition: Partition, squares: Floats) -> dict[str, float]:
-    shares = squares / squares.sum() if squares.any() else np.full(len(squares), np.nan)
-    return dict(zip(partition.sources, shares.tolist(), strict=True))
 
 
 def _levels(bands: Sequence[Band], design: TableLike | None) -> dict[str, list[str]]:

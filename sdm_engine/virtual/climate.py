@@ -5,8 +5,8 @@ from string import ascii_uppercase
 
 import numpy as np
 
-from sdm_engine.arrays import Singles
-from sdm_engine.seeds import generator
+from sdm_engine.base.arrays import Singles
+from sdm_engine.base.seeds import generator
 from sdm_engine.virtual.landscape import HEIGHT_KM, Terrain
 from sdm_engine.virtual.noise import Mesh, Noise
 

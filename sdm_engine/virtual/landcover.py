@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from sdm_engine.arrays import Singles
+from sdm_engine.base.arrays import Singles
 from sdm_engine.raster.writer import MapClass
 from sdm_engine.virtual.climate import Layers
 from sdm_engine.virtual.landscape import Terrain

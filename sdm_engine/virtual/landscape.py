@@ -4,10 +4,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from sdm_engine.arrays import Flags, Floats, Singles
-from sdm_engine.geodesy import LONLAT
+from sdm_engine.base.arrays import Flags, Floats, Singles
+from sdm_engine.base.seeds import generator
+from sdm_engine.data.geodesy import LONLAT
 from sdm_engine.raster.grid import Grid, Tile
-from sdm_engine.seeds import generator
 from sdm_engine.virtual.noise import Mesh, Noise, spline
 
 # In the open North Atlantic, so that nobody takes it for a real place.

@@ -6,8 +6,8 @@ from typing import Self
 
 import numpy as np
 
-from sdm_engine.arrays import Floats, Integers, Singles
-from sdm_engine.seeds import generator
+from sdm_engine.base.arrays import Floats, Integers, Singles
+from sdm_engine.base.seeds import generator
 
 _LATTICE_SIZE = 211
 # Not 2, so that the lattices of successive octaves never line up.

@@ -4,8 +4,8 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from sdm_engine.arrays import Floats, Integers
-from sdm_engine.geodesy import Points
+from sdm_engine.base.arrays import Floats, Integers
+from sdm_engine.data.geodesy import Points
 from sdm_engine.raster.grid import Grid, Tile
 from sdm_engine.virtual.climate import Layers
 

@@ -4,9 +4,9 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from sdm_engine.arrays import Floats
+from sdm_engine.base.arrays import Floats
+from sdm_engine.base.seeds import generator
 from sdm_engine.raster.writer import MapClass
-from sdm_engine.seeds import generator
 from sdm_engine.virtual.climate import Layers
 from sdm_engine.virtual.landcover import CROPLAND, FOREST, GRASSLAND, SCRUB
 

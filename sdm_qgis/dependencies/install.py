@@ -10,7 +10,7 @@ from qgis.core import QgsApplication
 from qgis.PyQt.QtCore import QLockFile
 
 from sdm_engine import Cancelled, InputError, OutputError, Progress, SdmError
-from sdm_engine.errors import listing
+from sdm_engine.base.errors import listing
 from sdm_engine.self_test import self_test
 
 from .interpreter import find_interpreter

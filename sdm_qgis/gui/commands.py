@@ -14,7 +14,7 @@ from qgis.PyQt.QtWidgets import (
     QWidget,
 )
 
-from sdm_engine.errors import listing
+from sdm_engine.base.errors import listing
 
 from ..translation import tr
 from . import texts

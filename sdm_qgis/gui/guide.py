@@ -18,7 +18,7 @@ from qgis.PyQt.QtWidgets import (
 )
 
 from sdm_engine import inspect_inputs
-from sdm_engine.errors import listing
+from sdm_engine.base.errors import listing
 from sdm_engine.raster.stack import open_bands
 from sdm_engine.tools.inspection import Inventory, species_in
 

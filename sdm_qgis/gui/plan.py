@@ -20,7 +20,7 @@ from qgis.core import (
     QgsRasterLayer,
 )
 
-from sdm_engine.outputs import safe_names
+from sdm_engine.base.outputs import safe_names
 
 from ..translation import tr
 

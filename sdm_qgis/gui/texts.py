@@ -8,8 +8,8 @@ from pathlib import Path
 
 from qgis.PyQt.QtCore import QUrl
 
-from sdm_engine.assessment import band
-from sdm_engine.errors import listing
+from sdm_engine.base.errors import listing
+from sdm_engine.models.assessment import band
 from sdm_engine.tools.explore import Driver, Place
 from sdm_engine.tools.inspection import Inventory
 

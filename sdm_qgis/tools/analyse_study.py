@@ -7,7 +7,7 @@ from qgis.core import (
     QgsProcessingParameterMultipleLayers,
 )
 
-from sdm_engine.study.analysis import SETTINGS, analyse_study
+from sdm_engine.study.analyses.run import SETTINGS, analyse_study
 
 from .. import parameters
 from ..call import Call

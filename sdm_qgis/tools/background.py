@@ -12,8 +12,8 @@ from qgis.core import (
 )
 from qgis.PyQt.QtCore import QMetaType
 
-from sdm_engine.prepare import study_area as areas
-from sdm_engine.prepare.drawing import Drawing
+from sdm_engine.prepare.background.options import Drawing
+from sdm_engine.prepare.region import study_area as areas
 from sdm_engine.tools.background import SETTINGS, Running, background
 from sdm_engine.tools.bias_surface import SETTINGS as BIAS_SETTINGS
 from sdm_engine.tools.bias_surface import Smoothing, bias_surface

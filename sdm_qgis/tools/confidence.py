@@ -5,9 +5,9 @@ from contextlib import suppress
 from typing import Any, ClassVar
 
 from sdm_engine import InputError
-from sdm_engine.options import Options
-from sdm_engine.prepare.fields import Fields
-from sdm_engine.prepare.locating import locate
+from sdm_engine.base.options import Options
+from sdm_engine.prepare.records.fields import Fields
+from sdm_engine.prepare.records.locating import locate
 from sdm_engine.tools.confidence import ROW_SETTINGS, SETTINGS, confidence, confidence_at
 from sdm_engine.tools.sensitivity import SETTINGS as SENSITIVITY_SETTINGS
 from sdm_engine.tools.sensitivity import sensitivity

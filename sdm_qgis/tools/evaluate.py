@@ -1,7 +1,8 @@
 """`sdm:evaluate`."""
 
 import sdm_engine
-from sdm_engine.tools.evaluate import SETTINGS, score_table
+from sdm_engine.models.assessment import score_table
+from sdm_engine.tools.evaluate import SETTINGS
 
 from .. import parameters
 from ..call import Call

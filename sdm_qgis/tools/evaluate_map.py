@@ -1,6 +1,6 @@
 """`sdm:evaluatemap`."""
 
-from sdm_engine.tools.evaluate import score_table
+from sdm_engine.models.assessment import score_table
 from sdm_engine.tools.evaluate_map import SETTINGS, evaluate_map
 
 from .. import parameters

@@ -4,8 +4,8 @@ from contextlib import suppress
 from typing import ClassVar
 
 from sdm_engine import InputError
-from sdm_engine.prepare.fields import Fields
-from sdm_engine.prepare.locating import locate
+from sdm_engine.prepare.records.fields import Fields
+from sdm_engine.prepare.records.locating import locate
 from sdm_engine.report.figures import response_table
 from sdm_engine.tools import drivers, explain
 

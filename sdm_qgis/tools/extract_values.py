@@ -2,8 +2,8 @@
 
 from qgis.core import QgsProcessingParameterField
 
-from sdm_engine.prepare.fields import Fields
-from sdm_engine.prepare.locating import locate
+from sdm_engine.prepare.records.fields import Fields
+from sdm_engine.prepare.records.locating import locate
 from sdm_engine.tools.extract_values import SETTINGS, Extracting, extract_values
 
 from .. import parameters

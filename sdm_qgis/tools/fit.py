@@ -5,11 +5,11 @@ import inspect
 from qgis.core import QgsProcessingParameterEnum, QgsProcessingParameterField
 
 import sdm_engine
-from sdm_engine import names
-from sdm_engine.algorithms.algorithm import Algorithm
+from sdm_engine.algorithms.common.algorithm import Algorithm
+from sdm_engine.base import names
+from sdm_engine.data.sample import CONTINUOUS, PRESENCE
 from sdm_engine.maps.consensus import Consensus
-from sdm_engine.prepare.folds import Folding
-from sdm_engine.sample import CONTINUOUS, PRESENCE
+from sdm_engine.prepare.folds.designs import Folding
 from sdm_engine.tools.fit import SETTINGS
 
 from .. import parameters

@@ -5,9 +5,9 @@ from typing import Any
 from qgis.core import QgsProcessingParameterFile
 
 import sdm_engine
-from sdm_engine.model_file import write_model
-from sdm_engine.options import Options
-from sdm_engine.scenario import Matching
+from sdm_engine.base.options import Options
+from sdm_engine.models.model_file import write_model
+from sdm_engine.scenarios.matching import Matching
 from sdm_engine.tools import given
 
 from .. import parameters

@@ -1,8 +1,8 @@
 """`sdm:fitcandidates`, `sdm:learningcurve` and `sdm:nullmodels`."""
 
-from sdm_engine.algorithms.candidates import Candidates
-from sdm_engine.learning import Learning
-from sdm_engine.null_scores import Nulls
+from sdm_engine.algorithms.regression.candidates import Candidates
+from sdm_engine.analysis.learning import Learning
+from sdm_engine.analysis.null_scores import Nulls
 from sdm_engine.tools.candidates import candidate_weights
 from sdm_engine.tools.retests import learning_curve, null_models
 

@@ -2,7 +2,7 @@
 
 from qgis.core import QgsProcessingParameterField, QgsProcessingParameterString
 
-from sdm_engine import names
+from sdm_engine.base import names
 from sdm_engine.tools.occupancy import SETTINGS, occupancy
 
 from .. import parameters

@@ -10,11 +10,11 @@ from qgis.core import (
     QgsProcessingParameterFile,
 )
 
-from sdm_engine.delimited import SUFFIXES
-from sdm_engine.options import Options
-from sdm_engine.prepare.cleaning import Cleaning
-from sdm_engine.prepare.dates import Dating
-from sdm_engine.prepare.thinning import Thinning
+from sdm_engine.base.options import Options
+from sdm_engine.data.delimited import SUFFIXES
+from sdm_engine.prepare.records.cleaning import Cleaning
+from sdm_engine.prepare.records.dates import Dating
+from sdm_engine.prepare.records.thinning import Thinning
 from sdm_engine.tools import occurrences
 
 from .. import marks, parameters

@@ -4,8 +4,8 @@ from contextlib import suppress
 from typing import ClassVar
 
 import sdm_engine
-from sdm_engine.prepare.fields import Fields
-from sdm_engine.prepare.locating import locate
+from sdm_engine.prepare.records.fields import Fields
+from sdm_engine.prepare.records.locating import locate
 from sdm_engine.tools.predict import SETTINGS
 
 from .. import marks, parameters

@@ -12,7 +12,7 @@ from qgis.core import (
 )
 
 from sdm_engine import InputError
-from sdm_engine.tools.dispersal import Stepping
+from sdm_engine.maps.dispersal import Stepping
 from sdm_engine.tools.project_scenarios import SETTINGS, project_scenarios
 from sdm_engine.tools.scenario_run import BASELINE, Forecast
 

@@ -11,11 +11,11 @@ from sklearn.metrics.pairwise import haversine_distances
 from support import listener, model_of, virtual_sample
 
 import sdm_engine as sdm
-from sdm_engine.errors import Cancelled
+from sdm_engine.base.errors import Cancelled
+from sdm_engine.data.geodesy import Points
+from sdm_engine.data.places import Places
 from sdm_engine.evaluation import moran
 from sdm_engine.evaluation.residuals import residuals_of
-from sdm_engine.geodesy import Points
-from sdm_engine.prepare.places import Places
 from sdm_engine.tools.autocorrelation import autocorrelation
 
 

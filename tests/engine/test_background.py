@@ -8,7 +8,7 @@ from pyproj import Geod
 from support import listener, read_raster, write_raster
 
 import sdm_engine as sdm
-from sdm_engine.prepare import background as drawing
+from sdm_engine.prepare.background import cells as drawing
 from sdm_engine.tools.background import background
 from sdm_engine.tools.bias_surface import bias_surface
 

@@ -8,13 +8,14 @@ from numpy.testing import assert_allclose, assert_array_equal
 from support import listener, read_raster, values_at, write_raster
 
 import sdm_engine as sdm
-from sdm_engine import InputError, names
+from sdm_engine import InputError
+from sdm_engine.base import names
 from sdm_engine.climate.bioclim import bioclim
 from sdm_engine.climate.periods import dated
 from sdm_engine.climate.year import MONTH_DAYS
-from sdm_engine.geodesy import Points
+from sdm_engine.data.geodesy import Points
+from sdm_engine.data.tables import Shapes, Table
 from sdm_engine.raster.band import bands_of
-from sdm_engine.tables import Shapes, Table
 from sdm_engine.tools.align_layers import align_layers
 from sdm_engine.tools.climate_variables import climate_variables
 from sdm_engine.tools.downscale import downscale

@@ -6,8 +6,8 @@ from statsmodels.stats.outliers_influence import variance_inflation_factor
 from support import as_frame, listener, read_raster, virtual_sample
 
 import sdm_engine as sdm
+from sdm_engine.data.sample import Sample
 from sdm_engine.prepare.collinearity import Collinearity, correlations, inflation_factors, reduce
-from sdm_engine.sample import Sample
 from sdm_engine.tools.collinearity import collinearity
 
 RNG = np.random.default_rng(0)

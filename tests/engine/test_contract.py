@@ -18,7 +18,7 @@ from support import (
 )
 
 import sdm_engine as sdm
-from sdm_engine.sample import Sample, as_columns
+from sdm_engine.data.sample import Sample, as_columns
 
 MEASURING = [name for name, kind in sdm.ALGORITHMS.items() if "presence" not in kind.response_types]
 

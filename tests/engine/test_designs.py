@@ -12,13 +12,13 @@ from support import as_frame, read_raster, virtual_sample, write_raster
 from threadpoolctl import threadpool_limits
 
 import sdm_engine as sdm
+from sdm_engine.data.geodesy import Points
+from sdm_engine.data.sample import Sample
 from sdm_engine.evaluation.boyce import boyce_curve, boyce_index
 from sdm_engine.evaluation.metrics import metrics_at
-from sdm_engine.geodesy import Points
-from sdm_engine.prepare.blocks import autocorrelation_range_km, places_km
-from sdm_engine.prepare.folds import Folding, make_splits
-from sdm_engine.refitting import Refitter
-from sdm_engine.sample import Sample
+from sdm_engine.fitting.refitting import Refitter
+from sdm_engine.prepare.folds.blocks import autocorrelation_range_km, places_km
+from sdm_engine.prepare.folds.designs import Folding, make_splits
 from sdm_engine.tools.evaluate_map import evaluate_map
 from sdm_engine.tools.folds import folds
 

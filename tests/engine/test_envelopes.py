@@ -6,8 +6,8 @@ from scipy.spatial.distance import cdist
 from support import member_of, model_of, true_probability, virtual_sample
 
 import sdm_engine as sdm
-from sdm_engine.algorithms.enfa import niche_of
-from sdm_engine.sample import Sample, as_columns
+from sdm_engine.algorithms.envelope.enfa import niche_of
+from sdm_engine.data.sample import Sample, as_columns
 
 RNG = np.random.default_rng(0)
 REGION = RNG.uniform(-10, 10, (4000, 3)).astype("float32")

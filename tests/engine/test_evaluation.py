@@ -8,13 +8,13 @@ from sklearn import metrics
 from support import as_frame, model_of, read_raster, values_at, virtual_sample
 
 import sdm_engine as sdm
+from sdm_engine.data.geodesy import Points
+from sdm_engine.data.sample import Sample
 from sdm_engine.evaluation.calibration import calibrate
 from sdm_engine.evaluation.confusion import Sweep
 from sdm_engine.evaluation.held_out import HeldOut
 from sdm_engine.evaluation.thresholds import RULES, Evidence, Thresholding, choose_threshold
-from sdm_engine.geodesy import Points
-from sdm_engine.prepare.folds import Folding, make_splits
-from sdm_engine.sample import Sample
+from sdm_engine.prepare.folds.designs import Folding, make_splits
 
 
 @st.composite

@@ -8,8 +8,8 @@ import pytest
 import rasterio
 from scipy.special import expit
 
-from sdm_engine.errors import Cancelled, InputError, OutputError
-from sdm_engine.progress import Progress
+from sdm_engine.base.errors import Cancelled, InputError, OutputError
+from sdm_engine.base.progress import Progress
 from sdm_engine.raster.grid import Tile
 from sdm_engine.tools import create_example as tool
 from sdm_engine.tools.create_example import Example, create_example

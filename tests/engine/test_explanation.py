@@ -8,13 +8,13 @@ import pytest
 from support import as_frame, listener, model_of, read_raster, virtual_sample, write_raster
 
 from sdm_engine import InputError
-from sdm_engine.algorithms.glm import Glm
-from sdm_engine.explanation import response_curves
-from sdm_engine.fitting import Fitting, fit_model
+from sdm_engine.algorithms.regression.glm import Glm
+from sdm_engine.analysis.explanation import response_curves
+from sdm_engine.data.sample import Sample
+from sdm_engine.fitting.ensemble import Fitting, fit_model
 from sdm_engine.maps.consensus import Consensus
-from sdm_engine.prepare.folds import Folding
+from sdm_engine.prepare.folds.designs import Folding
 from sdm_engine.prepare.training import Training
-from sdm_engine.sample import Sample
 from sdm_engine.tools.drivers import contributions, limiting_factor
 from sdm_engine.tools.explain import explain
 

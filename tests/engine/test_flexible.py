@@ -14,11 +14,11 @@ from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 from support import member_of, model_of, true_probability, virtual_sample
 
 import sdm_engine as sdm
-from sdm_engine.algorithms.hinge_search import backward, forward
+from sdm_engine.algorithms.regression.hinge_search import backward, forward
+from sdm_engine.data.sample import Sample, Variable, as_columns
 from sdm_engine.kernels.hinges import hinge_sums
 from sdm_engine.predictors.basis import Basis
 from sdm_engine.predictors.surfaces import Lattice
-from sdm_engine.sample import Sample, Variable, as_columns
 
 SAMPLE = virtual_sample(rows=1500)
 FRESH = virtual_sample(seed=1)

@@ -15,8 +15,8 @@ from statsmodels.miscmodels.ordinal_model import OrderedModel
 from support import as_frame, member_of, model_of, true_probability, virtual_sample
 
 import sdm_engine as sdm
-from sdm_engine.algorithms.regression import regress
-from sdm_engine.sample import Sample, Variable, as_columns
+from sdm_engine.algorithms.regression.estimation import regress
+from sdm_engine.data.sample import Sample, Variable, as_columns
 from sdm_engine.tools.equation import equation
 
 SAMPLE = virtual_sample(classes=True)

@@ -22,12 +22,13 @@ from support import (
 
 import sdm_engine as sdm
 from benchmarks.coverage import coverage, null_p_values
-from sdm_engine import intervals, seeds
-from sdm_engine.algorithms.candidates import Candidates, criterion_weights
-from sdm_engine.intervals import Confidence, intervals_of, link_intervals, resample
+from sdm_engine.algorithms.regression.candidates import Candidates, criterion_weights
+from sdm_engine.analysis import intervals
+from sdm_engine.analysis.intervals import Confidence, intervals_of, link_intervals, resample
+from sdm_engine.base import seeds
+from sdm_engine.data.sample import Sample
+from sdm_engine.fitting.refitting import Refitter
 from sdm_engine.raster import stack
-from sdm_engine.refitting import Refitter
-from sdm_engine.sample import Sample
 from sdm_engine.tools.candidates import candidate_weights
 from sdm_engine.tools.confidence import confidence, confidence_at
 from sdm_engine.tools.retests import learning_curve, null_models

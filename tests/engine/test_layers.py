@@ -16,8 +16,8 @@ from support import listener, read_raster, write_raster
 
 import sdm_engine as sdm
 from sdm_engine import InputError, Layer, Progress
-from sdm_engine.geodesy import Points
-from sdm_engine.prepare.fill import without_fills
+from sdm_engine.data.geodesy import Points
+from sdm_engine.prepare.values.fill import without_fills
 from sdm_engine.raster import reading
 from sdm_engine.raster.band import NodataRange, bands_of
 from sdm_engine.raster.grid import Grid

@@ -13,10 +13,11 @@ from sklearn.tree import DecisionTreeRegressor
 from support import member_of, true_probability, virtual_sample
 
 from sdm_engine import InputError, algorithm
-from sdm_engine.algorithms import brt, cart, garp, garp_evolution
-from sdm_engine.algorithms.ann import penalised_loss
-from sdm_engine.predictors.rules import ATOMIC, LOGIT, NEGATED, RANGE, Levels, RuleSets
-from sdm_engine.sample import Sample, Variable
+from sdm_engine.algorithms.learning import brt, cart, garp, garp_evolution
+from sdm_engine.algorithms.learning.ann import penalised_loss
+from sdm_engine.data.sample import Sample, Variable
+from sdm_engine.kernels.codes import ATOMIC, LOGIT, NEGATED, RANGE
+from sdm_engine.predictors.rules import Levels, RuleSets
 
 FRESH = virtual_sample(rows=2000, seed=1)
 TRUTH = true_probability(FRESH.values)

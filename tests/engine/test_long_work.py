@@ -11,11 +11,11 @@ from numpy.testing import assert_allclose, assert_array_equal
 from support import read_raster, write_raster
 
 import sdm_engine as sdm
-from sdm_engine import delimited
-from sdm_engine.geodesy import Points
-from sdm_engine.prepare.places import Places
+from sdm_engine.base.threads import in_parallel
+from sdm_engine.data import delimited
+from sdm_engine.data.geodesy import Points
+from sdm_engine.data.places import Places
 from sdm_engine.raster.grid import Grid, Tile
-from sdm_engine.threads import in_parallel
 from sdm_engine.tools import summarise_years
 
 # Its corners lie off the globe.

@@ -14,10 +14,10 @@ from scipy.spatial.distance import cdist
 from support import listener, model_of, read_raster, virtual_sample, write_raster
 
 import sdm_engine as sdm
+from sdm_engine.data.tables import Shapes, Table
 from sdm_engine.maps.novelty import Reference
 from sdm_engine.maps.pooling import Filter, Moments, Pool, Pooling, Voice, passing
 from sdm_engine.maps.uncertainty import Partition, Quantiles, dispersion, shares_and_dominant
-from sdm_engine.tables import Shapes, Table
 
 RNG = np.random.default_rng(0)
 

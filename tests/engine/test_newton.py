@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.testing import assert_allclose
 
-from sdm_engine import newton
+from sdm_engine.numerics import newton
 
 
 def hyperbola(at):

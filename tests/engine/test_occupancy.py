@@ -8,7 +8,7 @@ from scipy.special import expit
 from statsmodels.tools.numdiff import approx_hess
 
 import sdm_engine as sdm
-from sdm_engine.intervals import intervals_of
+from sdm_engine.analysis.intervals import intervals_of
 from sdm_engine.tools.explain import explain
 from sdm_engine.tools.occupancy import occupancy
 

@@ -10,7 +10,7 @@ from scipy import stats
 from support import listener, model_of, virtual_sample
 
 from sdm_engine import InputError
-from sdm_engine.algorithms.glm import Glm
+from sdm_engine.algorithms.regression.glm import Glm
 from sdm_engine.tools.partition import partition, path_analysis
 
 MEASURED = {"response_field": "y", "response_type": "continuous"}

@@ -11,15 +11,20 @@ from sklearn.linear_model import LogisticRegression
 from support import member_of, virtual_sample
 
 from sdm_engine import algorithm
-from sdm_engine.algorithms import brt, rf
-from sdm_engine.algorithms.maxent_features import default_classes, features, means_and_penalties
+from sdm_engine.algorithms.learning import brt, rf
+from sdm_engine.algorithms.learning.maxent_features import (
+    default_classes,
+    features,
+    means_and_penalties,
+)
+from sdm_engine.data.sample import as_columns
 from sdm_engine.kernels.blocks import pack
+from sdm_engine.kernels.codes import CLASS, HINGE, LINEAR, STEP
 from sdm_engine.kernels.order import similar_order
 from sdm_engine.kernels.ranks import count_below
-from sdm_engine.predictors.basis import CLASS, HINGE, LINEAR, STEP, Basis, Factor, Term, term
+from sdm_engine.predictors.basis import Basis, Factor, Term, term
 from sdm_engine.predictors.nearest import Nearest
 from sdm_engine.predictors.trees import Trees
-from sdm_engine.sample import as_columns
 
 seeds, sizes = st.integers(0, 10_000), st.integers(1, 3000)
 

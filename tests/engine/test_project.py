@@ -13,8 +13,8 @@ from support import (
 )
 
 import sdm_engine as sdm
-from sdm_engine.prepare.units import suspected_conversion
 from sdm_engine.raster.stack import Stack
+from sdm_engine.scenarios.units import suspected_conversion
 
 NAMES = ["bio1", "bio4", "bio5", "bio6", "bio12", "bio15"]
 

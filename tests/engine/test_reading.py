@@ -10,12 +10,12 @@ from rasterio import Affine
 from support import listener, write_raster
 
 from sdm_engine import InputError, Layer, Progress
-from sdm_engine.delimited import read_table, write_table
-from sdm_engine.geodesy import Points
-from sdm_engine.names import variable_key
-from sdm_engine.prepare.fields import Fields
-from sdm_engine.prepare.locating import locate
-from sdm_engine.prepare.records import read_records
+from sdm_engine.base.names import variable_key
+from sdm_engine.data.delimited import read_table, write_table
+from sdm_engine.data.geodesy import Points
+from sdm_engine.prepare.records.fields import Fields
+from sdm_engine.prepare.records.locating import locate
+from sdm_engine.prepare.records.species import read_records
 from sdm_engine.raster.band import NodataRange
 from sdm_engine.raster.stack import open_bands, stack_of
 

@@ -12,13 +12,14 @@ from numpy.testing import assert_allclose, assert_array_equal
 from support import listener, write_raster
 
 import sdm_engine as sdm
-from sdm_engine import InputError, Progress, archives, delimited, tables
-from sdm_engine.delimited import as_table, read_table
-from sdm_engine.prepare.dates import Dating, dates_of, years_of
-from sdm_engine.prepare.fields import Fields
-from sdm_engine.prepare.locating import locate
-from sdm_engine.prepare.records import read_records
-from sdm_engine.tables import Shapes, Table
+from sdm_engine import InputError, Progress
+from sdm_engine.data import archives, delimited, tables
+from sdm_engine.data.delimited import as_table, read_table
+from sdm_engine.data.tables import Shapes, Table
+from sdm_engine.prepare.records.dates import Dating, dates_of, years_of
+from sdm_engine.prepare.records.fields import Fields
+from sdm_engine.prepare.records.locating import locate
+from sdm_engine.prepare.records.species import read_records
 from sdm_engine.tools.occurrences import import_occurrences
 
 NAN = np.nan

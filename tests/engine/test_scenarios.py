@@ -11,11 +11,11 @@ from numpy.testing import assert_allclose, assert_array_equal
 from support import listener, model_of, read_raster, rewrite_raster, virtual_sample, write_raster
 
 import sdm_engine as sdm
-from sdm_engine import forecast
+from sdm_engine.base.outputs import safe_names
 from sdm_engine.maps.pooling import POOLS
-from sdm_engine.outputs import safe_names
-from sdm_engine.prepare.scenario_names import Labels, labels_of
+from sdm_engine.projection import forecast
 from sdm_engine.raster.stack import Stack
+from sdm_engine.scenarios.labels import Labels, labels_of
 
 LATE = "consensus_2081-2100.tif"
 

@@ -13,10 +13,10 @@ from sklearn.metrics.pairwise import haversine_distances
 from support import as_frame, member_of, model_of, read_raster, write_raster
 
 import sdm_engine as sdm
-from sdm_engine.geodesy import Points
-from sdm_engine.prepare.places import Places
-from sdm_engine.prepare.spatial_terms import METHODS, SpatialTerms, pattern_of
-from sdm_engine.sample import Sample
+from sdm_engine.data.geodesy import Points
+from sdm_engine.data.places import Places
+from sdm_engine.data.sample import Sample
+from sdm_engine.predictors.spatial_terms import METHODS, SpatialTerms, pattern_of
 
 GLM = sdm.algorithm("glm")
 every_method = pytest.mark.parametrize("method", METHODS)

@@ -9,13 +9,13 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import stats
 
-from sdm_engine.errors import Cancelled, FitError, InputError, OutputError
-from sdm_engine.progress import Progress
-from sdm_engine.study.accuracy_analyses import tendency
-from sdm_engine.study.analysis import ANALYSES, analyse_study
-from sdm_engine.study.folder import folder_name
-from sdm_engine.study.linear import letters, stepwise
-from sdm_engine.study.mixed import MixedModel
+from sdm_engine.base.errors import Cancelled, FitError, InputError, OutputError
+from sdm_engine.base.output_record import folder_name
+from sdm_engine.base.progress import Progress
+from sdm_engine.study.analyses.accuracy import tendency
+from sdm_engine.study.analyses.linear import letters, stepwise
+from sdm_engine.study.analyses.mixed import MixedModel
+from sdm_engine.study.analyses.run import ANALYSES, analyse_study
 from sdm_engine.study.presets import study_text
 from sdm_engine.study.spec import read_study
 from sdm_engine.study.species import run_species

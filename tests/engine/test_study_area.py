@@ -9,8 +9,8 @@ from pyproj import Geod, Transformer
 from support import as_frame, listener, virtual_sample, write_raster
 
 import sdm_engine as sdm
-from sdm_engine.geodesy import Points
-from sdm_engine.prepare.study_area import as_study_area
+from sdm_engine.data.geodesy import Points
+from sdm_engine.prepare.region.study_area import as_study_area
 from sdm_engine.tools.background import background
 from sdm_engine.tools.study_area import study_area
 

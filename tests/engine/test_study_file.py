@@ -9,7 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from support import ROOT, write_raster
 
-from sdm_engine.errors import InputError
+from sdm_engine.base.errors import InputError
 from sdm_engine.study.design import SETTINGS, Studying
 from sdm_engine.study.presets import PRESETS, study_text
 from sdm_engine.study.spec import read_study

@@ -16,8 +16,8 @@ from support import ROOT, listener, rewrite_raster
 
 from sdm_engine import Cancelled, FitError, InputError, OutputError, Progress
 from sdm_engine.__main__ import main
+from sdm_engine.base.output_record import STATE, StudyFolder, folder_name
 from sdm_engine.study.create import create_study
-from sdm_engine.study.folder import STATE, StudyFolder, folder_name
 from sdm_engine.study.presets import study_text
 from sdm_engine.study.run import joined, run_study
 

@@ -7,7 +7,7 @@ from sklearn.metrics import cohen_kappa_score, roc_auc_score
 from support import as_frame, read_raster, rewrite_raster, virtual_sample
 
 import sdm_engine as sdm
-from sdm_engine.errors import SdmError
+from sdm_engine.base.errors import SdmError
 from sdm_engine.maps.pooling import POOLS
 from sdm_engine.raster.stack import open_bands
 from sdm_engine.study.presets import study_text

@@ -11,10 +11,11 @@ from scipy.stats import spearmanr
 from support import listener, member_of, virtual_sample, write_raster
 
 import sdm_engine as sdm
-from sdm_engine.algorithms.joint import thinned
-from sdm_engine.algorithms.jointnet import activations, gradients
+from sdm_engine.algorithms.learning.joint import thinned
+from sdm_engine.algorithms.learning.jointnet import activations, gradients
 from sdm_engine.algorithms.table import default_ensemble
-from sdm_engine.predictors.basis import LINEAR, Basis, Factor, term
+from sdm_engine.kernels.codes import LINEAR
+from sdm_engine.predictors.basis import Basis, Factor, term
 from sdm_engine.predictors.rectifiers import Layer, Rectifiers
 
 VARIABLES = [f"v{number}" for number in range(8)]

@@ -8,8 +8,8 @@ import pandas as pd
 import pytest
 from support import virtual_sample
 
-from sdm_engine.geodesy import Points
-from sdm_engine.sample import Sample
+from sdm_engine.data.geodesy import Points
+from sdm_engine.data.sample import Sample
 from sdm_engine.study.traits import TRAITS, species_traits
 
 

@@ -6,7 +6,10 @@ import re
 import shutil
 import subprocess
 import sys
+from collections import defaultdict
+from graphlib import TopologicalSorter
 
+import pytest
 from support import ROOT
 
 import sdm_engine as sdm
@@ -14,23 +17,12 @@ from scripts import tool_reference
 from scripts.qgis_session import tools
 from sdm_qgis.dependencies.requirements import REQUIRED
 
-# A module imports only from its own line and those above it.
-LAYERS = [
-    "arrays errors names newton options outputs progress provenance seeds threads version",
-    "archives delimited geodesy raster sample tables",
-    "climate evaluation kernels predictors prepare virtual",
-    "algorithms maps",
-    "member model",
-    "assessment attribution causal_paths explanation fitting forecast importance intervals lambdas "
-    "learning merging model_file null_scores occupancy_fit partitioning perturbation preview "
-    "projection recipe refitting retesting scenario spatial_fit thumbnails",
-    "report",
-    "tools",
-    "self_test study",
-    "__init__",
-    "__main__",
-]
-LAYER_OF = {name: index for index, line in enumerate(LAYERS) for name in line.split()}
+ENGINE = ROOT / "sdm_engine"
+LOOSE = ["__init__", "__main__", "self_test", "version"]
+# A package imports only from those before it.
+ORDER = """version base numerics kernels data raster climate evaluation virtual predictors prepare
+scenarios algorithms maps models fitting projection analysis report tools study self_test __init__
+__main__"""
 
 FIT_INPUTS = (
     "OCCURRENCES PREDICTORS PREDICTOR_FIELDS RESPONSE_FIELD SPECIES_FIELD SPECIES X_FIELD Y_FIELD "
@@ -63,22 +55,48 @@ def imports_of(path):
             yield from (f"{node.module}.{item.name}" for item in node.names)
 
 
-def test_the_engine_imports_only_downwards_and_never_qgis():
-    for path in (ROOT / "sdm_engine").rglob("*.py"):
-        own = path.relative_to(ROOT / "sdm_engine").parts[0].removesuffix(".py")
+def engine_imports():
+    """Pairs of a file and an engine file that it imports, at the top or inside a function."""
+    for path in ENGINE.rglob("*.py"):
         for name in imports_of(path):
-            package, _, rest = name.partition(".")
-            assert package not in (
-                "qgis",
-                "PyQt5",
-                "PyQt6",
-                "osgeo",
-                "pickle",
-                "multiprocessing",
-            ), path
-            assert "pyplot" not in name and (package != "rasterio" or own == "raster"), path
-            if package == "sdm_engine":
-                assert LAYER_OF[rest.partition(".")[0]] <= LAYER_OF[own], f"{path} imports {name}"
+            if name.partition(".")[0] == "sdm_engine":
+                yield path, file_of(name)
+
+
+def file_of(name):
+    place = ROOT.joinpath(*name.split("."))
+    places = [place, place.parent]
+    return next(f for p in places for f in (p.with_suffix(".py"), p / "__init__.py") if f.exists())
+
+
+def package_of(path):
+    return path.relative_to(ENGINE).parts[0].removesuffix(".py")
+
+
+def test_a_package_imports_only_from_those_before_it():
+    assert sorted(path.stem for path in ENGINE.glob("*.py")) == LOOSE
+    order = ORDER.split()
+    for path, imported in engine_imports():
+        assert order.index(package_of(imported)) <= order.index(package_of(path)), (path, imported)
+
+
+@pytest.mark.parametrize("unit", ["folder", "file"])
+def test_there_is_no_cycle_of_imports(unit):
+    graph = defaultdict(set)
+    for pair in engine_imports():
+        first, second = (p if unit == "file" or p.parent == ENGINE else p.parent for p in pair)
+        graph[first] |= {second} - {first}
+    order = list(TopologicalSorter(graph).static_order())
+    assert order.index(ENGINE / "version.py") < order.index(ENGINE / "__main__.py")
+
+
+def test_the_engine_never_imports_qgis_and_opens_rasters_in_one_package():
+    barred = "qgis", "PyQt5", "PyQt6", "osgeo", "pickle", "multiprocessing"
+    for path in ENGINE.rglob("*.py"):
+        for name in imports_of(path):
+            library = name.partition(".")[0]
+            assert library not in barred and "pyplot" not in name, path
+            assert library != "rasterio" or package_of(path) == "raster", path
 
 
 def test_the_toolbox_loads_without_any_package_but_numpy():

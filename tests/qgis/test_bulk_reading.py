@@ -16,7 +16,7 @@ from qgis.core import (
 from support import write_raster
 
 from sdm_engine import Cancelled, InputError, Progress
-from sdm_engine.outputs import Outputs
+from sdm_engine.base.outputs import Outputs
 from sdm_qgis import geopackages, vectors
 from sdm_qgis.rasters import engine_layer
 from sdm_qgis.sinks import Sink

@@ -3,7 +3,7 @@ import json
 import pandas as pd
 import pytest
 
-from sdm_engine.sample import Sample, Variable, as_columns
+from sdm_engine.data.sample import Sample, Variable, as_columns
 
 
 class Reference:

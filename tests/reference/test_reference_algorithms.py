@@ -5,9 +5,9 @@ from sklearn.metrics import roc_auc_score
 from support import member_of
 
 from sdm_engine import algorithm
-from sdm_engine.algorithms.maxent_features import features, means_and_penalties
+from sdm_engine.algorithms.learning.maxent_features import features, means_and_penalties
+from sdm_engine.data.sample import Sample, Variable, as_columns
 from sdm_engine.predictors.basis import Basis
-from sdm_engine.sample import Sample, Variable, as_columns
 
 
 def test_bioclim_and_domain_match_dismo_and_carpenter(reference):

@@ -5,7 +5,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from support import member_of
 
 import sdm_engine as sdm
-from sdm_engine.algorithms.enfa import niche_of
+from sdm_engine.algorithms.envelope.enfa import niche_of
 
 
 def fitted(reference, variables, name, **settings):

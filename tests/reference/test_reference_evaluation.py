@@ -6,7 +6,7 @@ from sdm_engine.evaluation.calibration import logits, miller
 from sdm_engine.evaluation.confusion import Sweep
 from sdm_engine.evaluation.metrics import metrics_at
 from sdm_engine.evaluation.thresholds import Evidence, Thresholding, choose_threshold
-from sdm_engine.predictors.links import logistic
+from sdm_engine.numerics.links import logistic
 from sdm_engine.prepare.collinearity import Collinearity, correlations, inflation_factors, reduce
 
 CASES = ["gulo", "bradypus", "gulo_tied", "tiny_tied", "two_optima"]

@@ -7,7 +7,7 @@ from sklearn.metrics import roc_auc_score
 from support import member_of
 
 from sdm_engine import algorithm
-from sdm_engine.sample import as_columns
+from sdm_engine.data.sample import as_columns
 
 # By the column of R's predictions: our algorithm and its settings.
 CALLS = {

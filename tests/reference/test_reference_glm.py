@@ -9,8 +9,8 @@ from sklearn.metrics import roc_auc_score
 from support import member_of
 
 from sdm_engine import algorithm
-from sdm_engine.predictors.links import logistic
-from sdm_engine.sample import Sample, as_columns
+from sdm_engine.data.sample import Sample, as_columns
+from sdm_engine.numerics.links import logistic
 from sdm_engine.tools.equation import equation
 
 GULO = ("bio3", "bio4", "bio7", "bio11", "bio12")

@@ -6,8 +6,8 @@ from numpy.testing import assert_allclose
 from support import model_of
 
 from sdm_engine import algorithm
-from sdm_engine.algorithms.candidates import Candidates
-from sdm_engine.sample import Sample
+from sdm_engine.algorithms.regression.candidates import Candidates
+from sdm_engine.data.sample import Sample
 from sdm_engine.tools.candidates import candidate_weights
 from sdm_engine.tools.confidence import confidence_at
 

@@ -1,10 +1,10 @@
 import numpy as np
 import pytest
 
+from sdm_engine.data.geodesy import Points
+from sdm_engine.data.places import Places
 from sdm_engine.evaluation.moran import spatial_structure
 from sdm_engine.evaluation.residuals import residuals_of
-from sdm_engine.geodesy import Points
-from sdm_engine.prepare.places import Places
 
 
 @pytest.mark.parametrize("kind", ["pa", "response", "pearson", "deviance"])

@@ -13,8 +13,8 @@ from support import read_raster
 
 import sdm_engine as sdm
 from scripts.qgis_session import start_qgis
-from sdm_engine.outputs import Outputs, unwritable
-from sdm_engine.study.folder import StudyFolder
+from sdm_engine.base.output_record import StudyFolder
+from sdm_engine.base.outputs import Outputs, unwritable
 
 QUIET = sdm.Progress().quiet()
 
@@ -226,7 +226,7 @@ def test_staged_files_lie_in_no_private_folder(tmp_path):
 
 
 def test_a_path_too_long_for_windows_is_not_called_missing(monkeypatch):
-    monkeypatch.setattr("sdm_engine.outputs._LONGEST_PATH", 247)
+    monkeypatch.setattr("sdm_engine.base.outputs._LONGEST_PATH", 247)
     for length, remedy in (100, "folder that exists"), (270, "shorter path"):
         error = FileNotFoundError(errno.ENOENT, "No such file", "a" * length)
         assert remedy in str(unwritable([Path("a")], error))

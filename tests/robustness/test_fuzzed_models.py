@@ -15,9 +15,9 @@ from robustness.fuzzing import fuzz
 from support import ROOT
 
 import sdm_engine as sdm
-from sdm_engine import model_file
-from sdm_engine.assessment import cautions, held_out_assessment
-from sdm_engine.explanation import response_curves
+from sdm_engine.analysis.explanation import response_curves
+from sdm_engine.models import model_file
+from sdm_engine.models.assessment import cautions, held_out_assessment
 from sdm_engine.predictors.basis import Basis, Factor, term
 from sdm_engine.predictors.blend import Blend, Part
 from sdm_engine.predictors.box import Box
@@ -26,8 +26,8 @@ from sdm_engine.predictors.rectifiers import Layer, Rectifiers
 from sdm_engine.predictors.rotated import Rotated, Rotation
 from sdm_engine.predictors.spatial import Spatial
 from sdm_engine.predictors.table import FORMS
+from sdm_engine.report.model_report import report_on
 from sdm_engine.report.odmap import methods_blocks
-from sdm_engine.tools.reports import report_on
 
 # Absurd numbers may overflow, and absurd names may lack glyphs; neither is a crash.
 pytestmark = pytest.mark.filterwarnings("ignore::RuntimeWarning", "ignore::UserWarning")

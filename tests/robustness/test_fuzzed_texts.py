@@ -11,9 +11,9 @@ from robustness.fuzzing import fuzz, mutated
 from support import ROOT, member_of, virtual_sample
 
 import sdm_engine as sdm
-from sdm_engine.delimited import as_table, read_table
-from sdm_engine.prepare import angles, dates
-from sdm_engine.prepare.scenario_names import is_present, labels_of
+from sdm_engine.data.delimited import as_table, read_table
+from sdm_engine.prepare.records import angles, dates
+from sdm_engine.scenarios.labels import is_present, labels_of
 from sdm_engine.study.design import SETTINGS
 
 LAMBDAS = """(soil=2.0), 0.4, 0.0, 1.0

@@ -20,9 +20,9 @@ from support import listener, rewrite_raster
 
 import sdm_engine as sdm
 from scripts.qgis_session import start_qgis
-from sdm_engine.delimited import read_table
-from sdm_engine.outputs import safe_names
-from sdm_engine.study.folder import folder_name
+from sdm_engine.base.output_record import folder_name
+from sdm_engine.base.outputs import safe_names
+from sdm_engine.data.delimited import read_table
 
 LONG = "Ж" * 150 + "語" * 150
 SPECIES = ("=1+1", "<script>", "../x", "CON", "Abies × borisii-regis", r"$\bad{$ @a", LONG)

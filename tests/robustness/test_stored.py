@@ -9,7 +9,7 @@ import pytest
 from support import ROOT, read_raster
 
 import sdm_engine as sdm
-from sdm_engine.study.folder import STATE, StudyFolder, folder_name
+from sdm_engine.base.output_record import STATE, StudyFolder, folder_name
 
 STORED = ROOT / "tests" / "stored"
 SPECIES = ("Virtualis arida", "Virtualis montana")

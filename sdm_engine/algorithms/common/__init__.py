@@ -1,0 +1,1 @@
+"""The base class of algorithms, and the terms and codings that families share."""

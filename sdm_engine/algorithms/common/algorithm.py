@@ -1,0 +1,67 @@
+"""What every modelling method offers, and what a fit gives back."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from typing import ClassVar, Self
+
+import numpy as np
+
+from sdm_engine.base.options import Options
+from sdm_engine.data.sample import PRESENCE, Sample
+from sdm_engine.predictors.predictor import Predictor
+
+ENVELOPE = "Envelope and distance"
+REGRESSION = "Regression"
+MACHINE_LEARNING = "Machine learning"
+
+
+@dataclass(frozen=True)
+class Finding:
+    """A small table that describes a fit, for the report."""
+
+    title: str
+    header: tuple[str, ...]
+    rows: tuple[tuple[str | float, ...], ...]
+
+
+@dataclass(frozen=True, eq=False)
+class Fit:
+    """`notes` tell the user of trouble, such as no convergence. `scale` names the score."""
+
+    predictor: Predictor
+    notes: tuple[str, ...] = ()
+    findings: tuple[Finding, ...] = ()
+    scale: str = ""
+    # Of a regression, without its intercept; under a penalty, the effective number.
+    degrees_of_freedom: float = 0.0
+
+
+@dataclass(frozen=True)
+class Algorithm(Options, ABC):
+    """A method's settings, and its capabilities as data. The docstring is its help in QGIS."""
+
+    name: ClassVar[str]
+    title: ClassVar[str]
+    family: ClassVar[str]
+    # Imported before the threads start, because concurrent first imports can deadlock.
+    libraries: ClassVar[tuple[str, ...]] = ()
+    response_types: ClassVar[tuple[str, ...]] = (PRESENCE,)
+    accepts_categorical: ClassVar[bool] = True
+    # Whether values beyond the training range are held at its edge.
+    clamped: ClassVar[bool] = True
+    # Whether the score is already the expected response under the sample's fit weights.
+    calibrated: ClassVar[bool] = True
+    # Whether training presences get a perfect score, so that calibration must hold them out.
+    memorises: ClassVar[bool] = False
+    # Whether it learns from the other species of a target group.
+    joint: ClassVar[bool] = False
+    # The fewest presences (or absences, if they are rarer) that support a model.
+    least_records: ClassVar[int] = 2
+
+    def for_testing(self) -> Self:
+        """The same method for a fit that is scored and thrown away, if that can be quicker."""
+        return self
+
+    @abstractmethod
+    def fit(self, sample: Sample, rng: np.random.Generator) -> Fit:
+        """Fit to a sample with both classes and no constant variable, or raise a `FitError`."""

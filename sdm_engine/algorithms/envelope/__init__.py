@@ -1,0 +1,1 @@
+"""Envelope and distance methods, which describe the presences alone."""

@@ -1,0 +1,1 @@
+"""Machine-learning methods: trees, networks, Maxent and GARP."""

@@ -1,0 +1,135 @@
+"""Regression of a measurement whose errors are correlated in space."""
+
+from abc import abstractmethod
+from dataclasses import dataclass
+from typing import ClassVar, NamedTuple
+
+import numpy as np
+
+from sdm_engine.algorithms.common.algorithm import REGRESSION, Algorithm, Finding, Fit
+from sdm_engine.algorithms.regression.estimation import Regression
+from sdm_engine.algorithms.regression.glm import Glm
+from sdm_engine.algorithms.regression.glm_design import Inputs, typed_terms
+from sdm_engine.algorithms.regression.glm_findings import coefficient_findings
+from sdm_engine.algorithms.regression.likelihoods import GAUSSIAN
+from sdm_engine.base.arrays import Floats
+from sdm_engine.base.errors import FitError, listing
+from sdm_engine.base.options import option
+from sdm_engine.data.places import Places
+from sdm_engine.data.sample import CONTINUOUS, Sample
+from sdm_engine.predictors.additive import Additive
+
+_DEGREE, _TERMS = Glm.settings()["degree"], Glm.settings()["terms"]
+_SPARE_ROWS = 5
+
+
+class Whitened(NamedTuple):
+    """Least squares on data whose errors were made independent.
+
+    `root` is the triangular factor of (design, response). `log_determinant` is that of the
+    errors' covariance for a variance of 1.
+    """
+
+    root: Floats
+    log_determinant: float
+    n_rows: int
+
+    @classmethod
+    def of(cls, data: Floats, log_determinant: float) -> "Whitened":
+        return cls(np.linalg.qr(data, mode="r"), float(log_determinant), len(data))
+
+    @property
+    def squares(self) -> float:
+        return max(float(self.root[-1, -1] ** 2), 1e-300)
+
+    def deviance(self, restricted: bool = False) -> float:
+        """-2 × the log likelihood at the best coefficients and variance."""
+        count = self.n_rows - restricted * (len(self.root) - 1)
+        design = 2 * np.log(np.abs(np.diag(self.root)[:-1])).sum() if restricted else 0.0
+        fit = count * (np.log(2 * np.pi * self.squares / count) + 1)
+        return float(fit + self.log_determinant + design)
+
+
+class Errors(NamedTuple):
+    """The best error structure, with the rows of its table and any notes."""
+
+    whitened: Whitened
+    measures: dict[str, float]
+    notes: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class CorrelatedErrors(Algorithm):
+    """The errors set the coefficients and their covariance. Scores hold them at their mean, 0."""
+
+    family = REGRESSION
+    response_types = (CONTINUOUS,)
+    least_records = 20
+    most_rows: ClassVar[int]
+    beyond_limit: ClassVar[str]
+
+    degree: int = option(_DEGREE.default, _DEGREE.label, _DEGREE.help, low=1, high=_DEGREE.high)
+    terms: str = option("", _TERMS.label, _TERMS.help)
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.terms.strip():
+            typed_terms(self.terms)
+
+    @abstractmethod
+    def errors(self, places: Places, data: Floats) -> Errors:
+        """`data` (rows, columns) is a column of ones, the terms, then the response."""
+
+    def fit(self, sample: Sample, rng: np.random.Generator) -> Fit:
+        places, inputs = self._places(sample), Inputs(sample)
+        terms = inputs.typed(self.terms) if self.terms.strip() else inputs.polynomial(self.degree)
+        design, repeats = inputs.design(terms, full_rank=True)
+        count = len(design.columns) + 1
+        if (spare := len(sample) - count) < _SPARE_ROWS:
+            raise FitError(
+                f"{len(sample)} rows cannot support {count} coefficients and their errors; add "
+                "records or use fewer terms."
+            )
+        data = np.column_stack([np.ones(len(sample)), design.matrix, sample.response])
+        found, measures, notes = self.errors(places, data)
+        inverse, variance = np.linalg.inv(found.root[:-1, :-1]), found.squares / spare
+        fit = Regression(
+            family=GAUSSIAN,
+            coefficients=inverse @ found.root[:-1, -1],
+            covariance=variance * inverse @ inverse.T,
+            log_likelihood=-found.deviance() / 2,
+            deviance=found.squares,
+            n_rows=len(sample),
+            n_coefficients=count,
+            dispersion=variance,
+            theta=np.nan,
+            converged=True,
+            escape=np.empty(0),
+        )
+        rows = (*measures.items(), ("Standard deviation", variance**0.5))
+        table = Finding("Spatial errors", ("Measure", "Value"), rows)
+        if repeats:
+            labels = listing(inputs.label(column, classes=True) for column in repeats)
+            notes += (f"It left out {labels}, which the other terms already determine.",)
+        intercept, derived = float(fit.coefficients[0]), tuple(inputs.derived)
+        return Fit(
+            Additive(
+                design.basis, fit.slopes.copy(), intercept, "identity", fit.covariance, derived
+            ),
+            notes,
+            (*coefficient_findings(inputs, design, fit), table),
+            degrees_of_freedom=count - 1,
+        )
+
+    def _places(self, sample: Sample) -> Places:
+        if len(sample) > self.most_rows:
+            raise FitError(
+                f"It takes at most {self.most_rows:,} rows, and there are {len(sample):,}; "
+                f"{self.beyond_limit}."
+            )
+        places = None if sample.points is None else Places.of(sample.points)
+        if places is None or not places.known.all() or len(places.spread_out(3)) < 3:
+            raise FitError(
+                "It needs coordinates for every row, at 3 places or more; add them, or use glm."
+            )
+        return places

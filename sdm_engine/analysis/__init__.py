@@ -1,0 +1,1 @@
+"""What drives a model, and how far to trust it."""

@@ -1,0 +1,137 @@
+"""Whether a model's AUC beats that of records placed at random.
+
+After Raes & ter Steege (2007) and Bohl et al. (2019). Null records come from the background and
+the records together, which makes each a permutation test, with a P value that needs no assumption
+about the shape of the null distribution.
+"""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from sdm_engine.base import seeds
+from sdm_engine.base.arrays import Floats, Integers
+from sdm_engine.base.errors import FitError, InputError
+from sdm_engine.base.options import Options, option, seed_option, threads_option
+from sdm_engine.base.progress import Progress
+from sdm_engine.base.threads import in_parallel
+from sdm_engine.data.sample import Sample
+from sdm_engine.fitting.retesting import Retester
+from sdm_engine.models.model import Model
+
+_LEAST_SCORED = 0.8
+
+
+@dataclass(frozen=True)
+class Nulls(Options):
+    null: str = option(
+        "random",
+        "Null models are tested on",
+        "random: their own random records, in every fold (Raes & ter Steege); withheld: the real "
+        "records of the first fold (Bohl et al.), which is quicker and harder to beat.",
+        choices=("random", "withheld"),
+    )
+    replicates: int = option(
+        99, "Null models", "P cannot be below 1 / (this + 1).", low=19, high=9999
+    )
+    seed: int = seed_option()
+    threads: int = threads_option()
+
+
+@dataclass(frozen=True, eq=False)
+class NullTest:
+    """The real records' held-out AUC, and those of the null models."""
+
+    design: str
+    auc: float
+    nulls: Floats
+
+    @property
+    def p(self) -> float:
+        """One-sided. The real records count as one of the draws (Phipson & Smyth 2010)."""
+        return float(1 + (self.nulls >= self.auc - 1e-12).sum()) / (1 + len(self.nulls))
+
+    @property
+    def null_mean(self) -> float:
+        return float(self.nulls.mean())
+
+    @property
+    def null_95(self) -> float:
+        return float(np.quantile(self.nulls, 0.95, method="weibull"))
+
+    @property
+    def effect_size(self) -> float:
+        """The lead over the nulls' mean, in their standard deviations."""
+        spread = float(self.nulls.std(ddof=1))
+        return (self.auc - self.null_mean) / spread if spread else np.nan
+
+    @property
+    def columns(self) -> dict[str, list[str] | list[float]]:
+        return {
+            "records": ["real", *["null"] * len(self.nulls)],
+            "auc": [self.auc, *self.nulls.tolist()],
+        }
+
+    @property
+    def verdict(self) -> str:
+        beats = "beats" if self.p <= 0.05 else "does not beat"
+        return (
+            f"The AUC of {self.auc:.3f} {beats} chance (P = {self.p:.3g}): {len(self.nulls)} null "
+            f"models average {self.null_mean:.3f}, and 95% are below {self.null_95:.3f}."
+        )
+
+
+def null_test(model: Model, options: Nulls, progress: Progress) -> NullTest:
+    """Selection, tuning and the division into folds are repeated for every null model."""
+    tester, sample = Retester.of(model, progress), model.sample
+    if sample.is_quantity:
+        raise InputError(
+            f"Null models move presences, and the response is of the type "
+            f"'{sample.response_type}'; judge this model by its held-out share explained."
+        )
+    description, splits = tester.design(sample, seeds.generator(tester.refitter.seed, "folds"))
+    rows = np.arange(len(sample))
+    if options.null == "withheld":
+        # Real folds train each other and null ones do not, so a mean over folds would make P small.
+        splits = [s for s in splits if sample.take(s.test).has_range][:1] or splits[:1]
+        rows, description = splits[0].train, f"the first fold of {description}"
+
+    def work(number: int) -> float:
+        purpose = "null", options.seed, number
+        if not number:
+            return tester.score(sample, splits, *purpose)
+        rng = seeds.generator(options.seed, *purpose)
+        moved = _moved(sample, rows, rng)
+        try:
+            own = splits if options.null == "withheld" else tester.design(moved, rng).splits
+        except InputError:  # no blocks hold both classes
+            return np.nan
+        return tester.score(moved, own, *purpose)
+
+    with in_parallel(work, range(options.replicates + 1), progress, options.threads) as results:
+        real, *others = results
+    nulls = np.array([score for score in others if not np.isnan(score)])
+    if np.isnan(real):
+        raise FitError(f"The model has no AUC on {description}; add records.")
+    said = f"Only {len(nulls)} of the {options.replicates} null models could be tested"
+    if len(nulls) < _LEAST_SCORED * options.replicates:
+        raise FitError(f"{said}; add records or use a simpler model.")
+    if len(nulls) < options.replicates:
+        progress.warn(f"{said}.")
+    return NullTest(description, real, nulls)
+
+
+def _moved(sample: Sample, rows: Integers, rng: np.random.Generator) -> Sample:
+    """Deal the places of these rows out again. A presence lands in proportion to area."""
+    present = sample.present
+    areas = np.where(present, sample.weights[~present].mean(), sample.weights)
+    records, others = rows[present[rows]], rows[~present[rows]]
+    places = np.arange(len(sample))
+    places[records] = rng.choice(rows, len(records), False, areas[rows] / areas[rows].sum())
+    places[others] = rng.permutation(np.setdiff1d(rows, places[records]))
+    return replace(
+        sample.take(places),
+        response=sample.response,
+        weights=np.where(present, sample.weights, areas[places]),
+        groups=sample.groups,
+    )

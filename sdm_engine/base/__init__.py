@@ -1,0 +1,1 @@
+"""What every other package needs: errors, settings, progress, threads, names and output files."""

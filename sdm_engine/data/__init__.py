@@ -1,0 +1,1 @@
+"""Samples, tables and points on the globe."""

@@ -1,0 +1,1 @@
+"""From records and predictors to a tested model."""

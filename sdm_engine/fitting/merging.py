@@ -1,0 +1,126 @@
+"""A model from the members of others: filtered by skill, or fitted separately and joined."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from sdm_engine.base import names
+from sdm_engine.base.errors import InputError
+from sdm_engine.base.progress import Progress
+from sdm_engine.evaluation.held_out import HeldOut
+from sdm_engine.fitting.ensemble import with_consensus
+from sdm_engine.maps.consensus import Consensus
+from sdm_engine.maps.pooling import Filter, Pool, Pooling, Voice, passing
+from sdm_engine.models.assessment import member_thresholds
+from sdm_engine.models.member import Member
+from sdm_engine.models.model import Failure, Model
+
+
+def voices_of(model: Model) -> list[Voice]:
+    """Members compete within their replicate."""
+    found, cuts = model.all_metrics, member_thresholds(model)
+    return [
+        Voice(
+            m.label,
+            str(m.replicate),
+            found[m.label].auc,
+            found[m.label].tss,
+            found[m.label].kappa,
+            cuts[m.label],
+        )
+        for m in model.members
+    ]
+
+
+def filtered(model: Model, options: Filter, progress: Progress) -> Model:
+    """The model without its weak members, with its scores and threshold worked out again."""
+    if Filter.among(vars(options)) == Filter():
+        return model
+    keep, reasons = passing(voices_of(model), options)
+    for reason in reasons:
+        progress.log(reason)
+    if keep.all():
+        return model
+    members = tuple(member for member, kept in zip(model.members, keep, strict=True) if kept)
+    failures = [Failure(*reason.split(" is left out: ", 1)) for reason in reasons]
+    held = replace(model.held_out, members=model.held_out.members[keep])
+    smaller = replace(model, members=members, failures=(*model.failures, *failures), held_out=held)
+    return with_consensus(smaller, model.consensus)
+
+
+def merged(
+    models: Sequence[Model], options: Filter, consensus: Consensus, progress: Progress
+) -> Model:
+    """All the members that pass the filter.
+
+    An algorithm that recurs becomes a further replicate.
+    """
+    first = max(models, key=lambda model: len(model.sample.variables))
+    members: list[Member] = []
+    voices: list[Voice] = []
+    seen: Counter[str] = Counter()
+    for model in models:
+        if model.sample.response_type != first.sample.response_type:
+            raise InputError("The models have different types of response; combine like with like.")
+        if model.scale != first.scale:
+            progress.warn(
+                f"The {model.scale} is combined with the {first.scale}, as if they were alike."
+            )
+        remedy = "one model must have all the variables, or else combine the maps"
+        places = np.array(
+            [
+                names.require(n, first.sample.names, "the widest model", remedy)
+                for n in model.sample.names
+            ]
+        )
+        for member, voice in zip(model.members, voices_of(model), strict=True):
+            seen[member.algorithm] += 1
+            count = seen[member.algorithm]
+            label = member.algorithm if count == 1 else f"{member.algorithm}_{count}"
+            members.append(
+                replace(member, label=label, replicate=count, variables=places[member.variables])
+            )
+            voices.append(replace(voice, label=label))
+    keep, reasons = passing(voices, options)
+    for reason in reasons:
+        progress.log(reason)
+    kept = np.flatnonzero(keep)
+    failures = tuple(Failure(*reason.split(" is left out: ", 1)) for reason in reasons)
+    result = replace(first, members=tuple(members[i] for i in kept.tolist()), failures=failures)
+    if len(first.sample) and all(_same_test(first, model) for model in models):
+        scores = np.vstack([model.held_out.members for model in models])[kept]
+        return with_consensus(
+            replace(result, held_out=replace(first.held_out, members=scores)), consensus
+        )
+    progress.warn(
+        "The models were not tested on the same rows and folds, so the result has no "
+        "held-out scores; test it on independent records."
+    )
+    pool = Pool(Pooling.among(vars(consensus)), voices).among(kept)
+    rows, scores = np.empty(0, np.int64), np.empty((len(kept), 0), np.float32)
+    held = HeldOut(
+        "none, because its members were tested separately", rows, rows, scores, scores[0]
+    )
+    about = result.settings | {"threshold": "the consensus of the members' thresholds"}
+    return replace(
+        result,
+        consensus=consensus,
+        weights=pool.weights,
+        held_out=held,
+        threshold=pool.threshold(),
+        settings=about,
+    )
+
+
+def _same_test(first: Model, second: Model) -> bool:
+    pairs = [
+        (first.sample.response, second.sample.response),
+        (first.sample.ids, second.sample.ids),
+        (first.held_out.rows, second.held_out.rows),
+        (first.held_out.folds, second.held_out.folds),
+    ]
+    if first.sample.points is not None and second.sample.points is not None:
+        pairs.append((first.sample.points.x, second.sample.points.x))
+    return all(np.array_equal(*pair) for pair in pairs)

@@ -1,0 +1,266 @@
+"""What is chosen within a fit's own rows: variables, settings and the weights of small models."""
+
+import math
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from importlib import import_module
+from itertools import combinations, product
+
+import numpy as np
+
+from sdm_engine.algorithms.common.algorithm import Algorithm, Finding, Fit
+from sdm_engine.base.errors import FitError, InputError, listing
+from sdm_engine.base.options import Value
+from sdm_engine.base.progress import Progress
+from sdm_engine.data.sample import Sample
+from sdm_engine.evaluation.confusion import Sweep
+from sdm_engine.evaluation.quantities import errors_of
+from sdm_engine.fitting.spatial import LIBRARIES, coordinates_in, environment_in, fit_with_terms
+from sdm_engine.maps.consensus import skill_weights
+from sdm_engine.models.member import Member, assembled, fit_member, usable_variables
+from sdm_engine.predictors.blend import Blend, Part
+from sdm_engine.predictors.rotated import Rotated
+from sdm_engine.predictors.spatial_terms import SpatialTerms
+from sdm_engine.prepare.collinearity import Collinearity, Reduction, reduce
+from sdm_engine.prepare.folds.designs import Folding, Split, make_splits
+
+MOST_CANDIDATES = 200
+MOST_PAIRED_VARIABLES = 30
+
+_INNER_FOLDS = 3
+_ENTRY = re.compile(r"(?:(?P<algorithm>\w+)\.)?(?P<setting>\w+)\s*=\s*(?P<values>.+)", re.DOTALL)
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """Candidate settings of one algorithm, of which the training rows choose the best."""
+
+    candidates: tuple[Algorithm, ...]
+    small_models: bool
+    collinearity: Collinearity
+    folding: Folding
+    progress: Progress
+
+    def __post_init__(self) -> None:
+        if self.spatial.spatial_terms == "none":
+            return
+        if self.small_models:
+            raise InputError(
+                "Small models are for records too few to support spatial terms; choose only one."
+            )
+        for library in LIBRARIES:
+            import_module(library)
+
+    @property
+    def algorithm(self) -> Algorithm:
+        return self.candidates[0]
+
+    @property
+    def spatial(self) -> SpatialTerms:
+        given = self.collinearity
+        return given if isinstance(given, SpatialTerms) else SpatialTerms()
+
+    def for_testing(self) -> "Recipe":
+        return replace(self, candidates=tuple(item.for_testing() for item in self.candidates))
+
+    def fit(self, label: str, sample: Sample, calibrated: bool, rng: np.random.Generator) -> Member:
+        """Everything that is chosen from data is chosen from this sample alone."""
+        usable_variables(self.algorithm, sample)
+        # Marked as classes, the coordinates of spatial terms pass through a reduction untouched.
+        located = coordinates_in(sample, self.spatial)
+        marked = (
+            replace(item, categorical=True) if index in located else item
+            for index, item in enumerate(sample.variables)
+        )
+        sample = replace(sample, variables=tuple(marked)) if located else sample
+        reduction = reduce(sample, self.collinearity)
+        member = self._fit(label, reduction.apply(sample), calibrated, rng)
+        if reduction.rotation is None:
+            return replace(member, variables=np.array(reduction.kept, np.int64)[member.variables])
+        rotated = Rotated(
+            reduction.rotation, member.variables, member.low, member.high, member.predictor
+        )
+        free = np.full(len(sample.variables), np.inf, np.float32)
+        everything, findings = (
+            np.arange(len(free)),
+            (axes_finding(sample, reduction), *member.findings),
+        )
+        return replace(
+            member, predictor=rotated, variables=everything, low=-free, high=free, findings=findings
+        )
+
+    def _fit(
+        self, label: str, sample: Sample, calibrated: bool, rng: np.random.Generator
+    ) -> Member:
+        if len(self.candidates) == 1 and not self.small_models:
+            return self._single(self.algorithm, label, sample, calibrated, rng)
+        splits = make_splits(sample, self.folding.inner(_INNER_FOLDS), rng)[1]
+        best, findings = self.algorithm, []
+        if len(self.candidates) > 1:
+            seed = int(rng.integers(2**63))
+            # Without spatial terms: made from all these rows, they would leak into the inner tests.
+            plain = sample.select(environment_in(sample, self.spatial))
+            # Every candidate gets the same random numbers, so that only its settings differ.
+            skills = [
+                self._skill(c, plain, splits, np.random.default_rng(seed)) for c in self.candidates
+            ]
+            best = self.candidates[int(np.argmax(np.nan_to_num(skills, nan=-np.inf)))]
+            findings.append(self._tuning_table(sample, skills, best))
+        if self.small_models:
+            member = self._blended(best, label, sample, splits, rng)
+        else:
+            member = self._single(best, label, sample, calibrated, rng)
+        return replace(member, findings=(*findings, *member.findings))
+
+    def _single(
+        self,
+        algorithm: Algorithm,
+        label: str,
+        sample: Sample,
+        calibrated: bool,
+        rng: np.random.Generator,
+    ) -> Member:
+        if self.spatial.spatial_terms == "none":
+            return fit_member(algorithm, label, sample, calibrated, rng)
+        return fit_with_terms(algorithm, label, sample, calibrated, self.spatial, rng)
+
+    def _skill(
+        self,
+        algorithm: Algorithm,
+        sample: Sample,
+        splits: Sequence[Split],
+        rng: np.random.Generator,
+    ) -> float:
+        """Mean held-out AUC, or the share explained of a quantity. NaN if any fold fails."""
+        skills = []
+        for split in splits:
+            self.progress.check()
+            test = sample.take(split.test)
+            try:
+                scores = fit_member(algorithm, "", sample.take(split.train), False, rng).predict(
+                    test.columns
+                )
+            except FitError:
+                return np.nan
+            if sample.is_quantity:
+                skills.append(errors_of(test.response, scores, test.response_type).explained)
+            else:
+                skills.append(Sweep.of(test.present, scores).auc)
+        defined = [skill for skill in skills if not math.isnan(skill)]
+        return float(np.mean(defined)) if defined else np.nan
+
+    def _tuning_table(self, sample: Sample, skills: Sequence[float], best: Algorithm) -> Finding:
+        tuned = [n for n in best.settings() if len({getattr(c, n) for c in self.candidates}) > 1]
+        rows = tuple(
+            (*(str(getattr(item, name)) for name in tuned), skill, "chosen" if item is best else "")
+            for item, skill in zip(self.candidates, skills, strict=True)
+        )
+        return Finding("Tuning", (*tuned, _skill_name(sample), ""), rows)
+
+    def _blended(
+        self,
+        algorithm: Algorithm,
+        label: str,
+        sample: Sample,
+        splits: Sequence[Split],
+        rng: np.random.Generator,
+    ) -> Member:
+        """An ensemble of small models (Breiner et al. 2015): every pair, weighted by Somers' D."""
+        variables = usable_variables(algorithm, sample)
+        if len(variables) > MOST_PAIRED_VARIABLES:
+            raise FitError(
+                f"Small models take at most {MOST_PAIRED_VARIABLES} variables, and there are "
+                f"{len(variables)}; drop some."
+            )
+        fitted = []
+        for pair in combinations(variables.tolist(), min(len(variables), 2)):
+            small = sample.select(pair)
+            try:
+                member = fit_member(algorithm, label, small, True, rng)
+            except FitError:
+                continue
+            fitted.append(
+                (
+                    np.array(pair)[member.variables],
+                    member,
+                    self._skill(algorithm, small, splits, rng),
+                )
+            )
+        if not fitted:
+            raise FitError(
+                "No pair of variables could be fitted; add records or use another algorithm."
+            )
+        skills = np.array([skill for _, _, skill in fitted])
+        weights = skill_weights(skills if sample.is_quantity else 2 * skills - 1)
+        parts, rows = [], []
+        for (used, member, skill), weight in zip(fitted, weights.tolist(), strict=True):
+            rows.append((" + ".join(sample.names[index] for index in used), skill, weight))
+            if weight > 0:
+                parts.append(
+                    Part(
+                        member.predictor,
+                        np.searchsorted(variables, used),
+                        member.calibration,
+                        weight,
+                    )
+                )
+        table = Finding("Small models", ("Variables", _skill_name(sample), "Weight"), tuple(rows))
+        return assembled(algorithm, label, sample, Fit(Blend(tuple(parts)), findings=(table,)))
+
+
+def axes_finding(sample: Sample, reduction: Reduction) -> Finding:
+    """What each new axis gains from one unit of each variable above its mean."""
+    axes = (
+        np.empty((0, len(sample.names))) if reduction.rotation is None else reduction.rotation.axes
+    )
+    rows = [
+        (name, *row) for name, row in zip(sample.names, axes.T.tolist(), strict=True) if any(row)
+    ]
+    rows += [("Share of variance", *reduction.shares)] if reduction.shares else []
+    return Finding(
+        "New axes", ("", *(item.name for item in reduction.variables[: len(axes)])), tuple(rows)
+    )
+
+
+def _skill_name(sample: Sample) -> str:
+    return "Inner share explained" if sample.is_quantity else "Inner AUC"
+
+
+def candidates_of(
+    algorithms: Mapping[str, Algorithm], text: str
+) -> dict[str, tuple[Algorithm, ...]]:
+    """Every combination of a grid such as `rf.trees = 100, 500; regularisation = 1, 2`."""
+    grids: dict[str, dict[str, list[Value]]] = {label: {} for label in algorithms}
+    for entry in filter(None, map(str.strip, text.split(";"))):
+        found = _ENTRY.fullmatch(entry)
+        if not found:
+            raise InputError(
+                f"Cannot read '{entry}'; write it like 'maxent.regularisation = 1, 2, 4'."
+            )
+        name, owner = found["setting"].lower(), (found["algorithm"] or "").lower()
+        owners = [
+            k for k, a in algorithms.items() if owner in ("", a.name) and name in a.settings()
+        ]
+        if not owners:
+            known = (f"{a.name}.{setting}" for a in algorithms.values() for setting in a.settings())
+            raise InputError(
+                f"'{entry}' names no setting; choose from {listing(known, 40) or 'none'}."
+            )
+        texts = found["values"].split("|" if "|" in found["values"] else ",")
+        for label in owners:
+            setting = algorithms[label].settings()[name]
+            grids[label][name] = list(dict.fromkeys(setting.parsed(name, item) for item in texts))
+    for label, grid in grids.items():
+        if (count := math.prod(map(len, grid.values()))) > MOST_CANDIDATES:
+            raise InputError(
+                f"The grid of {label} has {count:,} combinations and the limit is "
+                f"{MOST_CANDIDATES}; try fewer values."
+            )
+    return {
+        label: tuple(
+            replace(algorithms[label], **dict(zip(grid, values, strict=True)))
+            for values in product(*grid.values())
+        )
+        for label, grid in grids.items()
+    }

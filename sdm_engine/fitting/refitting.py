@@ -1,0 +1,95 @@
+"""Fitting a model's members again, in the way that they were fitted, to other rows."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from sdm_engine.algorithms.table import REFITTABLE, algorithm
+from sdm_engine.base import seeds
+from sdm_engine.base.arrays import Singles
+from sdm_engine.base.errors import FitError, InputError
+from sdm_engine.base.progress import Progress
+from sdm_engine.data.sample import Sample
+from sdm_engine.fitting.ensemble import Fitting, recipes_of
+from sdm_engine.fitting.recipe import Recipe
+from sdm_engine.models.member import Member
+from sdm_engine.models.model import Model, consensus_of
+from sdm_engine.prepare.folds.designs import Folding, Split, make_splits
+
+
+@dataclass(frozen=True, eq=False)
+class Refit:
+    """The members that could be fitted, by their place in the model."""
+
+    model: Model
+    members: dict[int, Member]
+
+    def member_scores(self, columns: Singles, clamp: bool = True) -> Singles:
+        """(the model's members, rows), NaN for a member that failed."""
+        scores = np.full((len(self.model.members), columns.shape[1]), np.nan, np.float32)
+        for index, member in self.members.items():
+            scores[index] = member.predict(columns, clamp)
+        return scores
+
+    def predict(self, columns: Singles, clamp: bool = True) -> Singles:
+        """Combined by the model's own rule and weights."""
+        return consensus_of(
+            self.member_scores(columns, clamp), self.model.consensus, self.model.weights
+        )
+
+
+@dataclass(frozen=True, eq=False)
+class Refitter:
+    """Make one before any threads start; they may then all call `fit`."""
+
+    model: Model
+    recipes: dict[str, Recipe]
+
+    @classmethod
+    def of(cls, model: Model, progress: Progress, testing: bool = True) -> "Refitter":
+        """With `testing`, the fits are those that give held-out scores rather than maps."""
+        if not len(model.sample):
+            raise InputError(
+                "The model was not fitted to records, so it cannot be refitted; choose another."
+            )
+        if fixed := [m.label for m in model.members if m.algorithm not in REFITTABLE]:
+            raise InputError(
+                f"The {fixed[0]} model cannot be refitted from its file; choose another."
+            )
+        algorithms = {m.label: algorithm(m.algorithm, **m.settings) for m in model.members}
+        # The grid may name an algorithm that failed.
+        options = Fitting.among(model.settings)
+        failed = tuple(f"{item.label}." for item in model.failures)
+        kept = [
+            entry
+            for entry in options.tune.split(";")
+            if not entry.strip().lower().startswith(failed)
+        ]
+        options = replace(options, tune=";".join(kept))
+        recipes = recipes_of(algorithms, options, Folding.among(model.settings), progress)
+        return cls(model, {k: r.for_testing() if testing else r for k, r in recipes.items()})
+
+    @property
+    def seed(self) -> int:
+        return Fitting.among(self.model.settings).seed
+
+    def splits(self) -> list[Split]:
+        """Those that gave the model's held-out scores."""
+        rng = seeds.generator(self.seed, "folds")
+        return make_splits(self.model.sample, Folding.among(self.model.settings), rng).splits
+
+    def fit(self, sample: Sample, *purpose: str | int) -> Refit:
+        """Selection and tuning are repeated. `purpose` names the random stream.
+
+        With the number of one of `splits` as the purpose, it repeats that split's own fit.
+        """
+        calibrated, members = bool(self.model.settings.get("calibrated", True)), {}
+        for index, (label, recipe) in enumerate(self.recipes.items()):
+            recipe.progress.check()
+            try:
+                members[index] = recipe.fit(
+                    label, sample, calibrated, seeds.generator(self.seed, label, *purpose)
+                )
+            except FitError:
+                continue
+        return Refit(self.model, members)

@@ -1,0 +1,1 @@
+"""A fitted model, its members, its scores and its file."""

@@ -1,0 +1,163 @@
+"""One fitted algorithm, and the only path from values to its scores."""
+
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from sdm_engine.algorithms.common.algorithm import Algorithm, Finding, Fit
+from sdm_engine.base.arrays import Integers, Singles
+from sdm_engine.base.errors import FitError, InputError, listing
+from sdm_engine.base.options import Value
+from sdm_engine.data.sample import Sample
+from sdm_engine.evaluation.calibration import Calibration, calibrate
+from sdm_engine.predictors.blend import scores_of
+from sdm_engine.predictors.predictor import Predictor, all_finite, all_within, require
+
+_CALIBRATION_FOLDS = 5
+
+
+@dataclass(frozen=True, eq=False)
+class Member:
+    """A predictor on some of a model's variables, which are clamped between `low` and `high`.
+
+    `calibration` puts its score on the scale that members share; `raw_scale` names the score
+    without it.
+    """
+
+    label: str
+    algorithm: str
+    settings: dict[str, Value]
+    predictor: Predictor
+    variables: Integers
+    low: Singles
+    high: Singles
+    calibration: Calibration | None
+    raw_scale: str
+    notes: tuple[str, ...]
+    findings: tuple[Finding, ...]
+    degrees_of_freedom: float = 0.0
+    replicate: int = 1
+
+    def predict(self, columns: Singles, clamp: bool = True, raw: bool = False) -> Singles:
+        """Scores for finite values (the model's variables, rows)."""
+        columns = np.ascontiguousarray(columns[self.variables], np.float32)
+        predictor = self.predictor if clamp else self.predictor.unclamped()
+        if clamp:
+            np.clip(columns, self.low[:, None], self.high[:, None], out=columns)
+        return scores_of(predictor, None if raw else self.calibration, columns).astype(np.float32)
+
+    def check(self, n_variables: int) -> None:
+        require(self.variables.ndim == 1 and self.variables.size > 0, "variables of a member")
+        require(all_within(self.variables, n_variables), "variables of a member")
+        require(self.low.shape == self.high.shape == self.variables.shape, "clamping limits")
+        require((self.low <= self.high).all(), "clamping limits")
+        if self.calibration is not None:
+            require(all_finite(self.calibration.intercept, self.calibration.slope), "calibration")
+        self.predictor.check(len(self.variables))
+
+
+def given_member(
+    name: str,
+    predictor: Predictor,
+    n_variables: int,
+    scale: str,
+    settings: Mapping[str, Value],
+    findings: Sequence[Finding] = (),
+) -> Member:
+    """A member that was not fitted. It uses every variable of its model, and is not clamped."""
+    limit = np.full(n_variables, np.inf, np.float32)
+    variables = np.arange(n_variables, dtype=np.int64)
+    return Member(
+        name,
+        name,
+        dict(settings),
+        predictor,
+        variables,
+        -limit,
+        limit,
+        None,
+        scale,
+        (),
+        tuple(findings),
+    )
+
+
+def fit_member(
+    algorithm: Algorithm, label: str, sample: Sample, calibrated: bool, rng: np.random.Generator
+) -> Member:
+    """Fit to the variables that the algorithm can use, and calibrate it if asked and needed."""
+    variables = usable_variables(algorithm, sample)
+    used = sample.select(variables)
+    try:
+        fit = algorithm.fit(used, rng)
+        fit.predictor.check(len(variables))
+    except (np.linalg.LinAlgError, InputError) as error:
+        raise FitError(str(error)) from error
+    member = assembled(algorithm, label, sample, fit)
+    if algorithm.calibrated or not calibrated or sample.is_quantity:
+        return member
+    scores = fit.predictor.linear(used.columns)
+    if algorithm.memorises and sample.n_presences > 1:
+        _hold_out_presences(algorithm, used, scores, rng)
+    return replace(member, calibration=calibrate(sample.present, scores, sample.fit_weights))
+
+
+def usable_variables(algorithm: Algorithm, sample: Sample) -> Integers:
+    if len(np.unique(sample.response)) < 2:
+        raise FitError("The response does not vary; add records.")
+    variables = np.flatnonzero(
+        varying(sample) & (algorithm.accepts_categorical | ~sample.categorical)
+    )
+    if not variables.size:
+        refused = _refused(algorithm, sample)
+        cause = f"it cannot use classes ({refused})" if refused else "no variable varies"
+        raise FitError(f"Nothing is left to fit, because {cause}; add a continuous variable.")
+    return variables
+
+
+def _refused(algorithm: Algorithm, sample: Sample) -> str:
+    return (
+        "" if algorithm.accepts_categorical else listing(np.array(sample.names)[sample.categorical])
+    )
+
+
+def assembled(algorithm: Algorithm, label: str, sample: Sample, fit: Fit) -> Member:
+    """The uncalibrated member for a fit to the sample's `usable_variables`."""
+    variables, refused = usable_variables(algorithm, sample), _refused(algorithm, sample)
+    free, columns = (
+        sample.categorical[variables] | (not algorithm.clamped),
+        sample.columns[variables],
+    )
+    return Member(
+        label,
+        algorithm.name,
+        {name: getattr(algorithm, name) for name in algorithm.settings()},
+        fit.predictor,
+        variables,
+        np.where(free, np.float32(-np.inf), columns.min(axis=1)),
+        np.where(free, np.float32(np.inf), columns.max(axis=1)),
+        None,
+        fit.scale,
+        ((f"It cannot use classes, so it left out {refused}.",) if refused else ()) + fit.notes,
+        fit.findings,
+        float(fit.degrees_of_freedom),
+    )
+
+
+def varying(sample: Sample) -> np.ndarray:
+    return sample.columns.min(axis=1) < sample.columns.max(axis=1)
+
+
+def _hold_out_presences(
+    algorithm: Algorithm, sample: Sample, scores: np.ndarray, rng: np.random.Generator
+) -> None:
+    """Replace the presences' scores by those of fits that did not see them."""
+    presences = rng.permutation(np.flatnonzero(sample.present))
+    for part in np.array_split(presences, min(_CALIBRATION_FOLDS, len(presences))):
+        rest = sample.take(np.delete(np.arange(len(sample)), part))
+        if varying(rest).all():
+            with suppress(FitError):
+                predictor = algorithm.fit(rest, rng).predictor
+                scores[part] = predictor.linear(sample.take(part).columns)

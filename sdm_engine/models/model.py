@@ -1,0 +1,179 @@
+"""One species' model: its members, how they are combined, and how well they did."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+
+import numpy as np
+
+from sdm_engine.base.arrays import Floats, Singles
+from sdm_engine.base.errors import InputError
+from sdm_engine.base.options import Value
+from sdm_engine.base.provenance import provenance
+from sdm_engine.data.sample import CONTINUOUS, COUNT, ORDINAL, Sample, Variable
+from sdm_engine.evaluation.held_out import HeldOut
+from sdm_engine.evaluation.metrics import Metrics, has_both_classes
+from sdm_engine.evaluation.quantities import Errors
+from sdm_engine.evaluation.thresholds import Evidence
+from sdm_engine.maps.consensus import Consensus, combine
+from sdm_engine.models.member import Member
+from sdm_engine.predictors.predictor import all_finite, all_within, require
+from sdm_engine.prepare.training import Training
+
+ENSEMBLE = "ensemble"
+
+_QUANTITIES = {COUNT: "expected count", ORDINAL: "expected class", CONTINUOUS: "expected value"}
+
+
+@dataclass(frozen=True)
+class Failure:
+    """An algorithm that is not among the members, and why."""
+
+    label: str
+    reason: str
+
+
+@dataclass(frozen=True, eq=False)
+class Model:
+    """A single algorithm is a model with one member. Present means score >= `threshold`.
+
+    A model that was given rather than fitted has a sample with no rows. The threshold is NaN where
+    there is none.
+    """
+
+    training: Training
+    members: tuple[Member, ...]
+    failures: tuple[Failure, ...]
+    consensus: Consensus
+    weights: Floats
+    held_out: HeldOut
+    threshold: float
+    provenance: dict[str, Value]
+    # Those of the fit, flat, so that it can be described and repeated.
+    settings: dict[str, Value] = field(default_factory=dict)
+
+    @property
+    def species(self) -> str:
+        return self.training.species
+
+    @property
+    def sample(self) -> Sample:
+        return self.training.sample
+
+    @property
+    def scale(self) -> str:
+        """What the scores mean."""
+        first = self.members[0]
+        if len(self.members) > 1 and self.consensus.method == "frequency":
+            return "share of members"
+        if len(self.members) == 1 and first.calibration is None and first.raw_scale:
+            return first.raw_scale
+        if self.sample.is_quantity:
+            return _QUANTITIES[self.sample.response_type]
+        return "relative suitability" if self.sample.background else "probability of presence"
+
+    def member_scores(self, columns: Singles, clamp: bool = True, raw: bool = False) -> Singles:
+        """Scores (members, rows) for finite values (variables, rows), in the sample's order."""
+        if columns.ndim != 2 or len(columns) != len(self.sample.variables):
+            raise InputError(f"The model takes one row of values for each of {self.sample.names}.")
+        return np.stack([member.predict(columns, clamp, raw) for member in self.members])
+
+    def combined(self, member_scores: Singles) -> Singles:
+        return consensus_of(member_scores, self.consensus, self.weights)
+
+    def predict(self, columns: Singles, clamp: bool = True) -> Singles:
+        return self.combined(self.member_scores(columns, clamp))
+
+    def labelled(self, member_scores: Singles, consensus: Singles) -> dict[str, Singles]:
+        """Scores by name: the model's own first, then the members' if there are several."""
+        members = {m.label: row for m, row in zip(self.members, member_scores, strict=True)}
+        return {ENSEMBLE: consensus, **members} if len(members) > 1 else members
+
+    @cached_property
+    def all_metrics(self) -> dict[str, Metrics]:
+        """Held-out metrics, in the order of `labelled`."""
+        held = self.held_out
+        own, *members = self.labelled(held.members, held.consensus).items()
+        return {own[0]: self.metrics} | {label: self._metrics_of(row) for label, row in members}
+
+    @cached_property
+    def metrics(self) -> Metrics:
+        held = self.held_out
+        return self._metrics_of(held.consensus if len(self.members) > 1 else held.members[0])
+
+    def _metrics_of(self, scores: Singles) -> Metrics:
+        sample = self.sample
+        if not sample.has_range:
+            return Metrics()
+        relative = sample.background or sample.is_quantity
+        found = self.held_out.metrics(sample.present, scores, relative)
+        return found.against_background() if relative else found
+
+    @cached_property
+    def all_errors(self) -> dict[str, Errors]:
+        """For a quantity, the errors of all held-out rows together."""
+        held, sample = self.held_out, self.sample
+        return {
+            label: held.errors(sample.response, scores, sample.response_type)
+            for label, scores in self.labelled(held.members, held.consensus).items()
+        }
+
+    @property
+    def errors(self) -> Errors:
+        return next(iter(self.all_errors.values()))
+
+    def evidence(self, member: int | None = None) -> Evidence:
+        """What thresholds are chosen from: held-out scores, or failing those the training rows'."""
+        sample, held = self.sample, self.held_out
+        if not sample.has_range:
+            raise InputError(
+                "The model was not fitted to presences and absences, so no rule can choose a "
+                "threshold; use the rule 'fixed'."
+            )
+        predict = self.predict if member is None else self.members[member].predict
+        scores = held.consensus if member is None else held.members[member]
+        usable = held.unseen & ~np.isnan(scores)
+        rows, scores = held.rows[usable], scores[usable]
+        if not has_both_classes(sample.present[rows]):
+            rows, scores = np.arange(len(sample)), predict(sample.columns)
+        training = predict(sample.take(sample.present).columns)
+        return Evidence(sample.present[rows], scores, sample.fit_weights[rows], training)
+
+    def check(self) -> None:
+        """Raise an `InputError` unless the parts fit together."""
+        held, count = self.held_out, len(self.members)
+        require(count > 0 and self.weights.shape == (count,), "members")
+        require(len({member.label for member in self.members}) == count, "labels")
+        require(self.sample.has_range or self.sample.is_quantity or not len(self.sample), "sample")
+        require(all_finite(self.weights, self.sample.weights), "weights")
+        require(held.rows.ndim == 1 and all_within(held.rows, len(self.sample)), "held-out rows")
+        require(held.folds.shape == held.consensus.shape == held.rows.shape, "held-out scores")
+        require(held.members.shape == (count, len(held.rows)), "held-out scores")
+        if held.draws is not None:
+            require(held.draws.shape == held.rows.shape and held.rows.size > 0, "resamples")
+            require(all_within(np.r_[held.draws, held.folds], len(held.rows) + 1), "resamples")
+        for member in self.members:
+            member.check(len(self.sample.variables))
+
+
+def given_model(
+    species: str, variables: Sequence[Variable], member: Member, threshold: float = np.nan
+) -> Model:
+    """A model from published or physiological knowledge, with no records behind it."""
+    if abs(threshold) > float(np.finfo(np.float32).max):
+        raise InputError(f"The threshold is {threshold}; give a score, or leave it out.")
+    rows, scores = np.empty(0, np.int64), np.empty((1, 0), np.float32)
+    sample = Sample.of(variables, np.empty((0, len(variables))), np.empty(0))
+    held_out = HeldOut("none, because it was not fitted to records", rows, rows, scores, scores[0])
+    cut = float(np.float32(threshold))
+    training = Training(species, sample)
+    model = Model(training, (member,), (), Consensus(), np.ones(1), held_out, cut, provenance(0))
+    model.check()
+    return model
+
+
+def consensus_of(member_scores: Singles, consensus: Consensus, weights: Floats) -> Singles:
+    """A lone member speaks for itself, whatever the rule."""
+    if len(member_scores) == 1:
+        return member_scores[0]
+    return combine(member_scores, consensus, weights)

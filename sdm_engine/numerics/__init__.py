@@ -1,0 +1,1 @@
+"""Mathematics that several methods share: Newton's method, links and whitening."""

@@ -1,0 +1,1 @@
+"""The background points that presences are compared with."""

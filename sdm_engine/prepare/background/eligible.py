@@ -1,0 +1,184 @@
+"""Which cells background may come from, and how likely each is."""
+
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+
+import numpy as np
+
+from sdm_engine.base.arrays import Flags, Floats, Integers, Singles
+from sdm_engine.base.errors import InputError
+from sdm_engine.data import geodesy
+from sdm_engine.data.geodesy import Points
+from sdm_engine.prepare.region.study_area import StudyArea
+from sdm_engine.raster.band import Band, resampling_method
+from sdm_engine.raster.grid import Grid, Tile
+from sdm_engine.raster.stack import Stack
+
+_BLOCKS = 16_384
+
+
+def _no_cells() -> Integers:
+    return np.empty(0, np.int64)
+
+
+@dataclass(frozen=True, eq=False)
+class DistanceBand:
+    """Places between two geodesic distances from the nearest presence. 0 sets no limit."""
+
+    presences: geodesy.Nearest
+    least_km: float
+    most_km: float
+
+    def covers(self, points: Points) -> Flags:
+        distances = self.presences.distances_km(points, max(self.least_km, self.most_km))
+        return (distances >= self.least_km) & (distances <= (self.most_km or np.inf))
+
+
+@dataclass(frozen=True, eq=False)
+class Region:
+    """Limits on a stack's cells. With none set, it is every cell with data.
+
+    `held` cells hold a record, so they stay wherever their centres lie; `barred` cells never count.
+    `envelope` is the lowest and highest value (2, bands) of the conditions that are left out.
+    """
+
+    area: StudyArea | None = None
+    band: DistanceBand | None = None
+    envelope: Floats | None = None
+    bias: Band | None = None
+    held: Integers = field(default_factory=_no_cells)
+    barred: Integers = field(default_factory=_no_cells)
+
+    @property
+    def is_bounded(self) -> bool:
+        return self.area is not None or self.band is not None or self.barred.size > 0
+
+    def with_bias(self, stack: Stack) -> Stack:
+        """The stack to read: any bias comes last."""
+        if self.bias is None:
+            return stack
+        # Interpolating a coarser layer would spread effort into the cells where it is 0.
+        finer = resampling_method(self.bias, stack.grid) == "average"
+        return replace(stack, bands=(*stack.bands, replace(self.bias, categorical=not finer)))
+
+    def refusals(self, points: Points, cells: Integers) -> dict[str, Flags]:
+        """For each limit on place, the points that it leaves out and no earlier one did."""
+        found, out, held = {}, np.zeros(len(cells), bool), np.isin(cells, self.held)
+        for reason, limit in (
+            ("outside the study area", self.area),
+            ("outside the distance band", self.band),
+        ):
+            if limit is not None:
+                rows = np.flatnonzero(~out & ~held)
+                found[reason] = np.zeros(len(cells), bool)
+                found[reason][rows] = ~limit.covers(points.take(rows))
+                out |= found[reason]
+        return found | {"in a cell with a presence": np.isin(cells, self.barred) & ~out}
+
+    def admits(self, grid: Grid, cells: Integers) -> Flags:
+        """Which cells lie in the region, by their centres."""
+        return ~np.any(list(self.refusals(grid.centres(cells), cells).values()), axis=0)
+
+    def in_envelope(self, columns: np.ndarray) -> Flags:
+        """For values (bands, cells)."""
+        if self.envelope is None:
+            return np.zeros(columns.shape[1], bool)
+        low, high = self.envelope[:, :, None]
+        return ((columns >= low) & (columns <= high)).all(axis=0)
+
+    def effort(self, bias: Singles) -> Singles:
+        """The bias layer's values, with 0 for nodata."""
+        if self.bias is not None and (bias < 0).any():
+            raise InputError(
+                f"The bias layer {self.bias.file_name} holds {np.nanmin(bias):g}; give sampling "
+                "effort from 0 up, and declare any other value as nodata."
+            )
+        return np.nan_to_num(bias)
+
+
+@dataclass(frozen=True, eq=False)
+class Blocks:
+    """A grid cut into squares of cells, to find the parts that a region can reach unread.
+
+    They depend on the grid alone, and not on how its files are laid out.
+    """
+
+    grid: Grid
+    region: Region
+
+    @property
+    def side(self) -> int:
+        return int(np.ceil(np.sqrt(self.grid.width * self.grid.height / _BLOCKS)))
+
+    @cached_property
+    def reached(self) -> Flags:
+        """The blocks (rows, columns) that may hold a cell of the region."""
+        grid, area, band = self.grid, self.region.area, self.region.band
+        reached = np.ones((-(-grid.height // self.side), -(-grid.width // self.side)), bool)
+        certain = [self.region.held]
+        if area is not None:
+            reached &= self._meeting(area).reshape(reached.shape)
+            certain.append(grid.cells_at(area.vertices))
+        if band is not None and band.most_km:
+            reached &= self._near(band).reshape(reached.shape)
+        cells = np.concatenate(certain)
+        rows, columns = np.divmod(cells[cells >= 0], grid.width)
+        reached[rows // self.side, columns // self.side] = True
+        return reached
+
+    @cached_property
+    def _lattice(self) -> Points:
+        """Nine points of each block in turn: its corners, the middles of its sides, its centre."""
+        grid, side = self.grid, self.side
+        rows, columns = (
+            np.minimum(np.arange(0, size, side)[:, None] + np.array([0, 0.5, 1]) * side, size)
+            for size in (grid.height, grid.width)
+        )
+        x, y = np.broadcast_arrays(
+            grid.west + columns[None, :, None, :] * grid.cell_width,
+            grid.north - rows[:, None, :, None] * grid.cell_height,
+        )
+        return Points(x.ravel(), y.ravel(), grid.crs)
+
+    def _meeting(self, area: StudyArea) -> Flags:
+        moved = self._lattice.to(area.crs)
+        places, known = np.c_[moved.x, moved.y].reshape(-1, 9, 2), moved.located.reshape(-1, 9)
+        whole = known.all(axis=1)
+        low, high = places[whole].min(axis=1), places[whole].max(axis=1)
+        # A block's sides can bulge in another CRS, and one on that CRS's rim can reach anywhere.
+        found, bulge = known.any(axis=1), (high - low) / 4
+        found[whole] = area.meets(np.hstack([low - bulge, high + bulge]))
+        return found
+
+    def _near(self, band: DistanceBand) -> Flags:
+        places = geodesy.positions_km(self._lattice).reshape(-1, 9, 3)
+        reach = band.most_km + 1.5 * np.linalg.norm(places - places[:, 4:5], axis=2).max(axis=1)
+        centres = self._lattice.take(np.arange(4, len(self._lattice), 9))
+        return np.isnan(reach) | (band.presences.distances_km(centres) <= reach)
+
+    @property
+    def cell_count(self) -> int:
+        return min(int(self.reached.sum()) * self.side**2, self.grid.width * self.grid.height)
+
+    def tiles(self, shape: tuple[int, int]) -> list[Tile]:
+        """The tiles that the region reaches, each cut down to the part that it does."""
+        found, side = [], self.side
+        for tile in self.grid.tiles(*shape):
+            (top, bottom), (left, right) = tile.ranges
+            part = self.reached[top // side : -(-bottom // side), left // side : -(-right // side)]
+            if part.any():
+                ranges = [
+                    np.clip((start // side + np.array([at.min(), at.max() + 1])) * side, start, end)
+                    for (start, end), at in zip(tile.ranges, np.nonzero(part), strict=True)
+                ]
+                (top, bottom), (left, right) = np.array(ranges).tolist()
+                found.append(Tile(top, left, bottom - top, right - left))
+        return found
+
+    def random_cells(self, count: int, rng: np.random.Generator) -> Integers:
+        """Up to `count` cells of the reached blocks, all equally likely, with replacement."""
+        blocks = np.argwhere(self.reached)
+        corners = blocks[rng.integers(len(blocks), size=count)] * self.side
+        rows, columns = (corners + rng.integers(self.side, size=(count, 2))).T
+        on_grid = (rows < self.grid.height) & (columns < self.grid.width)
+        return (rows * self.grid.width + columns)[on_grid]

@@ -1,0 +1,305 @@
+"""What presences are compared with: every strategy for background and pseudo-absences."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+
+from sdm_engine.base import names, seeds
+from sdm_engine.base.arrays import Flags, Floats, Integers
+from sdm_engine.base.errors import InputError, listing
+from sdm_engine.base.progress import Progress
+from sdm_engine.data import geodesy
+from sdm_engine.data.sample import Dropped
+from sdm_engine.data.tables import Table
+from sdm_engine.prepare.background.cells import Background, draw_backgrounds
+from sdm_engine.prepare.background.eligible import DistanceBand, Region
+from sdm_engine.prepare.background.options import ENVELOPE, MOST_POINTS, STRATIFIED, Drawing
+from sdm_engine.prepare.background.strata import POOL_CELLS, Strata, evenly
+from sdm_engine.prepare.records.fields import Fields
+from sdm_engine.prepare.region.study_area import StudyArea
+from sdm_engine.prepare.values.extraction import Sites, sites_on
+from sdm_engine.raster.band import Band
+from sdm_engine.raster.stack import Stack
+
+_INFLATES = (
+    "That makes presences easy to tell from background, so it inflates AUC, TSS and kappa; do "
+    "not compare them with scores on random background."
+)
+
+
+@dataclass(frozen=True)
+class Contrast:
+    """A table of background points. From a target group, only the distinct sites are used."""
+
+    table: Table
+    distinct: bool = False
+
+    def fields(self, records: Fields) -> Fields:
+        """The records' coordinate fields serve for the background too, if it has them."""
+        named = {records.x_field, records.y_field}
+        shared = self.table.geometry is None and named <= set(self.table.columns)
+        return records if shared else Fields(crs=records.crs)
+
+
+@dataclass(frozen=True)
+class Ground:
+    """The inputs that say where background comes from.
+
+    `beside` holds random points that were given together with a target group.
+    """
+
+    contrast: Contrast | None = None
+    area: StudyArea | None = None
+    bias: Band | None = None
+    beside: Contrast | None = None
+
+
+@dataclass(frozen=True, eq=False)
+class Account:
+    """What was left out, what was done, and what should temper trust in it."""
+
+    dropped: list[Dropped] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+    cautions: list[str] = field(default_factory=list)
+
+    def drop(self, what: str, reason: str, ids: Integers) -> None:
+        if ids.size:
+            self.dropped.append(Dropped.rows(what, reason, ids))
+
+    def tell(self, progress: Progress) -> None:
+        for item in (*self.dropped, *self.notes):
+            progress.log(str(item))
+        for caution in self.cautions:
+            progress.warn(caution)
+
+
+@dataclass(frozen=True, eq=False)
+class Draws:
+    """Background points, with the weight of each and the number of its draw.
+
+    Those of a target group have `owners`: the point of each of the table's rows, or -1.
+    """
+
+    sites: Sites
+    weights: Floats
+    numbers: Integers
+    owners: Integers | None = None
+
+    def take(self, rows: Flags | Integers) -> "Draws":
+        return Draws(self.sites.take(rows), self.weights[rows], self.numbers[rows])
+
+    def pooled(self, account: Account) -> "Draws":
+        """One row for each site, so that none is both fitted to and tested on."""
+        count = len(np.unique(self.numbers))
+        if count < 2:
+            return self
+        _, first, owners = np.unique(
+            site_keys(self.sites), axis=0, return_index=True, return_inverse=True
+        )
+        account.notes.append(
+            f"The {count} background draws are pooled into {len(first):,} sites, each weighted by "
+            "how often it was drawn. Every member is fitted to all of them."
+        )
+        weights = np.bincount(owners.ravel(), self.weights) / count
+        return Draws(self.sites.take(first), weights, np.ones(len(first), np.int64))
+
+
+def site_keys(sites: Sites) -> np.ndarray:
+    """What tells sites apart: their cells, or without a grid their places and values."""
+    if sites.cells is not None:
+        return sites.cells
+    if sites.points is not None and sites.points.located.all():
+        return np.column_stack([sites.points.x, sites.points.y, sites.values])
+    return sites.values
+
+
+def first_of_each(sites: Sites) -> Integers:
+    """The first row in each cell, or at each site where there are no cells."""
+    return np.sort(np.unique(site_keys(sites), axis=0, return_index=True)[1])
+
+
+def background_on(
+    stack: Stack,
+    presences: Sites | None,
+    ground: Ground,
+    fields: Fields,
+    options: Drawing,
+    seed: int,
+    account: Account,
+    progress: Progress,
+    threads: int = 0,
+    absent: bool = False,
+) -> Draws:
+    """Draw background, or filter the given points. `absent` keeps it off the presences' cells."""
+    region = _region(stack, presences, ground, options, account, absent)
+    if ground.contrast is None:
+        return _drawn(stack, region, options, seed, account, progress, threads)
+    if unused := options.drawing_only(ground.bias):
+        raise InputError(
+            f"{ground.contrast.table.name} gives the background, so {listing(unused)} cannot "
+            "apply; use one or the other."
+        )
+    sites = sites_on(
+        stack, ground.contrast.table, ground.contrast.fields(fields), progress, threads
+    )
+    assert sites.points is not None and sites.cells is not None
+    refusals = region.refusals(sites.points, sites.cells)
+    refusals["inside the presences' envelope"] = region.in_envelope(sites.values.T)
+    return given_background(sites, ground.contrast, stack.names, refusals, account)
+
+
+def given_background(
+    sites: Sites,
+    contrast: Contrast,
+    variables: Sequence[str],
+    refusals: dict[str, Flags],
+    account: Account,
+) -> Draws:
+    """The usable rows of a table. Its `weight` column counts only beside a `draw` column."""
+    table, keep = contrast.table, sites.complete
+    account.dropped.extend(sites.losses("background points", variables))
+    for reason, rows in refusals.items():
+        account.drop("background points", reason, sites.ids[keep & rows])
+        keep &= ~rows
+        if sites.complete.any() and not keep.any():
+            raise InputError(f"Every point of {table.name} is {reason}; widen that limit.")
+    found = Draws(sites, np.ones(len(table)), np.ones(len(table), np.int64))
+    if contrast.distinct:
+        usable, owners = found.take(keep), np.full(len(table), -1)
+        keys = site_keys(usable.sites)
+        _, first, places = np.unique(keys, axis=0, return_index=True, return_inverse=True)
+        owners[keep] = np.argsort(np.argsort(first))[places.ravel()]
+        return replace(usable.take(np.sort(first)), owners=owners)
+    if draw := names.usual(("draw",), table.columns):
+        numbers = np.unique(table.texts(draw[0]).to_numpy(str), return_inverse=True)[1] + 1
+        found = replace(found, numbers=numbers)
+        if weight := names.usual(("weight",), table.columns):
+            found = replace(found, weights=table.numbers(weight[0]))
+            if (wrong := ~(found.weights > 0)).any():
+                raise InputError(f"{table.cell(weight[0], wrong)}; give a weight above 0.")
+    return found.take(keep)
+
+
+def _region(
+    stack: Stack,
+    presences: Sites | None,
+    ground: Ground,
+    options: Drawing,
+    account: Account,
+    absent: bool,
+) -> Region:
+    region = Region(ground.area, bias=ground.bias)
+    least, most = options.least_distance_km, options.most_distance_km
+    outside = options.background_strategy == ENVELOPE
+    if ground.bias is not None:
+        account.notes.append(f"Background follows the effort in {ground.bias.file_name}.")
+    if presences is None:
+        if least or most or outside:
+            raise InputError(
+                "A distance band or an envelope is measured from presences; give the occurrences."
+            )
+        return region
+    assert presences.points is not None and presences.cells is not None
+    region = replace(region, held=presences.cells)
+    if least or outside or absent:
+        region = replace(region, barred=presences.cells)
+    if least or most:
+        region = replace(region, band=DistanceBand(geodesy.Nearest(presences.points), least, most))
+    if most:
+        account.notes.append(f"Background lies within {most:g} km of a presence.")
+    if least:
+        account.cautions.append(
+            f"No background lies within {least:g} km of a presence. {_INFLATES}"
+        )
+    if outside:
+        region = replace(region, envelope=_envelope(stack, presences, options.envelope_quantile))
+        account.cautions.append(
+            "Background lies only outside the presences' envelope (quantile "
+            f"{options.envelope_quantile:g}). {_INFLATES}"
+        )
+    if ground.bias is not None:
+        effort = region.effort(region.with_bias(stack).at_cells(presences.cells)[:, -1])
+        if unsought := int((effort == 0).sum()):
+            account.cautions.append(
+                f"{unsought:,} of the presences lie where {ground.bias.file_name} shows no effort. "
+                "With no background there, those places will look too suitable."
+            )
+    return region
+
+
+def _envelope(stack: Stack, presences: Sites, quantile: float) -> Floats:
+    """Classes have no range, so they set no limit."""
+    classes = np.array([band.categorical for band in stack.bands])
+    if classes.all():
+        raise InputError("An envelope cannot be made of classes; add a continuous variable.")
+    limits = np.quantile(presences.values[first_of_each(presences)], [quantile, 1 - quantile], 0)
+    return np.where(classes, np.array([[-np.inf], [np.inf]]), limits)
+
+
+def _drawn(
+    stack: Stack,
+    region: Region,
+    options: Drawing,
+    seed: int,
+    account: Account,
+    progress: Progress,
+    threads: int,
+) -> Draws:
+    count, share = options.background_points, options.background_share
+    labels: list[tuple[int, ...]] = [(), *((number,) for number in range(2, options.draws + 1))]
+    rngs = [seeds.generator(seed, "background", *label) for label in labels]
+    if options.background_strategy == STRATIFIED:
+        if share:
+            raise InputError("A stratified draw takes a number of cells; set the share to 0.")
+        size = min(max(10 * count, POOL_CELLS), 2 * MOST_POINTS)
+        pool_rng = seeds.generator(seed, "strata")
+        draws = draw_backgrounds(stack, size, [pool_rng], progress, threads, region)
+        if draws[0].cells.size:
+            draws = _stratified(stack, draws[0], options, pool_rng, rngs, account)
+    else:
+        draws = draw_backgrounds(stack, count, rngs, progress, threads, region, share)
+    first = draws[0]
+    if not first.cells.size:
+        limits = ["the study area"] * (region.area is not None) + options.in_use(region.bias)
+        raise InputError(
+            f"No cell with data is left for background with {listing(limits) or 'these layers'}; "
+            "loosen the limits, and check that the layers overlap."
+        )
+    what = "cells" if first.eligible else "cells that were tried"
+    for name, lost in zip(stack.names, first.lost, strict=True):
+        if lost:
+            reason = f"no value of {name}, unlike other layers"
+            account.dropped.append(Dropped(what, int(lost), reason))
+    among = f" of the {first.eligible:,} eligible" if first.eligible else ""
+    capped = ", which is the cap" if round(share * (first.eligible or 0)) > count else ""
+    each = f"Each of {len(draws)} draws" if len(draws) > 1 else "The background"
+    account.notes.append(f"{each} has {len(first.cells):,}{among} cells{capped}.")
+    cells = np.concatenate([draw.cells for draw in draws])
+    values = np.concatenate([draw.values for draw in draws]).astype(np.float64)
+    return Draws(
+        Sites(np.zeros(len(cells), np.int64), values, stack.grid.centres(cells), cells),
+        np.concatenate([draw.weights for draw in draws]),
+        np.repeat(np.arange(1, len(draws) + 1), len(first.cells)),
+    )
+
+
+def _stratified(
+    stack: Stack,
+    pool: Background,
+    options: Drawing,
+    pool_rng: np.random.Generator,
+    rngs: Sequence[np.random.Generator],
+    account: Account,
+) -> list[Background]:
+    strata = Strata.of(stack, pool, options.strata, pool_rng).assign(pool.values)
+    account.cautions.append(
+        f"Background is spread evenly over {len(np.unique(strata))} environmental strata, so "
+        "scores compare presences with the range of conditions, not with how common each is."
+    )
+    draws, none = [], np.empty(0, np.int64)
+    for rng in rngs:
+        rows = np.sort(evenly(strata, pool.weights, options.background_points, none, rng))
+        cells, values = pool.cells[rows], pool.values[rows]
+        draws.append(replace(pool, cells=cells, values=values, weights=np.ones(len(rows))))
+    return draws

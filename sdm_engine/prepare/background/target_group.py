@@ -1,0 +1,162 @@
+"""What a target group gives besides its sites: other species, and a need for random points."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from sdm_engine.base import names, seeds
+from sdm_engine.base.arrays import Flags, Integers
+from sdm_engine.data import geodesy
+from sdm_engine.data.tables import Table
+from sdm_engine.prepare.background.options import MOST_POINTS
+from sdm_engine.prepare.background.sources import Account, Draws, Ground, site_keys
+from sdm_engine.prepare.records.fields import Fields
+from sdm_engine.prepare.records.species import Records, presence_in, species_column, wide_columns
+from sdm_engine.prepare.records.taxa import Taxa
+from sdm_engine.prepare.values.extraction import Sites, all_points
+
+MOST_SPECIES = 60
+_LEAST_SITES = 3
+# A species at this share of the presences may be the modelled one under another name, and would
+# tell a fold of the presences that it holds out.
+_SAME_SPECIES = 0.9
+_SITES_FOR_A_RANDOM_POINT = 4
+_NEIGHBOURS, _AREA_SHARE = 5, 0.4
+
+
+def community_of(
+    records: Records,
+    presences: Sites,
+    group: Draws | None,
+    ground: Ground,
+    fields: Fields,
+    account: Account,
+) -> Flags | None:
+    """The other species at the presences and then at the group's sites, if any are named."""
+    if group is None or group.owners is None or ground.contrast is None:
+        return None
+    table, n_sites = ground.contrast.table, len(group.weights)
+    finds = _Finds.of(table, group.owners, fields, records.species)
+    found = None if finds is None else finds.community(_twins(presences, group.sites), n_sites)
+    said = "no other species at three sites or more" if found is None else "other species"
+    account.notes.append(f"The target group has {n_sites:,} sites, and names {said}.")
+    return found
+
+
+def blended(
+    group: Draws | None,
+    ground: Ground,
+    random_points: Callable[[int], Draws] | None,
+    wanted: bool,
+    seed: int,
+    account: Account,
+) -> Draws | None:
+    """A target group's sites and then random points. `random_points` may give more than asked."""
+    if group is None or group.owners is None:
+        return group
+    if not wanted:
+        if ground.beside is not None:
+            account.cautions.append(
+                f"Only the target group is used, and not {ground.beside.table.name}; to use both, "
+                "add random background to the target group."
+            )
+        return group
+    if random_points is None:
+        return _partly_by_area(group, account)
+    count = len(group.weights) // _SITES_FOR_A_RANDOM_POINT
+    pool = random_points(min(max(count, 10), MOST_POINTS))
+    order = seeds.generator(seed, "beside").permutation(len(pool.weights))
+    extra = pool.take(np.sort(order[:count]))
+    if not (count := len(extra.weights)):
+        return group
+    account.notes.append(f"{count:,} random points join the target group as background.")
+    sites = Sites(
+        np.r_[group.sites.ids, np.zeros(count, np.int64)],
+        np.vstack([group.sites.values, extra.sites.values]),
+        all_points([group.sites.points, extra.sites.points]),
+    )
+    weights = np.r_[group.weights, extra.weights / extra.weights.mean()]
+    return Draws(sites, weights, np.ones(len(weights), np.int64))
+
+
+def _partly_by_area(group: Draws, account: Account) -> Draws:
+    """Where a table has no random points, lonely sites stand for the unvisited land around them."""
+    from scipy.spatial import KDTree
+
+    points = group.sites.points
+    if points is None or not points.located.all() or len(points) <= _NEIGHBOURS:
+        return group
+    places = geodesy.positions_km(points)
+    areas = KDTree(places).query(places, [_NEIGHBOURS + 1])[0][:, 0] ** 2
+    # A few remote sites would otherwise take most of the weight.
+    areas = np.minimum(areas, np.quantile(areas, 0.97))
+    if not areas.any():
+        return group
+    account.notes.append("With no random points, the group's sites are partly weighted by area.")
+    return replace(group, weights=1 - _AREA_SHARE + _AREA_SHARE * areas / areas.mean())
+
+
+def _twins(presences: Sites, group: Sites) -> Integers:
+    """The group's site of each presence, or -1."""
+    ours, theirs = site_keys(presences), site_keys(group)
+    if ours.shape[1:] != theirs.shape[1:]:
+        ours, theirs = presences.values, group.values
+    places = np.unique(np.concatenate([theirs, ours]), axis=0, return_inverse=True)[1].ravel()
+    sites = np.full(len(places), -1)
+    sites[places[: len(theirs)]] = np.arange(len(theirs))
+    return sites[places[len(theirs) :]]
+
+
+@dataclass(frozen=True, eq=False)
+class _Finds:
+    """Distinct pairs of a site and a species. The modelled species is not among them."""
+
+    sites: Integers
+    species: Integers
+
+    @classmethod
+    def of(cls, table: Table, sites: Integers, fields: Fields, modelled: str) -> "_Finds | None":
+        """`sites` numbers each row's site, or is -1. None if the table names no species."""
+        shared = names.usual((names.plain(fields.species_field),), table.columns)
+        own = Fields(species_field=fields.species_field if shared else "")
+        if (column := species_column(table, own)) is not None:
+            taxa = Taxa.of(table, column)
+            named = np.array([bool(name) for name in taxa.species])[taxa.of_rows]
+            found = named & ~taxa.rows_of(modelled)[0] & (presence_in(table, own)[1] != 0)
+            rows, species = np.flatnonzero(found), taxa.of_rows[found]
+        elif wide := wide_columns(table, own):
+            others = [names.plain(table.columns[i]) != names.plain(modelled) for i in wide]
+            counts = np.column_stack([table.parsed(i)[0] for i in wide])
+            rows, species = np.nonzero((counts > 0) & others)
+        else:
+            return None
+        pairs = np.unique(np.column_stack([sites[rows], species])[sites[rows] >= 0], axis=0)
+        return cls(pairs[:, 0], pairs[:, 1]) if len(pairs) else None
+
+    def community(self, twins: Integers, n_sites: int) -> Flags | None:
+        """(presences and then sites, species). `twins` is each presence's site, or -1.
+
+        A site with a presence hands its species to that presence, so that it counts once. The
+        species beyond the commonest share the last column.
+        """
+        shared = np.isin(self.sites, twins)
+        counts = np.bincount(self.species)
+        alike = np.bincount(self.species[shared], minlength=len(counts))
+        keep = (alike < _SAME_SPECIES * len(np.unique(twins[twins >= 0]))) | (alike == 0)
+        # Ties are broken by the first site, so that the spelling of names cannot matter.
+        firsts = np.full(len(counts), n_sites)
+        np.minimum.at(firsts, self.species, self.sites)
+        order = np.lexsort((firsts, -counts))
+        chosen = order[(keep & (counts >= _LEAST_SITES))[order]][:MOST_SPECIES]
+        if not chosen.size:
+            return None
+        columns = np.full(len(counts), len(chosen))
+        columns[chosen] = np.arange(len(chosen))
+        # The spare row is that of presences at no site of the group.
+        found, used = np.zeros((n_sites + 1, len(chosen) + 1), bool), keep[self.species]
+        found[self.sites[used], columns[self.species[used]]] = True
+        at_presences = found[twins]
+        found[twins] = False
+        rows = np.vstack([at_presences, found[:-1]])
+        return rows[:, rows.any(axis=0)]

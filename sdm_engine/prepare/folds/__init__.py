@@ -1,0 +1,1 @@
+"""Dividing a sample into training and test rows."""

@@ -1,0 +1,356 @@
+"""The designs that divide a sample for testing. Every algorithm of a model gets the same splits."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from sdm_engine.base import names
+from sdm_engine.base.arrays import Flags, Floats, Integers
+from sdm_engine.base.errors import InputError, listing
+from sdm_engine.base.options import Options, option
+from sdm_engine.data.sample import Sample
+from sdm_engine.prepare.folds import blocks
+
+MOST_FITS = 300
+
+_JACKKNIFE_BELOW = 12
+_RECORDS_PER_BLOCK = 5
+_MEANINGS = {
+    "blocks": "regions with equal numbers of records, which tests transfer to new places",
+    "random": "stratified k-fold, which gives higher scores",
+    "repeated": "repeated stratified splits",
+    "jackknife": "each record left out in turn",
+    "bootstrap": "Harrell's correction for optimism, for regressions",
+    "squares": "squares as wide as the variables' autocorrelation, dealt to folds",
+    "buffered": "each record left out with its neighbours",
+    "environmental": "blocks of similar conditions",
+    "groups": "folds that keep together each site, or each value of the fold field",
+    "holdout": "one test on the rows with some values of the fold field",
+    "column": "the fold field gives the folds",
+    "resubstitution": "the training rows themselves, which flatters the model",
+}
+
+
+@dataclass(frozen=True)
+class Folding(Options):
+    design: str = option(
+        "blocks",
+        "Test design",
+        "; ".join(f"{name}: {meaning}" for name, meaning in _MEANINGS.items()) + ".",
+        choices=_MEANINGS,
+        advanced=True,
+    )
+    folds: int = option(
+        5,
+        "Folds",
+        "The records are divided into this many parts, and each in turn tests a model fitted "
+        "to the rest.",
+        low=2,
+        high=50,
+        advanced=True,
+    )
+    repeats: int = option(
+        0,
+        "Repeats",
+        "0 takes 10 splits, or 100 bootstrap resamples.",
+        low=0,
+        high=MOST_FITS,
+        advanced=True,
+    )
+    test_share: float = option(
+        0.3,
+        "Share tested in each split",
+        "For random splits: the share of the records that is held out.",
+        low=0.01,
+        high=0.9,
+        advanced=True,
+    )
+    block_km: float = option(
+        0.0,
+        "Width of squares or radius of buffers (km)",
+        "0 takes the range of the variables' autocorrelation.",
+        low=0,
+        high=20_000,
+        advanced=True,
+    )
+    fold_field: str = option(
+        "", "Fold field", "A column of sites, years, regions or your own folds.", advanced=True
+    )
+    holdout: str = option(
+        "", "Values to hold out", "Of the fold field, such as: 1988 to 1992, 2005", advanced=True
+    )
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.design in ("holdout", "column") and not self.fold_field:
+            raise InputError(f"The design '{self.design}' needs a column; choose the fold field.")
+        if self.fold_field and self.design not in ("groups", "holdout", "column"):
+            raise InputError(
+                f"The design '{self.design}' ignores the fold field; choose groups, holdout "
+                "or column."
+            )
+
+    def inner(self, folds: int) -> "Folding":
+        """A quick test within a fold's own rows."""
+        return Folding("random" if self.design in ("random", "repeated") else "blocks", folds)
+
+
+@dataclass(frozen=True, eq=False)
+class Split:
+    """Rows to fit to, and to test on.
+
+    Splits with one `fold` are scored together (see `HeldOut`).
+    """
+
+    train: Integers
+    test: Integers
+    fold: int = 0
+
+
+class Design(NamedTuple):
+    description: str
+    splits: list[Split]
+
+
+@dataclass(frozen=True, eq=False)
+class _Divider:
+    sample: Sample
+    options: Folding
+    rng: np.random.Generator
+
+    @property
+    def classes(self) -> list[Flags]:
+        """The rarer class first. A quantity has just one."""
+        present = (
+            np.ones(len(self.sample), bool) if self.sample.is_quantity else self.sample.present
+        )
+        return sorted((rows for rows in (present, ~present) if rows.any()), key=np.sum)
+
+    @property
+    def rarer(self) -> int:
+        return int(self.classes[0].sum())
+
+    @property
+    def places(self) -> Floats:
+        if self.sample.points is None:
+            raise InputError(
+                f"The design '{self.options.design}' needs coordinates for every row; add them, "
+                "or choose another design."
+            )
+        return blocks.places_km(self.sample.points)
+
+    def _stratified(self, count: int) -> Integers:
+        folds = np.empty(len(self.sample), np.int64)
+        for rows in self.classes:
+            folds[rows] = self.rng.permutation(rows.sum()) % count
+        return folds
+
+    def _complete(self, folds: Integers, count: int) -> bool:
+        return all(len(np.unique(folds[rows])) == count for rows in self.classes)
+
+    def _fewer_until_complete(self, divide: Callable[[int], Integers], what: str) -> Design | None:
+        for count in range(
+            min(self.options.folds, max(self.rarer // _RECORDS_PER_BLOCK, 2)), 1, -1
+        ):
+            if self._complete(folds := divide(count), count):
+                return Design(f"{count} {what}", _splits(folds))
+        return None
+
+    def _required(self, divide: Callable[[int], Integers], what: str) -> Design:
+        design = self._fewer_until_complete(divide, what)
+        if design is None:
+            raise InputError(f"No two {what} each hold both classes; choose another test design.")
+        return design
+
+    def _labels(self) -> Integers:
+        """Codes of the fold field. Drawn background has none (-1), and is shared out at random."""
+        if self.sample.groups is None:
+            raise InputError(
+                f"The rows have no '{self.options.fold_field}'; choose the fold field."
+            )
+        return self.sample.groups
+
+    def blocks(self) -> Design:
+        if self.rarer < _JACKKNIFE_BELOW:
+            return self.jackknife()
+        if self.sample.points is None:
+            return self.random(", because the rows have no coordinates")
+        places, balanced = self.places, self.classes[0]
+        design = self._fewer_until_complete(
+            lambda count: blocks.equal_blocks(places, balanced, count), "spatial blocks"
+        )
+        return design or self.random(", because no spatial blocks hold both classes")
+
+    def random(self, why: str = "") -> Design:
+        count = min(self.options.folds, self.rarer)
+        return Design(f"{count} random folds{why}", _splits(self._stratified(count)))
+
+    def jackknife(self) -> Design:
+        """Each record of the rarer class is tested with a share of the other class."""
+        if self.rarer > MOST_FITS:
+            raise InputError(
+                f"A jackknife of {self.rarer:,} records is over the limit of {MOST_FITS} fits; "
+                "choose a design with folds."
+            )
+        return Design(f"a jackknife of {self.rarer} folds", _splits(self._stratified(self.rarer)))
+
+    def repeated(self) -> Design:
+        share, splits = self.options.test_share, []
+        for fold in range(self.options.repeats or 10):
+            test = np.zeros(len(self.sample), bool)
+            for rows in map(np.flatnonzero, self.classes):
+                count = min(max(round(share * len(rows)), 1), len(rows) - 1)
+                test[self.rng.permutation(rows)[:count]] = True
+            splits.append(Split(np.flatnonzero(~test), np.flatnonzero(test), fold))
+        description = f"{len(splits)} stratified random splits, each testing {share:.0%}"
+        return Design(description, splits + (self._guiding(splits[0]) if len(splits) == 1 else []))
+
+    def resubstitution(self) -> Design:
+        rows = np.arange(len(self.sample))
+        return Design(
+            "resubstitution, which is no test and flatters the model", [Split(rows, rows)]
+        )
+
+    def bootstrap(self) -> Design:
+        """Resamples keep each class's size."""
+        rows, count = np.arange(len(self.sample)), self.options.repeats or 100
+        splits = [Split(rows, rows)]
+        for fold in range(1, count + 1):
+            drawn = [self.rng.choice(rows[part], part.sum()) for part in self.classes]
+            splits.append(Split(np.sort(np.concatenate(drawn)), rows, fold))
+        return Design(
+            f"{count} bootstrap resamples, with Harrell's correction for optimism", splits
+        )
+
+    def _size_km(self) -> float:
+        return self.options.block_km or blocks.autocorrelation_range_km(
+            self.sample, self.places, self.rng
+        )
+
+    def squares(self) -> Design:
+        size, balanced = self._size_km(), self.classes[0]
+        groups, wanted = blocks.squares(self.places, size), min(self.options.folds, self.rarer)
+        # Climate is often autocorrelated across the whole region, which would make one square.
+        while (
+            not self.options.block_km and len(np.unique(groups[balanced])) < wanted and size > 0.01
+        ):
+            groups = blocks.squares(self.places, size := size / 1.25)
+        what = f"folds of squares {size:.4g} km wide"
+        return self._required(lambda count: blocks.dealt(groups, balanced, count, self.rng), what)
+
+    def environmental(self) -> Design:
+        values = self.sample.values[:, ~self.sample.categorical]
+        if not values.size:
+            raise InputError(
+                "Environmental blocks need a continuous variable; choose another design."
+            )
+        standard = (values - values.mean(axis=0)) / np.maximum(values.std(axis=0), 1e-30)
+        return self._required(
+            lambda count: blocks.equal_blocks(standard, self.classes[0], count),
+            "environmental blocks",
+        )
+
+    def buffered(self) -> Design:
+        """Background says nothing of the species, so it is shared out and has no buffer."""
+        sample, places, radius = self.sample, self.places, self._size_km()
+        informative = sample.present if sample.background else np.ones(len(sample), bool)
+        if not self.options.block_km:
+            # Leave at least half of the records to fit to, for a typical record.
+            probes = places[self.rng.permutation(np.flatnonzero(informative))[:50]]
+            spans = np.linalg.norm(probes[:, None] - places[informative], axis=2)
+            radius = min(radius, float(np.quantile(spans, 0.25)))
+        tested = self.rng.permutation(np.flatnonzero(informative))[:MOST_FITS]
+        tested = tested[np.argsort(sample.present[tested], kind="stable")]
+        shares = np.array_split(self.rng.permutation(np.flatnonzero(~informative)), len(tested))
+        splits = []
+        for turn, (row, share) in enumerate(zip(tested, shares, strict=True)):
+            train = (np.linalg.norm(places - places[row], axis=1) > radius) | ~informative
+            train[share] = False
+            splits.append(
+                Split(np.flatnonzero(train), np.r_[row, share], turn % self.options.folds)
+            )
+        return Design(
+            f"{len(tested)} records left out in turn, with a buffer of {radius:.4g} km", splits
+        )
+
+    def groups(self) -> Design:
+        if self.options.fold_field:
+            labels, what = self._labels(), f"folds grouped by {self.options.fold_field}"
+            labels = np.where(labels < 0, -1 - np.arange(len(labels)), labels)
+        else:
+            labels = np.unique(self.places, axis=0, return_inverse=True)[1].ravel()
+            what = "folds grouped by site"
+        return self._required(
+            lambda count: blocks.dealt(labels, self.classes[0], count, self.rng), what
+        )
+
+    def column(self) -> Design:
+        labels, field = self._labels().copy(), self.options.fold_field
+        codes = np.unique(labels[labels >= 0])
+        if not 2 <= len(codes) <= MOST_FITS:
+            raise InputError(
+                f"'{field}' has {len(codes):,} values, and folds need from 2 to {MOST_FITS}; "
+                "choose another field, or the design 'groups'."
+            )
+        labels[labels < 0] = self.rng.choice(codes, (labels < 0).sum())
+        return Design(f"{len(codes)} folds given by {field}", _splits(labels))
+
+    def holdout(self) -> Design:
+        labels, options = self._labels(), self.options
+        test = np.isin(
+            labels, _listed(options.holdout, self.sample.group_names, options.fold_field)
+        )
+        test[labels < 0] = self.rng.random((labels < 0).sum()) < test[labels >= 0].mean()
+        if not self._complete(test.astype(np.int64), 2):
+            raise InputError(
+                f"Holding out '{options.holdout}' leaves the test or the fit without one of the "
+                "classes; hold out other values."
+            )
+        split = Split(np.flatnonzero(~test), np.flatnonzero(test))
+        description = f"the {test.sum():,} rows whose {options.fold_field} is {options.holdout}"
+        return Design(description, [split, *self._guiding(split)])
+
+    def _guiding(self, split: Split) -> list[Split]:
+        """Folds of a lone split's training rows, which choose its threshold and weights."""
+        inner = make_splits(self.sample.take(split.train), self.options.inner(3), self.rng).splits
+        return [Split(split.train[s.train], split.train[s.test], -1 - s.fold) for s in inner]
+
+
+def make_splits(sample: Sample, options: Folding, rng: np.random.Generator) -> Design:
+    divider = _Divider(sample, options, rng)
+    if divider.rarer < 2:
+        return Design("none, because one class has a single row", [])
+    return getattr(divider, options.design)()
+
+
+def _splits(folds: Integers) -> list[Split]:
+    return [
+        Split(np.flatnonzero(folds != code), np.flatnonzero(folds == code), fold)
+        for fold, code in enumerate(np.unique(folds))
+    ]
+
+
+def _listed(text: str, labels: tuple[str, ...], field: str) -> list[int]:
+    """The codes of the labels that a list such as `north, 1988 to 1992` names."""
+
+    def number(word: str) -> float:
+        try:
+            return float(word)
+        except ValueError:
+            return np.nan
+
+    codes = []
+    for item in names.split_list(text) or [""]:
+        low, _, high = item.partition(" to ")
+        found = [
+            code
+            for code, label in enumerate(labels)
+            if label.casefold() == item.casefold()
+            or number(low) <= number(label) <= number(high or low)
+        ]
+        if not found:
+            raise InputError(f"No row has '{item}' in {field}; hold out some of {listing(labels)}.")
+        codes += found
+    return codes

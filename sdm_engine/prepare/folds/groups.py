@@ -1,0 +1,32 @@
+"""Giving each row of a sample its value of the fold field."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from sdm_engine.base import names
+from sdm_engine.base.errors import InputError
+from sdm_engine.data.sample import Sample
+from sdm_engine.data.tables import Table
+
+
+def with_groups(sample: Sample, field: str, records: Table, others: Table | None) -> Sample:
+    """`others` holds the zeros, if they are not among the records. It may lack the column."""
+    labels = np.full(len(sample), "", object)
+    elsewhere = (sample.ids == 0) | (~sample.present & (others is not None))
+    sources = [(records, ~elsewhere)]
+    if others is not None and names.find(field, others.columns, others.name) is not None:
+        sources.append((others, elsewhere & (sample.ids > 0)))
+    for table, rows in sources:
+        texts = table.texts(table.position(field)).str.removesuffix(".0")
+        labels[rows] = texts[~texts.index.duplicated()].loc[sample.ids[rows]].to_numpy(object)
+        if (empty := rows & (labels == "")).any():
+            raise InputError(
+                f"Row {sample.ids[empty][0]} of {table.name} has no '{field}'; give every row one."
+            )
+    # One label in several letter cases is one group.
+    spellings = {text.casefold(): text for text in sorted(set(labels) - {""})}
+    order = sorted(spellings, key=lambda key: (names.natural_order(key), key))
+    codes = {key: code for code, key in enumerate(order)}
+    groups = np.array([codes.get(text.casefold(), -1) for text in labels], np.int64)
+    return replace(sample, groups=groups, group_names=tuple(spellings[key] for key in order))

@@ -1,0 +1,1 @@
+"""Reading, cleaning and thinning a species' records."""

@@ -1,0 +1,193 @@
+"""The tests that find faulty records. Each row gets the reason of the first one that it fails."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from sdm_engine.base import names
+from sdm_engine.base.arrays import Flags, Floats, Integers
+from sdm_engine.base.errors import InputError
+from sdm_engine.base.options import Options, option
+from sdm_engine.base.progress import Progress
+from sdm_engine.data import geodesy
+from sdm_engine.data.geodesy import Points
+from sdm_engine.data.tables import Table
+from sdm_engine.prepare.records.dates import date_columns, years_of
+from sdm_engine.prepare.records.fields import Fields
+from sdm_engine.prepare.records.species import wide_columns
+from sdm_engine.prepare.records.tidy import kinds_of
+from sdm_engine.raster.stack import Stack
+
+_UNCERTAINTIES = (
+    ("coordinateuncertaintyinmeters",),
+    # iNaturalist widens this one where it hides a place.
+    ("publicpositionalaccuracy",),
+    ("positionalaccuracy", "coorduncertaintym", "coordinateuncertainty", "uncertaintym"),
+)
+_NOT_WILD = {
+    "basisofrecord": ("fossilspecimen", "fossil", "livingspecimen"),
+    "captivecultivated": ("true",),
+}
+# A zero coordinate is believed if the species has another record this near to that line.
+_NEAR_ZERO_DEGREES = 5
+_LEAST_FOR_OUTLIERS = 10
+
+
+@dataclass(frozen=True)
+class Cleaning(Options):
+    max_uncertainty_m: float = option(
+        10_000.0,
+        "Largest uncertainty of a place (m)",
+        "Records that state none are kept. 0 keeps all.",
+        low=0,
+    )
+    uncertainty_field: str = option(
+        "", "Uncertainty field", "In metres. Usual names are found.", advanced=True
+    )
+    earliest_year: int = option(
+        0, "Earliest year", "Such as the start of the climate's period. 0 keeps all.", low=0
+    )
+    keep_undated: bool = option(
+        True, "Keep records with no year", "Matters only with an earliest year.", advanced=True
+    )
+    duplicates: str = option(
+        "same place and year",
+        "Duplicates are records with the",
+        "Within one species. An absence never duplicates a presence. The first one stays.",
+        choices=("same place and year", "same place", "keep all"),
+    )
+    only_wild: bool = option(
+        True, "Reject fossils and captive or cultivated organisms", "Where the table marks them."
+    )
+    outlier_ranges: float = option(
+        0.0,
+        "Outliers lie beyond (interquartile ranges)",
+        "Rejects a presence this far outside its species' quartiles of any predictor; 3 is usual. "
+        "0 keeps all, since true records at the edge of a niche matter most.",
+        low=0,
+    )
+    categorical: str = option(
+        "",
+        "Categorical variables",
+        "Names of predictors that hold classes, which have no outliers.",
+    )
+
+
+def reasons_to_reject(
+    table: Table,
+    points: Points,
+    stack: Stack | None,
+    fields: Fields,
+    date_field: str,
+    options: Cleaning,
+    progress: Progress,
+) -> np.ndarray:
+    """Why each row is rejected, or "" to keep it."""
+    if options.outlier_ranges and stack is None:
+        raise InputError("Outliers are found in the predictors; give predictor layers.")
+    reasons, kept = np.full(len(table), "", object), np.ones(len(table), bool)
+
+    def reject(reason: str, rows: Flags) -> None:
+        progress.check()
+        reasons[rows & kept] = reason
+        kept[rows] = False
+
+    species, response = kinds_of(table, fields, progress)
+    years = _years(table, date_field, options, progress)
+    values = None if stack is None else stack.at(points, progress)
+    for reason, rows in _faults_of_place(points, species, stack, values):
+        reject(reason, rows)
+    if options.only_wild:
+        reject("fossil, captive or cultivated", _not_wild(table))
+    if options.max_uncertainty_m:
+        column = table.find(options.uncertainty_field, _UNCERTAINTIES, "uncertainty")
+        if column is not None:
+            reject("imprecise", table.numbers(column) > options.max_uncertainty_m)
+    if options.earliest_year:
+        reject("too old", years < options.earliest_year)
+        reject("no year", np.isnan(years) & (not options.keep_undated))
+    if options.duplicates != "keep all":
+        keys = [points.x, points.y, species, response]
+        keys += [years] if options.duplicates == "same place and year" else []
+        keys += [table.numbers(column) for column in wide_columns(table, fields)]
+        reject("duplicate", repeats(keys, kept))
+    if options.outlier_ranges and stack is not None and values is not None:
+        groups = np.where(kept & (response > 0), species, -1)
+        for band, column in zip(stack.bands, values.T, strict=True):
+            if not band.categorical:
+                reject(f"outlier in {band.name}", _outliers(column, groups, options.outlier_ranges))
+    return reasons
+
+
+def repeats(keys: list[np.ndarray], among: Flags) -> Flags:
+    """The rows `among` some whose keys all equal those of an earlier one."""
+    import pandas as pd
+
+    found = np.zeros(len(among), bool)
+    found[among] = pd.DataFrame({i: key[among] for i, key in enumerate(keys)}).duplicated()
+    return found
+
+
+def _years(table: Table, date_field: str, options: Cleaning, progress: Progress) -> Floats:
+    if options.earliest_year and not date_columns(table, date_field):
+        raise InputError(f"{table.name} has no date or year that we recognise; set the date field.")
+    try:
+        return years_of(table, date_field)
+    except InputError as error:
+        if options.earliest_year or date_field:
+            raise
+        progress.warn(f"Dates are compared as text. {error}")
+        return table.distinct(date_columns(table)[-1])[0].astype(np.float64)
+
+
+def _faults_of_place(
+    points: Points, species: Integers, stack: Stack | None, values: np.ndarray | None
+) -> Iterator[tuple[str, Flags]]:
+    x, y, degrees = points.x, points.y, geodesy.in_degrees(points.crs)
+    yield "no coordinates", ~points.located
+    yield "zero coordinate", (x == 0) & (y == 0)
+    for axis in (x, y) if degrees else ():
+        near = (axis != 0) & (np.abs(axis) <= _NEAR_ZERO_DEGREES)
+        yield "zero coordinate", (axis == 0) & ~np.isin(species, species[near])
+    impossible = degrees & ((np.abs(y) > 90) | (x < -180) | (x > 360))
+    if stack is None or values is None:
+        yield "swapped coordinates", impossible & (np.abs(x) <= 90) & (np.abs(y) <= 180)
+        yield "out of range", impossible
+        return
+    empty = np.isnan(values).any(axis=1)
+    swapped = empty.copy()
+    swapped[empty] = ~np.isnan(stack.at(Points(y[empty], x[empty], points.crs))).any(axis=1)
+    outside = stack.grid.cells_at(points) < 0
+    # On world layers, many a point just off the coast would be on land somewhere if swapped.
+    yield "swapped coordinates", swapped & (outside | _among(y, x, points.take(~empty)))
+    yield "out of range", impossible
+    yield "outside the layers", outside
+    yield "on a cell with no data", empty
+
+
+def _among(x: Floats, y: Floats, others: Points) -> Flags:
+    if not len(others):
+        return np.ones(len(x), bool)
+    across = (x >= others.x.min()) & (x <= others.x.max())
+    return across & (y >= others.y.min()) & (y <= others.y.max())
+
+
+def _not_wild(table: Table) -> Flags:
+    found = np.zeros(len(table), bool)
+    for name, marks in _NOT_WILD.items():
+        for column in names.usual((name,), table.columns):
+            codes, texts = table.distinct(column)
+            found |= np.array([names.plain(text) in marks for text in texts], bool)[codes]
+    return found
+
+
+def _outliers(values: np.ndarray, groups: Integers, ranges: float) -> Flags:
+    """Tukey's fences in each group from 0 up. A variable whose quartiles agree has none."""
+    import pandas as pd
+
+    grouped = pd.Series(values, dtype=np.float64).groupby(groups)
+    low, high = (grouped.transform("quantile", share).to_numpy() for share in (0.25, 0.75))
+    judged = (groups >= 0) & (grouped.transform("size").to_numpy() >= _LEAST_FOR_OUTLIERS)
+    reach = ranges * (high - low)
+    return judged & (reach > 0) & ((values < low - reach) | (values > high + reach))

@@ -1,0 +1,193 @@
+"""Range polygons and presence rasters as records: the cells that they cover."""
+
+import os
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from sdm_engine.base import names, seeds
+from sdm_engine.base.arrays import Floats, Integers, Singles
+from sdm_engine.base.errors import InputError
+from sdm_engine.base.options import Options, option
+from sdm_engine.base.progress import Progress
+from sdm_engine.base.seeds import cell_uniform
+from sdm_engine.data import geodesy
+from sdm_engine.data.delimited import TableLike, as_table
+from sdm_engine.data.geodesy import Points
+from sdm_engine.data.sample import PRESENCE
+from sdm_engine.data.tables import Shapes, Table
+from sdm_engine.prepare.records.fields import Fields
+from sdm_engine.prepare.records.species import Records, read_records
+from sdm_engine.raster.band import RASTER_SUFFIXES, Band, Layer, bands_of, resampling_method
+from sdm_engine.raster.grid import Grid, Tile
+from sdm_engine.raster.stack import Stack, stack_of
+
+# 1, 0 or NaN for some cells, given the values of the stack's last band there.
+_Marks = Callable[[Integers, Singles], Floats]
+
+
+@dataclass(frozen=True)
+class Ranges(Options):
+    outside_range: str = option(
+        "unknown",
+        "Cells outside a range are",
+        "For polygons, and the nodata of a presence raster. unknown: the range is compared with "
+        "background; absence: the species is known not to live there.",
+        choices=("unknown", "absence"),
+        advanced=True,
+    )
+    range_cells: int = option(
+        20_000,
+        "Most cells taken from a range",
+        "For polygons and presence rasters. Beyond this, cells are drawn at random by area.",
+        low=10,
+        high=1_000_000,
+        advanced=True,
+    )
+
+
+def open_occurrences(source: TableLike | Layer) -> Table | Band:
+    """A table, or the band of a presence raster."""
+    if not isinstance(source, Layer | str | os.PathLike) or not (
+        isinstance(source, Layer) or str(source).lower().endswith(RASTER_SUFFIXES)
+    ):
+        return as_table(source, "the occurrences")
+    first, *others = bands_of(source)
+    if others:
+        raise InputError(f"{first.file_name} has several bands; give a presence raster with one.")
+    return first
+
+
+def records_of(
+    source: Table | Band,
+    bands: Sequence[Band],
+    fields: Fields,
+    options: Ranges,
+    seed: int,
+    progress: Progress,
+) -> Records:
+    """The records of one species. A range gives one for each cell of the predictors."""
+    if isinstance(source, Table) and (source.shapes is None or fields.x_field or not bands):
+        return read_records(source, fields, progress)
+    if not bands or fields.response_type != PRESENCE:
+        raise InputError(
+            "A range gives presences on the cells of raster predictors; give predictor layers, "
+            "and leave the type of response as 'presence'."
+        )
+    stack = stack_of(bands, replace(progress, log=lambda message: None))
+    if isinstance(source, Table):
+        source = _extant(source, progress)
+        if source.shapes and not source.shapes.crs:
+            source = replace(source, shapes=Shapes(source.shapes.wkb, fields.crs or None))
+    found = source if isinstance(source, Band) else read_records(source, fields, progress)
+    table = covered_cells(found, stack, options, seed, progress)
+    response = table.numbers(0)
+    progress.log(
+        f"{table.name} gives {(response > 0).sum():,} cells with presence and "
+        f"{(response == 0).sum():,} with absence."
+    )
+    if isinstance(found, Band):
+        found = Records(table, fields.species or found.name, None, ())
+    return replace(found, table=table, response=None if response.all() else response)
+
+
+def covered_cells(
+    source: Records | Band, stack: Stack, options: Ranges, seed: int, progress: Progress
+) -> Table:
+    """A point at the centre of each covered cell that has data, with `presence` 1 or 0."""
+    import pandas as pd
+
+    grid, count = stack.grid, len(stack.bands)
+    if isinstance(source, Band):
+        name, path, marks = source.file_name, source.layer.path, _raster_marks(source)
+        # A mean is above 0 if any finer cell is; interpolating a coarser raster would spread it.
+        finer = resampling_method(source, grid) == "average"
+        stack = replace(stack, bands=(*stack.bands, replace(source, categorical=not finer)))
+    else:
+        name, path, marks = source.table.name, source.table.path, _polygon_marks(source, grid)
+    salt = np.uint64(seeds.generator(seed, "range").integers(2**62))
+
+    def covered(tile: Tile, values: Singles) -> Floats:
+        rows, columns = np.nonzero(~np.isnan(values[:count]).any(axis=0))
+        cells = (rows + tile.row) * grid.width + columns + tile.column
+        response = marks(cells, values[-1, rows, columns])
+        if options.outside_range == "absence":
+            response = np.nan_to_num(response)
+        keys = -np.log(cell_uniform(cells, salt)) / grid.areas_at(tile, rows, columns)
+        return np.column_stack([cells, response, keys])[~np.isnan(response)]
+
+    kept, total = np.empty((0, 3)), 0
+    # One thread, because prepared polygons cannot be shared.
+    with stack.each_tile(covered, progress.part(0, 0), 1) as parts:
+        for part in parts:
+            kept, total = np.vstack([kept, part]), total + len(part)
+            if len(kept) > options.range_cells:
+                kept = kept[np.argpartition(kept[:, 2], options.range_cells)[: options.range_cells]]
+    if not kept[:, 1].any():
+        raise InputError(
+            f"{name} gives no presence on a cell where every layer has data; check its CRS and "
+            "extent, or take more cells from the range."
+        )
+    if total > len(kept):
+        progress.log(f"Drew {len(kept):,} of the {total:,} cells of {name}, by area.")
+    kept = kept[np.argsort(kept[:, 0])]
+    frame = pd.DataFrame({"presence": kept[:, 1]}, np.arange(1, len(kept) + 1))
+    return Table(name, frame, grid.centres(kept[:, 0].astype(np.int64)), path=path)
+
+
+def _extant(table: Table, progress: Progress) -> Table:
+    """The IUCN's maps code extinct and uncertain parts of a range as presence 4, 5 and 6."""
+    found = [names.usual((name,), table.columns) for name in ("presence", "origin", "seasonal")]
+    if not all(found):
+        return table
+    gone = table.parsed(found[0][0])[0] >= 4
+    if gone.any():
+        progress.warn(f"Left out {gone.sum():,} of the polygons: extinct or uncertain (IUCN).")
+    return table.take(~gone)
+
+
+def _raster_marks(band: Band) -> _Marks:
+    def marks(cells: Integers, values: Singles) -> Floats:
+        if (values < 0).any():
+            raise InputError(
+                f"{band.file_name} holds {np.nanmin(values):g}; use 1 for a presence, 0 for an "
+                "absence, and declare any other value as nodata."
+            )
+        return np.where(np.isnan(values), np.nan, values > 0)
+
+    return marks
+
+
+def _polygon_marks(records: Records, grid: Grid) -> _Marks:
+    """Cells are moved into the polygons' CRS, so no edge is bent by reprojection."""
+    import shapely
+
+    shapes = records.table.shapes
+    assert isinstance(shapes, Shapes)
+    polygons = shapely.make_valid(shapely.from_wkb(shapes.wkb))
+    present = np.ones(len(polygons), bool) if records.response is None else records.response > 0
+    areas: list[tuple[int, Any, Integers]] = []
+    for mark in (0, 1):
+        parts = shapely.get_parts(shapely.get_parts(polygons[present == mark]))
+        parts = parts[shapely.area(parts) > 0]
+        # An island that covers no centre still counts, in the cell where it lies.
+        inner = shapely.get_coordinates(shapely.point_on_surface(parts))
+        area = shapely.union_all(parts)
+        shapely.prepare(area)
+        areas.append((mark, area, grid.cells_at(Points(inner[:, 0], inner[:, 1], shapes.crs))))
+    turns = (0, -360, 360) if geodesy.in_degrees(shapes.crs or grid.crs) else (0,)
+
+    def marks(cells: Integers, values: Singles) -> Floats:
+        centres, response = grid.centres(cells).to(shapes.crs), np.full(len(cells), np.nan)
+        for mark, area, islands in areas:
+            west, south, east, north = shapely.bounds(area)
+            for x in (centres.x + turn for turn in turns):
+                y = centres.y
+                near = np.flatnonzero((x >= west) & (x <= east) & (y >= south) & (y <= north))
+                response[near[shapely.intersects_xy(area, x[near], y[near])]] = mark
+            response[np.isin(cells, islands)] = mark
+        return response
+
+    return marks

@@ -1,0 +1,1 @@
+"""The polygons that limit a model to a study area."""

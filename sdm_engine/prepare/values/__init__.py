@@ -1,0 +1,1 @@
+"""The values of predictor variables at records and sites."""

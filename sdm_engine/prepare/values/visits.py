@@ -1,0 +1,155 @@
+"""Repeat visits to sites, from a row for each visit or a column for each."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from sdm_engine.base import names
+from sdm_engine.base.arrays import Flags, Floats, Integers
+from sdm_engine.base.errors import InputError, listing
+from sdm_engine.data.sample import Dropped, Sample, Variable
+from sdm_engine.data.tables import Table
+from sdm_engine.prepare.records.fields import Fields
+from sdm_engine.prepare.records.species import Records, presence_in
+from sdm_engine.prepare.values.extraction import sites_in, variables_in
+
+VISIT = "visit"
+
+
+@dataclass(frozen=True, eq=False)
+class Visits:
+    """The visits that were made. `rows` has their detections and covariates.
+
+    `sites` holds the id of each visit's site: the number of the table's row that describes it.
+    """
+
+    sites: Integers
+    rows: Sample
+
+    def to(self, sample: Sample) -> "Visits":
+        """Those to the sites of a sample."""
+        kept = np.isin(self.sites, sample.ids)
+        return Visits(self.sites[kept], self.rows.take(kept))
+
+    def places_in(self, sample: Sample) -> Integers:
+        order = np.argsort(sample.ids)
+        return order[np.searchsorted(sample.ids, self.sites, sorter=order)]
+
+
+def long_visits(
+    table: Table,
+    fields: Fields,
+    site_field: str,
+    site_columns: Sequence[str],
+    covariates: Sequence[str],
+    categorical: Sequence[str],
+) -> tuple[Records, Visits]:
+    """A row for each visit. The `site_columns` may be filled in just one of a site's rows."""
+    import pandas as pd
+
+    column, detected = presence_in(table, fields)
+    if column is None:
+        raise InputError(
+            f"{table.name} does not say what each visit found; choose the response field."
+        )
+    labels = table.texts(table.position(site_field)).str.removesuffix(".0").str.casefold()
+    if (empty := (labels == "").to_numpy(bool)).any():
+        raise InputError(
+            f"Row {table.rows[empty][0]} of {table.name} has no '{site_field}'; give every row one."
+        )
+    codes = pd.factorize(labels)[0]
+    variables = variables_in([table], site_columns, _among(categorical, site_columns))
+    values = sites_in(table, variables).values
+    fullest = np.lexsort((np.isnan(values).sum(axis=1), codes))
+    chosen = fullest[np.unique(codes[fullest], return_index=True)[1]]
+    for index, differs in enumerate((np.abs(values - values[chosen[codes]]) > 0).T):
+        if differs.any():
+            raise InputError(
+                f"{table.cell(table.position(site_columns[index]), differs)}, unlike another visit "
+                "to that site; give a site one value, or use it as a detection covariate."
+            )
+    return _assembled(table, chosen[codes], detected, table, covariates, categorical)
+
+
+def wide_visits(
+    table: Table, visit_fields: Sequence[str], covariates: Sequence[str], categorical: Sequence[str]
+) -> tuple[Records, Visits]:
+    """A column for each visit. A covariate is one column, or numbered ones such as wind1, wind2."""
+    import pandas as pd
+
+    visits = [table.columns[table.position(name)] for name in visit_fields]
+    if len(set(visits)) < max(len(visits), 2):
+        raise InputError(f"The visit fields are {listing(visits)}; choose two or more, each once.")
+    detected = np.concatenate([presence_in(table, Fields(name))[1] for name in visits])
+    stacked, categorical = {}, list(categorical)
+    for name in covariates:
+        if name == VISIT and name not in table.columns:
+            stacked[name] = np.repeat(np.array(visits, object), len(table))
+            categorical.append(name)
+        else:
+            columns = _by_visit(table, name, visits)
+            stacked[name] = np.concatenate([table.texts(k).to_numpy(object) for k in columns])
+    rows = np.tile(np.arange(len(table)), len(visits))
+    long = replace(table.only([]), frame=pd.DataFrame(stacked, table.rows[rows]), geometry=None)
+    return _assembled(table, rows, detected, long, covariates, categorical)
+
+
+def _by_visit(table: Table, name: str, visits: Sequence[str]) -> list[int]:
+    """Paired by the number that ends both names, or else in order."""
+    if names.usual((names.plain(name),), table.columns):
+        return [table.position(name)] * len(visits)
+    pattern = re.compile(rf"{re.escape(names.plain(name))}(\d+)")
+    numbered = {
+        int(found[1]): index
+        for index, column in enumerate(table.columns)
+        if (found := pattern.fullmatch(names.plain(column)))
+    }
+    ends = [int(found[0]) for text in visits if (found := re.search(r"\d+$", text))]
+    if len(set(ends)) == len(visits) and set(ends) <= set(numbered):
+        return [numbered[number] for number in ends]
+    if len(numbered) != len(visits):
+        raise InputError(
+            f"{table.name} has no column '{name}', and {len(numbered)} numbered ones for "
+            f"{len(visits)} visits; name them {name}1, {name}2 and so on."
+        )
+    return [numbered[number] for number in sorted(numbered)]
+
+
+def _among(wanted: Sequence[str], columns: Sequence[str]) -> list[str]:
+    return [name for name in wanted if names.find(name, columns, "the fields") is not None]
+
+
+def _assembled(
+    table: Table,
+    site_rows: Integers,
+    detected: Floats,
+    visits: Table,
+    covariates: Sequence[str],
+    categorical: Sequence[str],
+) -> tuple[Records, Visits]:
+    """`site_rows` has the place in `table` of each visit's site."""
+    if len(np.unique(table.rows)) < len(table):
+        raise InputError(f"{table.name} has features with several points; give each one point.")
+    variables: list[Variable] = variables_in([visits], covariates, _among(categorical, covariates))
+    found = sites_in(visits, variables)
+    made: Flags = ~np.isnan(detected)
+    dropped = found.take(made).losses("visits", [variable.name for variable in variables])
+    made &= found.complete
+    if not made.any():
+        raise InputError(
+            f"No visit in {table.name} has a result and every covariate; fill them in."
+        )
+    visited = np.unique(site_rows[made])
+    if (unvisited := np.setdiff1d(site_rows, visited)).size:
+        dropped.append(Dropped.rows("sites", "no usable visit", table.rows[unvisited]))
+    ever = np.bincount(site_rows[made], detected[made])[visited] > 0
+    if ever.all():
+        raise InputError(
+            f"The species was found at every site of {table.name}, so nothing tells where it is "
+            "absent; include the sites where it was never found."
+        )
+    records = Records(table.take(visited), "", ever.astype(np.float64), tuple(dropped))
+    rows = Sample.of(variables, found.values[made], detected[made])
+    return records, Visits(table.rows[site_rows[made]], rows)

@@ -1,0 +1,1 @@
+"""Scoring a model on grids, under one climate or many."""

@@ -1,0 +1,1 @@
+"""Finding climate scenarios, labelling them and matching their variables to a model."""

@@ -1,0 +1,46 @@
+"""The species and the climate that a map is of, which pass from a tool's inputs to its outputs."""
+
+from collections.abc import Sequence
+from dataclasses import astuple
+from pathlib import PurePath
+
+from sdm_engine.base.errors import InputError, listing
+from sdm_engine.raster import tags
+from sdm_engine.raster.band import Band
+from sdm_engine.scenarios.labels import Labels, labels_of
+
+
+def subject_tags(bands: Sequence[Band]) -> dict[str, str]:
+    """What the bands have in common. Static layers, which name no period, do not count."""
+    climates = [astuple(climate_of(band)) for band in bands]
+    shared = [_common(texts) for texts in zip(*climates, strict=True)]
+    return {
+        tags.SPECIES: _common([band.tags.get(tags.SPECIES, "") for band in bands]),
+        tags.CLIMATE: "|".join(shared) if any(shared) else "",
+    }
+
+
+def climate_of(band: Band) -> Labels:
+    """From a map's tags, or else from its file's name."""
+    stated = Labels(*(band.tags.get(key, "") for key in (tags.GCM, tags.EMISSIONS, tags.PERIOD)))
+    if stated != Labels():
+        return stated
+    if tags.CLIMATE in band.tags:
+        return Labels(*band.tags[tags.CLIMATE].rsplit("|", 2))
+    named = labels_of(PurePath(band.file_name))[0]
+    # Without a pathway beside it, the rest of a name is unlikely to be a GCM's.
+    return named if named.emissions else Labels(period=named.period)
+
+
+def _common(texts: Sequence[str]) -> str:
+    """The only text, if at least half have it."""
+    given = [text for text in texts if text]
+    return given[0] if len(set(given)) == 1 and 2 * len(given) >= len(texts) else ""
+
+
+def check_one_period(bands: Sequence[Band]) -> None:
+    periods = {band.tags[tags.PERIOD] for band in bands if tags.PERIOD in band.tags}
+    if len(periods) > 1:
+        raise InputError(
+            f"The maps are of several periods ({listing(sorted(periods))}); pool each on its own."
+        )

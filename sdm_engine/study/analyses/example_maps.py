@@ -1,0 +1,120 @@
+"""One species' maps for the report, from the files that a study's run left beside its tables."""
+
+from collections.abc import Mapping
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from sdm_engine.base.errors import FitError
+from sdm_engine.base.output_record import folder_name
+from sdm_engine.base.outputs import safe_names
+from sdm_engine.maps.comparison import overlay_classes
+from sdm_engine.raster.thumbnails import thumbnail
+from sdm_engine.report import study_figures as draw
+from sdm_engine.study.analyses.tables import Evidence, Exhibit, Parts
+
+if TYPE_CHECKING:
+    from pandas import DataFrame
+
+_ENSEMBLE = ["resolution", "predictors", "collinearity"]
+_CELLS = 20_000
+
+
+def _pooled(evidence: Evidence) -> tuple[str, "DataFrame", Path]:
+    """The species, its rows that pool a period, each with its maps' `stem`, and their folder."""
+    frame = evidence.table("results", "rci")
+    needed = {*_ENSEMBLE, "consensus", "threshold", "gcm", "period", "cut"}
+    ranged = frame.dropna(subset="rci")["species"]
+    species = evidence.options.example_species or min(ranged, default="")
+    folder = evidence.paths["results"].parent / "species" / folder_name(species)
+    if not needed <= set(frame) or not any(folder.glob("*.tif")):
+        raise FitError("There are no maps from a study's run beside the table of results.")
+    whole = frame[frame["species"] == species]
+    texts = "x" + whole[_ENSEMBLE].agg("_".join, axis=1)
+    stems = dict(zip(texts.unique(), safe_names(texts.unique()), strict=True))
+    rows = whole.assign(stem=texts.map(stems))[whole["gcm"] == "all"].dropna(subset="rci")
+    if rows.empty:
+        raise FitError(
+            f"{species} has no range that is pooled over a period; set pool_periods = true."
+        )
+    return species, rows, folder
+
+
+def _cells(maps: Mapping[str, tuple[Path, float | None]]) -> tuple["DataFrame", str | None]:
+    """x, y and a column for each map, cut if it has a threshold, on a lattice around the ranges."""
+    import pandas as pd
+
+    layers, grids = {}, []
+    for label, (path, cut) in maps.items():
+        if not path.is_file():
+            raise FitError(f"The map {path.name} is missing; run the study again.")
+        small = thumbnail(path)
+        values = small.values
+        layers[label] = values if cut is None else np.where(np.isnan(values), np.nan, values >= cut)
+        grids.append(small.grid)
+    grid = max(grids, key=lambda own: own.width)
+    # A study's resolutions differ, so every map is read at the cells of the finest.
+    every = grid.centres(np.arange(grid.width * grid.height))
+    for (label, values), own in zip(layers.items(), grids, strict=True):
+        cells = own.cells_at(every)
+        layers[label] = np.where(cells < 0, np.nan, values.ravel()[cells])
+    occupied = np.any([values > 0 for values in layers.values()], axis=0)
+    places = np.divmod(np.flatnonzero(occupied | ~occupied.any()), grid.width)
+    spans = [
+        np.arange(max(own.min() - margin, 0), min(own.max() + margin + 1, size))
+        for own, size in zip(places, (grid.height, grid.width), strict=True)
+        for margin in [np.ptp(own) // 8 + 2]
+    ]
+    step = int(np.ceil(np.sqrt(len(spans[0]) * len(spans[1]) / _CELLS)))
+    cells = (spans[0][::step, None] * grid.width + spans[1][::step]).ravel()
+    columns = {"x": every.x, "y": every.y, **layers}
+    return pd.DataFrame({name: values[cells] for name, values in columns.items()}), grid.crs
+
+
+def overlay(evidence: Evidence) -> Parts:
+    if (rules := evidence.table("results", "consensus")["consensus"].nunique()) < 2:
+        raise FitError("There are not two consensus rules to compare.")
+    species, rows, folder = _pooled(evidence)
+    periods = ["baseline", *sorted(rows["period"].unique())]
+    first = rows.iloc[0]
+    frame, crs = _cells(
+        {
+            period: (folder / f"{first['stem']}_overlay_{name}.tif", None)
+            for period, name in zip(periods, safe_names(periods), strict=True)
+        }
+    )
+    classes = {item.label: item.colour for item in overlay_classes(rules)}
+    yield Exhibit(
+        "consensus_overlay",
+        f"How many consensus rules call a place suitable for {species} (Zhang Fig. 3), with "
+        f"predictors '{first['predictors']}' and the first threshold. The species' "
+        "folders hold these maps in full.",
+        frame,
+        partial(draw.class_maps, crs=crs, classes=classes),
+    )
+
+
+def contrast(evidence: Evidence) -> Parts:
+    species, rows, folder = _pooled(evidence)
+    period = rows["period"].max()
+    rows = rows[rows["period"] == period].sort_values("rci", kind="stable")
+    if len(rows) < 2:
+        raise FitError("There is only one set of decisions.")
+    maps, said, decisions = {}, [], evidence.decisions(rows.drop(columns="stem"))
+    for label, row in (("Best case", rows.iloc[-1]), ("Worst case", rows.iloc[0])):
+        for time in ("baseline", period):
+            path = folder / f"{row['stem']}_{row['consensus']}_{safe_names([time])[0]}.tif"
+            maps[f"{label}: {time}"] = path, row["cut"]
+        levels = ", ".join(f"{name} {row[name]}" for name in decisions)
+        said.append(f"{label} ({row['rci']:+.0%}): {levels}.")
+    frame, crs = _cells(maps)
+    yield Exhibit(
+        "contrasting_ranges",
+        f"The range of {species} under the two sets of decisions that differ most, with the "
+        f"period's scenarios pooled (Steen Fig. 2). {' '.join(said)} The baseline shown is the "
+        "observed climate, even where change is measured from hindcasts.",
+        frame,
+        partial(draw.class_maps, crs=crs, classes={"absent": "#ebebeb", "present": "#009e73"}),
+    )

@@ -1,0 +1,141 @@
+"""A study's tables in; each analysis as CSV, and one report, out."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from sdm_engine.base.errors import FitError, InputError, listing
+from sdm_engine.base.options import check_known
+from sdm_engine.base.outputs import Outputs, PathLike, folders_for, safe_names
+from sdm_engine.base.progress import DEFAULT_PROGRESS, Progress
+from sdm_engine.data.delimited import write_table
+from sdm_engine.report.page import Block, Heading, Picture, Text, table_of, write_page
+from sdm_engine.study.analyses import accuracy, agreement, example_maps, ranges
+from sdm_engine.study.analyses.tables import Analysis, Evidence, Exhibit, Parts, read_evidence
+
+SETTINGS = (Analysis,)
+ANALYSES: dict[str, Callable[[Evidence], Parts]] = {
+    "Range change": ranges.spread,
+    "Sources of uncertainty": ranges.deviance,
+    "Effects of decisions": ranges.effects,
+    "Vulnerability ranks": ranges.ranks,
+    "Best and worst case": example_maps.contrast,
+    "Change and shift": ranges.changes,
+    "Consensus rules": ranges.consensus_rules,
+    "Where the rules agree": example_maps.overlay,
+    "Map similarity": agreement.similarity,
+    "Incongruent area": agreement.congruence,
+    "Accuracy": accuracy.accuracy,
+    "Variation between splits": accuracy.bouts,
+    "Differences between algorithms": accuracy.repeated_measures,
+    "Algorithm by species": accuracy.interaction,
+    "Extrapolation test": accuracy.extrapolation,
+    "Decisions and extrapolation": accuracy.extrapolation_effects,
+    "Random splits as a guide": accuracy.transferability,
+    "Traits and accuracy": agreement.traits_and_accuracy,
+    "Traits and map agreement": agreement.traits_and_agreement,
+    "Climates": ranges.climates,
+    "Variables kept": ranges.variables,
+}
+_ROWS_SHOWN = 60
+
+
+@dataclass(frozen=True)
+class Analysed:
+    """The CSV files by name, and the reason for each analysis that was left out, by title."""
+
+    tables: dict[str, Path]
+    left_out: dict[str, str]
+
+
+def analyse_study(
+    tables: PathLike | Sequence[PathLike],
+    output: PathLike,
+    *,
+    report: PathLike | None = None,
+    methods: Sequence[str] = (),
+    progress: Progress = DEFAULT_PROGRESS,
+    **settings: Any,
+) -> Analysed:
+    """Run every analysis that a study's folder, or tables from elsewhere, can support.
+
+    `output` is a folder for the CSV files, of which `analyses.csv` lists the others. `methods` are
+    sentences for the report.
+    """
+    import pandas as pd
+
+    check_known(settings, SETTINGS)
+    evidence = read_evidence(tables, Analysis.among(settings), progress.part(0, 0.1))
+    _check_example(evidence)
+    index = Path(output, "analyses.csv")
+    blocks: list[Block] = []
+    written: dict[str, Path] = {}
+    left_out, listed = {}, []
+    with folders_for([index]), Outputs(evidence.paths.values()) as outputs:
+        staged_index, page = outputs.stage(index), outputs.stage(report) if report else None
+        for number, (title, analysis) in enumerate(ANALYSES.items()):
+            progress.update(0.1 + 0.8 * number / len(ANALYSES))
+            try:
+                parts = list(analysis(evidence))
+            except FitError as reason:
+                left_out[title] = str(reason)
+                listed.append({"analysis": title, "file": "", "note": f"Left out. {reason}"})
+                progress.log(f"{title} is left out. {reason}")
+                continue
+            blocks.append(Heading(title))
+            for part in parts:
+                if isinstance(part, Text):
+                    blocks.append(part)
+                    listed.append({"analysis": title, "file": "", "note": part.text})
+                elif len(frame := pd.DataFrame(part.data)):
+                    # A user's column is part of some names.
+                    name = safe_names([*written, part.name])[-1]
+                    written[name] = path = Path(output, f"{name}.csv")
+                    write_table(outputs.stage(path), frame.to_dict("list"))
+                    listed.append({"analysis": title, "file": path.name, "note": part.caption})
+                    if page:
+                        blocks += _shown(part, frame, path.name)
+        write_table(staged_index, pd.DataFrame(listed).to_dict("list"))
+        if page:
+            progress.update(0.9)
+            write_page(page, "Study report", [*blocks, *_closing(left_out, methods)])
+        progress.update(1)
+    return Analysed(written, left_out)
+
+
+def _check_example(evidence: Evidence) -> None:
+    wanted = evidence.options.example_species
+    if wanted and "accuracy" in evidence.frames:
+        known = sorted(evidence.frames["accuracy"]["species"].unique())
+        if wanted not in known:
+            raise InputError(f"'{wanted}' has no accuracy; choose one of {listing(known)}.")
+
+
+def _shown(exhibit: Exhibit, frame: Any, file: str) -> Iterator[Block]:
+    if exhibit.draw:
+        yield Picture(exhibit.name, exhibit.draw(frame), exhibit.caption, frame.to_dict("list"))
+        return
+    head = frame.head(_ROWS_SHOWN).rename(columns=lambda name: name.replace("_", " "))
+    yield table_of(exhibit.caption, head.to_dict("list"))
+    cut = f"The first {_ROWS_SHOWN} of {len(frame):,} rows. " if len(frame) > _ROWS_SHOWN else ""
+    yield Text(f"{cut}Data: {file}", "note")
+
+
+def _closing(left_out: dict[str, str], methods: Sequence[str]) -> Iterator[Block]:
+    if left_out:
+        yield Heading("Left out")
+        yield table_of("", {"Analysis": list(left_out), "Reason": list(left_out.values())})
+    yield Heading("Methods")
+    if methods:
+        yield Text(" ".join(methods))
+    yield Text(
+        "The analyses follow Zhang et al. (2015) and Steen et al. (2017), whose tables and figures "
+        "the captions name. Range change is future over current area, minus 1, and is modelled as "
+        "the logarithm of that ratio. A source's share of deviance is what dropping it from a "
+        "model of main effects adds, over the null deviance. Mixed models are linear, with a "
+        "random intercept, and are fitted by REML, with Wald intervals. An effect on range loss is "
+        "none if its interval covers 0, low down to −0.2, moderate to −0.4, high to −0.6, and very "
+        "high beyond. F tests are sequential. Accuracy is averaged over bouts before its logit is "
+        "taken, within 0.001-0.999."
+    )
