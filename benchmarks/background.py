@@ -10,7 +10,7 @@ from benchmarks.peers import SCRIPTS
 from benchmarks.tables import compared, engine, megabytes, show
 from sdm_engine.base.progress import DEFAULT_PROGRESS
 from sdm_engine.data.delimited import as_table
-from sdm_engine.prepare.background.sources import Ground
+from sdm_engine.prepare.background.sources import BackgroundSources
 from sdm_engine.prepare.records.fields import Fields
 from sdm_engine.prepare.records.species import read_records
 from sdm_engine.prepare.training import Sampling, Training, training_on_rasters
@@ -26,7 +26,7 @@ def ours(job: Job, cores: int) -> Stages:
         records = read_records(as_table(job.presences), Fields(), DEFAULT_PROGRESS)
         bands, options = open_bands(job.layers), Sampling(background_points=BACKGROUND)
         return training_on_rasters(
-            records, bands, Ground(), Fields(), options, 0, DEFAULT_PROGRESS, cores
+            records, bands, BackgroundSources(), Fields(), options, 0, DEFAULT_PROGRESS, cores
         )
 
     seconds, training = timed(prepare)

@@ -12,7 +12,7 @@ from sdm_engine.algorithms.common.algorithm import Algorithm
 from sdm_engine.algorithms.regression.candidates import Candidates
 from sdm_engine.algorithms.table import algorithm
 from sdm_engine.analysis.intervals import Confidence, intervals_of
-from sdm_engine.analysis.null_scores import Nulls, null_test
+from sdm_engine.analysis.null_scores import NullOptions, null_test
 from sdm_engine.base.arrays import Floats
 from sdm_engine.base.progress import Progress
 from sdm_engine.data.sample import Sample, as_columns
@@ -20,7 +20,7 @@ from sdm_engine.fitting.ensemble import Fitting, fit_model
 from sdm_engine.maps.consensus import Consensus
 from sdm_engine.models.model import Model
 from sdm_engine.numerics.links import logistic
-from sdm_engine.prepare.folds.designs import Folding
+from sdm_engine.prepare.folds.designs import FoldOptions
 from sdm_engine.prepare.training import Training
 
 NAMES = ("heat", "rain", "noise")
@@ -34,7 +34,7 @@ def truth(values: Floats) -> Floats:
 
 
 def _model(method: Algorithm, sample: Sample, folds: int) -> Model:
-    options = Fitting(threads=1), Folding(folds=folds), Consensus()
+    options = Fitting(threads=1), FoldOptions(folds=folds), Consensus()
     return fit_model(Training("virtual", sample), [method], *options)
 
 
@@ -58,7 +58,7 @@ def null_p_values(method: Algorithm, null: str, species: int) -> Floats:
     for seed in range(species):
         values = np.random.default_rng(seed).normal(size=(180, 3))
         model = _model(method, Sample.of(NAMES, values, np.arange(180) < 30, background=True), 3)
-        found.append(null_test(model, Nulls(null, 19, seed, threads=1), _QUIET).p)
+        found.append(null_test(model, NullOptions(null, 19, seed, threads=1), _QUIET).p)
     return np.array(found)
 
 

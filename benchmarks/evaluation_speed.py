@@ -8,7 +8,7 @@ from benchmarks.job import Job
 from benchmarks.ours import Stages, timed
 from benchmarks.tables import engine, megabytes, seconds, show, tool
 from sdm_engine.data.delimited import write_table
-from sdm_engine.evaluation.thresholds import RULES, Evidence, Thresholding, choose_threshold
+from sdm_engine.evaluation.thresholds import RULES, ScoredRows, Thresholding, choose_threshold
 
 _POINTS = 100_000
 _SCORES = 1_000_000
@@ -31,7 +31,7 @@ def rules_and_sorts(job: Job, cores: int) -> Stages:
     present = rng.random(_SCORES) < scores
 
     def every_rule() -> list[float]:
-        evidence = Evidence(present, scores)
+        evidence = ScoredRows(present, scores)
         return [choose_threshold(evidence, Thresholding(rule)) for rule in RULES]
 
     return {

@@ -6,11 +6,12 @@ by the function that needs it.
 
 from sdm_engine.algorithms.table import ALGORITHMS, algorithm
 from sdm_engine.base.errors import Cancelled, FitError, InputError, OutputError, SdmError
+from sdm_engine.base.options import options_of
 from sdm_engine.base.progress import Progress
 from sdm_engine.models.model import Model
 from sdm_engine.models.model_file import load_model, save_model
 from sdm_engine.raster.band import Layer
-from sdm_engine.study.analyses.run import analyse_study
+from sdm_engine.study.analysis import analyse_study
 from sdm_engine.study.create import create_study
 from sdm_engine.study.run import run_study
 from sdm_engine.tools.align_layers import align_layers
@@ -108,6 +109,7 @@ __all__ = [
     "novelty",
     "null_models",
     "occupancy",
+    "options_of",
     "partition",
     "path_analysis",
     "predict",

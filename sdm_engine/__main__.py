@@ -7,14 +7,14 @@ from pathlib import Path
 
 from sdm_engine.base.errors import SdmError
 from sdm_engine.base.progress import Progress
-from sdm_engine.study.run import Running, run_study
+from sdm_engine.study.run import RunOptions, run_study
 
 STOPPED, SOME_FAILED, INTERRUPTED = 1, 3, 130
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
     """Gives the exit status."""
-    helps = {name: setting.help for name, setting in Running.settings().items()}
+    helps = {name: setting.help for name, setting in RunOptions.settings().items()}
     parser = argparse.ArgumentParser("python -m sdm_engine", description="Run or resume a study.")
     parser.add_argument("study", type=Path, help="The study's TOML file.")
     parser.add_argument(

@@ -13,7 +13,7 @@ from sdm_engine.data.sample import Sample, Variable
 from sdm_engine.fitting.ensemble import Fitting, fit_model
 from sdm_engine.maps.consensus import Consensus
 from sdm_engine.models.member import fit_member
-from sdm_engine.prepare.folds.designs import Folding
+from sdm_engine.prepare.folds.designs import FoldOptions
 from sdm_engine.prepare.training import Training
 
 ROOT = Path(__file__).resolve().parents[1]
@@ -94,5 +94,5 @@ def member_of(algorithm, sample, seed=0, calibrated=False):
 
 
 def model_of(algorithms, sample, folds=2, method="mean", **settings):
-    options = Fitting(**settings), Folding(folds=folds), Consensus(method)
+    options = Fitting(**settings), FoldOptions(folds=folds), Consensus(method)
     return fit_model(Training("virtual", sample), algorithms, *options)

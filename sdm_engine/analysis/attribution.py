@@ -56,7 +56,7 @@ def shapley_values(worth: Floats) -> Floats:
 
 
 @dataclass(frozen=True)
-class Contributing(Options):
+class ContributionOptions(Options):
     reference_rows: int = option(
         100,
         "Reference rows",
@@ -87,7 +87,7 @@ class Contributing(Options):
 
 
 def contributions_of(
-    model: Model, columns: Singles, options: Contributing, progress: Progress
+    model: Model, columns: Singles, options: ContributionOptions, progress: Progress
 ) -> tuple[Floats, float]:
     """Shapley values (variables, rows), and the mean score from which they add up to a row's own.
 

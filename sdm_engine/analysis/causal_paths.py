@@ -28,7 +28,7 @@ Table = dict[str, np.ndarray]
 
 
 @dataclass(frozen=True)
-class Paths(Resampling):
+class PathOptions(Resampling):
     diagram: str = option(
         "",
         "Causal diagram",

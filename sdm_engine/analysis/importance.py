@@ -20,7 +20,7 @@ from sdm_engine.evaluation.quantities import deviance
 from sdm_engine.fitting.refitting import Refitter
 from sdm_engine.fitting.spatial import coordinates_in
 from sdm_engine.predictors.expression import VARIABLE
-from sdm_engine.prepare.folds.designs import Folding, Split, make_splits
+from sdm_engine.prepare.folds.designs import FoldOptions, Split, make_splits
 
 MOST_REFITS = 5000
 
@@ -133,7 +133,7 @@ def _held_out_splits(refitter: Refitter) -> tuple[str, dict[int, Split]]:
     design, splits = model.held_out.design, refitter.splits()
     if model.held_out.draws is not None:
         design, splits = make_splits(
-            model.sample, Folding(), seeds.generator(refitter.seed, "folds")
+            model.sample, FoldOptions(), seeds.generator(refitter.seed, "folds")
         )
     tested = {number: split for number, split in enumerate(splits) if split.fold >= 0}
     if not tested:

@@ -23,7 +23,7 @@ _PROBES = 2000
 
 
 @dataclass(frozen=True)
-class Learning(Options):
+class LearningOptions(Options):
     sizes: int = option(
         5, "Sample sizes", "From a sixteenth of the records up to all of them.", low=2, high=20
     )
@@ -79,7 +79,7 @@ class LearningCurve:
         }
 
 
-def learning_curve_of(model: Model, options: Learning, progress: Progress) -> LearningCurve:
+def learning_curve_of(model: Model, options: LearningOptions, progress: Progress) -> LearningCurve:
     """Scores come from subsets of each fold's training rows, and errors from resamples.
 
     Subsets would understate the error, since near the full size they are all alike.

@@ -23,7 +23,7 @@ _LEAST_SCORED = 0.8
 
 
 @dataclass(frozen=True)
-class Nulls(Options):
+class NullOptions(Options):
     null: str = option(
         "random",
         "Null models are tested on",
@@ -81,7 +81,7 @@ class NullTest:
         )
 
 
-def null_test(model: Model, options: Nulls, progress: Progress) -> NullTest:
+def null_test(model: Model, options: NullOptions, progress: Progress) -> NullTest:
     """Selection, tuning and the division into folds are repeated for every null model."""
     tester, sample = Retester.of(model, progress), model.sample
     if sample.is_quantity:

@@ -9,7 +9,7 @@ import numpy as np
 
 from sdm_engine.algorithms.regression.estimation import regress
 from sdm_engine.algorithms.regression.glm import Glm
-from sdm_engine.algorithms.regression.glm_design import Inputs, independent
+from sdm_engine.algorithms.regression.glm_design import TermInputs, independent
 from sdm_engine.algorithms.regression.likelihoods import (
     BINOMIAL,
     GAUSSIAN,
@@ -116,7 +116,7 @@ class Partitioning(Resampling):
 
 
 @dataclass(frozen=True, eq=False)
-class Partition:
+class DevianceShares:
     """Two tables of shares of the null deviance. `variation` is empty without groups."""
 
     explained: float
@@ -124,7 +124,7 @@ class Partition:
     variation: dict[str, np.ndarray]
 
 
-def partition_of(sample: Sample, options: Partitioning, progress: Progress) -> Partition:
+def partition_of(sample: Sample, options: Partitioning, progress: Progress) -> DevianceShares:
     """Hierarchical (Chevan & Sutherland 1991) and variation partitioning (Borcard et al. 1992)."""
     for library in Glm.libraries:
         import_module(library)
@@ -175,7 +175,7 @@ def partition_of(sample: Sample, options: Partitioning, progress: Progress) -> P
         order = np.roll(np.argsort(subsets(len(groups)).sum(axis=1), kind="stable"), -1)
         table = {"fraction": np.array(labels), "share": found, "low": low, "high": high}
         variation = {name: column[order] for name, column in table.items()}
-    return Partition(float(shares[-1]), hierarchical, variation)
+    return DevianceShares(float(shares[-1]), hierarchical, variation)
 
 
 def _label(groups: Sequence[str]) -> str:
@@ -200,7 +200,7 @@ def explained_by_subsets(
     sample: Sample, parts: Groups, degree: int, adjusted: bool, progress: Progress
 ) -> Floats:
     """The share of deviance (D²) that each of the `subsets` of the parts explains."""
-    inputs = Inputs(sample)
+    inputs = TermInputs(sample)
     owner = {index: place for place, group in enumerate(parts.values()) for index in group}
     terms = [term for term in inputs.polynomial(degree) if term[0].variable in owner]
     design = inputs.design(terms, full_rank=False)[0]

@@ -33,7 +33,7 @@ class Sensitivity(Options):
 
 
 @dataclass(frozen=True, eq=False)
-class Disturbance:
+class Perturbation:
     """In each draw, values become value × factor + shift. Both are (draws, variables).
 
     Every cell gets the same draws. That changes nothing in a cell's own distribution, and makes
@@ -45,7 +45,7 @@ class Disturbance:
     shifts: Floats
 
     @classmethod
-    def of(cls, model: Model, options: Sensitivity) -> "Disturbance":
+    def of(cls, model: Model, options: Sensitivity) -> "Perturbation":
         stated = _stated(model, options.errors)
         if options.draws < _DRAWS_PER_VARIABLE * len(stated):
             raise InputError(

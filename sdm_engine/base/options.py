@@ -1,16 +1,20 @@
 """Settings, each declared once as a dataclass field with its label, bounds and choices."""
 
+import inspect
 import math
 import sys
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field, fields
+from functools import wraps
 from numbers import Integral, Real
-from typing import Any, Self
+from typing import Any, ParamSpec, Self, TypeVar
 
 from sdm_engine.base.errors import InputError, listing
 
 Value = bool | int | float | str
+Arguments = ParamSpec("Arguments")
+Result = TypeVar("Result")
 
 
 @dataclass(frozen=True)
@@ -91,12 +95,35 @@ class Options:
         return cls(**{name: settings[name] for name in cls.settings() if name in settings})
 
 
-def check_known(settings: Mapping[str, object], kinds: Iterable[type[Options]]) -> None:
+def check_known(settings: Iterable[str], kinds: Iterable[type[Options]]) -> None:
     """Refuse a setting that none of a tool's options has."""
     known = [name for kind in kinds for name in kind.settings()]
     for name in settings:
         if name not in known:
             raise InputError(f"There is no setting '{name}'; use {listing(known, 40) or 'none'}.")
+
+
+def takes(
+    *kinds: type[Options],
+) -> Callable[[Callable[Arguments, Result]], Callable[Arguments, Result]]:
+    """Declare the options that a tool's function takes as keywords, and refuse any others."""
+
+    def declare(function: Callable[Arguments, Result]) -> Callable[Arguments, Result]:
+        @wraps(function)
+        def checked(*positional: Arguments.args, **keywords: Arguments.kwargs) -> Result:
+            named = inspect.signature(function).parameters.keys() - {"settings"}
+            check_known([name for name in keywords if name not in named], kinds)
+            return function(*positional, **keywords)
+
+        vars(checked)["options"] = kinds
+        return checked
+
+    return declare
+
+
+def options_of(function: Callable[..., object]) -> tuple[type[Options], ...]:
+    """The groups of settings that a tool's function takes. Each lists its own `settings()`."""
+    return getattr(function, "options", ())
 
 
 def seed_option() -> Any:

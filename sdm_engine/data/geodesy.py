@@ -185,7 +185,7 @@ def ring_area_km2(ring: Points) -> float:
     return area % earth
 
 
-class Nearest:
+class NearestSites:
     """Geodesic distances to the nearest of some sites."""
 
     def __init__(self, sites: Points) -> None:

@@ -8,7 +8,7 @@ from sdm_engine.base.arrays import Flags
 from sdm_engine.evaluation.boyce import boyce_index
 from sdm_engine.evaluation.calibration import log_loss, logits, miller
 from sdm_engine.evaluation.confusion import Sweep
-from sdm_engine.evaluation.thresholds import Evidence, choose_threshold
+from sdm_engine.evaluation.thresholds import ScoredRows, choose_threshold
 
 _NORMAL_95 = 1.959964
 _NEED_ABSENCES = (
@@ -142,4 +142,4 @@ def best_threshold(present: Flags, scores: np.ndarray) -> float:
     scored = ~np.isnan(scores)
     if not has_both_classes(present[scored]):
         return np.nan
-    return choose_threshold(Evidence(present[scored], scores[scored]))
+    return choose_threshold(ScoredRows(present[scored], scores[scored]))

@@ -69,7 +69,7 @@ class DistanceClass:
 
 
 @dataclass(frozen=True)
-class Structure:
+class SpatialStructure:
     """Moran's I under weights of 1 / distance, as they are and summing to 1 for each point."""
 
     points: int
@@ -85,7 +85,7 @@ def spatial_structure(
     edges_km: Floats,
     progress: Progress = DEFAULT_PROGRESS,
     threads: int = 0,
-) -> Structure:
+) -> SpatialStructure:
     """Exact, over every pair of different places. `edges_km` rise from 0 or more."""
     from sdm_engine.kernels.pairs import class_sums, weight_sums
 
@@ -124,7 +124,7 @@ def spatial_structure(
                 float(squared_gaps / (2 * pairs or np.nan)),
             )
         )
-    return Structure(
+    return SpatialStructure(
         count,
         float(values.var(ddof=1)),
         Moran.of(scores, sums[0], sums[1], totals),

@@ -18,7 +18,7 @@ _CUTS_AT_ONCE = 2048
 
 
 @dataclass(frozen=True, eq=False)
-class Evidence:
+class ScoredRows:
     """What the rules choose from: scored rows of both classes.
 
     `weights` are those of the fit, which set the scale of the scores. `training` holds the final
@@ -54,7 +54,7 @@ class Evidence:
 
 class Rule(NamedTuple):
     meaning: str
-    cut: Callable[[Evidence, "Thresholding"], float]
+    cut: Callable[[ScoredRows, "Thresholding"], float]
 
 
 Measure = Callable[[Confusion], np.ndarray]
@@ -172,7 +172,7 @@ class Thresholding(Options):
     )
 
 
-def choose_threshold(evidence: Evidence, options: Thresholding | None = None) -> float:
+def choose_threshold(evidence: ScoredRows, options: Thresholding | None = None) -> float:
     """The threshold by one rule. A score of 0, such as outside an envelope, is never present."""
     options = options or Thresholding()
     return RULES[options.rule].cut(evidence, options) or float(np.finfo(np.float32).tiny)

@@ -11,7 +11,7 @@ from sdm_engine.base.progress import Progress
 from sdm_engine.data.delimited import TableLike, as_table
 from sdm_engine.data.sample import Dropped, Sample
 from sdm_engine.models.member import varying
-from sdm_engine.prepare.background.sources import Contrast, Ground
+from sdm_engine.prepare.background.sources import BackgroundSources, BackgroundTable
 from sdm_engine.prepare.folds.groups import with_groups
 from sdm_engine.prepare.records.fields import Fields
 from sdm_engine.prepare.records.species import Records
@@ -28,20 +28,20 @@ class Assembly:
     records: Records
     bands: Sequence[Band]
     columns: Sequence[str]
-    ground: Ground
+    sources: BackgroundSources
     fields: Fields
 
     def training(
         self, sampling: Sampling, seed: int, progress: Progress, threads: int = 0
     ) -> Training:
-        shared = self.ground, self.fields, sampling, seed
+        shared = self.sources, self.fields, sampling, seed
         if self.bands:
             return training_on_rasters(self.records, self.bands, *shared, progress, threads)
         return training_in_columns(self.records, self.columns, *shared)
 
     def grouped(self, sample: Sample, field: str) -> Sample:
         """With each row's value of a column of the records, if one is named."""
-        others = self.ground.contrast.table if self.ground.contrast else None
+        others = self.sources.points_table.table if self.sources.points_table else None
         return with_groups(sample, field, self.records.table, others) if field else sample
 
 
@@ -51,24 +51,31 @@ def check_one_kind(layers: object, columns: Sequence[str]) -> None:
         raise InputError(f"Give either predictor layers or predictor fields{both}.")
 
 
-def ground_of(
+def open_background_sources(
     points: TableLike | None,
     target_group: TableLike | None,
     study_area: AreaLike | None,
     bias: LayerLike | None,
     fields: Fields,
-) -> Ground:
-    contrast = None if points is None else Contrast(as_table(points, "the background"))
-    beside = None
+) -> BackgroundSources:
+    points_table = None if points is None else BackgroundTable(as_table(points, "the background"))
+    random_table = None
     if target_group is not None:
-        beside, contrast = contrast, Contrast(as_table(target_group, "the target group"), True)
+        random_table, points_table = (
+            points_table,
+            BackgroundTable(as_table(target_group, "the target group"), True),
+        )
     area = None if study_area is None else as_study_area(study_area, fields.crs)
-    return Ground(contrast, area, None if bias is None else single_band(bias), beside)
+    return BackgroundSources(
+        points_table, area, None if bias is None else single_band(bias), random_table
+    )
 
 
-def ground_paths(ground: Ground) -> list[str]:
-    tables = [item.table for item in (ground.contrast, ground.beside) if item is not None]
-    return paths_of(*tables, ground.area and ground.area.path, ground.bias)
+def ground_paths(sources: BackgroundSources) -> list[str]:
+    tables = [
+        item.table for item in (sources.points_table, sources.random_table) if item is not None
+    ]
+    return paths_of(*tables, sources.area and sources.area.path, sources.bias)
 
 
 def plain_training(
@@ -86,7 +93,9 @@ def plain_training(
     It holds the variables that vary, in order of name. Whatever is left out is logged.
     """
     check_one_kind(bands, columns)
-    assembly = Assembly(records, bands, columns, ground_of(None, None, None, None, fields), fields)
+    assembly = Assembly(
+        records, bands, columns, open_background_sources(None, None, None, None, fields), fields
+    )
     found = assembly.training(sampling, seed, progress, threads)
     sample, dropped = found.sample, found.dropped
     if (constant := np.array(sample.names)[~varying(sample)]).size == len(sample.names):

@@ -28,7 +28,7 @@ from sdm_engine.models.member import Member, varying
 from sdm_engine.models.model import Failure, Model, consensus_of
 from sdm_engine.predictors.spatial_terms import SpatialTerms
 from sdm_engine.prepare.collinearity import Collinearity, reduce
-from sdm_engine.prepare.folds.designs import Design, Folding, Split, make_splits
+from sdm_engine.prepare.folds.designs import FoldOptions, Split, Validation, make_splits
 from sdm_engine.prepare.training import Training
 
 
@@ -72,7 +72,7 @@ def fit_model(
     training: Training,
     algorithms: Sequence[Algorithm],
     options: Fitting,
-    folding: Folding,
+    folding: FoldOptions,
     consensus: Consensus,
     progress: Progress = DEFAULT_PROGRESS,
 ) -> Model:
@@ -122,7 +122,7 @@ def with_consensus(model: Model, consensus: Consensus) -> Model:
 
 
 def recipes_of(
-    algorithms: dict[str, Algorithm], options: Fitting, folding: Folding, progress: Progress
+    algorithms: dict[str, Algorithm], options: Fitting, folding: FoldOptions, progress: Progress
 ) -> dict[str, Recipe]:
     """Also imports the algorithms' libraries, which threads must not do at once."""
     for library in {name for item in algorithms.values() for name in item.libraries}:
@@ -133,7 +133,7 @@ def recipes_of(
     }
 
 
-def gathered(design: Design, scores: Singles) -> HeldOut:
+def gathered(design: Validation, scores: Singles) -> HeldOut:
     """The consensus is left to fill in."""
     splits = design.splits
     rows = np.concatenate([np.empty(0, np.int64), *(split.test for split in splits)])
@@ -204,7 +204,7 @@ def _fit_all(
     shares = [sample]
     if options.replicates > 1:
         rng = seeds.generator(options.seed, "replicates")
-        drawn = make_splits(sample, Folding("repeated", repeats=options.replicates), rng).splits
+        drawn = make_splits(sample, FoldOptions("repeated", repeats=options.replicates), rng).splits
         shares = [sample.take(split.train) for split in drawn] or shares
 
     def fit(task: tuple[str, int]) -> Member | Singles | FitError:

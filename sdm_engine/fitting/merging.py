@@ -12,17 +12,17 @@ from sdm_engine.base.progress import Progress
 from sdm_engine.evaluation.held_out import HeldOut
 from sdm_engine.fitting.ensemble import with_consensus
 from sdm_engine.maps.consensus import Consensus
-from sdm_engine.maps.pooling import Filter, Pool, Pooling, Voice, passing
+from sdm_engine.maps.pooling import Filter, MemberSkill, Pool, Pooling, passing
 from sdm_engine.models.assessment import member_thresholds
 from sdm_engine.models.member import Member
 from sdm_engine.models.model import Failure, Model
 
 
-def voices_of(model: Model) -> list[Voice]:
+def member_skills(model: Model) -> list[MemberSkill]:
     """Members compete within their replicate."""
     found, cuts = model.all_metrics, member_thresholds(model)
     return [
-        Voice(
+        MemberSkill(
             m.label,
             str(m.replicate),
             found[m.label].auc,
@@ -38,7 +38,7 @@ def filtered(model: Model, options: Filter, progress: Progress) -> Model:
     """The model without its weak members, with its scores and threshold worked out again."""
     if Filter.among(vars(options)) == Filter():
         return model
-    keep, reasons = passing(voices_of(model), options)
+    keep, reasons = passing(member_skills(model), options)
     for reason in reasons:
         progress.log(reason)
     if keep.all():
@@ -59,7 +59,7 @@ def merged(
     """
     first = max(models, key=lambda model: len(model.sample.variables))
     members: list[Member] = []
-    voices: list[Voice] = []
+    voices: list[MemberSkill] = []
     seen: Counter[str] = Counter()
     for model in models:
         if model.sample.response_type != first.sample.response_type:
@@ -75,7 +75,7 @@ def merged(
                 for n in model.sample.names
             ]
         )
-        for member, voice in zip(model.members, voices_of(model), strict=True):
+        for member, voice in zip(model.members, member_skills(model), strict=True):
             seen[member.algorithm] += 1
             count = seen[member.algorithm]
             label = member.algorithm if count == 1 else f"{member.algorithm}_{count}"

@@ -7,7 +7,7 @@ import numpy as np
 from sdm_engine.algorithms.common.algorithm import Finding
 from sdm_engine.algorithms.regression.detection import Histories
 from sdm_engine.algorithms.regression.estimation import Regression
-from sdm_engine.algorithms.regression.glm_design import Design, Inputs, typed_terms
+from sdm_engine.algorithms.regression.glm_design import ModelMatrix, TermInputs, typed_terms
 from sdm_engine.algorithms.regression.glm_findings import coefficient_findings
 from sdm_engine.algorithms.regression.likelihoods import BINOMIAL
 from sdm_engine.base import seeds
@@ -26,7 +26,7 @@ from sdm_engine.models.member import given_member
 from sdm_engine.models.model import Model
 from sdm_engine.numerics.links import logistic
 from sdm_engine.predictors.additive import Additive
-from sdm_engine.prepare.folds.designs import Folding, Split, make_splits
+from sdm_engine.prepare.folds.designs import FoldOptions, Split, make_splits
 from sdm_engine.prepare.training import Training
 from sdm_engine.prepare.values.visits import Visits
 
@@ -107,12 +107,12 @@ class OccupancyFit:
 class _Part:
     """One of the two regressions."""
 
-    inputs: Inputs
-    design: Design
+    inputs: TermInputs
+    design: ModelMatrix
 
     @classmethod
     def of(cls, sample: Sample, terms: str, degree: int) -> "_Part":
-        inputs = Inputs(sample)
+        inputs = TermInputs(sample)
         chosen = inputs.typed(terms) if terms.strip() else inputs.polynomial(degree)
         return cls(inputs, inputs.design(chosen, full_rank=True)[0])
 
@@ -188,7 +188,7 @@ def _held_out_auc(
     training: Training, visits: Visits, options: Occupancy, progress: Progress
 ) -> tuple[float, str]:
     sample, rng = training.sample, seeds.generator(options.seed, "folds")
-    design, splits = make_splits(sample, Folding(folds=options.folds), rng)
+    design, splits = make_splits(sample, FoldOptions(folds=options.folds), rng)
 
     def auc(split: Split) -> float:
         train, test = sample.take(split.train), sample.take(split.test)

@@ -23,7 +23,7 @@ from sdm_engine.predictors.blend import Blend, Part
 from sdm_engine.predictors.rotated import Rotated
 from sdm_engine.predictors.spatial_terms import SpatialTerms
 from sdm_engine.prepare.collinearity import Collinearity, Reduction, reduce
-from sdm_engine.prepare.folds.designs import Folding, Split, make_splits
+from sdm_engine.prepare.folds.designs import FoldOptions, Split, make_splits
 
 MOST_CANDIDATES = 200
 MOST_PAIRED_VARIABLES = 30
@@ -39,7 +39,7 @@ class Recipe:
     candidates: tuple[Algorithm, ...]
     small_models: bool
     collinearity: Collinearity
-    folding: Folding
+    folding: FoldOptions
     progress: Progress
 
     def __post_init__(self) -> None:

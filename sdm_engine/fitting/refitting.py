@@ -14,7 +14,7 @@ from sdm_engine.fitting.ensemble import Fitting, recipes_of
 from sdm_engine.fitting.recipe import Recipe
 from sdm_engine.models.member import Member
 from sdm_engine.models.model import Model, consensus_of
-from sdm_engine.prepare.folds.designs import Folding, Split, make_splits
+from sdm_engine.prepare.folds.designs import FoldOptions, Split, make_splits
 
 
 @dataclass(frozen=True, eq=False)
@@ -66,7 +66,7 @@ class Refitter:
             if not entry.strip().lower().startswith(failed)
         ]
         options = replace(options, tune=";".join(kept))
-        recipes = recipes_of(algorithms, options, Folding.among(model.settings), progress)
+        recipes = recipes_of(algorithms, options, FoldOptions.among(model.settings), progress)
         return cls(model, {k: r.for_testing() if testing else r for k, r in recipes.items()})
 
     @property
@@ -76,7 +76,7 @@ class Refitter:
     def splits(self) -> list[Split]:
         """Those that gave the model's held-out scores."""
         rng = seeds.generator(self.seed, "folds")
-        return make_splits(self.model.sample, Folding.among(self.model.settings), rng).splits
+        return make_splits(self.model.sample, FoldOptions.among(self.model.settings), rng).splits
 
     def fit(self, sample: Sample, *purpose: str | int) -> Refit:
         """Selection and tuning are repeated. `purpose` names the random stream.

@@ -13,7 +13,7 @@ from sdm_engine.evaluation.metrics import has_both_classes
 from sdm_engine.evaluation.quantities import errors_of
 from sdm_engine.fitting.refitting import Refitter
 from sdm_engine.models.model import Model
-from sdm_engine.prepare.folds.designs import Design, Folding, Split, make_splits
+from sdm_engine.prepare.folds.designs import FoldOptions, Split, Validation, make_splits
 
 _MOST_SPLITS = 12
 
@@ -23,7 +23,7 @@ class Retester:
     """Members count equally, because the model's own weights have seen every row."""
 
     refitter: Refitter
-    folding: Folding
+    folding: FoldOptions
 
     @classmethod
     def of(cls, model: Model, progress: Progress) -> "Retester":
@@ -34,17 +34,17 @@ class Retester:
         if not splits:
             raise InputError("The model has too few records to hold any out; add records.")
         if model.held_out.draws is None and len(splits) <= _MOST_SPLITS:
-            return cls(refitter, Folding.among(model.settings))
+            return cls(refitter, FoldOptions.among(model.settings))
         progress.log(f"The default folds stand in for {model.held_out.design}.")
-        return cls(refitter, Folding())
+        return cls(refitter, FoldOptions())
 
     @property
     def measure(self) -> str:
         return "share explained" if self.refitter.model.sample.is_quantity else "AUC"
 
-    def design(self, sample: Sample, rng: np.random.Generator) -> Design:
+    def design(self, sample: Sample, rng: np.random.Generator) -> Validation:
         description, splits = make_splits(sample, self.folding, rng)
-        return Design(description, [split for split in splits if split.fold >= 0])
+        return Validation(description, [split for split in splits if split.fold >= 0])
 
     def score(self, sample: Sample, splits: Sequence[Split], *purpose: str | int) -> float:
         """Mean AUC over the splits, or the share explained of all their rows. NaN if none."""

@@ -12,7 +12,7 @@ from sdm_engine.raster.writer import MapClass
 
 
 @dataclass(frozen=True, eq=False)
-class Likeness:
+class Similarity:
     """Totals over the cells that every map has, and over those that any calls present. They add up.
 
     `overlay_km2` is the area on which 0, 1, 2... of the maps agree that the species is present.
@@ -26,7 +26,7 @@ class Likeness:
     masses: Floats
 
     @classmethod
-    def of(cls, scores: Singles, binaries: Singles, areas: Floats) -> "Likeness":
+    def of(cls, scores: Singles, binaries: Singles, areas: Floats) -> "Similarity":
         complete = ~np.isnan(scores).any(axis=0)
         scores, binaries, areas = scores[:, complete], binaries[:, complete], areas[complete]
         votes, size = binaries.sum(axis=0).astype(np.intp), len(scores) + 1
@@ -39,8 +39,8 @@ class Likeness:
             scores @ areas,
         )
 
-    def __add__(self, other: "Likeness") -> "Likeness":
-        return Likeness(
+    def __add__(self, other: "Similarity") -> "Similarity":
+        return Similarity(
             *(getattr(self, name) + getattr(other, name) for name in self.__dataclass_fields__)
         )
 

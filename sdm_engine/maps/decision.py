@@ -17,7 +17,7 @@ HABITAT_CLASSES = (MapClass(0, "Not habitat", "#ebebeb"), MapClass(1, "Habitat",
 
 
 @dataclass(frozen=True)
-class Burden(Options):
+class BurdenOfProof(Options):
     burden: str = option(
         "absence",
         "What must be proved",

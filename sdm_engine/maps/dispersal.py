@@ -23,7 +23,7 @@ DISPERSAL_CLASSES = (
 
 
 @dataclass(frozen=True)
-class Dispersal(Options):
+class DispersalRate(Options):
     km_per_decade: float = option(
         0.0,
         "Dispersal (km per decade)",
@@ -52,7 +52,7 @@ def disperse(
     futures: Iterable[tuple[float, Singles]],
     barriers: Flags,
     grid: Grid,
-    options: Dispersal,
+    options: DispersalRate,
 ) -> Iterator[Singles]:
     """The `DISPERSAL_CLASSES` after each step, from binary maps and the years that each step takes.
 
@@ -93,7 +93,7 @@ def _places(grid: Grid) -> Singles:
 
 
 @dataclass(frozen=True)
-class Stepping(Dispersal):
+class DispersalOptions(DispersalRate):
     baseline_year: float = option(
         1995.0,
         "Middle year of the baseline",

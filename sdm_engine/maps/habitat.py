@@ -11,7 +11,7 @@ from sdm_engine.base.options import Options, option
 
 
 @dataclass(frozen=True)
-class Habitat(Options):
+class HabitatFilter(Options):
     habitat_classes: str = option(
         "", "Usable classes of land cover", "Such as: 1, 2, 4 to 6. By default, all but 0."
     )

@@ -53,7 +53,7 @@ class Pooling(Filter, Consensus):
 
 
 @dataclass(frozen=True)
-class Voice:
+class MemberSkill:
     """What is known of one map in a pool; NaN where nothing is.
 
     Maps of one `run` compete in 'pca'.
@@ -67,7 +67,7 @@ class Voice:
     threshold: float = np.nan
 
 
-def passing(voices: Sequence[Voice], options: Filter) -> tuple[Flags, list[str]]:
+def passing(voices: Sequence[MemberSkill], options: Filter) -> tuple[Flags, list[str]]:
     """Who meets every limit, where equality passes, and why each of the others does not."""
     keep, reasons = np.ones(len(voices), bool), []
     limits = {"auc": options.min_auc, "tss": options.min_tss, "kappa": options.min_kappa}
@@ -91,7 +91,7 @@ def passing(voices: Sequence[Voice], options: Filter) -> tuple[Flags, list[str]]
     return keep, reasons
 
 
-def _known(voices: Sequence[Voice], field: str) -> Floats:
+def _known(voices: Sequence[MemberSkill], field: str) -> Floats:
     for voice in voices:
         if np.isnan(getattr(voice, field)):
             what = "threshold" if field == "threshold" else f"held-out {field.upper()}"
@@ -134,7 +134,7 @@ class Pool:
     """A rule that is ready for these voices. `given` weights replace those by TSS."""
 
     options: Pooling
-    voices: Sequence[Voice]
+    voices: Sequence[MemberSkill]
     correlations: Floats | None = None
     given: Floats | None = None
 

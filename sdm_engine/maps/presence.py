@@ -16,7 +16,7 @@ from sdm_engine.raster.stack import Stack, stack_of, stack_on
 
 
 @dataclass(frozen=True)
-class Cuts:
+class MapThresholds:
     """Each map is cut at the given threshold, or else at the one that it carries.
 
     A map with neither is binary, or else shares the threshold of the first map that has one.

@@ -44,7 +44,7 @@ def dispersion(scores: Singles, options: Quantiles) -> Singles:
 
 
 @dataclass(frozen=True, eq=False)
-class Partition:
+class VariancePartition:
     """Shares of variance by source, from each source's level for every map.
 
     A source's share is what it adds to the main effects of the others. What no main effect explains
@@ -154,6 +154,6 @@ def refugia(shares: Singles, least: float) -> Singles:
     return np.where(np.isnan(keep), np.nan, classes).astype(np.float32)
 
 
-def overall_shares(partition: Partition, squares: Floats) -> dict[str, float]:
+def overall_shares(partition: VariancePartition, squares: Floats) -> dict[str, float]:
     shares = squares / squares.sum() if squares.any() else np.full(len(squares), np.nan)
     return dict(zip(partition.sources, shares.tolist(), strict=True))

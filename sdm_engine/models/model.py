@@ -14,7 +14,7 @@ from sdm_engine.data.sample import CONTINUOUS, COUNT, ORDINAL, Sample, Variable
 from sdm_engine.evaluation.held_out import HeldOut
 from sdm_engine.evaluation.metrics import Metrics, has_both_classes
 from sdm_engine.evaluation.quantities import Errors
-from sdm_engine.evaluation.thresholds import Evidence
+from sdm_engine.evaluation.thresholds import ScoredRows
 from sdm_engine.maps.consensus import Consensus, combine
 from sdm_engine.models.member import Member
 from sdm_engine.predictors.predictor import all_finite, all_within, require
@@ -122,7 +122,7 @@ class Model:
     def errors(self) -> Errors:
         return next(iter(self.all_errors.values()))
 
-    def evidence(self, member: int | None = None) -> Evidence:
+    def evidence(self, member: int | None = None) -> ScoredRows:
         """What thresholds are chosen from: held-out scores, or failing those the training rows'."""
         sample, held = self.sample, self.held_out
         if not sample.has_range:
@@ -137,7 +137,7 @@ class Model:
         if not has_both_classes(sample.present[rows]):
             rows, scores = np.arange(len(sample)), predict(sample.columns)
         training = predict(sample.take(sample.present).columns)
-        return Evidence(sample.present[rows], scores, sample.fit_weights[rows], training)
+        return ScoredRows(sample.present[rows], scores, sample.fit_weights[rows], training)
 
     def check(self) -> None:
         """Raise an `InputError` unless the parts fit together."""

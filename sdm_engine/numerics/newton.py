@@ -17,7 +17,7 @@ _ROUNDING = 1e-9
 
 
 @dataclass(frozen=True, eq=False)
-class Step:
+class NewtonStep:
     """The `change` that is proposed `at` a point, where the objective has this `value`."""
 
     at: Floats
@@ -47,7 +47,7 @@ def steps(
     propose: Callable[[Floats, Floats, Floats], Floats] = _to_minimum,
     least_size: float = 0.0,
     retuned: bool = False,
-) -> Iterator[Step]:
+) -> Iterator[NewtonStep]:
     """Each step before it is taken, so that the caller stops when it has converged.
 
     They run out after 100, or where no part of one helps. `derivatives` gives the gradient and the
@@ -59,7 +59,7 @@ def steps(
         gradient, curvature = derivatives(at)
         if value is None or retuned:
             value = objective(at)
-        step = Step(at, value, curvature, propose(at, gradient, curvature))
+        step = NewtonStep(at, value, curvature, propose(at, gradient, curvature))
         yield step
         ceiling = value + _ROUNDING * max(abs(value), least_size)
         if (found := shortened(objective, at, step.change, ceiling)) is None:

@@ -15,7 +15,7 @@ _IDLE = 1e-4
 
 
 @dataclass(frozen=True, eq=False)
-class Layer:
+class DenseLayer:
     """`weights` are (inputs, units)."""
 
     weights: Singles
@@ -29,17 +29,17 @@ class Rectifiers(Predictor):
     form = "rectifiers"
 
     basis: Basis
-    layers: tuple[Layer, ...]
+    layers: tuple[DenseLayer, ...]
 
     @classmethod
-    def pruned(cls, basis: Basis, layers: Sequence[Layer]) -> "Rectifiers":
+    def pruned(cls, basis: Basis, layers: Sequence[DenseLayer]) -> "Rectifiers":
         """Without the units that the next layer does not use."""
         kept = [layers[-1]]
         for layer in layers[-2::-1]:
             used = np.abs(kept[0].weights).max(axis=1, initial=0) > _IDLE
             kept[:1] = (
-                Layer(np.ascontiguousarray(layer.weights[:, used]), layer.biases[used]),
-                Layer(np.ascontiguousarray(kept[0].weights[used]), kept[0].biases),
+                DenseLayer(np.ascontiguousarray(layer.weights[:, used]), layer.biases[used]),
+                DenseLayer(np.ascontiguousarray(kept[0].weights[used]), kept[0].biases),
             )
         return cls(basis, tuple(kept))
 

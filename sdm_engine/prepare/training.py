@@ -12,12 +12,12 @@ from sdm_engine.base.options import option
 from sdm_engine.base.progress import Progress
 from sdm_engine.data.geodesy import Points
 from sdm_engine.data.sample import Dropped, Sample, Variable
-from sdm_engine.prepare.background.options import Drawing
+from sdm_engine.prepare.background.options import BackgroundOptions
 from sdm_engine.prepare.background.sources import (
-    Account,
-    Contrast,
-    Draws,
-    Ground,
+    BackgroundPoints,
+    BackgroundSources,
+    BackgroundTable,
+    PreparationLog,
     background_on,
     first_of_each,
     given_background,
@@ -35,7 +35,7 @@ from sdm_engine.raster.stack import Stack, stack_of
 
 
 @dataclass(frozen=True)
-class Sampling(Drawing):
+class Sampling(BackgroundOptions):
     zeros: str = option(
         "absences",
         "Zeros in the response are",
@@ -83,97 +83,105 @@ class Training:
 def training_on_rasters(
     records: Records,
     bands: Sequence[Band],
-    ground: Ground,
+    sources: BackgroundSources,
     fields: Fields,
     options: Sampling,
     seed: int,
     progress: Progress,
     threads: int = 0,
 ) -> Training:
-    background = _presence_only(records, ground.contrast, options)
-    needs_background = records.response is None or ground.contrast is not None
-    if not needs_background and (unused := options.in_use(ground.bias)):
+    background = _presence_only(records, sources.points_table, options)
+    needs_background = records.response is None or sources.points_table is not None
+    if not needs_background and (unused := options.in_use(sources.bias)):
         raise InputError(
             f"{records.table.name} has a response, so no background is drawn and "
             f"{listing(unused)} cannot apply; leave that out, or give presences only."
         )
     stack, gaps = training_stack(bands, options.categorical, progress, threads)
-    account = Account([*records.dropped])
+    log = PreparationLog([*records.dropped])
     step = progress.part(0, 0.3)
-    sites, response = usable_records(stack, records, ground.area, fields, account, step, threads)
+    sites, response = usable_records(stack, records, sources.area, fields, log, step, threads)
     presences, others = sites.take(response > 0), None
     if background:
         rows = np.flatnonzero(response > 0)
         repeats = np.delete(rows, first_of_each(presences))
-        account.drop("records", "repeats within a cell", sites.ids[repeats])
+        log.drop("records", "repeats within a cell", sites.ids[repeats])
         keep = np.delete(np.arange(len(response)), repeats)
         sites, response = sites.take(keep), response[keep]
     if needs_background and len(presences.ids):
         step, absent = progress.part(0.3, 1), options.pseudo_absences
         others = background_on(
-            stack, presences, ground, fields, options, seed, account, step, threads, absent
+            stack, presences, sources, fields, options, seed, log, step, threads, absent
         )
 
-    def random_points(count: int) -> Draws:
-        own, drawing = Ground(ground.beside, ground.area), replace(options, background_points=count)
+    def random_points(count: int) -> BackgroundPoints:
+        own, drawing = (
+            BackgroundSources(sources.random_table, sources.area),
+            replace(options, background_points=count),
+        )
         step, absent = progress.part(1, 1), options.pseudo_absences
         return background_on(
-            stack, presences, own, fields, drawing, seed, Account(), step, threads, absent
+            stack, presences, own, fields, drawing, seed, PreparationLog(), step, threads, absent
         )
 
-    community = community_of(records, sites, others, ground, fields, account)
-    others = blended(others, ground, random_points, options.add_random == "yes", seed, account)
+    community = community_of(records, sites, others, sources, fields, log)
+    others = blended(others, sources, random_points, options.add_random == "yes", seed, log)
     variables = [Variable(band.name, band.categorical) for band in stack.bands]
-    sample = _joined(variables, sites, response, others, background, options, account, community)
+    sample = _joined(variables, sites, response, others, background, options, log, community)
     layers = tuple(dict.fromkeys(band.layer for band in stack.bands))
-    return replace(_checked(sample, records, fields, account), layers=layers, gaps=gaps)
+    return replace(_checked(sample, records, fields, log), layers=layers, gaps=gaps)
 
 
 def training_in_columns(
     records: Records,
     columns: Sequence[str],
-    ground: Ground,
+    sources: BackgroundSources,
     fields: Fields,
     options: Sampling,
     seed: int,
 ) -> Training:
-    contrast, account = ground.contrast, Account([*records.dropped])
-    if records.response is None and contrast is None:
+    points_table, log = sources.points_table, PreparationLog([*records.dropped])
+    if records.response is None and points_table is None:
         raise InputError(
             f"{records.table.name} gives presences only; choose a response field with absences, "
             "add background points with the same columns, or use raster predictors."
         )
-    if unused := options.in_use(ground.bias):
+    if unused := options.in_use(sources.bias):
         raise InputError(
             f"With predictor fields no background is drawn, so {listing(unused)} cannot apply; "
             "leave that out, or use raster predictors."
         )
-    if ground.area is not None:
+    if sources.area is not None:
         points = locate_on(records.table, fields, None)
-        account.drop("records", "no coordinates", records.table.rows[~points.located])
-        records = _within(ground.area, _only(records, points.located), fields, None, account)
-    tables = [records.table, *(item.table for item in (contrast, ground.beside) if item)]
+        log.drop("records", "no coordinates", records.table.rows[~points.located])
+        records = _within(sources.area, _only(records, points.located), fields, None, log)
+    tables = [records.table, *(item.table for item in (points_table, sources.random_table) if item)]
     variables = variables_in(tables, columns, names.split_list(options.categorical))
     labels = [variable.name for variable in variables]
     sites = replace(sites_in(records.table, variables), points=locate(records.table, fields))
-    account.dropped.extend(sites.losses("records", labels))
+    log.dropped.extend(sites.losses("records", labels))
     response = np.ones(len(sites.ids)) if records.response is None else records.response
 
-    def given(points: Contrast, told: Account) -> Draws:
+    def given(points: BackgroundTable, log: PreparationLog) -> BackgroundPoints:
         table, own, refusals = points.table, points.fields(fields), {}
-        if ground.area is not None:
-            refusals["outside the study area"] = ~ground.area.holds(locate_on(table, own, None))
+        if sources.area is not None:
+            refusals["outside the study area"] = ~sources.area.holds(locate_on(table, own, None))
         found = replace(sites_in(table, variables), points=locate(table, own))
-        return given_background(found, points, labels, refusals, told)
+        return given_background(found, points, labels, refusals, log)
 
-    others, beside = None if contrast is None else given(contrast, account), ground.beside
-    keep, background = sites.complete, _presence_only(records, contrast, options)
+    others, random_table = (
+        None if points_table is None else given(points_table, log),
+        sources.random_table,
+    )
+    keep, background = sites.complete, _presence_only(records, points_table, options)
     sites, response = sites.take(keep), response[keep]
-    community = community_of(records, sites, others, ground, fields, account)
-    random_points = None if beside is None else lambda _: given(beside, Account())
-    others = blended(others, ground, random_points, options.add_random == "yes", seed, account)
-    sample = _joined(variables, sites, response, others, background, options, account, community)
-    return _checked(sample, records, fields, account)
+    community = community_of(records, sites, others, sources, fields, log)
+    random_points = (
+        None if random_table is None else lambda _: given(random_table, PreparationLog())
+    )
+    others = blended(others, sources, random_points, options.add_random == "yes", seed, log)
+    sample = _joined(variables, sites, response, others, background, options, log, community)
+    return _checked(sample, records, fields, log)
 
 
 def training_stack(
@@ -197,21 +205,21 @@ def usable_records(
     records: Records,
     area: StudyArea | None,
     fields: Fields,
-    account: Account,
+    log: PreparationLog,
     progress: Progress,
     threads: int = 0,
 ) -> tuple[Sites, Floats]:
     """The records in the study area that have every value, and their response."""
     if area is not None:
-        records = _within(area, records, fields, stack.grid.crs, account)
+        records = _within(area, records, fields, stack.grid.crs, log)
     sites = sites_on(stack, records.table, fields, progress, threads)
-    account.dropped.extend(sites.losses("records", stack.names))
+    log.dropped.extend(sites.losses("records", stack.names))
     response = np.ones(len(sites.ids)) if records.response is None else records.response
     return sites.take(sites.complete), response[sites.complete]
 
 
 def _within(
-    area: StudyArea, records: Records, fields: Fields, crs: str | None, account: Account
+    area: StudyArea, records: Records, fields: Fields, crs: str | None, log: PreparationLog
 ) -> Records:
     """Rows with no location stay, to be dropped for that reason."""
     points = locate_on(records.table, fields, crs)
@@ -221,8 +229,8 @@ def _within(
             f"No row of {records.table.name} lies in {area.name}; check the CRS of both."
         )
     outside = points.located & ~inside
-    account.drop("records", "outside the study area", records.table.rows[outside])
-    account.notes.append(f"The study area covers {area.area_km2:,.0f} km².")
+    log.drop("records", "outside the study area", records.table.rows[outside])
+    log.notes.append(f"The study area covers {area.area_km2:,.0f} km².")
     return _only(records, ~outside)
 
 
@@ -231,34 +239,36 @@ def _only(records: Records, rows: Flags) -> Records:
     return replace(records, table=records.table.take(rows), response=response)
 
 
-def _presence_only(records: Records, contrast: Contrast | None, options: Sampling) -> bool:
-    if contrast is not None and records.response is not None and not records.response.all():
+def _presence_only(
+    records: Records, points_table: BackgroundTable | None, options: Sampling
+) -> bool:
+    if points_table is not None and records.response is not None and not records.response.all():
         raise InputError(
-            f"{records.table.name} has absences, and {contrast.table.name} gives background too; "
-            "use one or the other."
+            f"{records.table.name} has absences, and {points_table.table.name} gives background "
+            "too; use one or the other."
         )
-    return records.response is None or contrast is not None or options.zeros == "background"
+    return records.response is None or points_table is not None or options.zeros == "background"
 
 
 def _joined(
     variables: Sequence[Variable],
     sites: Sites,
     response: Floats,
-    others: Draws | None,
+    others: BackgroundPoints | None,
     background: bool,
     options: Sampling,
-    account: Account,
+    log: PreparationLog,
     community: Flags | None,
 ) -> Sample:
     parts, weights = [sites], np.empty(0)
     if others is not None:
         if options.pseudo_absences:
             others, background = replace(others, weights=np.ones(len(others.weights))), False
-            account.cautions.append(
+            log.cautions.append(
                 "Background is treated as absences, so the scores depend on how much of it there "
                 "is and are not true probabilities of presence."
             )
-        others = others.pooled(account)
+        others = others.pooled(log)
         parts, weights = [sites, others.sites], others.weights
     if community is not None:  # random points have no records
         community = np.pad(community, ((0, len(response) + len(weights) - len(community)), (0, 0)))
@@ -274,7 +284,7 @@ def _joined(
     )
 
 
-def _checked(sample: Sample, records: Records, fields: Fields, account: Account) -> Training:
+def _checked(sample: Sample, records: Records, fields: Fields, log: PreparationLog) -> Training:
     sample, name = replace(sample, response_type=fields.response_type), records.table.name
     if sample.is_quantity and sample.background:
         raise InputError(f"A {sample.response_type} response takes no background; leave it out.")
@@ -287,7 +297,7 @@ def _checked(sample: Sample, records: Records, fields: Fields, account: Account)
         )
     if not sample.is_quantity and sample.n_presences < 2:
         found = "one class only: no presence" if not sample.n_presences else "one usable presence"
-        why = "".join(f"; {item.count:,} left out: {item.reason}" for item in account.dropped[:3])
+        why = "".join(f"; {item.count:,} left out: {item.reason}" for item in log.dropped[:3])
         raise InputError(f"{name} has {found}{why}; a model needs presences in at least 2 places.")
     for index in np.flatnonzero(sample.categorical):
         variable, count = sample.names[index], len(np.unique(sample.values[:, index]))
@@ -297,5 +307,5 @@ def _checked(sample: Sample, records: Records, fields: Fields, account: Account)
                 f"'{variable}' has {count:,} classes, and {others:,} background points cannot show "
                 "how common each is; use more background, or merge classes."
             )
-    notes, cautions = tuple(account.notes), tuple(account.cautions)
-    return Training(records.species, sample, tuple(account.dropped), notes=notes, cautions=cautions)
+    notes, cautions = tuple(log.notes), tuple(log.cautions)
+    return Training(records.species, sample, tuple(log.dropped), notes=notes, cautions=cautions)

@@ -1,9 +1,9 @@
 """The band names and tags of the maps that a model gives."""
 
 from sdm_engine.evaluation.metrics import Metrics
-from sdm_engine.fitting.merging import voices_of
+from sdm_engine.fitting.merging import member_skills
 from sdm_engine.maps.novelty import EXTRAPOLATION_CLASSES
-from sdm_engine.maps.pooling import Voice
+from sdm_engine.maps.pooling import MemberSkill
 from sdm_engine.maps.range_change import BINARY_CLASSES
 from sdm_engine.models.model import Model
 from sdm_engine.projection.projector import (
@@ -28,7 +28,7 @@ def map_contents(model: Model, with_members: bool = False) -> dict[str, Content]
         _skill_tags(voice, voice.threshold)
         | {tags.ALGORITHM: member.algorithm, tags.REPLICATE: voice.run}
         for member, voice in zip(
-            model.members, voices_of(model) if with_members else (), strict=False
+            model.members, member_skills(model) if with_members else (), strict=False
         )
     ]
     numbered = ", ".join(f"{number}: {name}" for number, name in enumerate(model.sample.names, 1))
@@ -45,7 +45,7 @@ def map_contents(model: Model, with_members: bool = False) -> dict[str, Content]
     }
 
 
-def _skill_tags(scores: Metrics | Voice, threshold: float) -> dict[str, str]:
+def _skill_tags(scores: Metrics | MemberSkill, threshold: float) -> dict[str, str]:
     found = {
         tags.AUC: scores.auc,
         tags.TSS: scores.tss,

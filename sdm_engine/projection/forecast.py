@@ -10,9 +10,14 @@ from sdm_engine.base.arrays import Floats, Singles
 from sdm_engine.base.progress import Progress
 from sdm_engine.data.sample import as_columns
 from sdm_engine.evaluation.metrics import best_threshold
-from sdm_engine.fitting.merging import voices_of
-from sdm_engine.maps.pooling import VOTES, Moments, Pool, Pooling, Voice
-from sdm_engine.maps.uncertainty import Partition, Quantiles, dispersion, shares_and_dominant
+from sdm_engine.fitting.merging import member_skills
+from sdm_engine.maps.pooling import VOTES, MemberSkill, Moments, Pool, Pooling
+from sdm_engine.maps.uncertainty import (
+    Quantiles,
+    VariancePartition,
+    dispersion,
+    shares_and_dominant,
+)
 from sdm_engine.models.model import Model
 from sdm_engine.projection.projector import (
     EXTRAPOLATION,
@@ -80,8 +85,8 @@ def pooled_threshold(model: Model, options: Pooling) -> float:
     scores = held.members[:, held.unseen]
     if not (scores.size and model.sample.has_range):
         alike = np.ones((len(scores), len(scores)))
-        return Pool(options, voices_of(model), alike).threshold()
-    pooled = Pool(options, voices_of(model), Moments.of(scores).correlations).combine(scores)
+        return Pool(options, member_skills(model), alike).threshold()
+    pooled = Pool(options, member_skills(model), Moments.of(scores).correlations).combine(scores)
     return float(np.float32(best_threshold(model.sample.present[held.rows[held.unseen]], pooled)))
 
 
@@ -111,9 +116,9 @@ class Period:
         )
 
     @cached_property
-    def partition(self) -> Partition:
+    def partition(self) -> VariancePartition:
         runs = [(labels, member) for labels in self.labels for member in self.model.members]
-        return Partition(
+        return VariancePartition(
             {
                 "algorithm": [
                     member.label.removesuffix(f"_{member.replicate}") for _, member in runs
@@ -127,8 +132,8 @@ class Period:
     @cached_property
     def pool(self) -> Pool:
         """Every member under every scenario."""
-        own = voices_of(self.model)
-        voices: list[Voice] = [
+        own = member_skills(self.model)
+        voices: list[MemberSkill] = [
             replace(voice, label=f"{voice.label} under {labels.name}", run=f"{place}/{voice.run}")
             for place, labels in enumerate(self.labels)
             for voice in own

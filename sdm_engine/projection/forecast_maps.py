@@ -9,7 +9,7 @@ import numpy as np
 from sdm_engine.base.arrays import Floats, Singles
 from sdm_engine.base.outputs import Outputs
 from sdm_engine.maps.files import write_maps
-from sdm_engine.maps.habitat import Habitat
+from sdm_engine.maps.habitat import HabitatFilter
 from sdm_engine.maps.pooling import VOTES, cluster_names
 from sdm_engine.maps.uncertainty import overall_shares
 from sdm_engine.projection.contents import map_contents
@@ -24,7 +24,7 @@ from sdm_engine.scenarios.labels import Labels
 
 
 @dataclass
-class Shelf:
+class OutputFolder:
     """The staged files of an output folder, by subfolder and name."""
 
     folder: Path
@@ -49,8 +49,8 @@ def map_period(
     file_names: Sequence[str],
     pooled_name: str,
     threshold: float,
-    cover: tuple[Band, Habitat] | None,
-    shelf: Shelf,
+    cover: tuple[Band, HabitatFilter] | None,
+    shelf: OutputFolder,
 ) -> dict[str, float]:
     """Write each scenario's maps and the period's, and return the shares of the variance."""
     contents, progress = map_contents(period.model), period.progress

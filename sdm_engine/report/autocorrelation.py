@@ -8,7 +8,7 @@ import numpy as np
 
 from sdm_engine.base.arrays import Floats
 from sdm_engine.data.geodesy import Points, in_degrees
-from sdm_engine.evaluation.moran import Moran, Structure
+from sdm_engine.evaluation.moran import Moran, SpatialStructure
 from sdm_engine.report.drawing import COLOURS, as_map, literal, new_figure, thinned, tidy
 from sdm_engine.report.page import Block, Heading, Picture, Text, table_of, write_page
 
@@ -32,7 +32,7 @@ def _tested(tests: Sequence[Moran]) -> dict[str, list]:
     }
 
 
-def class_columns(found: Structure) -> dict[str, list]:
+def class_columns(found: SpatialStructure) -> dict[str, list]:
     """A row for each distance class."""
     own = {
         name: [getattr(item, name) for item in found.classes]
@@ -41,7 +41,7 @@ def class_columns(found: Structure) -> dict[str, list]:
     return own | _tested([item.moran for item in found.classes])
 
 
-def verdict(found: Structure, subject: str) -> str:
+def verdict(found: SpatialStructure, subject: str) -> str:
     test = found.row_standardised
     if not test.p < _LEVEL:
         finding = "show no clear spatial autocorrelation overall"
@@ -59,7 +59,12 @@ def _headed(columns: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def write_autocorrelation_report(
-    path: Path, found: Structure, subject: str, points: Points, values: Floats, notes: Sequence[str]
+    path: Path,
+    found: SpatialStructure,
+    subject: str,
+    points: Points,
+    values: Floats,
+    notes: Sequence[str],
 ) -> None:
     overall = {"weights": ["1 / distance, row-standardised", "1 / distance"]}
     overall |= _tested([found.row_standardised, found.plain])

@@ -10,7 +10,7 @@ import numpy as np
 from sdm_engine.analysis.causal_paths import PathAnalysis
 from sdm_engine.analysis.explanation import Response, Surface
 from sdm_engine.analysis.importance import Importance
-from sdm_engine.analysis.partitioning import Partition
+from sdm_engine.analysis.partitioning import DevianceShares
 from sdm_engine.data.sample import Sample
 from sdm_engine.fitting.occupancy import OccupancyFit
 from sdm_engine.models.model import Model
@@ -135,7 +135,7 @@ def write_explanation(
     write_page(path, f"{model.species or 'The model'}: explanation", blocks)
 
 
-def write_partition(path: Path, sample: Sample, found: Partition, method: str) -> None:
+def write_partition(path: Path, sample: Sample, found: DevianceShares, method: str) -> None:
     share, table = "Share of deviance", found.hierarchical
     summary = f"Together the variables explain {found.explained:.1%} of the deviance."
     blocks: list[Block] = [

@@ -19,7 +19,7 @@ from sdm_engine.data.sample import Sample
 from sdm_engine.evaluation.confusion import Sweep
 from sdm_engine.evaluation.held_out import HeldOut
 from sdm_engine.evaluation.metrics import discrimination, has_both_classes
-from sdm_engine.evaluation.thresholds import Evidence, Thresholding, choose_threshold
+from sdm_engine.evaluation.thresholds import ScoredRows, Thresholding, choose_threshold
 from sdm_engine.fitting.ensemble import (
     Fitting,
     by_label,
@@ -30,12 +30,12 @@ from sdm_engine.fitting.ensemble import (
     without_unused,
 )
 from sdm_engine.maps.consensus import Consensus, skill_weights
-from sdm_engine.maps.pooling import Moments, Pool, Pooling, Voice
+from sdm_engine.maps.pooling import MemberSkill, Moments, Pool, Pooling
 from sdm_engine.models.member import Member
 from sdm_engine.models.model import Failure, Model
-from sdm_engine.prepare.folds.designs import Design, Split, make_splits
+from sdm_engine.prepare.folds.designs import Split, Validation, make_splits
 from sdm_engine.prepare.training import Training
-from sdm_engine.study.design import Studying, folding_of
+from sdm_engine.study.design import StudyOptions, folding_of
 
 # In place of a split's number, the fit to all the rows.
 FINAL = -1
@@ -53,7 +53,7 @@ class Draw:
 
     number: int
     training: Training
-    design: Design
+    design: Validation
     labels: tuple[str, ...]
     scores: Mapping[Key, Singles]
     members: Mapping[Key, Member]
@@ -85,9 +85,9 @@ class Draw:
             if split.fold >= 0 and has_both_classes(self.sample.present[split.test]):
                 yield place, split
 
-    def evidence(self, rows: Integers, scores: Singles) -> Evidence:
+    def evidence(self, rows: Integers, scores: Singles) -> ScoredRows:
         rows, scores = rows[~np.isnan(scores)], scores[~np.isnan(scores)]
-        return Evidence(self.sample.present[rows], scores, self.sample.fit_weights[rows])
+        return ScoredRows(self.sample.present[rows], scores, self.sample.fit_weights[rows])
 
     @cached_property
     def accuracy(self) -> dict[Key, Row]:
@@ -102,29 +102,31 @@ class Draw:
                 found[label, place] = at_tss | {"kappa": at_kappa["kappa"]}
         return found
 
-    def voice(self, key: Key) -> tuple[Voice, float]:
+    def voice(self, key: Key) -> tuple[MemberSkill, float]:
         """What is known of a member, and the skill by which it is weighted."""
         label, place = key
         name, run = f"{label} of bout {self.bout(place)}", self.bout(place)
         if place != FINAL:
             own, rows = self.accuracy[key], self.design.splits[place].train
             cut = choose_threshold(self.evidence(rows, self.scores[key][rows]))
-            return Voice(name, run, own["auc"], own["tss"], own["kappa"], cut), own["tss"]
+            return MemberSkill(name, run, own["auc"], own["tss"], own["kappa"], cut), own["tss"]
         guided, held = self._guided(label, self.held.unseen), self.held
         found = held.metrics(self.sample.present, held.members[self.labels.index(label)])
-        return Voice(name, run, found.auc, found.tss, found.kappa, guided.threshold), guided.tss
+        return MemberSkill(
+            name, run, found.auc, found.tss, found.kappa, guided.threshold
+        ), guided.tss
 
-    def _guided(self, label: str, entries: np.ndarray) -> Voice:
+    def _guided(self, label: str, entries: np.ndarray) -> MemberSkill:
         held, present = self.held, self.sample.present
         scores = held.members[self.labels.index(label)]
         evidence = self.evidence(held.rows[entries], scores[entries])
         if not has_both_classes(evidence.present):
-            return Voice(label, auc=0.5, tss=0, threshold=0.5)
+            return MemberSkill(label, auc=0.5, tss=0, threshold=0.5)
         auc, cut = Sweep.of(evidence.present, evidence.scores).auc, choose_threshold(evidence)
-        return Voice(label, auc=auc, tss=held.skill(present, scores, entries), threshold=cut)
+        return MemberSkill(label, auc=auc, tss=held.skill(present, scores, entries), threshold=cut)
 
     @cached_property
-    def _guides(self) -> dict[Key, Voice]:
+    def _guides(self) -> dict[Key, MemberSkill]:
         guides = [self.held.guides(split.fold) for split in self.design.splits]
         return {(k, n): self._guided(k, guides[n]) for k, n in self.scores if n != FINAL}
 
@@ -167,7 +169,9 @@ class Draw:
         return with_consensus(model, consensus)
 
 
-def pool_of(options: Pooling, voices: Sequence[Voice], skills: Floats, scores: Singles) -> Pool:
+def pool_of(
+    options: Pooling, voices: Sequence[MemberSkill], skills: Floats, scores: Singles
+) -> Pool:
     """`scores` (voices, rows) say how alike the voices are, for the rules that ask."""
     alike = Moments.of(scores).correlations if options.needs_correlations else None
     return Pool(options, voices, alike, skill_weights(skills))
@@ -194,7 +198,7 @@ def fit_draw(
         raise FitError(f"The test design is {design.description}; add records.")
     recipes = recipes_of(by_label(algorithms), options, folding, progress)
     calibrated = not options.raw_scores and (len(algorithms) > 1 or not sample.background)
-    final = Studying.among(settings).members == "final"
+    final = StudyOptions.among(settings).members == "final"
 
     def fit(key: Key) -> tuple[Member | None, Singles] | FitError:
         label, place = key

@@ -8,9 +8,9 @@ from sdm_engine.base.errors import InputError
 from sdm_engine.base.progress import Progress
 from sdm_engine.data.sample import Sample, Variable
 from sdm_engine.data.tables import Table
-from sdm_engine.fitting.assembly import ground_of
-from sdm_engine.prepare.background.options import Drawing
-from sdm_engine.prepare.background.sources import Account, Ground, background_on
+from sdm_engine.fitting.assembly import open_background_sources
+from sdm_engine.prepare.background.options import BackgroundOptions
+from sdm_engine.prepare.background.sources import BackgroundSources, PreparationLog, background_on
 from sdm_engine.prepare.records.fields import Fields
 from sdm_engine.prepare.records.locating import locate_on, require_points
 from sdm_engine.prepare.records.ranges import open_occurrences
@@ -29,13 +29,13 @@ def check_shared_inputs(study: Study, progress: Progress, threads: int = 0) -> N
     A random background stands in for the species' samples.
     """
     inputs, fields, quiet = study.inputs, Fields.among(study.settings), progress.quiet()
-    ground = ground_of(
+    sources = open_background_sources(
         inputs.background, inputs.target_group, inputs.study_area, inputs.bias, fields
     )
     bands = bands_used(inputs)
     if not bands:
         return
-    drawing = Drawing(Drawing.among(study.settings).categorical)
+    drawing = BackgroundOptions(BackgroundOptions.among(study.settings).categorical)
     stack, gaps = training_stack(bands, drawing.categorical, quiet, threads)
     if stack.grid.crs is None:
         raise InputError("The predictors have no CRS, so their areas are unknown; assign them one.")
@@ -44,10 +44,12 @@ def check_shared_inputs(study: Study, progress: Progress, threads: int = 0) -> N
         # A single row that cannot be converted is the fault of its own species alone.
         if isinstance(table, Table) and not table.shapes and not require_points(table, fields).crs:
             locate_on(table, fields, stack.grid.crs)
-    for points in filter(None, (ground.contrast, ground.beside)):
+    for points in filter(None, (sources.points_table, sources.random_table)):
         sites_on(stack, points.table, points.fields(fields), quiet, threads)
-    region = Ground(area=ground.area, bias=ground.bias)
-    sites = background_on(stack, None, region, fields, drawing, 0, Account(), quiet, threads).sites
+    region = BackgroundSources(area=sources.area, bias=sources.bias)
+    sites = background_on(
+        stack, None, region, fields, drawing, 0, PreparationLog(), quiet, threads
+    ).sites
     assert sites.points is not None
     if inputs.elevation:
         stack_of([single_band(inputs.elevation)], quiet).at(sites.points, quiet, threads)

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from sdm_engine.base.errors import InputError
-from sdm_engine.base.options import Options, option
+from sdm_engine.base.options import Options, option, takes
 from sdm_engine.base.outputs import Outputs, PathLike
 from sdm_engine.base.progress import DEFAULT_PROGRESS, Progress
 from sdm_engine.study.presets import PRESETS, study_text
@@ -13,7 +13,7 @@ from sdm_engine.study.spec import read_study
 
 
 @dataclass(frozen=True)
-class Starting(Options):
+class PresetOptions(Options):
     preset: str = option(
         PRESETS[0],
         "Design to start from",
@@ -24,9 +24,7 @@ class Starting(Options):
     )
 
 
-SETTINGS = (Starting,)
-
-
+@takes(PresetOptions)
 def create_study(
     output: PathLike,
     occurrences: PathLike,
@@ -34,7 +32,7 @@ def create_study(
     scenarios: PathLike | Sequence[PathLike] = (),
     *,
     elevation: PathLike | None = None,
-    preset: str = Starting.preset,
+    preset: str = PresetOptions.preset,
     progress: Progress = DEFAULT_PROGRESS,
 ) -> Path:
     """Write the file, with absolute paths. A warning says what to edit if it cannot yet run."""

@@ -9,9 +9,9 @@ from sdm_engine.base.options import Options, Setting, Value, option
 from sdm_engine.evaluation.thresholds import Thresholding
 from sdm_engine.fitting.ensemble import Fitting
 from sdm_engine.maps.pooling import Pooling
-from sdm_engine.prepare.folds.designs import Folding
+from sdm_engine.prepare.folds.designs import FoldOptions
 from sdm_engine.prepare.records.fields import Fields
-from sdm_engine.prepare.records.ranges import Ranges
+from sdm_engine.prepare.records.ranges import RangeOptions
 from sdm_engine.prepare.training import Sampling
 from sdm_engine.projection.projector import Projection
 from sdm_engine.scenarios.labels import Labels
@@ -22,7 +22,7 @@ DESIGNS = ("blocks", "random", "repeated", "squares", "environmental", "groups",
 
 
 @dataclass(frozen=True)
-class Studying(Options):
+class StudyOptions(Options):
     members: str = option(
         "final",
         "Members of an ensemble",
@@ -55,7 +55,17 @@ class Studying(Options):
     )
 
 
-KINDS = (Studying, Fields, Sampling, Ranges, Folding, Fitting, Pooling, Thresholding, Matching)
+KINDS = (
+    StudyOptions,
+    Fields,
+    Sampling,
+    RangeOptions,
+    FoldOptions,
+    Fitting,
+    Pooling,
+    Thresholding,
+    Matching,
+)
 
 _OF_FITTING = ("tune", "small_models", "raw_scores", "seed", "protected", "variance_kept")
 _DECIDED_ELSEWHERE = ("species", "response_type", "method", "rule")
@@ -68,13 +78,13 @@ SETTINGS: dict[str, Setting] = {
 } | {
     "clamp": Projection.settings()["clamp"],
     "design": replace(
-        Folding.settings()["design"], choices=DESIGNS, help=f"One of {', '.join(DESIGNS)}."
+        FoldOptions.settings()["design"], choices=DESIGNS, help=f"One of {', '.join(DESIGNS)}."
     ),
 }
 
 
 @dataclass(frozen=True)
-class Inputs:
+class StudyInputs:
     """`variables` are those that any predictor set uses: bands, or without rasters columns."""
 
     variables: tuple[str, ...]
@@ -108,6 +118,6 @@ class Comparison:
     after: tuple[int, ...]
 
 
-def folding_of(settings: Mapping[str, Value]) -> Folding:
+def folding_of(settings: Mapping[str, Value]) -> FoldOptions:
     """The design of the splits. The hold-out is apart from them."""
-    return Folding.among({**settings, "holdout": ""})
+    return FoldOptions.among({**settings, "holdout": ""})

@@ -21,7 +21,7 @@ from sdm_engine.maps.pooling import POOLS
 from sdm_engine.prepare.collinearity import Collinearity
 from sdm_engine.raster.stack import open_bands
 from sdm_engine.scenarios.matching import Matching
-from sdm_engine.study.design import ALL, KINDS, SETTINGS, Decisions, Inputs, folding_of
+from sdm_engine.study.design import ALL, KINDS, SETTINGS, Decisions, StudyInputs, folding_of
 
 FORMAT_VERSION = 1
 
@@ -42,7 +42,7 @@ _LEVEL = re.compile(r"(vif|correlation) *(\d+\.?\d*|\.\d+)")
 class Document(NamedTuple):
     occurrences: tuple[Path, ...]
     species: tuple[str, ...]
-    inputs: Inputs
+    inputs: StudyInputs
     decisions: Decisions
     settings: dict[str, Value]
 
@@ -93,7 +93,7 @@ def parse(path: Path) -> Document:
             names.require(name, variables, "the predictors in use", f"correct '{key}'")
     Matching.among(settings).conversions_of(variables)
     files = {key: next(iter(paths(key)), None) for key in _FILES}
-    inputs = Inputs(variables, rasters, paths("scenarios"), **files)
+    inputs = StudyInputs(variables, rasters, paths("scenarios"), **files)
     decisions = _decisions(whole["decisions"], sets)
     if columns and (inputs.scenarios or decisions.resolutions != (1,)):
         raise InputError("Scenarios and resolutions need rasters; give 'predictors' or omit them.")

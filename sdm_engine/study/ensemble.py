@@ -13,12 +13,12 @@ from sdm_engine.base.options import Value
 from sdm_engine.base.progress import Progress
 from sdm_engine.data.sample import Sample
 from sdm_engine.evaluation.metrics import has_both_classes
-from sdm_engine.evaluation.thresholds import Evidence, Thresholding, choose_threshold
+from sdm_engine.evaluation.thresholds import ScoredRows, Thresholding, choose_threshold
 from sdm_engine.maps.consensus import METHODS, Consensus
-from sdm_engine.maps.pooling import VOTES, Filter, Pool, Pooling, Voice, passing
+from sdm_engine.maps.pooling import VOTES, Filter, MemberSkill, Pool, Pooling, passing
 from sdm_engine.models.model import ENSEMBLE, Model
 from sdm_engine.study.bouts import FINAL, Draw, Key, Row, accuracy_at, pool_of
-from sdm_engine.study.design import Decisions, Studying
+from sdm_engine.study.design import Decisions, StudyOptions
 
 # Rules that pick some members, and how they pool those.
 _PICKING = {"best": "mean", "cluster": "mean", "pca": "median"}
@@ -31,7 +31,7 @@ class Ensemble:
     about: Row
     draws: Sequence[Draw]
     kept: Sequence[tuple[Draw, Key]]
-    voices: Sequence[Voice]
+    voices: Sequence[MemberSkill]
     skills: Floats
     decisions: Decisions
     settings: Mapping[str, Value]
@@ -73,7 +73,7 @@ class Ensemble:
     def _pool(self, rule: str) -> Pool:
         return pool_of(self.pooling(rule), self.voices, self.skills, self._fitted_scores)
 
-    def _cuts(self, evidence: Evidence, consensus: str) -> Singles:
+    def _cuts(self, evidence: ScoredRows, consensus: str) -> Singles:
         """One for each threshold rule. A tied vote is an absence."""
         cuts = np.full(len(self.decisions.thresholds), np.nan, np.float32)
         for place, rule in enumerate(self.decisions.thresholds):
@@ -86,9 +86,9 @@ class Ensemble:
 
     @property
     def _on_training(self) -> bool:
-        return Studying.among(self.settings).threshold_rows == "training"
+        return StudyOptions.among(self.settings).threshold_rows == "training"
 
-    def _held_out_evidence(self, rule: str) -> Evidence:
+    def _held_out_evidence(self, rule: str) -> ScoredRows:
         parts, heard = [], self.kept
         if rule in _PICKING:
             # A lone split could pick other members than the maps use, on another scale.
@@ -100,7 +100,7 @@ class Ensemble:
             scores = draw.on_tests(draw.pooled(self.pooling(rule), keys))
             parts.append(draw.evidence(draw.held.rows, scores))
         fields = "present", "scores", "weights"
-        return Evidence(*(np.concatenate([getattr(p, name) for p in parts]) for name in fields))
+        return ScoredRows(*(np.concatenate([getattr(p, name) for p in parts]) for name in fields))
 
     @cached_property
     def cuts(self) -> dict[str, Singles]:

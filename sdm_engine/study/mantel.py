@@ -10,9 +10,9 @@ from sdm_engine.base.arrays import Flags, Floats
 from sdm_engine.base.errors import FitError
 from sdm_engine.base.progress import Progress
 from sdm_engine.base.seeds import cell_uniform
-from sdm_engine.prepare.background.sources import Account
+from sdm_engine.prepare.background.sources import PreparationLog
 from sdm_engine.prepare.records.fields import Fields
-from sdm_engine.prepare.records.ranges import Ranges, open_occurrences, records_of
+from sdm_engine.prepare.records.ranges import RangeOptions, open_occurrences, records_of
 from sdm_engine.prepare.region.study_area import as_study_area
 from sdm_engine.prepare.training import Sampling, training_stack, usable_records
 from sdm_engine.scenarios.matching import Matching
@@ -22,7 +22,7 @@ MOST_SITES = 300
 PERMUTATIONS = 999
 
 _LEAST_SITES = 10
-_WHOLE_RANGE = Ranges(range_cells=1_000_000)
+_WHOLE_RANGE = RangeOptions(range_cells=1_000_000)
 
 
 @dataclass(frozen=True)
@@ -83,7 +83,7 @@ def composition_test(study: Study, species: Sequence[str], progress: Progress) -
             opened = {source.path: open_occurrences(source.path)}
         own = replace(fields, species=source.name)
         records = records_of(opened[source.path], bands, own, _WHOLE_RANGE, seed, quiet)
-        sites, response = usable_records(stack, records, area, own, Account(), quiet)
+        sites, response = usable_records(stack, records, area, own, PreparationLog(), quiet)
         if len(records.table) == _WHOLE_RANGE.range_cells:
             raise FitError(f"{name} covers {_WHOLE_RANGE.range_cells:,} cells or more.")
         occupied.append(drawn(np.asarray(sites.cells)[response > 0]))

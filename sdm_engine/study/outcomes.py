@@ -14,7 +14,7 @@ from sdm_engine.base.errors import InputError
 from sdm_engine.base.outputs import safe_names
 from sdm_engine.base.progress import Progress
 from sdm_engine.data import geodesy
-from sdm_engine.maps.comparison import Likeness, overlay_classes
+from sdm_engine.maps.comparison import Similarity, overlay_classes
 from sdm_engine.maps.consensus import skill_weights
 from sdm_engine.maps.files import write_maps
 from sdm_engine.maps.pooling import Pool
@@ -115,7 +115,7 @@ def project_all(
                     ranges = scores >= np.array([cuts[:1] for cuts in ensemble.cuts.values()])
                     maps[_OVERLAY, view] = ranges.sum(axis=0, dtype=np.float32)
                     if view in plan.periods.values():
-                        found[stem, view] = Likeness.of(scores, ranges.astype(np.float32), area)
+                        found[stem, view] = Similarity.of(scores, ranges.astype(np.float32), area)
                 for (owner, rule, labels), (name, _) in files.items():
                     if owner == stem:
                         products[name].reshape(-1)[cells[part]] = maps[rule, plan.mapped[labels]]

@@ -7,12 +7,12 @@ from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 
 from sdm_engine.base.errors import Cancelled, FitError, InputError, OutputError
-from sdm_engine.base.options import Options, option, threads_option
+from sdm_engine.base.options import Options, option, takes, threads_option
 from sdm_engine.base.output_record import StudyFolder, Tables, folder_name
 from sdm_engine.base.outputs import Outputs, PathLike, new_folder
 from sdm_engine.base.progress import DEFAULT_PROGRESS, Progress
 from sdm_engine.data.delimited import write_table
-from sdm_engine.study.analyses.run import analyse_study
+from sdm_engine.study.analysis import analyse_study
 from sdm_engine.study.checks import check_shared_inputs
 from sdm_engine.study.mantel import composition_test
 from sdm_engine.study.spec import Study, read_study
@@ -33,7 +33,7 @@ _BYTES_PER_OUTCOME = 500
 
 
 @dataclass(frozen=True)
-class Running(Options):
+class RunOptions(Options):
     dry_run: bool = option(
         False,
         "Only check and estimate",
@@ -47,9 +47,6 @@ class Running(Options):
         advanced=True,
     )
     threads: int = threads_option()
-
-
-SETTINGS = (Running,)
 
 
 @dataclass(frozen=True)
@@ -83,6 +80,7 @@ class StudyRun:
         return len(self.pending) * (each + maps)
 
 
+@takes(RunOptions)
 def run_study(
     path: PathLike,
     output: PathLike,
@@ -97,7 +95,7 @@ def run_study(
 
     The report is the folder's report.html; `report` names a copy of it.
     """
-    options = Running(dry_run, scheduler, threads)
+    options = RunOptions(dry_run, scheduler, threads)
     steps, folder = read_steps(Path(path)), StudyFolder(Path(output).absolute())
     if report is not None:
         _check_report(Path(report), folder)
@@ -169,7 +167,7 @@ def _run_pending(
     pending: dict[str, str],
     folder: StudyFolder,
     scratch: Path,
-    options: Running,
+    options: RunOptions,
     progress: Progress,
 ) -> dict[str, str]:
     """Publish each species as it finishes. Gives the failures, in the study's order."""

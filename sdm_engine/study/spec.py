@@ -27,7 +27,14 @@ from sdm_engine.raster.stack import open_bands, stack_of
 from sdm_engine.scenarios.files import find_scenarios
 from sdm_engine.scenarios.labels import Labels, baseline_among
 from sdm_engine.scenarios.matching import Matching
-from sdm_engine.study.design import ALL, Comparison, Decisions, Inputs, Studying, folding_of
+from sdm_engine.study.design import (
+    ALL,
+    Comparison,
+    Decisions,
+    StudyInputs,
+    StudyOptions,
+    folding_of,
+)
 from sdm_engine.study.document import parse, refuse_unknown
 from sdm_engine.version import VERSION
 
@@ -53,7 +60,7 @@ class Study:
 
     path: Path
     sources: Mapping[str, Source]
-    inputs: Inputs
+    inputs: StudyInputs
     decisions: Decisions
     settings: Mapping[str, Value]
     climates: tuple[Labels, ...]
@@ -65,8 +72,8 @@ class Study:
         return tuple(self.sources)
 
     @property
-    def options(self) -> Studying:
-        return Studying.among(self.settings)
+    def options(self) -> StudyOptions:
+        return StudyOptions.among(self.settings)
 
     def fingerprint(self, species: str) -> str:
         """Changes with the species' records, the settings, any other input, or the software."""
@@ -207,13 +214,16 @@ def read_study(path: PathLike) -> Study:
     return study
 
 
-def bands_used(inputs: Inputs) -> list[Band]:
+def bands_used(inputs: StudyInputs) -> list[Band]:
     bands = open_bands(inputs.predictors) if inputs.predictors else []
     return [band for band in bands if band.name in inputs.variables]
 
 
 def _sources(
-    files: Iterable[Path], chosen: tuple[str, ...], inputs: Inputs, settings: Mapping[str, Value]
+    files: Iterable[Path],
+    chosen: tuple[str, ...],
+    inputs: StudyInputs,
+    settings: Mapping[str, Value],
 ) -> dict[str, Source]:
     found: dict[str, Source] = {}
     for file in files:

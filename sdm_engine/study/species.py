@@ -15,16 +15,16 @@ from sdm_engine.base.outputs import safe_names
 from sdm_engine.base.progress import DEFAULT_PROGRESS, Progress
 from sdm_engine.base.threads import in_parallel
 from sdm_engine.data.sample import Sample
-from sdm_engine.fitting.assembly import Assembly, ground_of
+from sdm_engine.fitting.assembly import Assembly, open_background_sources
 from sdm_engine.fitting.ensemble import with_usable_variables
 from sdm_engine.maps.files import write_variables
 from sdm_engine.models.model_file import write_model
 from sdm_engine.prepare.background.options import RANDOM
-from sdm_engine.prepare.background.sources import Ground
+from sdm_engine.prepare.background.sources import BackgroundSources
 from sdm_engine.prepare.collinearity import Collinearity, reduce
-from sdm_engine.prepare.folds.designs import Folding, make_splits
+from sdm_engine.prepare.folds.designs import FoldOptions, make_splits
 from sdm_engine.prepare.records.fields import Fields
-from sdm_engine.prepare.records.ranges import Ranges, open_occurrences, records_of
+from sdm_engine.prepare.records.ranges import RangeOptions, open_occurrences, records_of
 from sdm_engine.prepare.records.species import Records
 from sdm_engine.prepare.training import (
     Sampling,
@@ -102,7 +102,7 @@ class _Job:
         """Records with absences need no background, and a draw then only gives more splits."""
         own = Sampling.among({**self.study.settings, "draws": 1})
         own = own.for_ensemble() if len(self.study.decisions.algorithms) > 1 else own
-        if self.records.response is None or self.ground.contrast or not own.in_use(None):
+        if self.records.response is None or self.ground.points_table or not own.in_use(None):
             return own
         self.progress.warn(f"{self.species} has absences, so no background is drawn.")
         return Sampling(own.categorical, zeros=own.zeros)
@@ -129,14 +129,16 @@ class _Job:
         return open_bands(self.scratch)
 
     @cached_property
-    def ground(self) -> Ground:
+    def ground(self) -> BackgroundSources:
         own = self.study.inputs
-        return ground_of(own.background, own.target_group, own.study_area, own.bias, self.fields)
+        return open_background_sources(
+            own.background, own.target_group, own.study_area, own.bias, self.fields
+        )
 
     @cached_property
     def records(self) -> Records:
         source = open_occurrences(self.study.sources[self.species].path)
-        ranges, quiet = Ranges.among(self.study.settings), self.progress.quiet()
+        ranges, quiet = RangeOptions.among(self.study.settings), self.progress.quiet()
         found = records_of(source, self.bands, self.fields, ranges, self._seed(1), quiet)
         return replace(found, species=self.species)
 
@@ -159,7 +161,7 @@ class _Job:
         training, settings = self._training(draw, self.sampling), self.study.settings
         sample, withheld = training.sample, None
         if field := self.study.options.holdout_field:
-            folding = Folding("holdout", fold_field=field, holdout=str(settings["holdout"]))
+            folding = FoldOptions("holdout", fold_field=field, holdout=str(settings["holdout"]))
             rng = seeds.generator(self._seed(draw), "holdout")
             for split in make_splits(self.assembly.grouped(sample, field), folding, rng).splits[:1]:
                 sample, withheld = sample.take(split.train), sample.take(split.test)

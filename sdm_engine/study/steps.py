@@ -8,54 +8,41 @@ from pathlib import Path
 from typing import Any
 
 from sdm_engine.base.errors import InputError
-from sdm_engine.base.options import Options
+from sdm_engine.base.options import options_of
 from sdm_engine.base.output_record import StudyFolder, folder_name
 from sdm_engine.base.outputs import new_folder
 from sdm_engine.base.progress import Progress
 from sdm_engine.raster.inputs import Layers
 from sdm_engine.study.document import listed, refuse_unknown, step_entries
 from sdm_engine.study.spec import digest_of, stamps_of
-from sdm_engine.tools import (
-    align_layers,
-    background,
-    bias_surface,
-    climate_variables,
-    collinearity,
-    downscale,
-    extract_values,
-    occurrences,
-    study_area,
-    summarise_years,
-    survey,
-)
+from sdm_engine.tools.align_layers import align_layers
+from sdm_engine.tools.background import background
+from sdm_engine.tools.bias_surface import bias_surface
+from sdm_engine.tools.climate_variables import climate_variables
+from sdm_engine.tools.collinearity import collinearity
+from sdm_engine.tools.downscale import downscale
+from sdm_engine.tools.extract_values import extract_values
+from sdm_engine.tools.occurrences import clean_occurrences, import_occurrences, thin_occurrences
+from sdm_engine.tools.study_area import study_area
+from sdm_engine.tools.summarise_years import summarise_years
+from sdm_engine.tools.survey import survey_design, survey_gaps
 from sdm_engine.version import VERSION
 
 FOLDER = "prepared"
 
-_SETTINGS: dict[Callable[..., object], Sequence[type[Options]]] = {
-    occurrences.import_occurrences: occurrences.IMPORT_SETTINGS,
-    occurrences.clean_occurrences: occurrences.CLEAN_SETTINGS,
-    occurrences.thin_occurrences: occurrences.THIN_SETTINGS,
-    study_area.study_area: study_area.SETTINGS,
-    background.background: background.SETTINGS,
-    bias_surface.bias_surface: bias_surface.SETTINGS,
-    extract_values.extract_values: extract_values.SETTINGS,
-    climate_variables.climate_variables: climate_variables.SETTINGS,
-    summarise_years.summarise_years: summarise_years.SETTINGS,
-    align_layers.align_layers: align_layers.SETTINGS,
-    downscale.downscale: downscale.SETTINGS,
-    collinearity.collinearity: collinearity.SETTINGS,
-    survey.survey_design: survey.DESIGN_SETTINGS,
-    survey.survey_gaps: survey.GAP_SETTINGS,
-}
-TOOLS = {tool.__name__: tool for tool in _SETTINGS}
+_TOOLS: tuple[Callable[..., object], ...] = (
+    *(import_occurrences, clean_occurrences, thin_occurrences, study_area, background),
+    *(bias_surface, extract_values, climate_variables, summarise_years, align_layers, downscale),
+    *(collinearity, survey_design, survey_gaps),
+)
+TOOLS = {tool.__name__: tool for tool in _TOOLS}
 _SEVERAL = (Layers, Layers | None, Sequence[str])
 _OUTPUTS = ("output", "rejected", "report", "novelty")
 _OTHER_OUTPUTS = {"collinearity": ("layers", "scenario_layers")}
 
 
 @dataclass(frozen=True)
-class Step:
+class PreparationStep:
     """`outputs` count from the `folder`, whose ledger knows the step as `part`."""
 
     title: str
@@ -90,9 +77,9 @@ class Step:
         self.folder.publish(self.part, scratch, fingerprint=fingerprint)
 
 
-def read_steps(path: Path) -> list[Step]:
+def read_steps(path: Path) -> list[PreparationStep]:
     """Check every step's tool, keys, values and files, without running any."""
-    steps: list[Step] = []
+    steps: list[PreparationStep] = []
     made: set[Path] = set()
     for number, entry in enumerate(step_entries(path), 1):
         try:
@@ -102,7 +89,7 @@ def read_steps(path: Path) -> list[Step]:
     return steps
 
 
-def run_steps(steps: Sequence[Step], progress: Progress) -> None:
+def run_steps(steps: Sequence[PreparationStep], progress: Progress) -> None:
     if all(step.is_done for step in steps):
         return
     with steps[0].folder.locked() as scratch:
@@ -112,19 +99,19 @@ def run_steps(steps: Sequence[Step], progress: Progress) -> None:
                 step.run(new_folder(scratch), share)
 
 
-def _step(path: Path, number: int, entry: Mapping[str, Any], made: set[Path]) -> Step:
+def _step(path: Path, number: int, entry: Mapping[str, Any], made: set[Path]) -> PreparationStep:
     """Adds its outputs to `made`, the files of the earlier steps."""
     refuse_unknown([name := str(entry.get("tool", ""))], TOOLS, "preparation tool")
     tool, folder = TOOLS[name], StudyFolder(path.parent / FOLDER)
     arguments = dict(inspect.signature(tool).parameters)
     del arguments["progress"], arguments["settings"]
-    known = [key for kind in _SETTINGS[tool] for key in kind.settings()]
+    known = [key for kind in options_of(tool) for key in kind.settings()]
     refuse_unknown(entry, ("tool", *arguments, *known), f"{name} key")
     for key, argument in arguments.items():
         if key not in entry and (key == "output" or argument.default is argument.empty):
             raise InputError(f"{name} needs '{key}'; give it.")
     settings = {key: value for key, value in entry.items() if key in known}
-    for kind in _SETTINGS[tool]:
+    for kind in options_of(tool):
         kind.among(settings)
     inputs, outputs = {}, {}
     for key in (key for key in arguments if key in entry):
@@ -152,6 +139,6 @@ def _step(path: Path, number: int, entry: Mapping[str, Any], made: set[Path]) ->
     # Another study beside this one must not replace its files.
     part = folder_name(f"{path.stem} {outputs['output'].as_posix()}")
     folder.check_free(part, [file.as_posix() for file in outputs.values()])
-    return Step(
+    return PreparationStep(
         f"Preparation step {number} ({name})", tool, inputs, outputs, settings, folder, part
     )

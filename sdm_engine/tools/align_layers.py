@@ -8,7 +8,7 @@ import numpy as np
 from sdm_engine.base import names
 from sdm_engine.base.arrays import Integers, Singles
 from sdm_engine.base.errors import InputError, listing
-from sdm_engine.base.options import Options, Value, check_known, option, threads_option
+from sdm_engine.base.options import Options, Value, option, takes, threads_option
 from sdm_engine.base.outputs import Outputs, PathLike
 from sdm_engine.base.progress import DEFAULT_PROGRESS, Progress
 from sdm_engine.data import geodesy
@@ -25,7 +25,7 @@ from sdm_engine.raster.writer import Content
 
 
 @dataclass(frozen=True)
-class Aligning(Options):
+class AlignOptions(Options):
     categorical: str = option(
         "",
         "Categorical variables",
@@ -36,9 +36,6 @@ class Aligning(Options):
         True, "Leave out the template's nodata", "Otherwise the template gives only its grid."
     )
     threads: int = threads_option()
-
-
-SETTINGS = (Aligning,)
 
 
 def with_classes(bands: Sequence[Band], categorical: str) -> list[Band]:
@@ -53,6 +50,7 @@ def with_classes(bands: Sequence[Band], categorical: str) -> list[Band]:
     return [replace(band, categorical=index in marked) for index, band in enumerate(bands)]
 
 
+@takes(AlignOptions)
 def align_layers(
     layers: Layers,
     output: PathLike,
@@ -68,8 +66,7 @@ def align_layers(
     A cell is kept if every layer has data there, `mask` is neither 0 nor nodata, and its centre
     is in the `polygons`, to whose extent the grid is cropped.
     """
-    check_known(settings, SETTINGS)
-    options = Aligning.among(settings)
+    options = AlignOptions.among(settings)
     bands = with_classes(open_bands(layers), options.categorical)
     labels, count = [band.name for band in bands], len(bands)
     names.check_distinct(labels, [band.file_name for band in bands])

@@ -7,7 +7,7 @@ import numpy as np
 from sdm_engine.base import names
 from sdm_engine.base.arrays import Floats
 from sdm_engine.base.errors import InputError
-from sdm_engine.base.options import Options, Value, check_known, option, threads_option
+from sdm_engine.base.options import Options, Value, option, takes, threads_option
 from sdm_engine.base.outputs import Outputs, PathLike
 from sdm_engine.base.progress import DEFAULT_PROGRESS, Progress
 from sdm_engine.data import geodesy
@@ -15,7 +15,12 @@ from sdm_engine.data.delimited import TableLike, as_table, write_table
 from sdm_engine.data.geodesy import Points
 from sdm_engine.data.places import Places
 from sdm_engine.data.sample import Dropped
-from sdm_engine.evaluation.moran import MOST_CLASSES, Structure, check_points, spatial_structure
+from sdm_engine.evaluation.moran import (
+    MOST_CLASSES,
+    SpatialStructure,
+    check_points,
+    spatial_structure,
+)
 from sdm_engine.evaluation.residuals import KINDS, residuals_of
 from sdm_engine.models.model import Model
 from sdm_engine.models.model_file import ModelLike, as_model
@@ -78,14 +83,11 @@ class Lags(Options):
         return edges
 
 
-SETTINGS = (Lags, Fields)
-
-
 @dataclass(frozen=True, eq=False)
 class Autocorrelation:
     """`rows` has a row for each of the `points` that were used; the last column was tested."""
 
-    structure: Structure
+    structure: SpatialStructure
     rows: dict[str, np.ndarray]
     points: Points
 
@@ -94,6 +96,7 @@ class Autocorrelation:
         return class_columns(self.structure)
 
 
+@takes(Lags, Fields)
 def autocorrelation(
     model: ModelLike | None = None,
     table: TableLike | None = None,
@@ -109,7 +112,6 @@ def autocorrelation(
 
     `output` gets the distance classes and `residuals` the points, both as CSV.
     """
-    check_known(settings, SETTINGS)
     options = Lags.among(settings)
     if (model is None) == (table is None) or (table is None) == bool(field):
         raise InputError("Give either a model, or points with the field to test.")

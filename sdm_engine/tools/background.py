@@ -3,16 +3,16 @@
 from dataclasses import dataclass
 
 from sdm_engine.base.errors import InputError
-from sdm_engine.base.options import Options, Value, check_known, seed_option, threads_option
+from sdm_engine.base.options import Options, Value, seed_option, takes, threads_option
 from sdm_engine.base.outputs import Outputs, PathLike
 from sdm_engine.base.progress import DEFAULT_PROGRESS, Progress
 from sdm_engine.data.delimited import TableLike
 from sdm_engine.data.point_table import PointTable, staged_csv
-from sdm_engine.fitting.assembly import ground_of, ground_paths
-from sdm_engine.prepare.background.options import Drawing
-from sdm_engine.prepare.background.sources import Account, background_on
+from sdm_engine.fitting.assembly import ground_paths, open_background_sources
+from sdm_engine.prepare.background.options import BackgroundOptions
+from sdm_engine.prepare.background.sources import PreparationLog, background_on
 from sdm_engine.prepare.records.fields import Fields
-from sdm_engine.prepare.records.ranges import Ranges, open_occurrences, records_of
+from sdm_engine.prepare.records.ranges import RangeOptions, open_occurrences, records_of
 from sdm_engine.prepare.region.study_area import AreaLike
 from sdm_engine.prepare.training import training_stack, usable_records
 from sdm_engine.raster.band import Layer, LayerLike
@@ -21,14 +21,12 @@ from sdm_engine.raster.stack import open_bands
 
 
 @dataclass(frozen=True)
-class Running(Options):
+class SeedAndThreads(Options):
     seed: int = seed_option()
     threads: int = threads_option()
 
 
-SETTINGS = (Fields, Drawing, Running)
-
-
+@takes(Fields, BackgroundOptions, SeedAndThreads)
 def background(
     predictors: Layers,
     occurrences: TableLike | Layer | None = None,
@@ -44,28 +42,34 @@ def background(
 
     A distance band and an envelope are measured from the presences among the `occurrences`.
     """
-    check_known(settings, SETTINGS)
-    fields, options, run = Fields.among(settings), Drawing.among(settings), Running.among(settings)
-    bands, ground = open_bands(predictors), ground_of(None, target_group, study_area, bias, fields)
+    fields, options, run = (
+        Fields.among(settings),
+        BackgroundOptions.among(settings),
+        SeedAndThreads.among(settings),
+    )
+    bands, sources = (
+        open_bands(predictors),
+        open_background_sources(None, target_group, study_area, bias, fields),
+    )
     source = None if occurrences is None else open_occurrences(occurrences)
-    with Outputs(paths_of(source, bands, ground_paths(ground))) as outputs:
+    with Outputs(paths_of(source, bands, ground_paths(sources))) as outputs:
         path = staged_csv(outputs, output)
         stack, _ = training_stack(bands, options.categorical, progress, run.threads)
-        account, presences = Account(), None
+        log, presences = PreparationLog(), None
         if source is not None:
-            records = records_of(source, bands, fields, Ranges(), run.seed, progress)
-            account.dropped.extend(records.dropped)
+            records = records_of(source, bands, fields, RangeOptions(), run.seed, progress)
+            log.dropped.extend(records.dropped)
             sites, response = usable_records(
-                stack, records, ground.area, fields, account, progress.part(0, 0.2), run.threads
+                stack, records, sources.area, fields, log, progress.part(0, 0.2), run.threads
             )
             presences = sites.take(response > 0)
             if not len(presences.ids):
                 raise InputError(f"{records.table.name} has no usable presence; check the records.")
         step = progress.part(0.2, 1)
         found = background_on(
-            stack, presences, ground, fields, options, run.seed, account, step, run.threads
+            stack, presences, sources, fields, options, run.seed, log, step, run.threads
         )
-        account.tell(progress)
+        log.send_to(progress)
         assert found.sites.points is not None
         own = {"draw": found.numbers, "weight": found.weights}
         table = PointTable.of(found.sites.points, own, stack.names, found.sites.values)

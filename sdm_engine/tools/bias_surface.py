@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from sdm_engine.base.arrays import Singles
-from sdm_engine.base.options import Options, Value, check_known, option, threads_option
+from sdm_engine.base.options import Options, Value, option, takes, threads_option
 from sdm_engine.base.outputs import Outputs, PathLike
 from sdm_engine.base.progress import DEFAULT_PROGRESS, Progress
 from sdm_engine.data.delimited import TableLike, as_table
@@ -49,9 +49,7 @@ class Smoothing(Options):
     threads: int = threads_option()
 
 
-SETTINGS = (Fields, Smoothing)
-
-
+@takes(Fields, Smoothing)
 def bias_surface(
     records: TableLike,
     predictors: Layers,
@@ -64,7 +62,6 @@ def bias_surface(
 
     Every row counts as a visit, whatever its species and whether or not that was found.
     """
-    check_known(settings, SETTINGS)
     options = Smoothing.among(settings)
     table, bands = as_table(records, "the records"), open_bands(predictors)
     with Outputs(paths_of(table, bands)) as outputs:

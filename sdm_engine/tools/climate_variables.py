@@ -8,7 +8,7 @@ import numpy as np
 from sdm_engine.base import names
 from sdm_engine.base.arrays import Singles
 from sdm_engine.base.errors import InputError, listing
-from sdm_engine.base.options import Options, Value, check_known, threads_option
+from sdm_engine.base.options import Options, Value, takes, threads_option
 from sdm_engine.base.outputs import Outputs, PathLike
 from sdm_engine.base.progress import DEFAULT_PROGRESS, Progress
 from sdm_engine.climate.units import Units, check_values, in_standard_units
@@ -29,14 +29,11 @@ class Threads(Options):
     threads: int = threads_option()
 
 
-SETTINGS = (ClimateSets, Units, Threads)
-
-
+@takes(ClimateSets, Units, Threads)
 def climate_variables(
     monthly: Layers, output: PathLike, *, progress: Progress = DEFAULT_PROGRESS, **settings: Value
 ) -> list[str]:
     """Write a band for each variable, and give their names. A cell needs data in every month."""
-    check_known(settings, SETTINGS)
     sets, threads = ClimateSets.among(settings), Threads.among(settings).threads
     groups, given = sets.groups(), open_bands(monthly)
     needs = {need for group in groups for need in group.needs}

@@ -9,7 +9,7 @@ import numpy as np
 from sdm_engine.base import names, seeds
 from sdm_engine.base.arrays import Singles
 from sdm_engine.base.errors import InputError
-from sdm_engine.base.options import Value, check_known, option, seed_option
+from sdm_engine.base.options import Value, option, seed_option, takes
 from sdm_engine.base.outputs import Outputs, PathLike
 from sdm_engine.base.progress import DEFAULT_PROGRESS, Progress
 from sdm_engine.data.delimited import TableLike, as_table, write_table
@@ -50,9 +50,7 @@ class Screening(Collinearity):
     seed: int = seed_option()
 
 
-SETTINGS = (Screening, Matching)
-
-
+@takes(Screening, Matching)
 def collinearity(
     predictors: Layers | None = None,
     table: TableLike | None = None,
@@ -71,7 +69,6 @@ def collinearity(
     `layers` gets the kept or new variables; `scenario_layers` the same of `scenario`, on the
     baseline's axes.
     """
-    check_known(settings, SETTINGS)
     options, bands, future = (
         Screening.among(settings),
         optional_bands(predictors),

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from sdm_engine.base.errors import InputError
-from sdm_engine.base.options import Value, check_known
+from sdm_engine.base.options import Value, takes
 from sdm_engine.base.outputs import Outputs, PathLike
 from sdm_engine.base.progress import DEFAULT_PROGRESS, Progress
 from sdm_engine.fitting.merging import merged
@@ -13,9 +13,8 @@ from sdm_engine.models.model import Model
 from sdm_engine.models.model_file import ModelLike, as_model, write_model
 from sdm_engine.raster.inputs import paths_of
 
-SETTINGS = (Consensus, Filter)
 
-
+@takes(Consensus, Filter)
 def combine_models(
     models: Sequence[ModelLike],
     output: PathLike | None = None,
@@ -24,7 +23,6 @@ def combine_models(
     **settings: Value,
 ) -> Model:
     """One ensemble of all the members that pass the filter, with a new threshold."""
-    check_known(settings, SETTINGS)
     if not models:
         raise InputError("No model was given; choose at least one.")
     with Outputs(paths_of(list(models))) as outputs:

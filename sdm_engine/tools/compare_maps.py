@@ -12,13 +12,13 @@ import numpy as np
 from sdm_engine.base import names
 from sdm_engine.base.arrays import Floats, Singles
 from sdm_engine.base.errors import InputError, listing
-from sdm_engine.base.options import Options, Value, check_known, option
+from sdm_engine.base.options import Options, Value, option, takes
 from sdm_engine.base.outputs import Outputs, PathLike
 from sdm_engine.base.progress import DEFAULT_PROGRESS, Progress
 from sdm_engine.maps import comparison
-from sdm_engine.maps.comparison import RICHNESS_BANDS, Likeness, overlay_classes
+from sdm_engine.maps.comparison import RICHNESS_BANDS, Similarity, overlay_classes
 from sdm_engine.maps.files import write_maps
-from sdm_engine.maps.presence import Cuts, measured_stack
+from sdm_engine.maps.presence import MapThresholds, measured_stack
 from sdm_engine.raster import tags
 from sdm_engine.raster.band import Band
 from sdm_engine.raster.grid import Tile
@@ -30,7 +30,7 @@ MOST_COMPARED = 100
 
 
 @dataclass(frozen=True)
-class Stacking(Options):
+class RichnessOptions(Options):
     stacking: str = option(
         "auto",
         "Add up",
@@ -46,7 +46,7 @@ def compare_maps(
     *,
     threshold: float | None = None,
     progress: Progress = DEFAULT_PROGRESS,
-) -> tuple[dict[str, list[Any]], Likeness]:
+) -> tuple[dict[str, list[Any]], Similarity]:
     """A row for each pair of bands, and the totals.
 
     `overlay` counts the maps that call a cell present.
@@ -54,12 +54,12 @@ def compare_maps(
     bands = open_bands(maps)
     if not 2 <= len(bands) <= MOST_COMPARED:
         raise InputError(f"There are {len(bands)} maps; compare from 2 to {MOST_COMPARED}.")
-    stack, cuts = measured_stack(bands, (), progress), Cuts(bands, threshold)
+    stack, cuts = measured_stack(bands, (), progress), MapThresholds(bands, threshold)
 
-    def count(tile: Tile, values: Singles) -> tuple[dict[str, Singles], Likeness]:
+    def count(tile: Tile, values: Singles) -> tuple[dict[str, Singles], Similarity]:
         scores, areas = values.reshape(len(values), -1), stack.grid.areas_km2(tile).ravel()
         binaries = cuts.binaries(scores)
-        return {"overlay": binaries.sum(axis=0)}, Likeness.of(scores, binaries, areas)
+        return {"overlay": binaries.sum(axis=0)}, Similarity.of(scores, binaries, areas)
 
     def overlap(tile: Tile, values: Singles) -> Floats:
         areas = stack.grid.areas_km2(tile).ravel()
@@ -93,6 +93,7 @@ def _labels(bands: Sequence[Band]) -> list[str]:
     return [band.file_name if alone else f"{band.name} in {band.file_name}" for band in bands]
 
 
+@takes(RichnessOptions)
 def richness(
     current: Layers,
     output: PathLike,
@@ -103,11 +104,10 @@ def richness(
     **settings: Value,
 ) -> None:
     """Map the number of species, each a band; with `future`, also gain, loss and turnover."""
-    check_known(settings, [Stacking])
     before = open_bands(current)
     bands = [*before, *_paired(before, optional_bands(future))]
-    stack, cuts = measured_stack(bands, (), progress), Cuts(bands, threshold)
-    method = Stacking.among(settings).stacking
+    stack, cuts = measured_stack(bands, (), progress), MapThresholds(bands, threshold)
+    method = RichnessOptions.among(settings).stacking
     if method == "auto":
         probable = all(band.tags.get(tags.SCALE) == "probability of presence" for band in bands)
         method = "probability" if probable and threshold is None else "binary"

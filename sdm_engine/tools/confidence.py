@@ -25,12 +25,12 @@ from sdm_engine.analysis.uncertain_maps import (
     warn_of_spatial_steps,
 )
 from sdm_engine.base.arrays import Floats, Singles
-from sdm_engine.base.options import Value, check_known
+from sdm_engine.base.options import Value, takes
 from sdm_engine.base.outputs import Outputs, PathLike
 from sdm_engine.base.progress import DEFAULT_PROGRESS, Progress
 from sdm_engine.data.delimited import TableLike, as_table, write_table
 from sdm_engine.data.sample import as_columns
-from sdm_engine.maps.decision import DECISION_CLASSES, HABITAT_CLASSES, Burden, decisions
+from sdm_engine.maps.decision import DECISION_CLASSES, HABITAT_CLASSES, BurdenOfProof, decisions
 from sdm_engine.maps.files import write_maps
 from sdm_engine.maps.range_change import binary
 from sdm_engine.models.model_file import ModelLike, as_model
@@ -44,15 +44,13 @@ from sdm_engine.raster.writer import Content
 from sdm_engine.scenarios.matching import Matching, scenario_sites, scenario_stack
 
 LOWER, UPPER, DECISION, HABITAT = "lower", "upper", "decision", "habitat"
-SETTINGS = (Confidence, Burden, Matching, Clamping)
-ROW_SETTINGS = (Fields, *SETTINGS)
 
 # From a tile, the number of a chunk of its cells and their columns, to limits (2, rows).
 _Limits = Callable[[Tile, int, Singles], Singles]
 
 
 @dataclass(frozen=True)
-class Decided:
+class DecisionAreas:
     """Areas by decision, and that which counts as habitat. All are NaN with no threshold."""
 
     threshold: float
@@ -66,6 +64,7 @@ class Decided:
         return {name: [value] for name, value in asdict(self).items()}
 
 
+@takes(Confidence, BurdenOfProof, Matching, Clamping)
 def confidence(
     model: ModelLike,
     predictors: Layers,
@@ -79,10 +78,9 @@ def confidence(
     baseline: Layers | None = None,
     progress: Progress = DEFAULT_PROGRESS,
     **settings: Value,
-) -> Decided:
+) -> DecisionAreas:
     """Map the decision (`output`), the limits, and what is `habitat` under the burden of proof."""
-    check_known(settings, SETTINGS)
-    options, least = Confidence.among(settings), Burden.among(settings).least_class
+    options, least = Confidence.among(settings), BurdenOfProof.among(settings).least_class
     matching, clamp = Matching.among(settings), Clamping.among(settings).clamp
     fitted, bands, static = as_model(model), open_bands(predictors), optional_bands(baseline)
     cut = threshold_of(fitted, threshold, bool(output or habitat or table))
@@ -106,7 +104,7 @@ def confidence(
             areas = np.sum(write_maps(stack, maps, partial(work, limits), step, options.threads), 0)
         require_scores(areas.sum())
         areas = np.where(np.isnan(cut), np.nan, areas)
-        decided = Decided(cut, *np.r_[areas, areas[least:].sum()].tolist())
+        decided = DecisionAreas(cut, *np.r_[areas, areas[least:].sum()].tolist())
         if table_path:
             write_table(table_path, decided.columns)
     _log_method(intervals, progress)
@@ -174,6 +172,7 @@ def _log_method(intervals: Intervals, progress: Progress) -> None:
     )
 
 
+@takes(Fields, Confidence, BurdenOfProof, Matching, Clamping)
 def confidence_at(
     model: ModelLike,
     sites: TableLike,
@@ -190,8 +189,7 @@ def confidence_at(
     They are `suitability`, `lower` and `upper`; `link_se` for limits on the link scale; and with a
     threshold, `decision` and `habitat`. `output` is a CSV of them, by row number.
     """
-    check_known(settings, ROW_SETTINGS)
-    options, least = Confidence.among(settings), Burden.among(settings).least_class
+    options, least = Confidence.among(settings), BurdenOfProof.among(settings).least_class
     fitted, table = as_model(model), as_table(sites, "the sites")
     bands, static = optional_bands(predictors), optional_bands(baseline)
     cut, clamp = threshold_of(fitted, threshold, False), Clamping.among(settings).clamp

@@ -8,7 +8,7 @@ import numpy as np
 
 from sdm_engine.base.arrays import Floats, Singles
 from sdm_engine.base.errors import InputError
-from sdm_engine.base.options import Value, check_known
+from sdm_engine.base.options import Value, takes
 from sdm_engine.base.outputs import Outputs, PathLike
 from sdm_engine.base.progress import DEFAULT_PROGRESS, Progress
 from sdm_engine.maps.consensus import spread
@@ -16,10 +16,10 @@ from sdm_engine.maps.files import write_maps
 from sdm_engine.maps.pooling import (
     POOLS,
     VOTES,
+    MemberSkill,
     Moments,
     Pool,
     Pooling,
-    Voice,
     cluster_names,
     passing,
 )
@@ -32,12 +32,11 @@ from sdm_engine.raster.stack import Stack, open_bands, stack_of
 from sdm_engine.raster.writer import Content
 from sdm_engine.scenarios.map_tags import check_one_period
 
-SETTINGS = (Pooling,)
-
 _CLUSTERS = "clusters"
 _INHERITED = tags.SPECIES, tags.SCALE, tags.GCM, tags.EMISSIONS, tags.PERIOD
 
 
+@takes(Pooling)
 def consensus(
     maps: Layers,
     output: PathLike,
@@ -54,7 +53,6 @@ def consensus(
     Rules that need skill or thresholds take those that our own maps carry; `weights` replace the
     skill in the weighted mean. For 'pca', the bands of one file and replicate are one run.
     """
-    check_known(settings, SETTINGS)
     options, bands = Pooling.among(settings), open_bands(maps)
     if len(weights) and options.method != "weighted":
         raise InputError(f"The method '{options.method}' uses no weights; choose 'weighted'.")
@@ -115,7 +113,7 @@ def _shared_name(bands: Sequence[Band]) -> bool:
     return len({band.name for band in bands}) == 1
 
 
-def _voices(bands: Sequence[Band]) -> list[Voice]:
+def _voices(bands: Sequence[Band]) -> list[MemberSkill]:
     files, voices = Counter(band.layer for band in bands), []
     for band in bands:
         several = files[band.layer] > 1
@@ -124,7 +122,9 @@ def _voices(bands: Sequence[Band]) -> list[Voice]:
         )
         label = f"{band.name} in {band.file_name}" if several else band.file_name
         run = f"{band.layer.source}/{band.tags.get(tags.REPLICATE)}" if several else ""
-        voices.append(Voice(label, run, *(np.nan if value is None else value for value in known)))
+        voices.append(
+            MemberSkill(label, run, *(np.nan if value is None else value for value in known))
+        )
     return voices
 
 

@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 
 from sdm_engine.base.errors import listing
-from sdm_engine.base.options import Options, Value, check_known, option, seed_option, threads_option
+from sdm_engine.base.options import Options, Value, option, seed_option, takes, threads_option
 from sdm_engine.base.outputs import Outputs, PathLike, folders_for
 from sdm_engine.base.progress import DEFAULT_PROGRESS, Progress
 from sdm_engine.base.seeds import generator
@@ -22,7 +22,7 @@ from sdm_engine.virtual.climate import VARIABLES, Layers, Simulation, simulation
 from sdm_engine.virtual.country import Country
 from sdm_engine.virtual.landcover import CLASSES
 from sdm_engine.virtual.landscape import OVERVIEW, country_grid, mesh_of
-from sdm_engine.virtual.observation import Places
+from sdm_engine.virtual.observation import CandidateSites
 from sdm_engine.virtual.species import Species, virtual_species
 
 _TILE_SHAPE = 256, 256
@@ -113,14 +113,11 @@ class _Map:
     bands: Callable[[Layers], np.ndarray]
 
 
-SETTINGS = (Example,)
-
-
+@takes(Example)
 def create_example(
     folder: PathLike, *, progress: Progress = DEFAULT_PROGRESS, **settings: Value
 ) -> ExampleFiles:
     """Write the example into `folder`, replacing files of the same names and no others."""
-    check_known(settings, SETTINGS)
     options = Example.among(settings)
     progress.update(0)
     grid, country = country_grid(options.columns, options.rows), Country(options.seed)
@@ -133,8 +130,12 @@ def create_example(
         staged = {target: outputs.stage(target) for target in targets}
         names = [*VARIABLES, "landcover", "effort"]
         n_localities = min(max(100_000, 40 * options.records), 1_000_000)
-        localities = Places(grid, n_localities, names, generator(options.seed, "localities"))
-        sites = Places(grid, 2 * options.sites + 100, names, generator(options.seed, "sites"))
+        localities = CandidateSites(
+            grid, n_localities, names, generator(options.seed, "localities")
+        )
+        sites = CandidateSites(
+            grid, 2 * options.sites + 100, names, generator(options.seed, "sites")
+        )
         passes = _passes(maps)
         for number, group in enumerate(passes):
             step = progress.part(0, 0.9).part(number / len(passes), (number + 1) / len(passes))
@@ -210,7 +211,7 @@ def _write_maps(
     staged: dict[Path, Path],
     grid: Grid,
     country: Country,
-    places: Sequence[Places],
+    places: Sequence[CandidateSites],
     threads: int,
     progress: Progress,
 ) -> None:
@@ -242,7 +243,7 @@ def _coordinates(points: Points) -> list[tuple[float, float]]:
 
 
 def _record_rows(
-    species: list[Species], localities: Places, options: Example, progress: Progress
+    species: list[Species], localities: CandidateSites, options: Example, progress: Progress
 ) -> Iterator[Row]:
     points, layers = localities.on_land()
     yield "species", "longitude", "latitude", "year"
@@ -256,7 +257,7 @@ def _record_rows(
 
 
 def _survey_rows(
-    species: list[Species], sites: Places, options: Example, progress: Progress
+    species: list[Species], sites: CandidateSites, options: Example, progress: Progress
 ) -> Iterator[Row]:
     points, layers = sites.on_land(options.sites)
     names = [f"S{number + 1:0{len(str(options.sites))}}" for number in range(len(points))]

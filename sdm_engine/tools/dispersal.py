@@ -8,19 +8,19 @@ import numpy as np
 
 from sdm_engine.base.arrays import Singles
 from sdm_engine.base.errors import InputError
-from sdm_engine.base.options import Value, check_known
+from sdm_engine.base.options import Value, takes
 from sdm_engine.base.outputs import Outputs, PathLike
 from sdm_engine.base.progress import DEFAULT_PROGRESS, Progress
 from sdm_engine.maps.dispersal import (
     DISPERSAL_CLASSES,
     OCCUPIED,
-    Stepping,
+    DispersalOptions,
     check_size,
     disperse,
 )
 from sdm_engine.maps.files import write_maps
-from sdm_engine.maps.habitat import Habitat
-from sdm_engine.maps.presence import Cuts, measured_stack
+from sdm_engine.maps.habitat import HabitatFilter
+from sdm_engine.maps.presence import MapThresholds, measured_stack
 from sdm_engine.projection.projector import SUITABILITY
 from sdm_engine.raster import tags
 from sdm_engine.raster.band import Band, LayerLike, single_band
@@ -32,6 +32,7 @@ from sdm_engine.scenarios.labels import labels_of, middle_year
 from sdm_engine.scenarios.map_tags import subject_tags
 
 
+@takes(DispersalOptions)
 def dispersal(
     current: LayerLike,
     futures: Layers,
@@ -47,10 +48,9 @@ def dispersal(
 
     `years` default to the middle of each map's period. Barriers are cells above 0.
     """
-    check_known(settings, [Stepping])
-    options, later = Stepping.among(settings), open_bands(futures)
+    options, later = DispersalOptions.among(settings), open_bands(futures)
     steps = _steps(later, years, options.baseline_year)
-    cuts = Cuts([single_band(current), *(band for _, band in steps)], threshold)
+    cuts = MapThresholds([single_band(current), *(band for _, band in steps)], threshold)
     walls = [replace(single_band(barriers), categorical=True)] if barriers else []
     stack = measured_stack(cuts.bands, walls, progress)
     grid, rows = stack.grid, []
@@ -109,6 +109,7 @@ def _steps(bands: Sequence[Band], years: Sequence[float], start: float) -> list[
     return sorted(steps, key=lambda step: step[0])
 
 
+@takes(HabitatFilter)
 def filter_by_habitat(
     suitability: LayerLike,
     habitat: LayerLike,
@@ -118,8 +119,7 @@ def filter_by_habitat(
     **settings: Value,
 ) -> None:
     """Lay land cover over climatic suitability, on the suitability's grid. The threshold stays."""
-    check_known(settings, [Habitat])
-    options, band = Habitat.among(settings), single_band(suitability)
+    options, band = HabitatFilter.among(settings), single_band(suitability)
     cover = replace(single_band(habitat), categorical=True)
     stack = stack_on(stack_of([band], progress).grid, band.file_name, [band, cover], progress)
 

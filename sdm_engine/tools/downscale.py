@@ -10,7 +10,7 @@ import numpy as np
 from sdm_engine.base import names
 from sdm_engine.base.arrays import Singles
 from sdm_engine.base.errors import InputError, listing
-from sdm_engine.base.options import Options, Value, check_known, option, threads_option
+from sdm_engine.base.options import Options, Value, option, takes, threads_option
 from sdm_engine.base.outputs import Outputs, PathLike
 from sdm_engine.base.progress import DEFAULT_PROGRESS, Progress
 from sdm_engine.climate import units
@@ -68,9 +68,7 @@ class Downscaling(Options):
     threads: int = threads_option()
 
 
-SETTINGS = (Downscaling, units.Units)
-
-
+@takes(Downscaling, units.Units)
 def downscale(
     baseline: Layers,
     coarse_baseline: Layers,
@@ -84,7 +82,6 @@ def downscale(
 
     `coarse_baseline` is the scenario's own model in the baseline's period. Gives the names.
     """
-    check_known(settings, SETTINGS)
     options, coarse_units = Downscaling.among(settings), units.Units.among(settings)
     given = [open_bands(layers) for layers in (baseline, coarse_baseline, scenario)]
     fine, before, after = _matched(given, progress)

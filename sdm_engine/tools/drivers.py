@@ -5,11 +5,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from sdm_engine.analysis.attribution import Contributing, contributions_of, limiting_variable
+from sdm_engine.analysis.attribution import ContributionOptions, contributions_of, limiting_variable
 from sdm_engine.analysis.explanation import typical_values
 from sdm_engine.base.arrays import Floats, Singles
 from sdm_engine.base.errors import InputError, listing
-from sdm_engine.base.options import Options, Value, check_known, threads_option
+from sdm_engine.base.options import Options, Value, takes, threads_option
 from sdm_engine.base.outputs import Outputs, PathLike
 from sdm_engine.base.progress import DEFAULT_PROGRESS, Progress
 from sdm_engine.data.delimited import TableLike, as_table, write_table
@@ -33,14 +33,11 @@ _MOST_CLASSES = 250
 
 
 @dataclass(frozen=True)
-class Limiting(Options):
+class LimitingOptions(Options):
     threads: int = threads_option()
 
 
-LIMITING_SETTINGS = (Matching, Limiting)
-CONTRIBUTION_SETTINGS = (Fields, Matching, Contributing)
-
-
+@takes(Matching, LimitingOptions)
 def limiting_factor(
     model: ModelLike,
     predictors: Layers,
@@ -57,8 +54,7 @@ def limiting_factor(
     """
     from sdm_engine.kernels.blocks import pack
 
-    check_known(settings, LIMITING_SETTINGS)
-    threads, matching = Limiting.among(settings).threads, Matching.among(settings)
+    threads, matching = LimitingOptions.among(settings).threads, Matching.among(settings)
     fitted, bands, static = as_model(model), open_bands(predictors), optional_bands(baseline)
     typical, classes = typical_values(fitted.sample, mean=True), _classes(fitted.sample.names)
     _warn_of_context(fitted, progress)
@@ -107,6 +103,7 @@ def _warn_of_context(model: Model, progress: Progress) -> None:
         )
 
 
+@takes(Fields, Matching, ContributionOptions)
 def contributions(
     model: ModelLike,
     sites: TableLike,
@@ -121,8 +118,7 @@ def contributions(
 
     The last add up to the score less the mean. A row that lacks a value gets NaN.
     """
-    check_known(settings, CONTRIBUTION_SETTINGS)
-    options, fields = Contributing.among(settings), Fields.among(settings)
+    options, fields = ContributionOptions.among(settings), Fields.among(settings)
     fitted, table = as_model(model), as_table(sites, "the sites")
     layers, variables = (optional_bands(predictors), optional_bands(baseline)), fitted.sample.names
     with Outputs(paths_of(model, table, layers)) as outputs:

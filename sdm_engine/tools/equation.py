@@ -6,24 +6,24 @@ from dataclasses import dataclass
 from sdm_engine.algorithms.common.algorithm import Finding
 from sdm_engine.algorithms.regression.formula import (
     EQUALITIES,
-    Found,
+    NamedVariable,
     Node,
     compiled,
     parse_equation,
 )
 from sdm_engine.base import names
 from sdm_engine.base.errors import InputError
-from sdm_engine.base.options import Value, check_known, option
+from sdm_engine.base.options import Value, option, takes
 from sdm_engine.data.sample import Variable
 from sdm_engine.models.member import given_member
 from sdm_engine.models.model import Model, given_model
 from sdm_engine.numerics.links import INVERSE_LINKS
 from sdm_engine.predictors.expression import VARIABLE, Equation
-from sdm_engine.tools.given import Naming
+from sdm_engine.tools.given import SpeciesName
 
 
 @dataclass(frozen=True)
-class Published(Naming):
+class EquationOptions(SpeciesName):
     link: str = option(
         "identity",
         "What the equation gives",
@@ -33,16 +33,13 @@ class Published(Naming):
     )
 
 
-SETTINGS = (Published,)
-
-
+@takes(EquationOptions)
 def equation(text: str, *, threshold: float = math.nan, **settings: Value) -> Model:
     """The model of an equation such as `logistic(-10.48 + 2.204 * log10(C) + 2.037 * P)`.
 
     It is never clamped, and gives no score where it is undefined.
     """
-    check_known(settings, SETTINGS)
-    options = Published.among(settings)
+    options = EquationOptions.among(settings)
     root = parse_equation(text)
     found = _variables(root)
     if not found:
@@ -67,7 +64,7 @@ def _key(node: Node) -> str:
     return names.bioclim_key(node.word) or names.plain(node.word)
 
 
-def _variables(root: Node) -> dict[str, Found]:
+def _variables(root: Node) -> dict[str, NamedVariable]:
     """By their keys. One that is only tested for equality holds classes, and is never blended."""
     spellings: dict[str, str] = {}
     amounts = {_key(root)} if root.kind == VARIABLE else set()
@@ -77,4 +74,6 @@ def _variables(root: Node) -> dict[str, Found]:
         elif node.kind not in EQUALITIES:
             amounts |= {_key(part) for part in node.parts if part.kind == VARIABLE}
     keys = sorted(spellings, key=names.natural_order)
-    return {k: Found(i, Variable(spellings[k], k not in amounts)) for i, k in enumerate(keys)}
+    return {
+        k: NamedVariable(i, Variable(spellings[k], k not in amounts)) for i, k in enumerate(keys)
+    }

@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from sdm_engine.base.errors import InputError
-from sdm_engine.base.options import Value, check_known
+from sdm_engine.base.options import Value, takes
 from sdm_engine.base.outputs import Outputs, PathLike
 from sdm_engine.base.progress import DEFAULT_PROGRESS, Progress
 from sdm_engine.data.delimited import TableLike, as_table, write_table
@@ -25,9 +25,8 @@ from sdm_engine.raster.inputs import Layers, optional_bands, paths_of
 from sdm_engine.report.model_report import report_on
 from sdm_engine.scenarios.matching import Matching, scenario_sites
 
-SETTINGS = (Fields, Matching)
 
-
+@takes(Fields, Matching)
 def evaluate(
     model: ModelLike,
     occurrences: TableLike | None = None,
@@ -42,7 +41,6 @@ def evaluate(
 
     Independent records with no absences are compared with the model's own background.
     """
-    check_known(settings, SETTINGS)
     fields, matching = Fields.among(settings), Matching.among(settings)
     fitted, bands = as_model(model), optional_bands(predictors)
     table = None if occurrences is None else as_table(occurrences, "the occurrences")

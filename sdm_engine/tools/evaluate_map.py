@@ -6,7 +6,7 @@ import numpy as np
 
 from sdm_engine.base import seeds
 from sdm_engine.base.errors import InputError
-from sdm_engine.base.options import Options, Value, check_known, option, seed_option
+from sdm_engine.base.options import Options, Value, option, seed_option, takes
 from sdm_engine.base.outputs import Outputs, PathLike
 from sdm_engine.base.progress import DEFAULT_PROGRESS, Progress
 from sdm_engine.data.delimited import TableLike, as_table, write_table
@@ -15,7 +15,7 @@ from sdm_engine.evaluation.held_out import HeldOut
 from sdm_engine.evaluation.metrics import best_threshold
 from sdm_engine.models.assessment import Assessment, assessment_of, score_table
 from sdm_engine.prepare.background.cells import draw_background
-from sdm_engine.prepare.folds.designs import Folding, make_splits
+from sdm_engine.prepare.folds.designs import FoldOptions, make_splits
 from sdm_engine.prepare.records.fields import Fields
 from sdm_engine.prepare.records.species import read_records
 from sdm_engine.prepare.values.extraction import sites_on
@@ -53,9 +53,7 @@ class MapTest(Options):
     seed: int = seed_option()
 
 
-SETTINGS = (Fields, MapTest)
-
-
+@takes(Fields, MapTest)
 def evaluate_map(
     suitability: LayerLike,
     occurrences: TableLike,
@@ -71,7 +69,6 @@ def evaluate_map(
     With no threshold given or carried by the map, each fifth of the records is cut where the rest
     have their highest TSS.
     """
-    check_known(settings, SETTINGS)
     fields, options = Fields.among(settings), MapTest.among(settings)
     band, table = single_band(suitability), as_table(occurrences, "the occurrences")
     with Outputs(paths_of(band, table)) as outputs:
@@ -118,7 +115,7 @@ def evaluate_map(
 def _cut_by_the_others(found: Assessment, rng: np.random.Generator) -> Assessment:
     (label,), scores, present = found.scores, found.own_scores, found.observed > 0
     splits = make_splits(
-        Sample.of([], np.empty((len(present), 0)), present), Folding("random"), rng
+        Sample.of([], np.empty((len(present), 0)), present), FoldOptions("random"), rng
     ).splits
     folds = np.zeros(len(present), np.int64)
     for split in splits:

@@ -20,7 +20,7 @@ from sdm_engine.analysis.intervals import Confidence, intervals_of
 from sdm_engine.base import names
 from sdm_engine.base.arrays import Floats
 from sdm_engine.base.errors import InputError, listing
-from sdm_engine.base.options import Options, Value, check_known, option
+from sdm_engine.base.options import Options, Value, option, takes
 from sdm_engine.base.outputs import Outputs, PathLike
 from sdm_engine.base.progress import DEFAULT_PROGRESS, Progress
 from sdm_engine.data.delimited import write_table
@@ -36,7 +36,7 @@ _MOST_PAIRS = 12
 
 
 @dataclass(frozen=True)
-class Explaining(Options):
+class ExplainOptions(Options):
     factor: str = option(
         "",
         "Draw a line for each level of",
@@ -86,9 +86,6 @@ class Explaining(Options):
         return pairs
 
 
-SETTINGS = (Explaining, Confidence)
-
-
 @dataclass(frozen=True, eq=False)
 class Explanation:
     """`table` has a row for each variable, the most important first."""
@@ -99,6 +96,7 @@ class Explanation:
     surfaces: list[Surface]
 
 
+@takes(ExplainOptions, Confidence)
 def explain(
     model: ModelLike,
     *,
@@ -109,8 +107,7 @@ def explain(
     **settings: Value,
 ) -> Explanation:
     """Held-out importance beside correlations, response curves with bands, and surfaces."""
-    check_known(settings, SETTINGS)
-    options, confidence = Explaining.among(settings), Confidence.among(settings)
+    options, confidence = ExplainOptions.among(settings), Confidence.among(settings)
     fitted = as_model(model)
     sample = fitted.sample
     # What is wrong with the request is refused before any refit.

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
-from sdm_engine.analysis.attribution import Contributing, contributions_of
+from sdm_engine.analysis.attribution import ContributionOptions, contributions_of
 from sdm_engine.base.arrays import Floats, Singles
 from sdm_engine.base.errors import InputError, listing
 from sdm_engine.base.progress import DEFAULT_PROGRESS, Progress
@@ -169,7 +169,7 @@ class Explainer:
         )
 
     def _drivers(self, columns: Singles, progress: Progress) -> tuple[tuple[Driver, ...], float]:
-        sample, options = self.model.sample, Contributing()
+        sample, options = self.model.sample, ContributionOptions()
         shares, average = contributions_of(self.model, columns, options, progress)
         found = []
         for variable, here, seen, share in zip(

@@ -8,7 +8,7 @@ import numpy as np
 from sdm_engine.base import names
 from sdm_engine.base.arrays import Flags, Floats, Singles
 from sdm_engine.base.errors import InputError, listing
-from sdm_engine.base.options import Options, Value, check_known, option, threads_option
+from sdm_engine.base.options import Options, Value, option, takes, threads_option
 from sdm_engine.base.outputs import Outputs, PathLike
 from sdm_engine.base.progress import DEFAULT_PROGRESS, Progress
 from sdm_engine.climate.periods import dated, period_in
@@ -34,7 +34,7 @@ _Period = tuple[int, int]
 
 
 @dataclass(frozen=True)
-class Extracting(Options):
+class ExtractOptions(Options):
     years: str = option(
         _ALL,
         "Years of the layers",
@@ -57,9 +57,7 @@ class Extracting(Options):
     threads: int = threads_option()
 
 
-SETTINGS = (Fields, Extracting)
-
-
+@takes(Fields, ExtractOptions)
 def extract_values(
     sites: TableLike,
     predictors: Layers,
@@ -72,8 +70,7 @@ def extract_values(
 
     Each layer is read on its own grid, so the values are those that a GIS shows at the points.
     """
-    check_known(settings, SETTINGS)
-    options, table = Extracting.among(settings), as_table(sites, "the sites")
+    options, table = ExtractOptions.among(settings), as_table(sites, "the sites")
     bands = with_classes(open_bands(predictors), options.categorical)
     if not 0 < len(table) * len(bands) <= MOST_VALUES:
         raise InputError(

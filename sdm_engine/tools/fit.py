@@ -5,28 +5,32 @@ from dataclasses import replace
 
 from sdm_engine.algorithms.common.algorithm import Algorithm
 from sdm_engine.algorithms.table import algorithm, default_ensemble
-from sdm_engine.base.options import Value, check_known
+from sdm_engine.base.options import Value, takes
 from sdm_engine.base.outputs import Outputs, PathLike
 from sdm_engine.base.progress import DEFAULT_PROGRESS, Progress
 from sdm_engine.data.delimited import TableLike
-from sdm_engine.fitting.assembly import Assembly, check_one_kind, ground_of, ground_paths
+from sdm_engine.fitting.assembly import (
+    Assembly,
+    check_one_kind,
+    ground_paths,
+    open_background_sources,
+)
 from sdm_engine.fitting.ensemble import Fitting, fit_model
 from sdm_engine.maps.consensus import Consensus
 from sdm_engine.models.assessment import cautions, held_out_assessment
 from sdm_engine.models.model import Model
 from sdm_engine.models.model_file import write_model
-from sdm_engine.prepare.folds.designs import Folding
+from sdm_engine.prepare.folds.designs import FoldOptions
 from sdm_engine.prepare.records.fields import Fields
-from sdm_engine.prepare.records.ranges import Ranges, open_occurrences, records_of
+from sdm_engine.prepare.records.ranges import RangeOptions, open_occurrences, records_of
 from sdm_engine.prepare.region.study_area import AreaLike
 from sdm_engine.prepare.training import Sampling
 from sdm_engine.raster.band import Layer, LayerLike
 from sdm_engine.raster.inputs import Layers, optional_bands, paths_of
 from sdm_engine.report.model_report import report_on
 
-SETTINGS = (Fields, Sampling, Folding, Consensus, Fitting, Ranges)
 
-
+@takes(Fields, Sampling, FoldOptions, Consensus, Fitting, RangeOptions)
 def fit(
     occurrences: TableLike | Layer,
     predictors: Layers | None = None,
@@ -49,24 +53,25 @@ def fit(
     polygons and a presence raster stand for the cells that they cover. Records and background
     come only from the `study_area`, and background follows the sampling effort in `bias`.
     """
-    check_known(settings, SETTINGS)
     fields, sampling, options = (
         Fields.among(settings),
         Sampling.among(settings),
         Fitting.among(settings),
     )
-    folding, consensus = Folding.among(settings), Consensus.among(settings)
+    folding, consensus = FoldOptions.among(settings), Consensus.among(settings)
     chosen = [algorithms] if isinstance(algorithms, str | Algorithm) else algorithms
     methods = [algorithm(item) if isinstance(item, str) else item for item in chosen or ()]
     if algorithms is None or len(methods) > 1:
         sampling = sampling.for_ensemble()
     check_one_kind(predictors, predictor_fields)
     table, bands = open_occurrences(occurrences), optional_bands(predictors)
-    ground = ground_of(background, target_group, study_area, bias, fields)
-    with Outputs(paths_of(table, bands, ground_paths(ground))) as outputs:
+    sources = open_background_sources(background, target_group, study_area, bias, fields)
+    with Outputs(paths_of(table, bands, ground_paths(sources))) as outputs:
         model_path, report_path = (outputs.stage(p) if p else None for p in (output, report))
-        records = records_of(table, bands, fields, Ranges.among(settings), options.seed, progress)
-        assembly = Assembly(records, bands, predictor_fields, ground, fields)
+        records = records_of(
+            table, bands, fields, RangeOptions.among(settings), options.seed, progress
+        )
+        assembly = Assembly(records, bands, predictor_fields, sources, fields)
         training = assembly.training(sampling, options.seed, progress.part(0, 0.1), options.threads)
         training = replace(training, sample=assembly.grouped(training.sample, folding.fold_field))
         if algorithms is None:

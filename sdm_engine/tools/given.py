@@ -11,7 +11,7 @@ from sdm_engine.algorithms.envelope.limits import limits_finding, with_typed_lim
 from sdm_engine.algorithms.learning.maxent import OUTPUT_LINKS
 from sdm_engine.base.arrays import Singles
 from sdm_engine.base.errors import InputError
-from sdm_engine.base.options import Options, Value, check_known, option
+from sdm_engine.base.options import Options, Value, option, takes
 from sdm_engine.base.outputs import PathLike
 from sdm_engine.base.progress import DEFAULT_PROGRESS, Progress
 from sdm_engine.climate.year import MONTHLY_VARIABLES, for_each_run
@@ -34,12 +34,12 @@ MOST_HOMES = 100
 
 
 @dataclass(frozen=True)
-class Naming(Options):
+class SpeciesName(Options):
     species: str = option("", "Species", "The name that the model and its maps carry.")
 
 
 @dataclass(frozen=True)
-class Importing(Options):
+class ImportOptions(Options):
     output_format: str = option(
         "cloglog",
         "Output format",
@@ -57,36 +57,33 @@ class FloridaLimits(Options):
     )
 
 
-IMPORT_SETTINGS = (Naming, Importing)
-CLIMEX_SETTINGS = (Naming, Tolerances)
-STASH_SETTINGS = (Naming, Requirements)
-MATCH_SETTINGS = (Fields, Matching)
-FLORIDA_SETTINGS = (Fields, FloridaLimits, Matching)
-
-
+@takes(SpeciesName, ImportOptions)
 def import_maxent(lambdas: PathLike, *, threshold: float = np.nan, **settings: Value) -> Model:
     """A model that the Maxent program fitted, from its `.lambdas` file."""
-    check_known(settings, IMPORT_SETTINGS)
-    output_format, species = Importing.among(settings).output_format, Naming.among(settings).species
+    output_format, species = (
+        ImportOptions.among(settings).output_format,
+        SpeciesName.among(settings).species,
+    )
     return read_lambdas(Path(lambdas), output_format, species, threshold)
 
 
+@takes(SpeciesName, Tolerances)
 def climex(*, threshold: float = 0.01, **settings: Value) -> Model:
     """An ecoclimatic index from 0 to 1, for monthly climate."""
-    check_known(settings, CLIMEX_SETTINGS)
-    tolerances, species = Tolerances.among(settings), Naming.among(settings).species
+    tolerances, species = Tolerances.among(settings), SpeciesName.among(settings).species
     predictor, scale = Ecoclimatic(tolerances), "ecoclimatic index"
     return _monthly_model("climex", predictor, scale, species, threshold, asdict(tolerances))
 
 
+@takes(SpeciesName, Requirements)
 def stash(*, threshold: float = 0.01, **settings: Value) -> Model:
     """A degree of establishment from 0 to 1, for monthly climate."""
-    check_known(settings, STASH_SETTINGS)
-    needs, species = Requirements.among(settings), Naming.among(settings).species
+    needs, species = Requirements.among(settings), SpeciesName.among(settings).species
     predictor, scale = Establishment(needs), "degree of establishment"
     return _monthly_model("stash", predictor, scale, species, threshold, asdict(needs))
 
 
+@takes(Fields, Matching)
 def match_climates(
     homes: TableLike,
     predictors: Layers | None = None,
@@ -96,7 +93,6 @@ def match_climates(
     **settings: Value,
 ) -> Model:
     """The match, from 0 to 1, to the monthly climate of the most similar home site."""
-    check_known(settings, MATCH_SETTINGS)
     species, values = _climate_at(homes, predictors, settings, progress)
     if values.shape[1] > MOST_HOMES:
         raise InputError(
@@ -105,6 +101,7 @@ def match_climates(
     return _monthly_model("match", ClimateMatch(values), "climate match", species, threshold, {})
 
 
+@takes(Fields, FloridaLimits, Matching)
 def florida(
     occurrences: TableLike | None = None,
     predictors: Layers | None = None,
@@ -114,7 +111,6 @@ def florida(
     **settings: Value,
 ) -> Model:
     """A box on physiological indices: the presences' extremes, or typed limits, or both."""
-    check_known(settings, FLORIDA_SETTINGS)
     species, limits = Fields.among(settings).species, FloridaLimits.among(settings).limits
     high = np.full(len(INDICES), np.inf)
     low = -high

@@ -8,15 +8,15 @@ import numpy as np
 
 from sdm_engine.base import names
 from sdm_engine.base.errors import InputError, listing
-from sdm_engine.base.options import Value, check_known
+from sdm_engine.base.options import Value, takes
 from sdm_engine.base.outputs import PathLike
 from sdm_engine.base.progress import DEFAULT_PROGRESS, Progress
 from sdm_engine.data.delimited import TableLike, as_table
 from sdm_engine.data.sample import Sample
-from sdm_engine.fitting.assembly import Assembly, ground_of
+from sdm_engine.fitting.assembly import Assembly, open_background_sources
 from sdm_engine.fitting.ensemble import Fitting
 from sdm_engine.prepare.records.fields import Fields
-from sdm_engine.prepare.records.ranges import Ranges, records_of
+from sdm_engine.prepare.records.ranges import RangeOptions, records_of
 from sdm_engine.prepare.records.species import species_column, wide_columns
 from sdm_engine.prepare.records.taxa import Taxa
 from sdm_engine.prepare.training import Sampling, Training
@@ -27,13 +27,11 @@ from sdm_engine.scenarios.files import Scenario, find_scenarios
 from sdm_engine.scenarios.labels import Labels
 from sdm_engine.scenarios.matching import Matching, lacking_in, scenario_stacks
 
-SETTINGS = (Fields, Sampling, Fitting, Ranges)
-
 _FEW_VALUES = 30
 
 
 @dataclass(frozen=True, eq=False)
-class Inventory:
+class InputSummary:
     """The `training` data of the species' `records`, and the `scenarios` that were found.
 
     `static` names the variables that no scenario holds, which a forecast must keep as they are.
@@ -70,6 +68,7 @@ def layers_in(folder: PathLike) -> list[str]:
     return sorted(found, key=names.natural_order)
 
 
+@takes(Fields, Sampling, Fitting, RangeOptions)
 def inspect_inputs(
     occurrences: TableLike,
     predictors: Layers,
@@ -78,23 +77,22 @@ def inspect_inputs(
     scenarios: PathLike | None = None,
     progress: Progress = DEFAULT_PROGRESS,
     **settings: Value,
-) -> Inventory:
+) -> InputSummary:
     """Assemble the sample as `fit` does and line the scenarios up with it, with the same errors."""
-    check_known(settings, SETTINGS)
     fields, options = Fields.among(settings), Fitting.among(settings)
     cautions: list[str] = []
     progress = replace(progress, warn=cautions.append)
     table, bands = as_table(occurrences, "the occurrences"), open_bands(predictors)
-    records = records_of(table, bands, fields, Ranges.among(settings), options.seed, progress)
-    ground = ground_of(None, target_group, None, None, fields)
+    records = records_of(table, bands, fields, RangeOptions.among(settings), options.seed, progress)
+    sources = open_background_sources(None, target_group, None, None, fields)
     sampling = Sampling.among(settings).for_ensemble()
-    assembly = Assembly(records, bands, (), ground, fields)
+    assembly = Assembly(records, bands, (), sources, fields)
     training = assembly.training(sampling, options.seed, progress, options.threads)
     cautions += [*training.cautions, *_doubts(training.sample, target_group is not None)]
     found = find_scenarios([scenarios], training.sample.names, bands, progress) if scenarios else []
     static = _static(training.sample.names, found) if found else ()
     scenario_stacks(training, found, bands, Matching(static=",".join(static)), progress)
-    return Inventory(
+    return InputSummary(
         len(records.table) + sum(item.count for item in records.dropped),
         training,
         tuple(item.labels for item in found),

@@ -7,7 +7,7 @@ import numpy as np
 from sdm_engine.base import seeds
 from sdm_engine.base.arrays import Floats, Singles
 from sdm_engine.base.errors import InputError
-from sdm_engine.base.options import Value, check_known
+from sdm_engine.base.options import Value, takes
 from sdm_engine.base.outputs import Outputs, PathLike
 from sdm_engine.base.progress import DEFAULT_PROGRESS, Progress
 from sdm_engine.data.sample import Sample, Variable
@@ -30,12 +30,11 @@ from sdm_engine.raster.writer import Content, MapClass
 from sdm_engine.report.drawing import distinct_colours
 from sdm_engine.scenarios.matching import Matching, scenario_stack
 
-SETTINGS = (Matching,)
-
 _VARIABLE = "dissimilar"
 _CELLS = 10_000
 
 
+@takes(Matching)
 def novelty(
     predictors: Layers,
     output: PathLike,
@@ -52,7 +51,6 @@ def novelty(
 
     Returns the share of the area that is extrapolated, and the km² of classes that are new.
     """
-    check_known(settings, SETTINGS)
     bands, static = open_bands(predictors), optional_bands(baseline)
     if model is None and not static:
         raise InputError(

@@ -8,7 +8,7 @@ import numpy as np
 from sdm_engine.analysis.explanation import response_curves
 from sdm_engine.base import names
 from sdm_engine.base.errors import InputError
-from sdm_engine.base.options import Value, check_known
+from sdm_engine.base.options import Value, takes
 from sdm_engine.base.outputs import Outputs, PathLike
 from sdm_engine.base.progress import DEFAULT_PROGRESS, Progress
 from sdm_engine.data.delimited import TableLike, as_table
@@ -24,9 +24,8 @@ from sdm_engine.projection.preview import preview_of
 from sdm_engine.raster.inputs import Layers, optional_bands, paths_of
 from sdm_engine.report.explanations import write_occupancy
 
-SETTINGS = (Fields, Occupancy)
 
-
+@takes(Fields, Occupancy)
 def occupancy(
     occurrences: TableLike,
     predictors: Layers | None = None,
@@ -43,7 +42,6 @@ def occupancy(
 
     An empty result is a missed visit. `detection_covariates` are columns, or predictor layers.
     """
-    check_known(settings, SETTINGS)
     fields, options = Fields.among(settings), Occupancy.among(settings)
     if bool(options.site_field) == bool(visit_fields):
         raise InputError(

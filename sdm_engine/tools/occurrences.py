@@ -9,7 +9,7 @@ import numpy as np
 from sdm_engine.base import names
 from sdm_engine.base.arrays import Flags
 from sdm_engine.base.errors import InputError
-from sdm_engine.base.options import Value, check_known
+from sdm_engine.base.options import Value, takes
 from sdm_engine.base.outputs import Outputs, PathLike
 from sdm_engine.base.progress import DEFAULT_PROGRESS, Progress
 from sdm_engine.data import geodesy
@@ -19,7 +19,7 @@ from sdm_engine.data.sample import Dropped
 from sdm_engine.data.tables import Table
 from sdm_engine.prepare.records import thinning
 from sdm_engine.prepare.records.cleaning import Cleaning, reasons_to_reject
-from sdm_engine.prepare.records.dates import Dating
+from sdm_engine.prepare.records.dates import DateOptions
 from sdm_engine.prepare.records.fields import Fields
 from sdm_engine.prepare.records.locating import locate_on, require_points
 from sdm_engine.prepare.records.thinning import Thinning
@@ -27,10 +27,6 @@ from sdm_engine.prepare.records.tidy import kinds_of, of_species, tidied, with_c
 from sdm_engine.raster.band import Band
 from sdm_engine.raster.inputs import Layers, optional_bands, paths_of
 from sdm_engine.raster.stack import Stack, stack_of
-
-IMPORT_SETTINGS = (Fields, Dating)
-CLEAN_SETTINGS = (Fields, Dating, Cleaning)
-THIN_SETTINGS = (Fields, Thinning)
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,6 +46,7 @@ class Selection:
         return replace(self.table, geometry=self.points).take(self.keep)
 
 
+@takes(Fields, DateOptions)
 def import_occurrences(
     source: TableLike,
     output: PathLike | None = None,
@@ -58,8 +55,7 @@ def import_occurrences(
     **settings: Value,
 ) -> Table:
     """Any file of records as a table of points, a row for each record that has coordinates."""
-    check_known(settings, IMPORT_SETTINGS)
-    fields, dating = Fields.among(settings), Dating.among(settings)
+    fields, dating = Fields.among(settings), DateOptions.among(settings)
     with Outputs(paths_of(source)) as outputs:
         path = _staged(outputs, output)
         table = as_table(source, "the occurrences", progress)
@@ -70,6 +66,7 @@ def import_occurrences(
     return table
 
 
+@takes(Fields, DateOptions, Cleaning)
 def clean_occurrences(
     occurrences: TableLike,
     predictors: Layers | None = None,
@@ -80,9 +77,8 @@ def clean_occurrences(
     **settings: Value,
 ) -> Selection:
     """Find faulty records, species by species. No record is changed."""
-    check_known(settings, CLEAN_SETTINGS)
     fields, options = Fields.among(settings), Cleaning.among(settings)
-    date_field, bands = Dating.among(settings).date_field, optional_bands(predictors)
+    date_field, bands = DateOptions.among(settings).date_field, optional_bands(predictors)
     with Outputs(paths_of(occurrences, bands)) as outputs:
         paths = _staged(outputs, output), _staged(outputs, rejected)
         table = as_table(occurrences, "the occurrences", progress)
@@ -92,6 +88,7 @@ def clean_occurrences(
         return _finished(Selection(table, points, reasons), fields, *paths, progress)
 
 
+@takes(Fields, Thinning)
 def thin_occurrences(
     occurrences: TableLike,
     predictors: Layers | None = None,
@@ -102,7 +99,6 @@ def thin_occurrences(
     **settings: Value,
 ) -> Selection:
     """Thin each species' presences, and apart from them its absences."""
-    check_known(settings, THIN_SETTINGS)
     fields, options = Fields.among(settings), Thinning.among(settings)
     bands = [] if options.method == "distance" else optional_bands(predictors)
     if options.method != "distance" and not bands:

@@ -9,13 +9,13 @@ from sdm_engine.analysis.causal_paths import (
     RESPONSE_NAMES,
     Diagram,
     PathAnalysis,
-    Paths,
+    PathOptions,
     analyse_paths,
 )
-from sdm_engine.analysis.partitioning import Partition, Partitioning, Resampling, partition_of
+from sdm_engine.analysis.partitioning import DevianceShares, Partitioning, Resampling, partition_of
 from sdm_engine.base import names
 from sdm_engine.base.errors import InputError
-from sdm_engine.base.options import Options, Value, check_known, option
+from sdm_engine.base.options import Options, Value, option, takes
 from sdm_engine.base.outputs import Outputs, PathLike
 from sdm_engine.base.progress import DEFAULT_PROGRESS, Progress
 from sdm_engine.data.delimited import TableLike, as_table, write_table
@@ -36,10 +36,7 @@ class Classes(Options):
     )
 
 
-SETTINGS = (Fields, Classes, Partitioning)
-PATH_SETTINGS = (Fields, Classes, Paths)
-
-
+@takes(Fields, Classes, Partitioning)
 def partition(
     occurrences: TableLike | None = None,
     predictors: Layers | None = None,
@@ -51,12 +48,11 @@ def partition(
     report: PathLike | None = None,
     progress: Progress = DEFAULT_PROGRESS,
     **settings: Value,
-) -> Partition:
+) -> DevianceShares:
     """Partition a GLM's deviance, on some records or on the rows of a `model`.
 
     `output` takes the hierarchical partition, and `variation` that among the groups.
     """
-    check_known(settings, SETTINGS)
     options = Partitioning.among(settings)
     named = [name for group in options.named_groups().values() for name in group]
     if variation and not named:
@@ -78,6 +74,7 @@ def partition(
     return found
 
 
+@takes(Fields, Classes, PathOptions)
 def path_analysis(
     occurrences: TableLike | None = None,
     predictors: Layers | None = None,
@@ -93,8 +90,7 @@ def path_analysis(
 
     `output` takes the direct, indirect and total effects.
     """
-    check_known(settings, PATH_SETTINGS)
-    options, response = Paths.among(settings), Fields.among(settings).response_field
+    options, response = PathOptions.among(settings), Fields.among(settings).response_field
     arrows, own = options.arrows(), {names.plain(name) for name in (*RESPONSE_NAMES, response)}
     named = [name for arrow in arrows for name in arrow if names.plain(name) not in own]
     sample, inputs = _rows(

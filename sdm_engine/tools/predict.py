@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from sdm_engine.base.arrays import Singles
-from sdm_engine.base.options import Options, Value, check_known, option
+from sdm_engine.base.options import Options, Value, option, takes
 from sdm_engine.base.progress import DEFAULT_PROGRESS, Progress
 from sdm_engine.base.threads import in_parallel
 from sdm_engine.data.delimited import TableLike, as_table
@@ -40,9 +40,7 @@ class Columns(Options):
     )
 
 
-SETTINGS = (Fields, Columns, Matching, Projection)
-
-
+@takes(Fields, Columns, Matching, Projection)
 def predict(
     model: ModelLike,
     sites: TableLike,
@@ -56,7 +54,6 @@ def predict(
 
     Values come from `predictors`, or else from the table's columns. A row that lacks one gets NaN.
     """
-    check_known(settings, SETTINGS)
     options, extra = Projection.among(settings), Columns.among(settings)
     fitted, table = as_model(model), as_table(sites, "the sites")
     found = scenario_sites(

@@ -4,7 +4,7 @@ import numpy as np
 
 from sdm_engine.base.arrays import Singles
 from sdm_engine.base.errors import InputError
-from sdm_engine.base.options import Value, check_known
+from sdm_engine.base.options import Value, takes
 from sdm_engine.base.outputs import Outputs, PathLike
 from sdm_engine.base.progress import DEFAULT_PROGRESS, Progress
 from sdm_engine.maps.files import write_maps
@@ -24,9 +24,8 @@ from sdm_engine.raster.inputs import Layers, optional_bands, paths_of
 from sdm_engine.raster.stack import open_bands
 from sdm_engine.scenarios.matching import Matching, scenario_stack
 
-SETTINGS = (Matching, Projection)
 
-
+@takes(Matching, Projection)
 def project(
     model: ModelLike,
     predictors: Layers,
@@ -45,7 +44,6 @@ def project(
     Optional maps: presence at the model's threshold, the members' standard deviation, MESS, and a
     band for each member.
     """
-    check_known(settings, SETTINGS)
     options, matching = Projection.among(settings), Matching.among(settings)
     fitted, bands, static = as_model(model), open_bands(predictors), optional_bands(baseline)
     stack = scenario_stack(fitted.training, bands, static, matching, progress, options.threads)

@@ -8,21 +8,21 @@ from pathlib import Path
 import numpy as np
 
 from sdm_engine.base.errors import InputError
-from sdm_engine.base.options import Options, Value, check_known, option
+from sdm_engine.base.options import Options, Value, option, takes
 from sdm_engine.base.outputs import Outputs, PathLike, folders_for, safe_names
 from sdm_engine.base.progress import DEFAULT_PROGRESS, Progress
 from sdm_engine.data.delimited import write_table
 from sdm_engine.data.tables import Table
 from sdm_engine.fitting.merging import filtered
-from sdm_engine.maps.dispersal import Stepping, check_size
-from sdm_engine.maps.habitat import Habitat
+from sdm_engine.maps.dispersal import DispersalOptions, check_size
+from sdm_engine.maps.habitat import HabitatFilter
 from sdm_engine.maps.pooling import POOL_HELP, POOLS, Pooling
 from sdm_engine.maps.range_details import Change
 from sdm_engine.maps.uncertainty import Quantiles
 from sdm_engine.models.model import Model
 from sdm_engine.models.model_file import ModelLike, as_model
 from sdm_engine.projection.forecast import Period, joined, pooled_threshold
-from sdm_engine.projection.forecast_maps import Shelf
+from sdm_engine.projection.forecast_maps import OutputFolder
 from sdm_engine.projection.projector import SUITABILITY, Projection
 from sdm_engine.raster.band import Band, LayerLike, single_band
 from sdm_engine.raster.inputs import Layers, optional_bands, paths_of
@@ -33,12 +33,12 @@ from sdm_engine.scenarios.files import Scenario, find_scenarios, scenario_table
 from sdm_engine.scenarios.labels import Labels
 from sdm_engine.scenarios.matching import Matching, scenario_stack, scenario_stacks, training_bands
 from sdm_engine.tools.range_change import CHANGE, range_change
-from sdm_engine.tools.scenario_run import BASELINE, Forecast, Run
+from sdm_engine.tools.scenario_run import BASELINE, Forecast, ForecastRun
 from sdm_engine.tools.uncertainty import Refugia
 
 
 @dataclass(frozen=True)
-class Forecasting(Options):
+class ForecastOptions(Options):
     method: str = option(
         "model", "Consensus", f"model: the model's own; {POOL_HELP}", choices=("model", *POOLS)
     )
@@ -51,9 +51,16 @@ class Forecasting(Options):
     )
 
 
-SETTINGS = (Matching, Forecasting, Pooling, Projection, Quantiles, Refugia, Stepping, Habitat)
-
-
+@takes(
+    Matching,
+    ForecastOptions,
+    Pooling,
+    Projection,
+    Quantiles,
+    Refugia,
+    DispersalOptions,
+    HabitatFilter,
+)
 def project_scenarios(
     model: ModelLike,
     scenarios: PathLike | Sequence[PathLike],
@@ -75,7 +82,6 @@ def project_scenarios(
     That is the baseline's, by default the training layers'. A GCM with a hindcast is compared with
     its hindcast.
     """
-    check_known(settings, SETTINGS)
     fitted = as_model(model)
     pooling = _pooling(fitted, settings)
     fitted = filtered(fitted, pooling, progress)
@@ -95,22 +101,22 @@ def project_scenarios(
     found = find_scenarios(sources, fitted.sample.names, present, progress)
     stacks = _stacks(fitted, present, found, settings, progress)
     cover = (
-        (replace(single_band(habitat), categorical=True), Habitat.among(settings))
+        (replace(single_band(habitat), categorical=True), HabitatFilter.among(settings))
         if habitat
         else None
     )
-    if Stepping.among(settings).km_per_decade:
+    if DispersalOptions.among(settings).km_per_decade:
         check_size(stacks[0].grid)
 
     inputs = paths_of(
         model, list(sources), [s.bands for s in stacks], elevation, zones, barriers, habitat
     )
     with ExitStack() as folders, Outputs(inputs) as outputs:
-        shelf = Shelf(
+        shelf = OutputFolder(
             Path(output), outputs, lambda path: folders.enter_context(folders_for([path]))
         )
         labels = [Labels(), *(item.labels for item in found)]
-        run = Run(
+        run = ForecastRun(
             shelf, labels, safe_names([BASELINE, *(item.name for item in labels[1:])]), settings
         )
         # A table of scenarios that the user has edited in place is an input.
@@ -122,7 +128,7 @@ def project_scenarios(
 
         def period(members: Sequence[int], pooled: bool, step: Progress) -> Period:
             options = pooling, Projection.among(settings), Quantiles.among(settings)
-            details = Forecasting.among(settings).novelty_maps
+            details = ForecastOptions.among(settings).novelty_maps
             stack = joined([stacks[index] for index in members])
             return Period(
                 fitted, [labels[i] for i in members], stack, *options, details, pooled, step
@@ -155,7 +161,7 @@ def project_scenarios(
 
 
 def _pooling(model: Model, settings: dict[str, Value]) -> Pooling:
-    own = Forecasting.among(settings).method == "model"
+    own = ForecastOptions.among(settings).method == "model"
     return Pooling.among(settings | asdict(model.consensus) if own else settings)
 
 

@@ -12,7 +12,7 @@ from sdm_engine.base.outputs import Outputs, PathLike
 from sdm_engine.base.progress import DEFAULT_PROGRESS, Progress
 from sdm_engine.data.tables import Table
 from sdm_engine.maps.files import write_maps
-from sdm_engine.maps.presence import Cuts, measured_stack
+from sdm_engine.maps.presence import MapThresholds, measured_stack
 from sdm_engine.maps.range_change import (
     CHANGE_CLASSES,
     GAINED,
@@ -58,7 +58,10 @@ def range_change(
         for name, layer in (("elevation", elevation), ("novel", extrapolation), ("zones", zones))
         if layer is not None and not isinstance(layer, Table)
     }
-    stack, cuts = measured_stack(bands, list(extras.values()), progress), Cuts(bands, threshold)
+    stack, cuts = (
+        measured_stack(bands, list(extras.values()), progress),
+        MapThresholds(bands, threshold),
+    )
     polygons = _polygon_zones(zones, zone_field, stack.grid) if isinstance(zones, Table) else None
 
     def work(tile: Tile, values: Singles) -> tuple[dict[str, Singles], Change]:

@@ -1,8 +1,8 @@
 """A model's learning curve, and its test against null models."""
 
-from sdm_engine.analysis.learning import Learning, LearningCurve, learning_curve_of
-from sdm_engine.analysis.null_scores import Nulls, NullTest, null_test
-from sdm_engine.base.options import Value, check_known
+from sdm_engine.analysis.learning import LearningCurve, LearningOptions, learning_curve_of
+from sdm_engine.analysis.null_scores import NullOptions, NullTest, null_test
+from sdm_engine.base.options import Value, takes
 from sdm_engine.base.outputs import Outputs, PathLike
 from sdm_engine.base.progress import DEFAULT_PROGRESS, Progress
 from sdm_engine.data.delimited import write_table
@@ -11,6 +11,7 @@ from sdm_engine.raster.inputs import paths_of
 from sdm_engine.report.inference import learning_verdict, write_learning_report, write_null_report
 
 
+@takes(LearningOptions)
 def learning_curve(
     model: ModelLike,
     output: PathLike | None = None,
@@ -20,8 +21,7 @@ def learning_curve(
     **settings: Value,
 ) -> LearningCurve:
     """The held-out score and the standard error of the map, at several sample sizes."""
-    check_known(settings, [Learning])
-    options, fitted = Learning.among(settings), as_model(model)
+    options, fitted = LearningOptions.among(settings), as_model(model)
     with Outputs(paths_of(model)) as outputs:
         table, page = (outputs.stage(path) if path else None for path in (output, report))
         curve = learning_curve_of(fitted, options, progress)
@@ -33,6 +33,7 @@ def learning_curve(
     return curve
 
 
+@takes(NullOptions)
 def null_models(
     model: ModelLike,
     output: PathLike | None = None,
@@ -42,8 +43,7 @@ def null_models(
     **settings: Value,
 ) -> NullTest:
     """The model's held-out AUC against those of the same recipe on records placed at random."""
-    check_known(settings, [Nulls])
-    options, fitted = Nulls.among(settings), as_model(model)
+    options, fitted = NullOptions.among(settings), as_model(model)
     with Outputs(paths_of(model)) as outputs:
         table, page = (outputs.stage(path) if path else None for path in (output, report))
         test = null_test(fitted, options, progress)

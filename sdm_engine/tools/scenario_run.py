@@ -11,11 +11,11 @@ from sdm_engine.base.options import Value
 from sdm_engine.base.outputs import safe_names
 from sdm_engine.base.progress import Progress
 from sdm_engine.data.delimited import write_table
-from sdm_engine.maps.dispersal import Stepping
-from sdm_engine.maps.habitat import Habitat
+from sdm_engine.maps.dispersal import DispersalOptions
+from sdm_engine.maps.habitat import HabitatFilter
 from sdm_engine.maps.range_details import Change
 from sdm_engine.projection.forecast import CONSENSUS, Period
-from sdm_engine.projection.forecast_maps import Shelf, map_period
+from sdm_engine.projection.forecast_maps import OutputFolder, map_period
 from sdm_engine.projection.projector import EXTRAPOLATION, SUITABILITY
 from sdm_engine.raster.band import Band, LayerLike
 from sdm_engine.scenarios.labels import Labels, baseline_among
@@ -42,10 +42,10 @@ class Forecast:
 
 
 @dataclass
-class Run:
+class ForecastRun:
     """The climates are numbered, the baseline 0, and have `labels` and `files` names."""
 
-    shelf: Shelf
+    shelf: OutputFolder
     labels: list[Labels]
     files: list[str]
     settings: dict[str, Value]
@@ -74,7 +74,7 @@ class Run:
         self,
         period: Callable[[Sequence[int], bool, Progress], Period],
         cut: float,
-        cover: tuple[Band, Habitat] | None,
+        cover: tuple[Band, HabitatFilter] | None,
         progress: Progress,
     ) -> None:
         groups = {"": [i for i in range(len(self.labels)) if i not in self.futures], **self.periods}
@@ -159,7 +159,7 @@ class Run:
 
     def disperse(self, barriers: LayerLike | None, progress: Progress) -> None:
         """Each GCM and pathway is stepped through its own periods."""
-        options = Stepping.among(self.settings)
+        options = DispersalOptions.among(self.settings)
         if not options.km_per_decade:
             return
         chains: dict[Labels, list[tuple[int, Row]]] = {}

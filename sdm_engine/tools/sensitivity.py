@@ -4,7 +4,7 @@ from dataclasses import asdict, dataclass
 
 import numpy as np
 
-from sdm_engine.analysis.perturbation import Disturbance, Sensitivity
+from sdm_engine.analysis.perturbation import Perturbation, Sensitivity
 from sdm_engine.analysis.uncertain_maps import (
     Clamping,
     on_cells,
@@ -13,7 +13,7 @@ from sdm_engine.analysis.uncertain_maps import (
     warn_of_spatial_steps,
 )
 from sdm_engine.base.arrays import Floats, Singles
-from sdm_engine.base.options import Value, check_known
+from sdm_engine.base.options import Value, takes
 from sdm_engine.base.outputs import Outputs, PathLike
 from sdm_engine.base.progress import DEFAULT_PROGRESS, Progress
 from sdm_engine.data.delimited import write_table
@@ -29,11 +29,10 @@ from sdm_engine.raster.writer import Content
 from sdm_engine.scenarios.matching import Matching, scenario_stack
 
 CHANCE = "chance of changing class"
-SETTINGS = (Sensitivity, Matching, Clamping)
 
 
 @dataclass(frozen=True)
-class Movement:
+class SensitivityTotals:
     """`mean_sd` is weighted by area. Changes are expected values, and NaN with no threshold."""
 
     mean_sd: float
@@ -47,6 +46,7 @@ class Movement:
         return {name: [value] for name, value in asdict(self).items()}
 
 
+@takes(Sensitivity, Matching, Clamping)
 def sensitivity(
     model: ModelLike,
     predictors: Layers,
@@ -58,12 +58,11 @@ def sensitivity(
     baseline: Layers | None = None,
     progress: Progress = DEFAULT_PROGRESS,
     **settings: Value,
-) -> Movement:
+) -> SensitivityTotals:
     """Map the score's standard deviation under the `errors`, and its `chance` of changing class."""
-    check_known(settings, SETTINGS)
     options, clamp = Sensitivity.among(settings), Clamping.among(settings).clamp
     fitted, bands, static = as_model(model), open_bands(predictors), optional_bands(baseline)
-    cut, errors = threshold_of(fitted, threshold, bool(chance)), Disturbance.of(fitted, options)
+    cut, errors = threshold_of(fitted, threshold, bool(chance)), Perturbation.of(fitted, options)
     matching = Matching.among(settings)
     stack = scenario_stack(fitted.training, bands, static, matching, progress, options.threads)
     warn_of_spatial_steps(fitted, progress)
@@ -89,7 +88,7 @@ def sensitivity(
         totals = np.sum(write_maps(stack, maps, work, progress, options.threads), axis=0)
         require_scores(totals[0])
         areas = np.where(np.isnan(cut), np.nan, np.r_[totals[2:], totals[3:].sum()])
-        moved = Movement(float(totals[1] / totals[0]), *areas.tolist())
+        moved = SensitivityTotals(float(totals[1] / totals[0]), *areas.tolist())
         if table_path:
             write_table(table_path, moved.columns)
     progress.log(f"The {fitted.scale} has a mean standard deviation of {moved.mean_sd:.3g}.")

@@ -5,14 +5,14 @@ from dataclasses import dataclass
 import numpy as np
 
 from sdm_engine.base.errors import InputError
-from sdm_engine.base.options import Options, Value, check_known, option
+from sdm_engine.base.options import Options, Value, option, takes
 from sdm_engine.base.outputs import Outputs, PathLike
 from sdm_engine.base.progress import DEFAULT_PROGRESS, Progress
 from sdm_engine.data import geodesy
 from sdm_engine.data.delimited import TableLike, as_table
 from sdm_engine.data.geodesy import Points
 from sdm_engine.data.tables import Table
-from sdm_engine.prepare.background.sources import Account
+from sdm_engine.prepare.background.sources import PreparationLog
 from sdm_engine.prepare.records.fields import Fields
 from sdm_engine.prepare.records.locating import locate_on
 from sdm_engine.prepare.records.species import read_records
@@ -49,9 +49,7 @@ class Outline(Options):
     )
 
 
-SETTINGS = (Fields, Outline)
-
-
+@takes(Fields, Outline)
 def study_area(
     occurrences: TableLike,
     *,
@@ -64,7 +62,6 @@ def study_area(
 
     Buffers and hulls are in EPSG:4326, cut at the antimeridian; polygons keep their CRS.
     """
-    check_known(settings, SETTINGS)
     fields, options = Fields.among(settings), Outline.among(settings)
     if options.method != "auto" and (options.method == "polygons") == (polygons is None):
         raise InputError(
@@ -96,7 +93,7 @@ def study_area(
 def _presences(table: Table, fields: Fields, crs: str | None, progress: Progress) -> Points:
     records = read_records(table, fields, progress)
     table = records.table if records.response is None else records.table.take(records.response > 0)
-    points, account = locate_on(table, fields, None), Account([*records.dropped])
+    points, account = locate_on(table, fields, None), PreparationLog([*records.dropped])
     if crs and not points.crs and points.located.any():
         raise InputError(
             f"The coordinates in {table.name} are not degrees and have no CRS; set their CRS."
@@ -105,7 +102,7 @@ def _presences(table: Table, fields: Fields, crs: str | None, progress: Progress
     if geodesy.in_degrees(points.crs):
         possible &= (np.abs(points.x) <= 360) & (np.abs(points.y) <= 90)
     account.drop("records", "missing or impossible coordinates", table.rows[~possible])
-    account.tell(progress)
+    account.send_to(progress)
     if not possible.any():
         raise InputError(f"{table.name} has no presence with coordinates; check the records.")
     return points.take(possible)

@@ -9,7 +9,7 @@ import numpy as np
 from sdm_engine.base import names
 from sdm_engine.base.arrays import Singles
 from sdm_engine.base.errors import InputError, listing
-from sdm_engine.base.options import Options, Value, check_known, option, threads_option
+from sdm_engine.base.options import Options, Value, option, takes, threads_option
 from sdm_engine.base.outputs import Outputs, PathLike
 from sdm_engine.base.progress import DEFAULT_PROGRESS, Progress
 from sdm_engine.climate.periods import dated
@@ -48,15 +48,13 @@ class Summary(Options):
     threads: int = threads_option()
 
 
-SETTINGS = (Summary, Units)
-
-
 class _Step(NamedTuple):
     variable: str
     month: int | None
     year: int
 
 
+@takes(Summary, Units)
 def summarise_years(
     series: Layers, output: PathLike, *, progress: Progress = DEFAULT_PROGRESS, **settings: Value
 ) -> list[str]:
@@ -64,7 +62,6 @@ def summarise_years(
 
     A cell needs data in every year, so that no mean is of other years than its neighbour's.
     """
-    check_known(settings, SETTINGS)
     options, given = Summary.among(settings), open_bands(series)
     statistics = list(dict.fromkeys(names.split_list(options.statistics.lower())))
     if not statistics or not set(statistics) <= set(_STATISTICS):

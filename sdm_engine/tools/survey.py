@@ -8,7 +8,7 @@ import numpy as np
 from sdm_engine.base import seeds
 from sdm_engine.base.arrays import Singles
 from sdm_engine.base.errors import InputError
-from sdm_engine.base.options import Options, Value, check_known, option
+from sdm_engine.base.options import Options, Value, option, takes
 from sdm_engine.base.outputs import Outputs, PathLike
 from sdm_engine.base.progress import DEFAULT_PROGRESS, Progress
 from sdm_engine.data.delimited import TableLike, as_table
@@ -32,7 +32,7 @@ from sdm_engine.raster.grid import Tile
 from sdm_engine.raster.inputs import Layers, paths_of
 from sdm_engine.raster.stack import Stack, open_bands
 from sdm_engine.raster.writer import Content
-from sdm_engine.tools.background import Running
+from sdm_engine.tools.background import SeedAndThreads
 
 GAPS = "environmental distance"
 MOST_SITES = 1_000_000_000
@@ -41,12 +41,12 @@ _PER_DEGREE_OF_FREEDOM = 10
 
 
 @dataclass(frozen=True)
-class Surveying(Running):
+class SurveyOptions(SeedAndThreads):
     categorical: str = categorical_option()
 
 
 @dataclass(frozen=True)
-class Design(Options):
+class SurveySize(Options):
     sites: int = option(100, "New sites", "How many to choose.", low=1, high=100_000)
     strata: int = strata_option()
 
@@ -82,10 +82,6 @@ class Precision(Options):
     )
 
 
-DESIGN_SETTINGS = (Fields, Design, Surveying)
-GAP_SETTINGS = (Fields, Surveying)
-
-
 @dataclass(frozen=True)
 class SampleSize:
     """`sites` meets both needs; `more_sites` is what a pilot leaves to do."""
@@ -102,7 +98,7 @@ class _Inputs:
     visited: Table | None
     region: Region
     fields: Fields
-    options: Surveying
+    options: SurveyOptions
 
     @classmethod
     def of(
@@ -112,7 +108,7 @@ class _Inputs:
         area: AreaLike | None,
         settings: dict[str, Value],
     ) -> "_Inputs":
-        fields, options = Fields.among(settings), Surveying.among(settings)
+        fields, options = Fields.among(settings), SurveyOptions.among(settings)
         table = None if visited is None else as_table(visited, "the surveyed sites")
         region = Region(None if area is None else as_study_area(area, fields.crs))
         return cls(open_bands(predictors), table, region, fields, options)
@@ -139,6 +135,7 @@ class _Inputs:
         return stack, pool, sites
 
 
+@takes(Fields, SurveySize, SurveyOptions)
 def survey_design(
     predictors: Layers,
     *,
@@ -152,8 +149,10 @@ def survey_design(
 
     Each has its `priority`, its `stratum`, and that stratum's `area_share`. `output` is a CSV file.
     """
-    check_known(settings, DESIGN_SETTINGS)
-    design, inputs = Design.among(settings), _Inputs.of(predictors, existing, study_area, settings)
+    design, inputs = (
+        SurveySize.among(settings),
+        _Inputs.of(predictors, existing, study_area, settings),
+    )
     with Outputs(inputs.paths) as outputs:
         path = staged_csv(outputs, output)
         stack, pool, sites = inputs.read(max(POOL_CELLS, 10 * design.sites), progress.part(0, 0.9))
@@ -190,6 +189,7 @@ def survey_design(
     return table
 
 
+@takes(Fields, SurveyOptions)
 def survey_gaps(
     sites: TableLike,
     predictors: Layers,
@@ -207,7 +207,6 @@ def survey_gaps(
     """
     from scipy.spatial import KDTree
 
-    check_known(settings, GAP_SETTINGS)
     inputs = _Inputs.of(predictors, sites, study_area, settings)
     with Outputs(inputs.paths) as outputs:
         targets = {GAPS: output} | ({NOVELTY: novelty} if novelty else {})
@@ -239,9 +238,9 @@ def survey_gaps(
     return float(beyond / whole)
 
 
+@takes(Precision)
 def sample_size(*, progress: Progress = DEFAULT_PROGRESS, **settings: Value) -> SampleSize:
     """The independent sites that a target standard error needs. Four times as many halve it."""
-    check_known(settings, [Precision])
     options = Precision.among(settings)
     if bool(options.pilot_se) != bool(options.pilot_sites):
         raise InputError(

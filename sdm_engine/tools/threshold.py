@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from sdm_engine.base.errors import InputError
-from sdm_engine.base.options import Value, check_known
+from sdm_engine.base.options import Value, takes
 from sdm_engine.base.outputs import Outputs, PathLike
 from sdm_engine.base.progress import DEFAULT_PROGRESS, Progress
 from sdm_engine.evaluation.thresholds import RULES, Thresholding, choose_threshold
@@ -19,9 +19,8 @@ from sdm_engine.raster.inputs import paths_of
 from sdm_engine.raster.stack import stack_of
 from sdm_engine.raster.writer import Content
 
-SETTINGS = (Thresholding,)
 
-
+@takes(Thresholding)
 def threshold(
     model: ModelLike,
     suitability: LayerLike | None = None,
@@ -32,7 +31,6 @@ def threshold(
     **settings: Value,
 ) -> float:
     """The threshold by one rule. `output` is the binary map, `output_model` a copy that uses it."""
-    check_known(settings, SETTINGS)
     options, fitted = Thresholding.among(settings), as_model(model)
     if options.rule == "fixed" and not fitted.sample.has_range:
         cut = float(np.float32(options.value))

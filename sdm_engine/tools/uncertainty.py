@@ -9,14 +9,14 @@ import numpy as np
 from sdm_engine.base import names
 from sdm_engine.base.arrays import Floats, Singles
 from sdm_engine.base.errors import InputError
-from sdm_engine.base.options import Options, Value, check_known, option
+from sdm_engine.base.options import Options, Value, option, takes
 from sdm_engine.base.outputs import Outputs, PathLike
 from sdm_engine.base.progress import DEFAULT_PROGRESS, Progress
 from sdm_engine.data.delimited import TableLike, as_table
 from sdm_engine.maps import uncertainty as maps
 from sdm_engine.maps.files import write_maps
-from sdm_engine.maps.presence import Cuts, measured_stack
-from sdm_engine.maps.uncertainty import Partition, Quantiles, overall_shares
+from sdm_engine.maps.presence import MapThresholds, measured_stack
+from sdm_engine.maps.uncertainty import Quantiles, VariancePartition, overall_shares
 from sdm_engine.projection.projector import UNCERTAINTY
 from sdm_engine.raster import tags
 from sdm_engine.raster.band import Band
@@ -42,6 +42,7 @@ class Refugia(Options):
     )
 
 
+@takes(Quantiles)
 def uncertainty(
     layers: Layers,
     output: PathLike,
@@ -57,10 +58,9 @@ def uncertainty(
     `design` has a row for each band, in order, and a column for each source. Without it, the
     sources come from the maps' tags and names.
     """
-    check_known(settings, [Quantiles])
     options, bands = Quantiles.among(settings), open_bands(layers)
     check_one_period(bands)
-    stack, partition = stack_of(bands, progress), Partition(_levels(bands, design))
+    stack, partition = stack_of(bands, progress), VariancePartition(_levels(bands, design))
     if partition.holes:
         progress.warn(partition.holes)
 
@@ -114,6 +114,7 @@ def _levels(bands: Sequence[Band], design: TableLike | None) -> dict[str, list[s
     }
 
 
+@takes(Refugia)
 def agreement(
     current: Layers,
     futures: Layers,
@@ -128,7 +129,6 @@ def agreement(
 
     `current` is one map, or one for each future.
     """
-    check_known(settings, [Refugia])
     least, before, after = (
         Refugia.among(settings).refugia_share,
         open_bands(current),
@@ -140,7 +140,10 @@ def agreement(
             "for each."
         )
     distinct = list(dict.fromkeys(before))
-    places, cuts = [distinct.index(band) for band in before], Cuts([*distinct, *after], threshold)
+    places, cuts = (
+        [distinct.index(band) for band in before],
+        MapThresholds([*distinct, *after], threshold),
+    )
     stack = measured_stack(cuts.bands, (), progress)
 
     def work(tile: Tile, values: Singles) -> tuple[dict[str, Singles], float]:

@@ -17,7 +17,7 @@ _REVISIT_SHARE = 0.15
 _YEARLY_GROWTH_OF_RECORDING = 1.07
 
 
-class Places:
+class CandidateSites:
     """Points spread evenly by area, which pick up the layers' values as the tiles go by.
 
     Records and sites are drawn from these, so no whole layer is ever in memory.

@@ -20,7 +20,7 @@ from qgis.PyQt.QtWidgets import (
 from sdm_engine import inspect_inputs
 from sdm_engine.base.errors import listing
 from sdm_engine.raster.stack import open_bands
-from sdm_engine.tools.inspection import Inventory, species_in
+from sdm_engine.tools.inspection import InputSummary, species_in
 
 from .. import dependencies
 from ..call import Call
@@ -72,7 +72,7 @@ class Guide(QWidget):
         super().__init__()
         self._iface = iface
         self._missing = dependencies.missing()
-        self._found: Inventory | None = None
+        self._found: InputSummary | None = None
         self._check: jobs.Job | None = None
         self._job: jobs.Job | None = None
         self._stretch = 0.0, 1.0

@@ -11,7 +11,7 @@ from qgis.PyQt.QtCore import QUrl
 from sdm_engine.base.errors import listing
 from sdm_engine.models.assessment import band
 from sdm_engine.tools.explore import Driver, Place
-from sdm_engine.tools.inspection import Inventory
+from sdm_engine.tools.inspection import InputSummary
 
 from ..translation import tr
 
@@ -46,7 +46,7 @@ def links(targets: dict[str, Path | str]) -> str:
     return f'<p style="margin:0 0 4px 0">{" · ".join(anchors)}</p>'
 
 
-def inventory(found: Inventory) -> str:
+def inventory(found: InputSummary) -> str:
     training, sample = found.training, found.training.sample
     others = len(sample) - sample.n_presences
     kept = (

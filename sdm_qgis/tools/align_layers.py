@@ -1,6 +1,7 @@
 """`sdm:alignlayers`."""
 
-from sdm_engine.tools.align_layers import SETTINGS, align_layers
+import sdm_engine as sdm
+from sdm_engine.tools.align_layers import align_layers
 
 from .. import parameters
 from ..call import Call
@@ -28,7 +29,7 @@ class AlignLayers(SdmTool):
         add(parameters.raster_input("MASK", "Mask raster", help, optional=True))
         help = "The grid is cropped to them, and cells with their centres outside are left out."
         add(parameters.table_input("POLYGONS", "Mask polygons", help, optional=True))
-        self.add_options(*SETTINGS)
+        self.add_options(*sdm.options_of(sdm.align_layers))
         add(parameters.raster_output("OUTPUT", "Aligned layers", "A band for each variable."))
         self.add_numbers(CELLS="Cells with data")
 
@@ -40,6 +41,6 @@ class AlignLayers(SdmTool):
             mask=call.raster("MASK"),
             polygons=call.table("POLYGONS"),
             progress=call.progress,
-            **call.settings(SETTINGS),
+            **call.settings(sdm.options_of(sdm.align_layers)),
         )
         return {"CELLS": cells}

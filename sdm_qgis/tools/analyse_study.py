@@ -7,7 +7,8 @@ from qgis.core import (
     QgsProcessingParameterMultipleLayers,
 )
 
-from sdm_engine.study.analyses.run import SETTINGS, analyse_study
+import sdm_engine as sdm
+from sdm_engine.study.analysis import analyse_study
 
 from .. import parameters
 from ..call import Call
@@ -36,7 +37,7 @@ class AnalyseStudy(SdmTool):
             "TABLES", "Tables from elsewhere", Qgis.ProcessingSourceType.File, optional=True
         )
         add(parameters.described(files, "Each is recognised by its name or its columns."))
-        self.add_options(*SETTINGS)
+        self.add_options(*sdm.options_of(sdm.analyse_study))
         output = QgsProcessingParameterFolderDestination("OUTPUT", "Output folder")
         add(parameters.described(output, "A CSV for each table and figure; see analyses.csv."))
         add(parameters.described(parameters.report_output(), "Every table and figure."))
@@ -49,6 +50,6 @@ class AnalyseStudy(SdmTool):
             call.required_output("OUTPUT"),
             report=call.output("REPORT"),
             progress=call.progress,
-            **call.settings(SETTINGS),
+            **call.settings(sdm.options_of(sdm.analyse_study)),
         )
         return {"LEFT_OUT": len(done.left_out)}

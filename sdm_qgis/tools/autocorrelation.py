@@ -4,7 +4,8 @@ from typing import ClassVar
 
 from qgis.core import QgsProcessingParameterField
 
-from sdm_engine.tools.autocorrelation import PLACE_FIELDS, SETTINGS, Lags, autocorrelation
+import sdm_engine as sdm
+from sdm_engine.tools.autocorrelation import PLACE_FIELDS, Lags, autocorrelation
 
 from .. import marks, parameters
 from ..call import Call
@@ -60,7 +61,7 @@ class Autocorrelation(SdmTool):
             field=call.text("FIELD"),
             report=call.output("REPORT"),
             progress=call.progress,
-            **call.settings(SETTINGS),
+            **call.settings(sdm.options_of(sdm.autocorrelation)),
         )
         test, plain = found.structure.row_standardised, found.structure.plain
         return {

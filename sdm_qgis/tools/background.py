@@ -12,12 +12,11 @@ from qgis.core import (
 )
 from qgis.PyQt.QtCore import QMetaType
 
-from sdm_engine.prepare.background.options import Drawing
+import sdm_engine as sdm
+from sdm_engine.prepare.background.options import BackgroundOptions
 from sdm_engine.prepare.region import study_area as areas
-from sdm_engine.tools.background import SETTINGS, Running, background
-from sdm_engine.tools.bias_surface import SETTINGS as BIAS_SETTINGS
+from sdm_engine.tools.background import SeedAndThreads, background
 from sdm_engine.tools.bias_surface import Smoothing, bias_surface
-from sdm_engine.tools.study_area import SETTINGS as AREA_SETTINGS
 from sdm_engine.tools.study_area import Outline, study_area
 
 from .. import marks, parameters
@@ -68,7 +67,7 @@ class StudyArea(SdmTool):
     def execute(self, call: Call) -> Results:
         table, polygons = call.source("OCCURRENCES").table, call.table("POLYGONS")
         sink = _AreaSink(self, call.parameters, "OUTPUT", call.context, call.outputs, call.progress)
-        settings = call.settings(AREA_SETTINGS)
+        settings = call.settings(sdm.options_of(sdm.study_area))
         area = study_area(table, polygons=polygons, progress=call.progress, **settings)
         return {"OUTPUT": sink.write_area(area), "AREA_KM2": area.area_km2}
 
@@ -99,7 +98,7 @@ class Background(SdmTool):
             *parameters.background_inputs(),
         ):
             add(parameter)
-        self.add_options(Drawing, Running)
+        self.add_options(BackgroundOptions, SeedAndThreads)
         for name in ("BACKGROUND_POINTS", "BACKGROUND_STRATEGY", "DRAWS"):
             parameter = self.parameterDefinition(name)
             parameter.setFlags(parameter.flags() & ~Qgis.ProcessingParameterFlag.Advanced)
@@ -118,7 +117,7 @@ class Background(SdmTool):
             bias=bias,
             target_group=group,
             progress=call.progress,
-            **call.settings(SETTINGS),
+            **call.settings(sdm.options_of(sdm.background)),
         )
         return {"OUTPUT": sink.write_columns(found.columns, found.points), "POINTS": len(found)}
 
@@ -151,6 +150,6 @@ class BiasSurface(SdmTool):
             call.rasters("PREDICTORS"),
             call.required_output("OUTPUT"),
             progress=call.progress,
-            **call.settings(BIAS_SETTINGS),
+            **call.settings(sdm.options_of(sdm.bias_surface)),
         )
         return {"BANDWIDTH": bandwidth}

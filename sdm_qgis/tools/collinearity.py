@@ -2,7 +2,8 @@
 
 from qgis.core import QgsProcessingOutputString, QgsProcessingParameterField
 
-from sdm_engine.tools.collinearity import SETTINGS, collinearity
+import sdm_engine as sdm
+from sdm_engine.tools.collinearity import collinearity
 
 from .. import parameters
 from ..call import Call
@@ -36,7 +37,7 @@ class Collinearity(SdmTool):
         add(parameters.described(fields, "Columns of the table."))
         help = "Another period, to give the same variables or axes."
         add(parameters.rasters_input("SCENARIO", "Scenario layers", help, optional=True))
-        self.add_options(*SETTINGS)
+        self.add_options(*sdm.options_of(sdm.collinearity))
         add(
             parameters.table_output(
                 "OUTPUT", "Correlated variables", "Each with its variance inflation."
@@ -62,7 +63,7 @@ class Collinearity(SdmTool):
             layers=call.output("LAYERS"),
             scenario_layers=call.output("SCENARIO_LAYERS"),
             progress=call.progress,
-            **call.settings(SETTINGS),
+            **call.settings(sdm.options_of(sdm.collinearity)),
         )
         kept = [
             name

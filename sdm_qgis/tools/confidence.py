@@ -4,12 +4,12 @@ from collections.abc import Callable, Mapping
 from contextlib import suppress
 from typing import Any, ClassVar
 
+import sdm_engine as sdm
 from sdm_engine import InputError
 from sdm_engine.base.options import Options
 from sdm_engine.prepare.records.fields import Fields
 from sdm_engine.prepare.records.locating import locate
-from sdm_engine.tools.confidence import ROW_SETTINGS, SETTINGS, confidence, confidence_at
-from sdm_engine.tools.sensitivity import SETTINGS as SENSITIVITY_SETTINGS
+from sdm_engine.tools.confidence import confidence, confidence_at
 from sdm_engine.tools.sensitivity import sensitivity
 
 from .. import marks, parameters
@@ -69,7 +69,7 @@ class Confidence(_Maps):
     NAME = "confidence"
     TITLE = "Confidence and decision maps"
     RARE = "METHOD", "THRESHOLD"
-    SETTINGS = SETTINGS
+    SETTINGS = sdm.options_of(sdm.confidence)
     MAPS: ClassVar = {
         "OUTPUT": (
             "Confidence in suitability",
@@ -105,7 +105,7 @@ class Sensitivity(_Maps):
     NAME = "sensitivity"
     TITLE = "Sensitivity to errors in the predictors"
     REQUIRED = ("ERRORS",)
-    SETTINGS = SENSITIVITY_SETTINGS
+    SETTINGS = sdm.options_of(sdm.sensitivity)
     MAPS: ClassVar = {
         "OUTPUT": ("Spread under errors", "Of each cell's score under the errors.", False),
         "CHANCE": ("Chance of changing class", "That a cell crosses the threshold.", True),
@@ -148,13 +148,17 @@ class ConfidenceAtPoints(SdmTool):
         )
         for parameter in inputs:
             self.addParameter(parameter)
-        self.add_options(*SETTINGS)
+        self.add_options(*sdm.options_of(sdm.confidence))
         self.addParameter(
             parameters.table_output("OUTPUT", "Confidence at points", "The same rows, extended.")
         )
 
     def execute(self, call: Call) -> Results:
-        source, settings, points = call.source("INPUT"), call.settings(ROW_SETTINGS), None
+        source, settings, points = (
+            call.source("INPUT"),
+            call.settings(sdm.options_of(sdm.confidence_at)),
+            None,
+        )
         inputs = call.file("MODEL"), source.table, call.rasters("PREDICTORS")
         sink = call.sink("OUTPUT")
         added = confidence_at(

@@ -9,8 +9,7 @@ from qgis.core import (
     QgsProcessingParameterFolderDestination,
 )
 
-import sdm_engine
-from sdm_engine.tools.create_example import SETTINGS
+import sdm_engine as sdm
 
 from .. import marks, parameters
 from ..call import Call
@@ -42,7 +41,7 @@ class CreateExample(SdmTool):
     RARE = "COLUMNS", "ROWS", "SPECIES", "RECORDS", "SITES", "GCMS"
 
     def initAlgorithm(self, config: dict | None = None) -> None:
-        self.add_options(*SETTINGS)
+        self.add_options(*sdm.options_of(sdm.create_example))
         load = QgsProcessingParameterBoolean("LOAD", "Open the records and today's layers", True)
         self.addParameter(parameters.described(load, "The futures stay in the folder."))
         folder = QgsProcessingParameterFolderDestination("OUTPUT", "Example folder")
@@ -58,7 +57,9 @@ class CreateExample(SdmTool):
 
     def execute(self, call: Call) -> Results:
         folder = call.required_output("OUTPUT")
-        files = sdm_engine.create_example(folder, progress=call.progress, **call.settings(SETTINGS))
+        files = sdm.create_example(
+            folder, progress=call.progress, **call.settings(sdm.options_of(sdm.create_example))
+        )
         load, group = call.flag("LOAD"), tr("Example data")
         for name in _MAPS:
             call.add_map(getattr(files, name.lower()), tr(_MAPS[name]), load=load, group=group)

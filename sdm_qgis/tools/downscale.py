@@ -1,6 +1,7 @@
 """`sdm:downscale`."""
 
-from sdm_engine.tools.downscale import SETTINGS, downscale
+import sdm_engine as sdm
+from sdm_engine.tools.downscale import downscale
 
 from .. import parameters
 from ..call import Call
@@ -25,7 +26,7 @@ class Downscale(SdmTool):
         help = "The same climate model as the scenario, in the period of the fine baseline."
         add(parameters.rasters_input("COARSE_BASELINE", "Coarse baseline", help))
         add(parameters.rasters_input("SCENARIO", "Coarse scenario", "A future or past period."))
-        self.add_options(*SETTINGS)
+        self.add_options(*sdm.options_of(sdm.downscale))
         add(parameters.raster_output("OUTPUT", "Downscaled scenario", "A band for each variable."))
 
     def execute(self, call: Call) -> Results:
@@ -35,6 +36,6 @@ class Downscale(SdmTool):
             call.rasters("SCENARIO"),
             call.required_output("OUTPUT"),
             progress=call.progress,
-            **call.settings(SETTINGS),
+            **call.settings(sdm.options_of(sdm.downscale)),
         )
         return {}

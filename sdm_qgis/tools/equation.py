@@ -4,8 +4,9 @@ from typing import Any
 
 from qgis.core import QgsProcessingParameterString
 
+import sdm_engine as sdm
 from sdm_engine import Model
-from sdm_engine.tools.equation import SETTINGS, equation
+from sdm_engine.tools.equation import equation
 
 from .. import parameters
 from ..call import Call
@@ -25,7 +26,7 @@ class Equation(GivenModelTool):
 
     NAME = "equation"
     TITLE = "Map a published equation"
-    SETTINGS = SETTINGS
+    SETTINGS = sdm.options_of(sdm.equation)
 
     def add_inputs(self) -> None:
         text = QgsProcessingParameterString("EQUATION", "Equation", multiLine=True)

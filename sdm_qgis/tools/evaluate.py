@@ -1,8 +1,7 @@
 """`sdm:evaluate`."""
 
-import sdm_engine
+import sdm_engine as sdm
 from sdm_engine.models.assessment import score_table
-from sdm_engine.tools.evaluate import SETTINGS
 
 from .. import parameters
 from ..call import Call
@@ -31,7 +30,7 @@ class Evaluate(SdmTool):
         add(parameters.rasters_input("PREDICTORS", "Predictor layers", help, optional=True))
         for parameter in parameters.field_parameters("OCCURRENCES", *parameters.RECORD_FIELDS):
             add(parameter)
-        self.add_options(*SETTINGS, without=["static", "response_type"])
+        self.add_options(*sdm.options_of(sdm.evaluate), without=["static", "response_type"])
         add(parameters.table_output("OUTPUT", "Scores", "A row for the model and for each member."))
         add(parameters.report_output())
         self.add_numbers(AUC="AUC", TSS="TSS", KAPPA="Kappa", **parameters.QUANTITY_SCORES)
@@ -39,8 +38,11 @@ class Evaluate(SdmTool):
     def execute(self, call: Call) -> Results:
         inputs = call.file("MODEL"), call.table("OCCURRENCES"), call.rasters("PREDICTORS")
         sink = call.sink("OUTPUT")
-        assessments = sdm_engine.evaluate(
-            *inputs, report=call.output("REPORT"), progress=call.progress, **call.settings(SETTINGS)
+        assessments = sdm.evaluate(
+            *inputs,
+            report=call.output("REPORT"),
+            progress=call.progress,
+            **call.settings(sdm.options_of(sdm.evaluate)),
         )
         scores, table = assessments[0].overall, sink.write_columns(score_table(assessments))
         results = {"OUTPUT": table, "AUC": scores.auc, "TSS": scores.tss, "KAPPA": scores.kappa}

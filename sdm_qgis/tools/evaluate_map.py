@@ -1,7 +1,8 @@
 """`sdm:evaluatemap`."""
 
+import sdm_engine as sdm
 from sdm_engine.models.assessment import score_table
-from sdm_engine.tools.evaluate_map import SETTINGS, evaluate_map
+from sdm_engine.tools.evaluate_map import evaluate_map
 
 from .. import parameters
 from ..call import Call
@@ -28,7 +29,7 @@ class EvaluateMap(SdmTool):
             add(parameter)
         help = "By default the map's own, or else one that is chosen without the rows that it cuts."
         add(parameters.optional_number("THRESHOLD", "Threshold", help))
-        self.add_options(*SETTINGS)
+        self.add_options(*sdm.options_of(sdm.evaluate_map))
         add(parameters.table_output("OUTPUT", "Scores", "One row of metrics."))
         add(parameters.described(parameters.report_output(), "The scores and their figures."))
         self.add_numbers(AUC="AUC", TSS="TSS", KAPPA="Kappa", BOYCE="Boyce index")
@@ -41,7 +42,7 @@ class EvaluateMap(SdmTool):
             threshold=call.number("THRESHOLD"),
             report=call.output("REPORT"),
             progress=call.progress,
-            **call.settings(SETTINGS),
+            **call.settings(sdm.options_of(sdm.evaluate_map)),
         )
         numbers = {
             name: getattr(found.overall, name.lower()) for name in ("AUC", "TSS", "KAPPA", "BOYCE")

@@ -3,6 +3,7 @@
 from contextlib import suppress
 from typing import ClassVar
 
+import sdm_engine as sdm
 from sdm_engine import InputError
 from sdm_engine.prepare.records.fields import Fields
 from sdm_engine.prepare.records.locating import locate
@@ -32,7 +33,7 @@ class Explain(SdmTool):
     def initAlgorithm(self, config: dict | None = None) -> None:
         add = self.addParameter
         add(parameters.model_input())
-        self.add_options(*explain.SETTINGS)
+        self.add_options(*sdm.options_of(sdm.explain))
         add(
             parameters.table_output("OUTPUT", "Importance of variables", "A row for each variable.")
         )
@@ -47,7 +48,7 @@ class Explain(SdmTool):
             model,
             report=call.output("REPORT"),
             progress=call.progress,
-            **call.settings(explain.SETTINGS),
+            **call.settings(sdm.options_of(sdm.explain)),
         )
         results = (
             {"CURVES": curves.write_columns(response_table(found.responses))} if curves else {}
@@ -70,7 +71,7 @@ class LimitingFactor(SdmTool):
         add = self.addParameter
         add(parameters.model_input())
         add(parameters.rasters_input("PREDICTORS", "Predictor layers", "Of any one period."))
-        self.add_options(*drivers.LIMITING_SETTINGS)
+        self.add_options(*sdm.options_of(sdm.limiting_factor))
         add(parameters.baseline_input())
         add(parameters.raster_output("OUTPUT", "Limiting variable", "A class for each variable."))
         help = "How much the score would rise without that limit."
@@ -84,7 +85,7 @@ class LimitingFactor(SdmTool):
             rise=call.output("RISE"),
             baseline=call.rasters("BASELINE"),
             progress=call.progress,
-            **call.settings(drivers.LIMITING_SETTINGS),
+            **call.settings(sdm.options_of(sdm.limiting_factor)),
         )
         return {}
 
@@ -109,12 +110,12 @@ class Contributions(SdmTool):
         add(parameters.rasters_input("PREDICTORS", "Predictor layers", help, optional=True))
         for parameter in parameters.field_parameters("INPUT", "x_field", "y_field", "crs"):
             add(parameter)
-        self.add_options(*drivers.CONTRIBUTION_SETTINGS, without=Fields.settings())
+        self.add_options(*sdm.options_of(sdm.contributions), without=Fields.settings())
         add(parameters.baseline_input())
         add(parameters.table_output("OUTPUT", "Contributions", "The same rows, with new fields."))
 
     def execute(self, call: Call) -> Results:
-        settings, source = call.settings(drivers.CONTRIBUTION_SETTINGS), call.source("INPUT")
+        settings, source = call.settings(sdm.options_of(sdm.contributions)), call.source("INPUT")
         inputs = call.file("MODEL"), source.table, call.rasters("PREDICTORS")
         sink, points = call.sink("OUTPUT"), None
         added = drivers.contributions(

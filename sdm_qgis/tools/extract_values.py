@@ -2,9 +2,10 @@
 
 from qgis.core import QgsProcessingParameterField
 
+import sdm_engine as sdm
 from sdm_engine.prepare.records.fields import Fields
 from sdm_engine.prepare.records.locating import locate
-from sdm_engine.tools.extract_values import SETTINGS, Extracting, extract_values
+from sdm_engine.tools.extract_values import ExtractOptions, extract_values
 
 from .. import parameters
 from ..call import Call
@@ -27,12 +28,12 @@ class ExtractValues(SdmTool):
         add = self.addParameter
         add(parameters.table_input("INPUT", "Points or table", "The places to look up."))
         add(parameters.rasters_input("PREDICTORS", "Layers", "Each is read on its own grid."))
-        setting = Extracting.settings()["date_field"]
+        setting = ExtractOptions.settings()["date_field"]
         field = QgsProcessingParameterField(
             "DATE_FIELD", setting.label, None, "INPUT", optional=True
         )
         add(parameters.described(field, setting.help))
-        self.add_options(Extracting)
+        self.add_options(ExtractOptions)
         for parameter in parameters.field_parameters("INPUT", "x_field", "y_field", "crs"):
             add(parameter)
         add(
@@ -42,7 +43,7 @@ class ExtractValues(SdmTool):
         )
 
     def execute(self, call: Call) -> Results:
-        source, settings = call.source("INPUT"), call.settings(SETTINGS)
+        source, settings = call.source("INPUT"), call.settings(sdm.options_of(sdm.extract_values))
         layers, sink = call.rasters("PREDICTORS"), call.sink("OUTPUT")
         values = extract_values(source.table, layers, progress=call.progress, **settings)
         points = locate(source.table, Fields.among(settings))

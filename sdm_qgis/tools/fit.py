@@ -4,13 +4,12 @@ import inspect
 
 from qgis.core import QgsProcessingParameterEnum, QgsProcessingParameterField
 
-import sdm_engine
+import sdm_engine as sdm
 from sdm_engine.algorithms.common.algorithm import Algorithm
 from sdm_engine.base import names
 from sdm_engine.data.sample import CONTINUOUS, PRESENCE
 from sdm_engine.maps.consensus import Consensus
-from sdm_engine.prepare.folds.designs import Folding
-from sdm_engine.tools.fit import SETTINGS
+from sdm_engine.prepare.folds.designs import FoldOptions
 
 from .. import parameters
 from ..call import Call
@@ -68,12 +67,12 @@ class _Fit(SdmTool):
         add(columns_input("PREDICTOR_FIELDS", "Predictor fields, instead of layers", help))
         for parameter in parameters.field_parameters("OCCURRENCES"):
             add(parameter)
-        setting = Folding.settings()["fold_field"]
+        setting = FoldOptions.settings()["fold_field"]
         field = QgsProcessingParameterField(
             "FOLD_FIELD", setting.label, None, "OCCURRENCES", optional=True
         )
         add(parameters.described(field, setting.help, advanced=True))
-        self.add_options(*(kind for kind in SETTINGS if kind is not Consensus))
+        self.add_options(*(kind for kind in sdm.options_of(sdm.fit) if kind is not Consensus))
         self.add_method_parameters()
         help = "Your own, instead of random cells. Several draws are pooled."
         add(parameters.table_input("BACKGROUND", "Background points", help, optional=True))
@@ -91,9 +90,9 @@ class _Fit(SdmTool):
 
     def execute(self, call: Call) -> Results:
         if call.given("OCCURRENCES") == call.given("PRESENCE_RASTER"):
-            raise sdm_engine.InputError("Give either occurrences or a presence raster.")
+            raise sdm.InputError("Give either occurrences or a presence raster.")
         table = call.table("OCCURRENCES")
-        model = sdm_engine.fit(
+        model = sdm.fit(
             call.required_raster("PRESENCE_RASTER") if table is None else table,
             call.rasters("PREDICTORS"),
             self.algorithms(call),
@@ -105,7 +104,7 @@ class _Fit(SdmTool):
             output=call.required_output("OUTPUT"),
             report=call.output("REPORT"),
             progress=call.progress,
-            **call.settings(SETTINGS),
+            **call.settings(sdm.options_of(sdm.fit)),
         )
         return {
             "AUC": model.metrics.auc,
@@ -134,12 +133,12 @@ class FitEnsemble(_Fit):
         choice = QgsProcessingParameterEnum(
             "ALGORITHMS",
             "Algorithms, if not the recommended ones",
-            list(sdm_engine.ALGORITHMS),
+            list(sdm.ALGORITHMS),
             allowMultiple=True,
             optional=True,
             usesStaticStrings=True,
         )
-        titles = "; ".join(f"{name}: {kind.title}" for name, kind in sdm_engine.ALGORITHMS.items())
+        titles = "; ".join(f"{name}: {kind.title}" for name, kind in sdm.ALGORITHMS.items())
         help = f"Leave it empty for the members that suit your data. Or choose among {titles}."
         self.addParameter(parameters.described(choice, help))
         self.add_options(Consensus)

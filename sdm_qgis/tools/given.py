@@ -4,7 +4,7 @@ from typing import Any
 
 from qgis.core import QgsProcessingParameterFile
 
-import sdm_engine
+import sdm_engine as sdm
 from sdm_engine.base.options import Options
 from sdm_engine.models.model_file import write_model
 from sdm_engine.scenarios.matching import Matching
@@ -27,7 +27,7 @@ class GivenModelTool(SdmTool):
     def add_inputs(self) -> None:
         """Inputs that come before the settings."""
 
-    def model(self, call: Call, settings: dict[str, Any]) -> sdm_engine.Model:
+    def model(self, call: Call, settings: dict[str, Any]) -> sdm.Model:
         raise NotImplementedError
 
     def initAlgorithm(self, config: dict | None = None) -> None:
@@ -56,7 +56,7 @@ class GivenModelTool(SdmTool):
         write_model(model, call.outputs.stage(call.required_output("OUTPUT")))
         if layers and call.given("MAP"):
             path, matching = call.required_output("MAP"), call.settings([Matching])
-            sdm_engine.project(model, layers, path, progress=call.progress, **matching)
+            sdm.project(model, layers, path, progress=call.progress, **matching)
         elif call.given("MAP"):
             call.progress.log("No predictor layers were given, so no map is written.")
         return {}
@@ -70,15 +70,15 @@ class ImportMaxent(GivenModelTool):
 
     NAME = "importmaxent"
     TITLE = "Import a Maxent model (.lambdas)"
-    SETTINGS = given.IMPORT_SETTINGS
+    SETTINGS = sdm.options_of(sdm.import_maxent)
 
     def add_inputs(self) -> None:
         kinds = "Maxent models (*.lambdas);;All files (*.*)"
         file = QgsProcessingParameterFile("INPUT", "Lambdas file", fileFilter=kinds)
         self.addParameter(parameters.described(file, "From Maxent's output folder."))
 
-    def model(self, call: Call, settings: dict[str, Any]) -> sdm_engine.Model:
-        return sdm_engine.import_maxent(call.file("INPUT"), **settings)
+    def model(self, call: Call, settings: dict[str, Any]) -> sdm.Model:
+        return sdm.import_maxent(call.file("INPUT"), **settings)
 
 
 class Climex(GivenModelTool):
@@ -90,12 +90,12 @@ class Climex(GivenModelTool):
 
     NAME = "climex"
     TITLE = "Ecoclimatic index (CLIMEX-style)"
-    SETTINGS = given.CLIMEX_SETTINGS
+    SETTINGS = sdm.options_of(sdm.climex)
     LAYERS_HELP = _MONTHLY
     THRESHOLD_HELP = "By default 0.01."
 
-    def model(self, call: Call, settings: dict[str, Any]) -> sdm_engine.Model:
-        return sdm_engine.climex(**settings)
+    def model(self, call: Call, settings: dict[str, Any]) -> sdm.Model:
+        return sdm.climex(**settings)
 
 
 class Stash(GivenModelTool):
@@ -106,12 +106,12 @@ class Stash(GivenModelTool):
 
     NAME = "stash"
     TITLE = "Bioclimatic limits (STASH-style)"
-    SETTINGS = given.STASH_SETTINGS
+    SETTINGS = sdm.options_of(sdm.stash)
     LAYERS_HELP = _MONTHLY
     THRESHOLD_HELP = "By default 0.01."
 
-    def model(self, call: Call, settings: dict[str, Any]) -> sdm_engine.Model:
-        return sdm_engine.stash(**settings)
+    def model(self, call: Call, settings: dict[str, Any]) -> sdm.Model:
+        return sdm.stash(**settings)
 
 
 class MatchClimates(GivenModelTool):
@@ -122,7 +122,7 @@ class MatchClimates(GivenModelTool):
 
     NAME = "matchclimates"
     TITLE = "Match climates (CLIMEX-style)"
-    SETTINGS = given.MATCH_SETTINGS
+    SETTINGS = sdm.options_of(sdm.match_climates)
     LAYERS_HELP = _MONTHLY
     THRESHOLD_HELP = "By default 0.7."
 
@@ -132,9 +132,9 @@ class MatchClimates(GivenModelTool):
         for parameter in parameters.field_parameters("OCCURRENCES", *parameters.RECORD_FIELDS):
             self.addParameter(parameter)
 
-    def model(self, call: Call, settings: dict[str, Any]) -> sdm_engine.Model:
+    def model(self, call: Call, settings: dict[str, Any]) -> sdm.Model:
         homes, layers = call.source("OCCURRENCES").table, call.rasters("PREDICTORS")
-        return sdm_engine.match_climates(homes, layers, progress=call.progress, **settings)
+        return sdm.match_climates(homes, layers, progress=call.progress, **settings)
 
 
 class Florida(GivenModelTool):
@@ -145,7 +145,7 @@ class Florida(GivenModelTool):
 
     NAME = "florida"
     TITLE = "Physiological box (Florida Model)"
-    SETTINGS = given.FLORIDA_SETTINGS
+    SETTINGS = sdm.options_of(sdm.florida)
     LAYERS_HELP = _MONTHLY
     THRESHOLD_HELP = "By default 0.5."
 
@@ -155,6 +155,6 @@ class Florida(GivenModelTool):
         for parameter in parameters.field_parameters("OCCURRENCES", *parameters.RECORD_FIELDS):
             self.addParameter(parameter)
 
-    def model(self, call: Call, settings: dict[str, Any]) -> sdm_engine.Model:
+    def model(self, call: Call, settings: dict[str, Any]) -> sdm.Model:
         records, layers = call.table("OCCURRENCES"), call.rasters("PREDICTORS")
-        return sdm_engine.florida(records, layers, progress=call.progress, **settings)
+        return sdm.florida(records, layers, progress=call.progress, **settings)

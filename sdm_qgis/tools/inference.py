@@ -1,8 +1,8 @@
 """`sdm:fitcandidates`, `sdm:learningcurve` and `sdm:nullmodels`."""
 
 from sdm_engine.algorithms.regression.candidates import Candidates
-from sdm_engine.analysis.learning import Learning
-from sdm_engine.analysis.null_scores import Nulls
+from sdm_engine.analysis.learning import LearningOptions
+from sdm_engine.analysis.null_scores import NullOptions
 from sdm_engine.tools.candidates import candidate_weights
 from sdm_engine.tools.retests import learning_curve, null_models
 
@@ -56,7 +56,7 @@ class LearningCurve(SdmTool):
 
     def initAlgorithm(self, config: dict | None = None) -> None:
         self.addParameter(parameters.model_input())
-        self.add_options(Learning)
+        self.add_options(LearningOptions)
         self.addParameter(
             parameters.table_output("OUTPUT", "Learning curve", "A row for each size.")
         )
@@ -69,7 +69,10 @@ class LearningCurve(SdmTool):
     def execute(self, call: Call) -> Results:
         model, sink = call.file("MODEL"), call.sink("OUTPUT")
         curve = learning_curve(
-            model, report=call.output("REPORT"), progress=call.progress, **call.settings([Learning])
+            model,
+            report=call.output("REPORT"),
+            progress=call.progress,
+            **call.settings([LearningOptions]),
         )
         table = sink.write_columns(curve.columns)
         return {"OUTPUT": table, "STANDARD_ERROR": curve.errors[-1], "NEEDED": curve.needed}
@@ -89,7 +92,7 @@ class NullModels(SdmTool):
     def initAlgorithm(self, config: dict | None = None) -> None:
         add = self.addParameter
         add(parameters.model_input())
-        self.add_options(Nulls)
+        self.add_options(NullOptions)
         add(
             parameters.table_output(
                 "OUTPUT", "Null models' AUCs", "The real records', then each null model's."
@@ -101,7 +104,10 @@ class NullModels(SdmTool):
     def execute(self, call: Call) -> Results:
         model, sink = call.file("MODEL"), call.sink("OUTPUT")
         test = null_models(
-            model, report=call.output("REPORT"), progress=call.progress, **call.settings([Nulls])
+            model,
+            report=call.output("REPORT"),
+            progress=call.progress,
+            **call.settings([NullOptions]),
         )
         numbers = {name: getattr(test, name.lower()) for name in _NULL_NUMBERS}
         return numbers | {"OUTPUT": sink.write_columns(test.columns)}

@@ -2,6 +2,7 @@
 
 from qgis.core import Qgis, QgsProcessingParameterMultipleLayers, QgsProcessingParameterString
 
+import sdm_engine as sdm
 from sdm_engine.maps.uncertainty import Quantiles
 from sdm_engine.prepare.training import Sampling
 from sdm_engine.tools import combine_models, compare_maps, dispersal, novelty, uncertainty
@@ -122,7 +123,7 @@ class Novelty(_Analysis):
         help = "What to compare with if there is no model, and any static layers."
         add(parameters.rasters_input("BASELINE", "Baseline layers", help, optional=True))
         add(parameters.setting_parameter("CATEGORICAL", Sampling.settings()["categorical"]))
-        self.add_options(*novelty.SETTINGS)
+        self.add_options(*sdm.options_of(sdm.novelty))
         add(
             parameters.raster_output(
                 "OUTPUT",
@@ -154,7 +155,7 @@ class Novelty(_Analysis):
             extrapolation=call.output("EXTRAPOLATION"),
             variable=call.output("VARIABLE"),
             progress=call.progress,
-            **call.settings(novelty.SETTINGS),
+            **call.settings(sdm.options_of(sdm.novelty)),
         )
         return {"NOVEL_SHARE": share, "NOVEL_CLASS_KM2": area}
 
@@ -177,7 +178,7 @@ class Dispersal(_Analysis):
             )
         )
         self.add_threshold()
-        self.add_options(dispersal.Stepping)
+        self.add_options(dispersal.DispersalOptions)
         add(parameters.raster_output("OUTPUT", "Occupied range", "A band for each period."))
         self.add_numbers(OCCUPIED_KM2="Occupied in the last period (km²)", RCI="Range change index")
 
@@ -190,7 +191,7 @@ class Dispersal(_Analysis):
             barriers=call.raster("BARRIERS"),
             threshold=call.number("THRESHOLD"),
             progress=call.progress,
-            **call.settings([dispersal.Stepping]),
+            **call.settings([dispersal.DispersalOptions]),
         )
         return {"OCCUPIED_KM2": last["occupied_km2"], "RCI": last["rci_limited"]}
 
@@ -209,12 +210,12 @@ class HabitatFilter(_Analysis):
                 "HABITAT", "Land cover", "Finer cells give their commonest class."
             )
         )
-        self.add_options(dispersal.Habitat)
+        self.add_options(dispersal.HabitatFilter)
         add(parameters.raster_output("OUTPUT", "Filtered suitability", "0 outside the habitat."))
 
     def execute(self, call: Call) -> Results:
         layers = call.required_raster("INPUT"), call.required_raster("HABITAT")
-        settings = call.settings([dispersal.Habitat])
+        settings = call.settings([dispersal.HabitatFilter])
         dispersal.filter_by_habitat(
             *layers, call.required_output("OUTPUT"), progress=call.progress, **settings
         )
@@ -267,7 +268,7 @@ class Richness(_Analysis):
         help = "Paired by species or band name, or else in order."
         add(parameters.rasters_input("FUTURE", "Future maps", help, optional=True))
         self.add_threshold()
-        self.add_options(compare_maps.Stacking)
+        self.add_options(compare_maps.RichnessOptions)
         add(
             parameters.raster_output(
                 "OUTPUT",
@@ -283,7 +284,7 @@ class Richness(_Analysis):
             future=call.rasters("FUTURE"),
             threshold=call.number("THRESHOLD"),
             progress=call.progress,
-            **call.settings([compare_maps.Stacking]),
+            **call.settings([compare_maps.RichnessOptions]),
         )
         return {}
 
@@ -303,12 +304,12 @@ class CombineModels(SdmTool):
             "MODELS", "Models", Qgis.ProcessingSourceType.File
         )
         self.addParameter(parameters.described(files, "One of them must have all the variables."))
-        self.add_options(*combine_models.SETTINGS)
+        self.add_options(*sdm.options_of(sdm.combine_models))
         self.addParameter(parameters.model_output("OUTPUT", "Model"))
         self.add_numbers(AUC="Held-out AUC", TSS="Held-out TSS", THRESHOLD="Threshold")
 
     def execute(self, call: Call) -> Results:
-        settings = call.settings(combine_models.SETTINGS)
+        settings = call.settings(sdm.options_of(sdm.combine_models))
         model = combine_models.combine_models(
             call.files("MODELS"), call.required_output("OUTPUT"), progress=call.progress, **settings
         )

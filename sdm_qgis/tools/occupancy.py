@@ -2,8 +2,9 @@
 
 from qgis.core import QgsProcessingParameterField, QgsProcessingParameterString
 
+import sdm_engine as sdm
 from sdm_engine.base import names
-from sdm_engine.tools.occupancy import SETTINGS, occupancy
+from sdm_engine.tools.occupancy import occupancy
 
 from .. import parameters
 from ..call import Call
@@ -48,7 +49,7 @@ class Occupancy(SdmTool):
         add(parameters.described(covariates, help))
         for parameter in parameters.field_parameters("OCCURRENCES", *parameters.RECORD_FIELDS):
             add(parameter)
-        self.add_options(*SETTINGS, without=["response_type"])
+        self.add_options(*sdm.options_of(sdm.occupancy), without=["response_type"])
         add(parameters.model_output("OUTPUT", "Model"))
         help = "Occupancy and detection with standard errors, a map and response curves."
         add(parameters.described(parameters.report_output(), help))
@@ -72,7 +73,7 @@ class Occupancy(SdmTool):
             output=call.required_output("OUTPUT"),
             report=call.output("REPORT"),
             progress=call.progress,
-            **call.settings(SETTINGS),
+            **call.settings(sdm.options_of(sdm.occupancy)),
         )
         return {
             "OCCUPANCY": found.occupancy.value,

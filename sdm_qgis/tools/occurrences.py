@@ -10,10 +10,11 @@ from qgis.core import (
     QgsProcessingParameterFile,
 )
 
+import sdm_engine as sdm
 from sdm_engine.base.options import Options
 from sdm_engine.data.delimited import SUFFIXES
 from sdm_engine.prepare.records.cleaning import Cleaning
-from sdm_engine.prepare.records.dates import Dating
+from sdm_engine.prepare.records.dates import DateOptions
 from sdm_engine.prepare.records.thinning import Thinning
 from sdm_engine.tools import occurrences
 
@@ -48,13 +49,13 @@ class ImportOccurrences(SdmTool):
         file = QgsProcessingParameterFile("INPUT", "File of records", fileFilter=kinds)
         add(parameters.described(file, "Give a zipped download as it is."))
         add(*parameters.field_parameters("", "crs"))
-        self.add_options(*occurrences.IMPORT_SETTINGS, without=("response_type",))
+        self.add_options(*sdm.options_of(sdm.import_occurrences), without=("response_type",))
         add(_points_output("OUTPUT", "Occurrences", "A point for each record, with its columns."))
         self.add_numbers(RECORDS="Records imported")
 
     def execute(self, call: Call) -> Results:
         path, sink = call.file("INPUT"), call.sink("OUTPUT")
-        settings = call.settings(occurrences.IMPORT_SETTINGS)
+        settings = call.settings(sdm.options_of(sdm.import_occurrences))
         table = occurrences.import_occurrences(path, progress=call.progress, **settings)
         return {"OUTPUT": sink.write_table(table, {}, table.geometry), "RECORDS": len(table)}
 
@@ -105,7 +106,7 @@ class CleanOccurrences(_Select):
 
     def initAlgorithm(self, config: dict | None = None) -> None:
         self.add_inputs("To find records that are off the grid, swapped, or outliers.")
-        for name, setting in (Dating.settings() | Cleaning.settings()).items():
+        for name, setting in (DateOptions.settings() | Cleaning.settings()).items():
             if name.endswith("_field"):
                 field = QgsProcessingParameterField(
                     name.upper(), setting.label, None, "INPUT", optional=True
@@ -115,7 +116,9 @@ class CleanOccurrences(_Select):
         self.add_outputs("Clean records")
 
     def execute(self, call: Call) -> Results:
-        return self.select(call, occurrences.clean_occurrences, occurrences.CLEAN_SETTINGS)
+        return self.select(
+            call, occurrences.clean_occurrences, sdm.options_of(sdm.clean_occurrences)
+        )
 
 
 class ThinOccurrences(_Select):
@@ -135,4 +138,4 @@ class ThinOccurrences(_Select):
         self.add_outputs("Thinned records")
 
     def execute(self, call: Call) -> Results:
-        return self.select(call, occurrences.thin_occurrences, occurrences.THIN_SETTINGS)
+        return self.select(call, occurrences.thin_occurrences, sdm.options_of(sdm.thin_occurrences))

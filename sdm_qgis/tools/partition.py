@@ -2,7 +2,8 @@
 
 from typing import Any
 
-from sdm_engine.tools.partition import PATH_SETTINGS, SETTINGS, partition, path_analysis
+import sdm_engine as sdm
+from sdm_engine.tools.partition import partition, path_analysis
 
 from .. import parameters
 from ..call import Call
@@ -52,7 +53,7 @@ class Partition(_OnRows):
     def initAlgorithm(self, config: dict | None = None) -> None:
         add = self.addParameter
         self.add_rows()
-        self.add_options(*SETTINGS)
+        self.add_options(*sdm.options_of(sdm.partition))
         add(parameters.table_output("OUTPUT", "Hierarchical partition", "A row for each variable."))
         help = "A row for each fraction. It needs groups."
         add(parameters.table_output("VARIATION", "Variation partition", help, optional=True))
@@ -62,7 +63,9 @@ class Partition(_OnRows):
     def execute(self, call: Call) -> Results:
         rows, sink = self.rows(call), call.sink("OUTPUT")
         among = call.sink("VARIATION") if call.given("VARIATION") and call.given("GROUPS") else None
-        found = partition(**rows, report=call.output("REPORT"), **call.settings(SETTINGS))
+        found = partition(
+            **rows, report=call.output("REPORT"), **call.settings(sdm.options_of(sdm.partition))
+        )
         results = {"OUTPUT": sink.write_columns(found.hierarchical), "EXPLAINED": found.explained}
         return results | ({"VARIATION": among.write_columns(found.variation)} if among else {})
 
@@ -82,7 +85,7 @@ class PathAnalysis(_OnRows):
     def initAlgorithm(self, config: dict | None = None) -> None:
         add = self.addParameter
         self.add_rows()
-        self.add_options(*PATH_SETTINGS)
+        self.add_options(*sdm.options_of(sdm.path_analysis))
         add(
             parameters.table_output(
                 "OUTPUT", "Effects along paths", "Direct, indirect and total, with limits."
@@ -93,6 +96,8 @@ class PathAnalysis(_OnRows):
 
     def execute(self, call: Call) -> Results:
         rows, sink = self.rows(call), call.sink("OUTPUT")
-        found = path_analysis(**rows, report=call.output("REPORT"), **call.settings(PATH_SETTINGS))
+        found = path_analysis(
+            **rows, report=call.output("REPORT"), **call.settings(sdm.options_of(sdm.path_analysis))
+        )
         test = {"FISHER_C": found.fisher_c, "DF": found.degrees_of_freedom, "P": found.p}
         return {"OUTPUT": sink.write_columns(found.effects), **test}

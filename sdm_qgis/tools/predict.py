@@ -3,10 +3,9 @@
 from contextlib import suppress
 from typing import ClassVar
 
-import sdm_engine
+import sdm_engine as sdm
 from sdm_engine.prepare.records.fields import Fields
 from sdm_engine.prepare.records.locating import locate
-from sdm_engine.tools.predict import SETTINGS
 
 from .. import marks, parameters
 from ..call import Call
@@ -32,14 +31,18 @@ class Predict(SdmTool):
         add(parameters.rasters_input("PREDICTORS", "Predictor layers", help, optional=True))
         for parameter in parameters.field_parameters("INPUT", "x_field", "y_field", "crs"):
             add(parameter)
-        self.add_options(*(kind for kind in SETTINGS if kind is not Fields))
+        self.add_options(*(kind for kind in sdm.options_of(sdm.predict) if kind is not Fields))
         add(parameters.baseline_input())
         add(parameters.table_output("OUTPUT", "Predictions", "The same rows, with their scores."))
 
     def execute(self, call: Call) -> Results:
-        model, source, settings = call.file("MODEL"), call.source("INPUT"), call.settings(SETTINGS)
+        model, source, settings = (
+            call.file("MODEL"),
+            call.source("INPUT"),
+            call.settings(sdm.options_of(sdm.predict)),
+        )
         sink = call.sink("OUTPUT")
-        scores = sdm_engine.predict(
+        scores = sdm.predict(
             model,
             source.table,
             call.rasters("PREDICTORS"),
@@ -49,6 +52,6 @@ class Predict(SdmTool):
         )
         points = None
         # A table with the variables in its columns needs no readable coordinates.
-        with suppress(sdm_engine.InputError):
+        with suppress(sdm.InputError):
             points = locate(source.table, Fields.among(settings))
         return {"OUTPUT": sink.write_extended(source, scores, points)}

@@ -1,7 +1,6 @@
 """`sdm:project`."""
 
-import sdm_engine
-from sdm_engine.tools.project import SETTINGS
+import sdm_engine as sdm
 
 from .. import parameters
 from ..call import Call
@@ -34,14 +33,14 @@ class Project(SdmTool):
         add(parameters.model_input())
         help = "The model's variables, for one period. Other bands are ignored."
         add(parameters.rasters_input("PREDICTORS", "Predictor layers", help))
-        self.add_options(*SETTINGS)
+        self.add_options(*sdm.options_of(sdm.project))
         add(parameters.baseline_input())
         add(parameters.raster_output("OUTPUT", "Suitability", "The model's score for each cell."))
         for name, (label, help) in _OPTIONAL_MAPS.items():
             add(parameters.raster_output(name, label, help, optional=True))
 
     def execute(self, call: Call) -> Results:
-        sdm_engine.project(
+        sdm.project(
             call.file("MODEL"),
             call.rasters("PREDICTORS"),
             call.required_output("OUTPUT"),
@@ -51,6 +50,6 @@ class Project(SdmTool):
             novelty=call.output("NOVELTY"),
             members=call.output("MEMBERS"),
             progress=call.progress,
-            **call.settings(SETTINGS),
+            **call.settings(sdm.options_of(sdm.project)),
         )
         return {}

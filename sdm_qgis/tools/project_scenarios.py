@@ -11,9 +11,10 @@ from qgis.core import (
     QgsProcessingParameterFolderDestination,
 )
 
+import sdm_engine as sdm
 from sdm_engine import InputError
-from sdm_engine.maps.dispersal import Stepping
-from sdm_engine.tools.project_scenarios import SETTINGS, project_scenarios
+from sdm_engine.maps.dispersal import DispersalOptions
+from sdm_engine.tools.project_scenarios import project_scenarios
 from sdm_engine.tools.scenario_run import BASELINE, Forecast
 
 from .. import parameters
@@ -77,7 +78,7 @@ class ProjectScenarios(SdmTool):
             add(parameters.described(parameter, help, advanced))
         table = QgsProcessingParameterFile("SCENARIO_TABLE", "Table of scenarios", optional=True)
         add(parameters.described(table, "Columns gcm, emissions, period and file.", advanced=True))
-        self.add_options(*SETTINGS, without=["raw_members"])
+        self.add_options(*sdm.options_of(sdm.project_scenarios), without=["raw_members"])
         add(
             parameters.described(
                 parameters.optional_number("THRESHOLD", "Threshold", ""),
@@ -125,7 +126,7 @@ class ProjectScenarios(SdmTool):
             habitat=call.raster("HABITAT"),
             progress=call.progress,
             **detail_inputs(call),
-            **call.settings(SETTINGS),
+            **call.settings(sdm.options_of(sdm.project_scenarios)),
         )
         _add_maps(call, result)
         return {
@@ -140,7 +141,7 @@ def _add_maps(call: Call, result: Forecast) -> None:
     starts = [years[0] for row in result.periods if (years := years_of(row["period"]))]
     # A baseline with no years of its own lasts until the first future, or the controller would
     # show it in every period.
-    since = int(Stepping.among(call.settings([Stepping])).baseline_year)
+    since = int(DispersalOptions.among(call.settings([DispersalOptions])).baseline_year)
     later = [year for year in starts if year > since]
     for path in sorted(result.maps, key=lambda path: path.parent.name != "change"):
         folder = path.parent.name if path.parent.name in MAP_KINDS else path.stem

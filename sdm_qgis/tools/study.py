@@ -10,6 +10,7 @@ from qgis.core import (
     QgsProcessingParameterFolderDestination,
 )
 
+import sdm_engine as sdm
 from sdm_engine.study import create, run
 
 from .. import parameters
@@ -34,7 +35,7 @@ class CreateStudy(SdmTool):
 
     def initAlgorithm(self, config: dict | None = None) -> None:
         add, folder = self.addParameter, Qgis.ProcessingFileParameterBehavior.Folder
-        self.add_options(*create.SETTINGS)
+        self.add_options(*sdm.options_of(sdm.create_study))
         records = QgsProcessingParameterFile("OCCURRENCES", "Occurrences")
         add(described(records, "A file of points, sites or range polygons, of all the species."))
         help = "The training climate and any static layers."
@@ -58,7 +59,7 @@ class CreateStudy(SdmTool):
             [call.file(name) for name in ("SCENARIOS", "MORE_SCENARIOS") if call.given(name)],
             elevation=elevation.path if elevation else None,
             progress=call.progress,
-            **call.settings(create.SETTINGS),
+            **call.settings(sdm.options_of(sdm.create_study)),
         )
         return {}
 
@@ -78,7 +79,7 @@ class RunStudy(SdmTool):
         add = self.addParameter
         study = QgsProcessingParameterFile("STUDY", "Study file", fileFilter=_FILTER)
         add(described(study, "A .toml file, such as one from 'Create a study file'."))
-        self.add_options(*run.SETTINGS)
+        self.add_options(*sdm.options_of(sdm.run_study))
         output = QgsProcessingParameterFolderDestination("OUTPUT", "Output folder")
         add(described(output, "Tables, models and maps. A temporary folder cannot be resumed."))
         add(described(parameters.report_output(), "A copy of the folder's report.html."))
@@ -91,7 +92,7 @@ class RunStudy(SdmTool):
             call.required_output("OUTPUT"),
             report=None if call.flag("DRY_RUN") else call.output("REPORT"),
             progress=call.progress,
-            **call.settings(run.SETTINGS),
+            **call.settings(sdm.options_of(sdm.run_study)),
         )
         for path in sorted(Path(call.required_output("OUTPUT")).glob("species/*/*.tif")):
             style = path.with_suffix(".qml")

@@ -3,6 +3,7 @@
 from dataclasses import asdict
 from typing import ClassVar
 
+import sdm_engine as sdm
 from sdm_engine.tools import survey
 
 from .. import marks, parameters
@@ -38,13 +39,13 @@ class SurveyDesign(_OnLayers):
 
     def initAlgorithm(self, config: dict | None = None) -> None:
         self.add_inputs("EXISTING", "Those that the new sites should complement.", optional=True)
-        self.add_options(survey.Design, survey.Surveying)
+        self.add_options(survey.SurveySize, survey.SurveyOptions)
         help = "Points with their priority, their stratum and the layers' values."
         self.addParameter(parameters.table_output("OUTPUT", "Survey sites", help))
 
     def execute(self, call: Call) -> Results:
         layers, existing = call.rasters("PREDICTORS"), call.table("EXISTING")
-        area, settings = call.table("STUDY_AREA"), call.settings(survey.DESIGN_SETTINGS)
+        area, settings = call.table("STUDY_AREA"), call.settings(sdm.options_of(sdm.survey_design))
         sink = call.sink("OUTPUT")
         found = survey.survey_design(
             layers, existing=existing, study_area=area, progress=call.progress, **settings
@@ -65,7 +66,7 @@ class SurveyGaps(_OnLayers):
     def initAlgorithm(self, config: dict | None = None) -> None:
         add = self.addParameter
         self.add_inputs("INPUT", "Every row counts, whatever was found there.", optional=False)
-        self.add_options(survey.Surveying)
+        self.add_options(survey.SurveyOptions)
         help = "0 where a site has the same conditions; higher is less well sampled."
         add(parameters.raster_output("OUTPUT", "Unsampled conditions", help))
         help = "Below 0, some variable is beyond the range of the sites."
@@ -80,7 +81,7 @@ class SurveyGaps(_OnLayers):
             study_area=call.table("STUDY_AREA"),
             novelty=call.output("NOVELTY"),
             progress=call.progress,
-            **call.settings(survey.GAP_SETTINGS),
+            **call.settings(sdm.options_of(sdm.survey_gaps)),
         )
         return {"UNSAMPLED_SHARE": share}
 

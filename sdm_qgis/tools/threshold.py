@@ -1,7 +1,6 @@
 """`sdm:threshold`."""
 
-import sdm_engine
-from sdm_engine.tools.threshold import SETTINGS
+import sdm_engine as sdm
 
 from .. import parameters
 from ..call import Call
@@ -22,7 +21,7 @@ class Threshold(SdmTool):
     def initAlgorithm(self, config: dict | None = None) -> None:
         add = self.addParameter
         add(parameters.model_input())
-        self.add_options(*SETTINGS)
+        self.add_options(*sdm.options_of(sdm.threshold))
         help = "A map of this model's scores."
         add(parameters.raster_input("INPUT", "Suitability map to cut", help, optional=True))
         help = "1 where the score is at or above the threshold. It needs a suitability map."
@@ -36,12 +35,12 @@ class Threshold(SdmTool):
         suitability = call.raster("INPUT")
         if not suitability and call.given("OUTPUT"):
             call.progress.log("No suitability map was given, so no binary map is written.")
-        cut = sdm_engine.threshold(
+        cut = sdm.threshold(
             call.file("MODEL"),
             suitability,
             call.output("OUTPUT") if suitability else None,
             output_model=call.output("OUTPUT_MODEL"),
             progress=call.progress,
-            **call.settings(SETTINGS),
+            **call.settings(sdm.options_of(sdm.threshold)),
         )
         return {"THRESHOLD": cut}

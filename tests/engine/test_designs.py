@@ -18,7 +18,7 @@ from sdm_engine.evaluation.boyce import boyce_curve, boyce_index
 from sdm_engine.evaluation.metrics import metrics_at
 from sdm_engine.fitting.refitting import Refitter
 from sdm_engine.prepare.folds.blocks import autocorrelation_range_km, places_km
-from sdm_engine.prepare.folds.designs import Folding, make_splits
+from sdm_engine.prepare.folds.designs import FoldOptions, make_splits
 from sdm_engine.tools.evaluate_map import evaluate_map
 from sdm_engine.tools.folds import folds
 
@@ -42,7 +42,7 @@ DESIGNS = {
 
 
 def splits_of(design, sample=SAMPLE, **settings):
-    return make_splits(sample, Folding(design, **settings), np.random.default_rng(0)).splits
+    return make_splits(sample, FoldOptions(design, **settings), np.random.default_rng(0)).splits
 
 
 @pytest.mark.parametrize("design", DESIGNS)
@@ -53,7 +53,7 @@ def test_every_design_scores_a_good_model_well_and_is_saved(design, tmp_path):
     )
     assert model.metrics.auc > 0.8 and model.metrics.tss > 0.4
     assert sdm.load_model(files["output"]).metrics.defined() == model.metrics.defined()
-    assert set(DESIGNS) == set(Folding.settings()["design"].choices)
+    assert set(DESIGNS) == set(FoldOptions.settings()["design"].choices)
     kind = sdm.evaluate(model)[0].data
     assert kind == {"bootstrap": "optimism-corrected", "resubstitution": design}.get(
         design, "held-out"

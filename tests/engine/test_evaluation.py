@@ -13,8 +13,8 @@ from sdm_engine.data.sample import Sample
 from sdm_engine.evaluation.calibration import calibrate
 from sdm_engine.evaluation.confusion import Sweep
 from sdm_engine.evaluation.held_out import HeldOut
-from sdm_engine.evaluation.thresholds import RULES, Evidence, Thresholding, choose_threshold
-from sdm_engine.prepare.folds.designs import Folding, make_splits
+from sdm_engine.evaluation.thresholds import RULES, ScoredRows, Thresholding, choose_threshold
+from sdm_engine.prepare.folds.designs import FoldOptions, make_splits
 
 
 @st.composite
@@ -44,14 +44,14 @@ def test_no_cut_beats_the_tss_threshold(case):
     def tss(cut):
         return (scores[present] >= cut).mean() + (scores[~present] < cut).mean() - 1
 
-    assert tss(np.float32(choose_threshold(Evidence(*case)))) == pytest.approx(
+    assert tss(np.float32(choose_threshold(ScoredRows(*case)))) == pytest.approx(
         max(map(tss, scores))
     )
 
 
 def test_rules_on_presences_keep_the_stated_share():
     present, scores = np.arange(40) % 2 == 0, np.arange(1, 41) / 40
-    evidence = Evidence(present, scores, training=np.arange(10, 30) / 100)
+    evidence = ScoredRows(present, scores, training=np.arange(10, 30) / 100)
     cuts = [Thresholding("mtp"), Thresholding("p10"), Thresholding("sensitivity", sensitivity=0.75)]
     assert [choose_threshold(evidence, rule) for rule in cuts] == [0.10, 0.12, 11 / 40]
 
@@ -61,7 +61,7 @@ def test_rules_on_presences_keep_the_stated_share():
 def test_every_rule_answers_on_two_scores_and_never_accepts_zero(rule, top):
     present = np.array([1, 1, 1, 0, 0, 0], bool)
     scores = np.array([top, top, 0, top, 0, 0], "float32")
-    assert 0 < choose_threshold(Evidence(present, scores), Thresholding(rule)) <= np.float32(0.6)
+    assert 0 < choose_threshold(ScoredRows(present, scores), Thresholding(rule)) <= np.float32(0.6)
 
 
 def test_a_fold_is_cut_where_the_other_folds_chose():
@@ -88,7 +88,7 @@ def test_folds_cover_each_row_once_and_hold_both_classes(seed, presences, middle
     lon = (middle + rng.uniform(-20, 20, 300) + 180) % 360 - 180
     points = Points(lon, rng.uniform(-5, 5, 300), "EPSG:4326")
     sample = Sample.of(["v"], rng.random((300, 1)), np.arange(300) < presences, True, points)
-    design, splits = make_splits(sample, Folding(), rng)
+    design, splits = make_splits(sample, FoldOptions(), rng)
     assert_array_equal(np.sort(np.concatenate([split.test for split in splits])), np.arange(300))
     for split in splits:
         assert not set(split.train) & set(split.test) and len(split.train) + len(split.test) == 300

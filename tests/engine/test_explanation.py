@@ -13,7 +13,7 @@ from sdm_engine.analysis.explanation import response_curves
 from sdm_engine.data.sample import Sample
 from sdm_engine.fitting.ensemble import Fitting, fit_model
 from sdm_engine.maps.consensus import Consensus
-from sdm_engine.prepare.folds.designs import Folding
+from sdm_engine.prepare.folds.designs import FoldOptions
 from sdm_engine.prepare.training import Training
 from sdm_engine.tools.drivers import contributions, limiting_factor
 from sdm_engine.tools.explain import explain
@@ -78,7 +78,7 @@ def test_kept_spatial_terms_stay_in_every_fit_of_the_jackknife():
 @pytest.mark.parametrize("design", ["resubstitution", "bootstrap", "buffered"])
 def test_importance_is_held_out_whatever_the_design(design):
     sample = virtual_sample(60)
-    folding = Folding(design, repeats=3, block_km=10)
+    folding = FoldOptions(design, repeats=3, block_km=10)
     model = fit_model(Training("", sample), [Glm()], Fitting(), folding, Consensus())
     found = explain(model, jackknife=False, bands=False, shuffles=1)
     assert found.table["variable"][0] == "heat"

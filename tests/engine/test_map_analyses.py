@@ -16,8 +16,13 @@ from support import listener, model_of, read_raster, virtual_sample, write_raste
 import sdm_engine as sdm
 from sdm_engine.data.tables import Shapes, Table
 from sdm_engine.maps.novelty import Reference
-from sdm_engine.maps.pooling import Filter, Moments, Pool, Pooling, Voice, passing
-from sdm_engine.maps.uncertainty import Partition, Quantiles, dispersion, shares_and_dominant
+from sdm_engine.maps.pooling import Filter, MemberSkill, Moments, Pool, Pooling, passing
+from sdm_engine.maps.uncertainty import (
+    Quantiles,
+    VariancePartition,
+    dispersion,
+    shares_and_dominant,
+)
 
 RNG = np.random.default_rng(0)
 
@@ -29,7 +34,7 @@ def pooled(method, scores, voices, **settings):
 
 
 def test_committee_and_best_by_hand():
-    voices = [Voice("a", auc=0.7, threshold=0.2), Voice("b", auc=0.9, threshold=0.6)]
+    voices = [MemberSkill("a", auc=0.7, threshold=0.2), MemberSkill("b", auc=0.9, threshold=0.6)]
     scores = [[0.2, 0.1, 0.9], [0.5, 0.5, 0.6]]
     assert list(pooled("committee", scores, voices)[1]) == [0.5, 0, 1]
     assert_allclose(pooled("best", scores, voices)[1], scores[1])
@@ -38,16 +43,16 @@ def test_committee_and_best_by_hand():
 def test_the_two_step_median_takes_each_runs_most_typical_member():
     signals, noise = RNG.normal(size=(3, 1, 400)), RNG.normal(size=(3, 3, 400))
     scores = (signals + noise * np.array([1, 0.1, 1])[:, None]).reshape(9, 400)
-    _, found = pooled("pca", scores, [Voice(str(i), run=str(i // 3)) for i in range(9)])
+    _, found = pooled("pca", scores, [MemberSkill(str(i), run=str(i // 3)) for i in range(9)])
     assert_allclose(found, np.median(scores[1::3], axis=0), atol=1e-6)
-    tied, _ = pooled("pca", scores[:2], [Voice("a", auc=0.8), Voice("b", auc=0.7)])
+    tied, _ = pooled("pca", scores[:2], [MemberSkill("a", auc=0.8), MemberSkill("b", auc=0.7)])
     assert tied.choices() == ["Picked a."]
 
 
 def test_pca_weights_and_clusters_follow_the_likeness_of_maps():
     first, second = RNG.normal(size=(2, 300))
     scores = np.array([second, first, first, second, first]) + 0.1 * RNG.normal(size=(5, 300))
-    voices = [Voice(label) for label in "abcde"]
+    voices = [MemberSkill(label) for label in "abcde"]
     pool, found = pooled("cluster", scores, voices, clusters=2)
     assert list(pool.clusters) == [1, 0, 0, 1, 0] and "60%" in pool.choices()[0]
     assert_allclose(found, scores[[1, 2, 4]].mean(axis=0), atol=1e-6)
@@ -58,7 +63,10 @@ def test_pca_weights_and_clusters_follow_the_likeness_of_maps():
 
 
 def test_a_filter_passes_equality_and_stops_when_none_is_left():
-    voices = [Voice("a", auc=0.7, tss=0.4, kappa=0.4), Voice("b", auc=0.9, tss=0.5, kappa=0.3)]
+    voices = [
+        MemberSkill("a", auc=0.7, tss=0.4, kappa=0.4),
+        MemberSkill("b", auc=0.9, tss=0.5, kappa=0.3),
+    ]
     keep, reasons = passing(voices, Filter(0.7, 0.4, 0.4))
     assert list(keep) == [True, False] and "kappa of 0.300" in reasons[0]
     with pytest.raises(sdm.InputError, match=r"TSS of 0\.7 \(the best is b, with 0\.500\)"):
@@ -142,7 +150,7 @@ def test_planted_variance_shares_are_recovered(tmp_path):
 
 def test_holes_are_reported_and_each_share_is_what_the_source_adds():
     levels = {"gcm": list("aabbc"), "ssp": list("xyxyx")}
-    partition, scores = Partition(levels), RNG.random((5, 1), "float32")
+    partition, scores = VariancePartition(levels), RNG.random((5, 1), "float32")
     assert "lacks 1 of the 6 combinations" in partition.holes
 
     def error(*sources):

@@ -16,7 +16,7 @@ from sdm_engine import InputError, Progress
 from sdm_engine.data import archives, delimited, tables
 from sdm_engine.data.delimited import as_table, read_table
 from sdm_engine.data.tables import Shapes, Table
-from sdm_engine.prepare.records.dates import Dating, dates_of, years_of
+from sdm_engine.prepare.records.dates import DateOptions, dates_of, years_of
 from sdm_engine.prepare.records.fields import Fields
 from sdm_engine.prepare.records.locating import locate
 from sdm_engine.prepare.records.species import read_records
@@ -123,7 +123,7 @@ def test_a_workbook(tmp_path):
     table = read_table(path)
     assert list(table.rows) == [4, 5]
     assert_array_equal(places(table), [[12.5, 45.125], [-3.5, 40.5]])
-    assert_array_equal(dates_of(table, Dating()), [[2020, 2, 1], [NAN] * 3])
+    assert_array_equal(dates_of(table, DateOptions()), [[2020, 2, 1], [NAN] * 3])
     book.copy_worksheet(sheet)
     book.save(path)
     with pytest.raises(InputError, match="sheets Finds, Finds Copy"):
@@ -184,18 +184,22 @@ def test_a_doubtful_place_is_not_guessed(columns):
      "20240213", "13 févr. 2024", "Feb 13th, 2024", "13-II-2024", "2024/02/13"],
 )  # fmt: skip
 def test_spellings_of_one_date(text):
-    assert_array_equal(dates_of(table_of(date=[text]), Dating()), [[2024, 2, 13]])
+    assert_array_equal(dates_of(table_of(date=[text]), DateOptions()), [[2024, 2, 13]])
 
 
 def test_day_and_month_are_never_guessed():
     table = table_of(date=["01/02/2024", ""])
     assert_array_equal(years_of(table), [2024, NAN])
     with pytest.raises(InputError, match="day or the month may come first"):
-        dates_of(table, Dating())
-    assert list(dates_of(table, Dating(date_order="month first"))[0]) == [2024, 1, 2]
-    assert list(dates_of(table_of(date=["01/02/2024", "13/02/2024"]), Dating())[0]) == [2024, 2, 1]
+        dates_of(table, DateOptions())
+    assert list(dates_of(table, DateOptions(date_order="month first"))[0]) == [2024, 1, 2]
+    assert list(dates_of(table_of(date=["01/02/2024", "13/02/2024"]), DateOptions())[0]) == [
+        2024,
+        2,
+        1,
+    ]
     with pytest.raises(InputError, match="another order"):
-        dates_of(table_of(date=["02/13/2024", "13/02/2024"]), Dating())
+        dates_of(table_of(date=["02/13/2024", "13/02/2024"]), DateOptions())
     with pytest.raises(InputError, match="four-digit year"):
         years_of(table_of(date=["01/02/24"]))
     spans = ["2001-03-01/2001-04-02", "2001/2005", "2001-00-00", "2001/03", "0"]

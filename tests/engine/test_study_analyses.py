@@ -15,7 +15,7 @@ from sdm_engine.base.progress import Progress
 from sdm_engine.study.analyses.accuracy import tendency
 from sdm_engine.study.analyses.linear import letters, stepwise
 from sdm_engine.study.analyses.mixed import MixedModel
-from sdm_engine.study.analyses.run import ANALYSES, analyse_study
+from sdm_engine.study.analysis import ANALYSES, analyse_study
 from sdm_engine.study.presets import study_text
 from sdm_engine.study.spec import read_study
 from sdm_engine.study.species import run_species

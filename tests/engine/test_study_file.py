@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from support import ROOT, write_raster
 
 from sdm_engine.base.errors import InputError
-from sdm_engine.study.design import SETTINGS, Studying
+from sdm_engine.study.design import SETTINGS, StudyOptions
 from sdm_engine.study.presets import PRESETS, study_text
 from sdm_engine.study.spec import read_study
 from sdm_engine.study.steps import read_steps
@@ -144,7 +144,7 @@ def test_any_path_survives_being_written(preset, path):
 
 def test_the_manual_lists_every_setting_and_its_example_is_read(read):
     page = (ROOT / "docs" / "study-file.md").read_text(encoding="utf-8")
-    assert [name for name in (*SETTINGS, *Studying.settings()) if f"`{name}`" not in page] == []
+    assert [name for name in (*SETTINGS, *StudyOptions.settings()) if f"`{name}`" not in page] == []
     study = read(re.search(r"```toml\n(.*?)```", page, re.DOTALL)[1])
     assert study.counts()["outcomes"] == 2 * 2 * 2 * 2 * 2 * 2
 

@@ -16,7 +16,7 @@ from sdm_engine.algorithms.learning.jointnet import activations, gradients
 from sdm_engine.algorithms.table import default_ensemble
 from sdm_engine.kernels.codes import LINEAR
 from sdm_engine.predictors.basis import Basis, Factor, term
-from sdm_engine.predictors.rectifiers import Layer, Rectifiers
+from sdm_engine.predictors.rectifiers import DenseLayer, Rectifiers
 
 VARIABLES = [f"v{number}" for number in range(8)]
 
@@ -170,7 +170,7 @@ def test_the_centre_peaks_at_the_presences_mean_whatever_the_background():
 
 def random_layers(rng, *widths):
     pairs = pairwise(widths)
-    return [Layer(rng.normal(size=(a, b)), rng.normal(size=b)) for a, b in pairs]
+    return [DenseLayer(rng.normal(size=(a, b)), rng.normal(size=b)) for a, b in pairs]
 
 
 def test_the_networks_gradient_is_that_of_its_loss():
@@ -197,7 +197,7 @@ def test_the_networks_gradient_is_that_of_its_loss():
 def test_a_pruned_network_equals_its_matrix_products(idle):
     rng = np.random.default_rng(idle)
     layers = random_layers(rng, 5, 7, 6, 1)
-    layers = [Layer(a.weights.astype("float32"), a.biases.astype("float32")) for a in layers]
+    layers = [DenseLayer(a.weights.astype("float32"), a.biases.astype("float32")) for a in layers]
     layers[1].weights[:idle] = 0
     network = Rectifiers.pruned(Basis.of(term(Factor(v, LINEAR)) for v in range(5)), layers)
     network.check(5)

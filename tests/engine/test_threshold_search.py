@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from sdm_engine.evaluation.thresholds import Evidence, Thresholding, choose_threshold
+from sdm_engine.evaluation.thresholds import ScoredRows, Thresholding, choose_threshold
 
 MERITS = {
     "tss": lambda c: c.tss,
@@ -24,7 +24,7 @@ def test_every_rule_finds_the_middle_one_of_its_best_cuts(seed):
     present = np.r_[True, False, rng.random(count - 2) < rng.choice([0.002, 0.3, 0.9])]
     scores = rng.normal(rng.choice([-1, 0, 1, 9]) * present).round(rng.choice([0, 2, 9]))
     scores = np.maximum(scores, rng.choice([0, -np.inf])).astype("float32")
-    evidence = Evidence(present, scores)
+    evidence = ScoredRows(present, scores)
     cuts, counts = evidence.sweep.scores, evidence.sweep.confusion()
     for rule, merit in MERITS.items():
         merits = merit(counts)

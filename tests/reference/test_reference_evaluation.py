@@ -5,7 +5,7 @@ import sdm_engine as sdm
 from sdm_engine.evaluation.calibration import logits, miller
 from sdm_engine.evaluation.confusion import Sweep
 from sdm_engine.evaluation.metrics import metrics_at
-from sdm_engine.evaluation.thresholds import Evidence, Thresholding, choose_threshold
+from sdm_engine.evaluation.thresholds import ScoredRows, Thresholding, choose_threshold
 from sdm_engine.numerics.links import logistic
 from sdm_engine.prepare.collinearity import Collinearity, correlations, inflation_factors, reduce
 
@@ -15,7 +15,7 @@ SEARCHED = ["SeSpeql", "TSS", "Kappa", "OPS", "PredPrevObs", "ROC", "Fmeasure", 
 
 def evidence_of(reference, case):
     rows = reference.table("evaluation_inputs").query("case == @case")
-    return Evidence(rows["obs"].to_numpy() == 1, rows["score"].to_numpy())
+    return ScoredRows(rows["obs"].to_numpy() == 1, rows["score"].to_numpy())
 
 
 @pytest.mark.parametrize("case", CASES)

@@ -6,7 +6,7 @@ from support import read_raster, write_raster
 import sdm_engine as sdm
 from sdm_engine.maps.consensus import Consensus, combine, skill_weights, spread
 from sdm_engine.maps.novelty import Reference
-from sdm_engine.maps.pooling import Moments, Pool, Pooling, Voice, first_component
+from sdm_engine.maps.pooling import MemberSkill, Moments, Pool, Pooling, first_component
 from sdm_engine.raster.grid import Grid
 
 
@@ -122,7 +122,7 @@ def test_zhangs_pca_pick_and_map_comparison(reference, tmp_path, period):
 
 def test_the_committee_is_biomod2s(reference):
     table, members = reference.table("ensemble"), reference.table("ensemble_members")
-    voices = [Voice(row.member, threshold=row.cutoff) for row in members.itertuples()]
+    voices = [MemberSkill(row.member, threshold=row.cutoff) for row in members.itertuples()]
     votes = Pool(Pooling(method="committee"), voices).combine(
         table[members["member"]].to_numpy(float).T
     )

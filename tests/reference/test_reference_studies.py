@@ -7,7 +7,7 @@ from scipy.special import logit
 
 from sdm_engine.study.analyses.linear import anova, compare_means, deviance_shares
 from sdm_engine.study.analyses.mixed import MixedModel
-from sdm_engine.study.analyses.run import analyse_study
+from sdm_engine.study.analysis import analyse_study
 
 FACTORS = ["gcm", "hypothesis", "collinearity", "threshold"]
 

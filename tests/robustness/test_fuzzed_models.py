@@ -22,7 +22,7 @@ from sdm_engine.predictors.basis import Basis, Factor, term
 from sdm_engine.predictors.blend import Blend, Part
 from sdm_engine.predictors.box import Box
 from sdm_engine.predictors.ellipsoids import Ellipsoids
-from sdm_engine.predictors.rectifiers import Layer, Rectifiers
+from sdm_engine.predictors.rectifiers import DenseLayer, Rectifiers
 from sdm_engine.predictors.rotated import Rotated, Rotation
 from sdm_engine.predictors.spatial import Spatial
 from sdm_engine.predictors.table import FORMS
@@ -55,7 +55,7 @@ def every_form():
     model = sdm.load_model(ROOT / "tests" / "stored" / "version_1_forms.sdmz")
     rng, basis = np.random.default_rng(0), Basis.of(term(Factor(index)) for index in range(3))
     layers = tuple(
-        Layer(rng.random(shape, np.float32), rng.random(shape[1], np.float32))
+        DenseLayer(rng.random(shape, np.float32), rng.random(shape[1], np.float32))
         for shape in ((3, 5), (5, 1))
     )
     net = replace(model.members[0], predictor=Rectifiers(basis, layers))

@@ -138,7 +138,7 @@ def test_scenario_names():
         path = PurePosixPath(mutated(rng.choice(seeds), rng))
         labels, variable = labels_of(path, ["heat", mutated("bio 12", rng)])
         assert labels.name and (labels.year or 0) < 2405 and is_present(path) in (True, False)
-        sdm.names.require(variable, ["bio12", "heat"], "the layers")
+        sdm.base.names.require(variable, ["bio12", "heat"], "the layers")
 
     fuzz(attempt, 1000)
 
@@ -167,7 +167,7 @@ def test_dates():
 
     def attempt(rng):
         table = column("date", mutated(rng.choice(seeds), rng), "1999")
-        found = dates.dates_of(table, dates.Dating())
+        found = dates.dates_of(table, dates.DateOptions())
         assert not (found > (9999, 12, 31)).any() and not (found < 1).any()
         assert dates.years_of(table)[1] == 1999
 

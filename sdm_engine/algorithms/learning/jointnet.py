@@ -19,7 +19,7 @@ from sdm_engine.base.options import option
 from sdm_engine.data.sample import Sample
 from sdm_engine.kernels.codes import LINEAR
 from sdm_engine.predictors.basis import Basis, Factor, term
-from sdm_engine.predictors.rectifiers import Layer, Rectifiers
+from sdm_engine.predictors.rectifiers import DenseLayer, Rectifiers
 
 _MOST_ROWS = 20_000
 _BATCH = 256
@@ -87,10 +87,12 @@ class JointNetwork(Algorithm):
         links = activations([*hidden, last], inputs)[-1][:, 0].astype(np.float64)
         # The score is then r / (1 + r), where r is the density relative to the sites' mean.
         level = links.max() + np.log(np.exp(links - links.max()).mean())
-        own = Layer(last.weights[:, :1], last.biases[:1] - np.float32(level))
+        own = DenseLayer(last.weights[:, :1], last.biases[:1] - np.float32(level))
         return Fit(Rectifiers.pruned(basis, [*hidden, own]), notes)
 
-    def _trained(self, inputs: Singles, records: Singles, rng: np.random.Generator) -> list[Layer]:
+    def _trained(
+        self, inputs: Singles, records: Singles, rng: np.random.Generator
+    ) -> list[DenseLayer]:
         widths = inputs.shape[1], self.hidden_units, self.hidden_units, records.shape[1]
         shapes = [shape for a, b in pairwise(widths) for shape in ((a, b), (b,))]
         starts = [rng.uniform(-1, 1, s) / np.sqrt(s[0]) * (len(s) > 1) for s in shapes]
@@ -98,7 +100,7 @@ class JointNetwork(Algorithm):
         flat = np.concatenate([start.ravel() for start in starts], dtype=np.float32)
         parts = np.split(flat, np.cumsum([start.size for start in starts])[:-1])
         views = [part.reshape(shape) for part, shape in zip(parts, shapes, strict=True)]
-        layers = list(map(Layer, views[::2], views[1::2]))
+        layers = list(map(DenseLayer, views[::2], views[1::2]))
 
         total = float(records.sum())
         decay, records = self.decay * (1000 / total) ** 0.5, records * (len(records) / total)
@@ -116,7 +118,7 @@ class JointNetwork(Algorithm):
         return layers
 
 
-def activations(layers: list[Layer], inputs: Singles) -> list[Singles]:
+def activations(layers: list[DenseLayer], inputs: Singles) -> list[Singles]:
     """The inputs (rows, terms), each hidden layer's units, and the links (rows, species)."""
     found = [inputs]
     for layer in layers:
@@ -126,7 +128,7 @@ def activations(layers: list[Layer], inputs: Singles) -> list[Singles]:
 
 
 def gradients(
-    layers: list[Layer], inputs: Singles, records: Singles, decay: float
+    layers: list[DenseLayer], inputs: Singles, records: Singles, decay: float
 ) -> list[Singles]:
     """Of the rows' mean of -records × log(softmax over the rows), plus decay × weights² / 2."""
     *units, links = activations(layers, inputs)

@@ -9,9 +9,9 @@ from sdm_engine.algorithms.common.algorithm import REGRESSION, Algorithm, Findin
 from sdm_engine.algorithms.regression.estimation import Regression
 from sdm_engine.algorithms.regression.glm import Glm, fitted_terms, predictor_of
 from sdm_engine.algorithms.regression.glm_design import (
-    Design,
-    Inputs,
+    ModelMatrix,
     Product,
+    TermInputs,
     contains,
     typed_terms,
 )
@@ -108,7 +108,7 @@ class Candidates(Algorithm):
                 "AIC and BIC are not valid with background or weighted rows; give absences, or "
                 "compare GLMs by their held-out scores."
             )
-        inputs = Inputs(sample)
+        inputs = TermInputs(sample)
         sets = self._term_sets(inputs)
         notes: list[str] = []
         findings: list[Finding] = []
@@ -133,7 +133,7 @@ class Candidates(Algorithm):
         largest = max(item.fit.n_coefficients - item.fit.n_intercepts for item in rivals)
         return Fit(Blend(parts, True), tuple(notes), (*tables, *findings), "", largest)
 
-    def _term_sets(self, inputs: Inputs) -> list[Terms]:
+    def _term_sets(self, inputs: TermInputs) -> list[Terms]:
         if not self._typed:
             terms = inputs.typed(self.subsets) if self.subsets.strip() else inputs.polynomial(1)
             return _subsets(terms, self.most_terms or len(terms))
@@ -148,7 +148,7 @@ class Candidates(Algorithm):
         return list(sets.values())
 
     def _rivals(
-        self, inputs: Inputs, sets: list[Terms], family: str, notes: list[str]
+        self, inputs: TermInputs, sets: list[Terms], family: str, notes: list[str]
     ) -> list[_Rival]:
         rivals, troubles = [], []
         for terms in sets:
@@ -215,7 +215,7 @@ def _subsets(terms: list[Product], most: int) -> list[Terms]:
     return [tuple(sorted(subset, key=terms.index)) for subset in sets]
 
 
-def _variables(inputs: Inputs, terms: Terms) -> set[int]:
+def _variables(inputs: TermInputs, terms: Terms) -> set[int]:
     """Those that the terms use, also inside logarithms and other derived values."""
     count = len(inputs.sample.variables)
     found = {factor.variable for item in terms for factor in item}
@@ -234,7 +234,7 @@ def _variables_finding(sample: Sample, rivals: list[_Rival], weights: dict[str, 
     return Finding(VARIABLES_TITLE, header, tuple(rows))
 
 
-def _of_the_best(inputs: Inputs, design: Design, best: _Rival) -> list[Finding]:
+def _of_the_best(inputs: TermInputs, design: ModelMatrix, best: _Rival) -> list[Finding]:
     return [
         Finding(f"{item.title} of the best candidate alone", item.header, item.rows)
         for item in coefficient_findings(inputs, design, best.fit)

@@ -9,7 +9,7 @@ import numpy as np
 from sdm_engine.algorithms.common.algorithm import REGRESSION, Algorithm, Finding, Fit
 from sdm_engine.algorithms.regression.estimation import Regression
 from sdm_engine.algorithms.regression.glm import Glm
-from sdm_engine.algorithms.regression.glm_design import Inputs, typed_terms
+from sdm_engine.algorithms.regression.glm_design import TermInputs, typed_terms
 from sdm_engine.algorithms.regression.glm_findings import coefficient_findings
 from sdm_engine.algorithms.regression.likelihoods import GAUSSIAN
 from sdm_engine.base.arrays import Floats
@@ -50,7 +50,7 @@ class Whitened(NamedTuple):
         return float(fit + self.log_determinant + design)
 
 
-class Errors(NamedTuple):
+class ErrorStructure(NamedTuple):
     """The best error structure, with the rows of its table and any notes."""
 
     whitened: Whitened
@@ -77,11 +77,11 @@ class CorrelatedErrors(Algorithm):
             typed_terms(self.terms)
 
     @abstractmethod
-    def errors(self, places: Places, data: Floats) -> Errors:
+    def errors(self, places: Places, data: Floats) -> ErrorStructure:
         """`data` (rows, columns) is a column of ones, the terms, then the response."""
 
     def fit(self, sample: Sample, rng: np.random.Generator) -> Fit:
-        places, inputs = self._places(sample), Inputs(sample)
+        places, inputs = self._places(sample), TermInputs(sample)
         terms = inputs.typed(self.terms) if self.terms.strip() else inputs.polynomial(self.degree)
         design, repeats = inputs.design(terms, full_rank=True)
         count = len(design.columns) + 1

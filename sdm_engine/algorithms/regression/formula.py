@@ -190,14 +190,14 @@ def _check_depth(depth: int, place: Node) -> None:
         raise place.error(f"The formula is nested more than {MOST_DEPTH} deep", "simplify it")
 
 
-class Found(NamedTuple):
+class NamedVariable(NamedTuple):
     """The variable that a name means, and its place among the columns."""
 
     position: int
     variable: Variable
 
 
-def compiled(root: Node, find: Callable[[Node], Found]) -> Expression:
+def compiled(root: Node, find: Callable[[Node], NamedVariable]) -> Expression:
     """The steps that compute a node, with its names looked up by `find`."""
 
     def steps(node: Node, compared: Node | None = None) -> Iterator[tuple[str, float]]:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from sdm_engine.algorithms.common.algorithm import REGRESSION, Algorithm, Finding, Fit
-from sdm_engine.algorithms.regression.scoring import LINKS, Estimate, estimate
+from sdm_engine.algorithms.regression.scoring import LINKS, PenalisedFit, estimate
 from sdm_engine.algorithms.regression.smoothness import (
     bruto,
     by_degrees_of_freedom,
@@ -144,7 +144,7 @@ class Gam(Algorithm):
         return natural_spline(sample, variable, self.degrees_of_freedom)
 
     def _finding(
-        self, sample: Sample, smooths: list[Smooth], dfs: list[float], fitted: Estimate
+        self, sample: Sample, smooths: list[Smooth], dfs: list[float], fitted: PenalisedFit
     ) -> Finding:
         """Effective df fall short of those given where correlated variables share a shape."""
         shares = fitted.degrees_of_freedom
@@ -169,7 +169,7 @@ def _design(smooths: list[Smooth], sample: Sample) -> tuple[Floats, Floats]:
     return columns, means
 
 
-def _exported(smooths: list[Smooth], means: Floats, fitted: Estimate, link: str) -> Additive:
+def _exported(smooths: list[Smooth], means: Floats, fitted: PenalisedFit, link: str) -> Additive:
     from scipy.linalg import block_diag
 
     to_terms = block_diag(1, *(smooth.transform.T for smooth in smooths))

@@ -6,7 +6,12 @@ import numpy as np
 
 from sdm_engine.algorithms.common.algorithm import REGRESSION, Algorithm, Finding, Fit
 from sdm_engine.algorithms.regression.estimation import Regression, regress
-from sdm_engine.algorithms.regression.glm_design import Design, Inputs, independent, typed_terms
+from sdm_engine.algorithms.regression.glm_design import (
+    ModelMatrix,
+    TermInputs,
+    independent,
+    typed_terms,
+)
 from sdm_engine.algorithms.regression.glm_findings import coefficient_findings, fit_finding
 from sdm_engine.algorithms.regression.glm_selection import (
     CRITERIA,
@@ -29,7 +34,7 @@ from sdm_engine.base.errors import InputError, listing
 from sdm_engine.base.options import option
 from sdm_engine.data.sample import CONTINUOUS, COUNT, ORDINAL, PRESENCE, RESPONSE_TYPES, Sample
 from sdm_engine.predictors.additive import Additive
-from sdm_engine.prepare.folds.designs import Folding, Split, make_splits
+from sdm_engine.prepare.folds.designs import FoldOptions, Split, make_splits
 
 _WEAK_RIDGE = 0.05
 _FAMILIES = {PRESENCE: BINOMIAL, ORDINAL: PROPORTIONAL_ODDS, CONTINUOUS: GAUSSIAN}
@@ -150,14 +155,16 @@ class Glm(Algorithm):
             )
 
     def fit(self, sample: Sample, rng: np.random.Generator) -> Fit:
-        inputs = Inputs(sample)
+        inputs = TermInputs(sample)
         typed = self.terms.strip()
         terms = tuple(inputs.typed(self.terms) if typed else inputs.polynomial(self.degree))
         notes: list[str] = []
         findings: list[Finding] = []
         splits: list[Split] = []
         if self.selection == "cross" or self.choose_penalty != "none":
-            splits = usable(sample, make_splits(sample, Folding(folds=self.inner_folds), rng)[1])
+            splits = usable(
+                sample, make_splits(sample, FoldOptions(folds=self.inner_folds), rng)[1]
+            )
         if self.selection != "none":
             terms = self._selected(inputs, terms, splits, notes, findings)
         family = self.likelihood(inputs, terms, notes, findings)
@@ -178,7 +185,7 @@ class Glm(Algorithm):
         return Fit(predictor, tuple(notes), (*tables, *findings), degrees_of_freedom=used)
 
     def likelihood(
-        self, inputs: Inputs, terms: Terms, notes: list[str], findings: list[Finding]
+        self, inputs: TermInputs, terms: Terms, notes: list[str], findings: list[Finding]
     ) -> str:
         """For counts, a likelihood-ratio test of the negative binomial against the Poisson."""
         sample = inputs.sample
@@ -208,7 +215,7 @@ class Glm(Algorithm):
 
     def _selected(
         self,
-        inputs: Inputs,
+        inputs: TermInputs,
         terms: Terms,
         splits: list[Split],
         notes: list[str],
@@ -235,8 +242,8 @@ class Glm(Algorithm):
 
 
 def fitted_terms(
-    inputs: Inputs, terms: Terms, family: str, ridge: float, lasso: float, notes: list[str]
-) -> tuple[Design, Regression, float]:
+    inputs: TermInputs, terms: Terms, family: str, ridge: float, lasso: float, notes: list[str]
+) -> tuple[ModelMatrix, Regression, float]:
     """The design, its fit and the ridge that was used, which is never 0 under separation."""
     sample = inputs.sample
     data = sample.response, family, sample.fit_weights
@@ -261,7 +268,9 @@ def fitted_terms(
     return design, fit, ridge
 
 
-def _separating(inputs: Inputs, design: Design, fit: Regression, penalised: bool) -> list[str]:
+def _separating(
+    inputs: TermInputs, design: ModelMatrix, fit: Regression, penalised: bool
+) -> list[str]:
     """The terms whose coefficients would be infinite without a penalty."""
     sample, kept = inputs.sample, np.ones(len(design.columns), bool)
     if fit.family == GAUSSIAN:
@@ -281,7 +290,7 @@ def _separating(inputs: Inputs, design: Design, fit: Regression, penalised: bool
     return list(dict.fromkeys(inputs.label(design.terms[index]) for index in columns))
 
 
-def predictor_of(inputs: Inputs, design: Design, fit: Regression) -> Additive:
+def predictor_of(inputs: TermInputs, design: ModelMatrix, fit: Regression) -> Additive:
     intercepts = fit.coefficients[: fit.n_intercepts]
     of_link = np.r_[0, fit.n_intercepts : len(fit.coefficients)]
     covariance = fit.covariance[np.ix_(of_link, of_link)]

@@ -9,7 +9,14 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from sdm_engine.algorithms.common.terms import mean_and_spread
-from sdm_engine.algorithms.regression.formula import FACTOR, Found, Node, compiled, parse, quoted
+from sdm_engine.algorithms.regression.formula import (
+    FACTOR,
+    NamedVariable,
+    Node,
+    compiled,
+    parse,
+    quoted,
+)
 from sdm_engine.base import names
 from sdm_engine.base.arrays import Floats
 from sdm_engine.base.errors import FitError, listing
@@ -67,7 +74,7 @@ def lowered(product: Product, factor: Factor) -> Product:
 
 
 @dataclass(frozen=True, eq=False)
-class Design:
+class ModelMatrix:
     """`matrix` (rows, columns) has no intercept. Each column is part of one of the `terms`."""
 
     columns: tuple[Product, ...]
@@ -96,7 +103,7 @@ class Design:
 
 
 @dataclass(eq=False)
-class Inputs:
+class TermInputs:
     """What terms multiply: the sample's variables, then `derived` values such as logarithms."""
 
     sample: Sample
@@ -135,12 +142,12 @@ class Inputs:
             )
         return list(dict.fromkeys(terms))
 
-    def _find(self, node: Node) -> Found:
+    def _find(self, node: Node) -> NamedVariable:
         index = names.find(node.word, self.sample.names, "the variables")
         if index is None:
             remedy = f"use one of {listing(self.labels[: len(self.sample.names)], 25)}"
             raise node.error(f"No variable that varies is named {node.word[:40]!r}", remedy)
-        return Found(index, self.sample.variables[index])
+        return NamedVariable(index, self.sample.variables[index])
 
     def _factor(self, node: Node) -> Factor:
         inner = node.parts[0] if node.kind == "I" else node
@@ -191,7 +198,9 @@ class Inputs:
             parts.append(text)
         return (" * " if classes else ":").join(parts)
 
-    def design(self, terms: Sequence[Product], full_rank: bool) -> tuple[Design, list[Product]]:
+    def design(
+        self, terms: Sequence[Product], full_rank: bool
+    ) -> tuple[ModelMatrix, list[Product]]:
         """The design, and the columns that `full_rank` left out as repeating the others.
 
         With `full_rank` the first class is the reference. A penalty needs no reference, and treats
@@ -218,7 +227,7 @@ class Inputs:
         repeats = list(itertools.compress(owners, ~kept))
         return self._standardised({k: v for k, v in owners.items() if k not in repeats}), repeats
 
-    def _standardised(self, owners: dict[Product, Product]) -> Design:
+    def _standardised(self, owners: dict[Product, Product]) -> ModelMatrix:
         # Centring x in x^2 or x:y would change the model unless the lower terms are in it too.
         uncentred = {
             factor.variable
@@ -238,7 +247,9 @@ class Inputs:
             return factor._replace(origin=0.0 if index in uncentred else mean, scale=scale)
 
         basis = Basis.of(term(*map(scaled, column)) for column in owners)
-        return Design(tuple(owners), tuple(owners.values()), basis, basis.expand(self.values).T)
+        return ModelMatrix(
+            tuple(owners), tuple(owners.values()), basis, basis.expand(self.values).T
+        )
 
 
 def _bracketed(node: Node) -> str:

@@ -4,12 +4,12 @@ import numpy as np
 
 from sdm_engine.algorithms.common.algorithm import Finding
 from sdm_engine.algorithms.regression.estimation import Regression, regress
-from sdm_engine.algorithms.regression.glm_design import Design, Inputs
+from sdm_engine.algorithms.regression.glm_design import ModelMatrix, TermInputs
 from sdm_engine.algorithms.regression.likelihoods import GAUSSIAN, LINKS, QUASIPOISSON, Exponential
 from sdm_engine.base.arrays import Floats
 
 
-def in_original_units(design: Design, fit: Regression) -> tuple[Floats, Floats]:
+def in_original_units(design: ModelMatrix, fit: Regression) -> tuple[Floats, Floats]:
     """The coefficients and their covariance, for variables that are neither centred nor scaled."""
     count, single = fit.n_intercepts, design.to_original_units()
     change = np.eye(len(fit.coefficients))
@@ -17,7 +17,7 @@ def in_original_units(design: Design, fit: Regression) -> tuple[Floats, Floats]:
     return change @ fit.coefficients, change @ fit.covariance @ change.T
 
 
-def coefficient_findings(inputs: Inputs, design: Design, fit: Regression) -> list[Finding]:
+def coefficient_findings(inputs: TermInputs, design: ModelMatrix, fit: Regression) -> list[Finding]:
     """Ordered classes have cutpoints, as in logit P(class <= j) = cutpoint - slopes · x."""
     from scipy.special import ndtr, stdtr
 
@@ -49,7 +49,7 @@ def coefficient_findings(inputs: Inputs, design: Design, fit: Regression) -> lis
     return [Finding("Coefficients", header, rows), *findings]
 
 
-def fit_finding(inputs: Inputs, fit: Regression, ridge: float, lasso: float) -> Finding:
+def fit_finding(inputs: TermInputs, fit: Regression, ridge: float, lasso: float) -> Finding:
     """Measures that are not valid for this fit are left out."""
     sample = inputs.sample
     null = _null_deviance(inputs, fit)
@@ -76,7 +76,7 @@ def fit_finding(inputs: Inputs, fit: Regression, ridge: float, lasso: float) -> 
     return Finding("Fit", ("Measure", "Value"), (("Family", fit.family.replace("_", " ")), *rows))
 
 
-def _null_deviance(inputs: Inputs, fit: Regression) -> float:
+def _null_deviance(inputs: TermInputs, fit: Regression) -> float:
     """That of the intercept alone, with the fit's own θ."""
     sample = inputs.sample
     data = np.empty((len(sample), 0)), sample.response

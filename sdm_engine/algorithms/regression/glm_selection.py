@@ -8,7 +8,7 @@ import numpy as np
 
 from sdm_engine.algorithms.common.algorithm import Finding
 from sdm_engine.algorithms.regression.estimation import Regression, regress
-from sdm_engine.algorithms.regression.glm_design import Inputs, Product, contains
+from sdm_engine.algorithms.regression.glm_design import Product, TermInputs, contains
 from sdm_engine.algorithms.regression.likelihoods import GAUSSIAN, POISSON, QUASIPOISSON
 from sdm_engine.base.arrays import Floats
 from sdm_engine.base.errors import FitError
@@ -23,7 +23,7 @@ MOST_CANDIDATES = 100
 Terms = tuple[Product, ...]
 
 
-class Step(NamedTuple):
+class SelectionStep(NamedTuple):
     """The model after a `move` such as "+ bio1", and the criterion or P value that chose it."""
 
     move: str
@@ -38,7 +38,7 @@ class Search:
     With `hierarchy`, a term is in a model only with those of its lower terms that are candidates.
     """
 
-    inputs: Inputs
+    inputs: TermInputs
     candidates: Terms
     family: str
     direction: str
@@ -85,7 +85,7 @@ class Search:
             sign = "+" if adding else "-"
             yield " ".join(f"{sign} {self.inputs.label(term)}" for term in moved), changed
 
-    def stepwise(self, criterion: str, enter: float, remove: float) -> list[Step]:
+    def stepwise(self, criterion: str, enter: float, remove: float) -> list[SelectionStep]:
         """Take the best step until none helps. Tests remove before they add (Efroymson 1960)."""
         sample = self.inputs.sample
         if sample.background or (sample.weights != 1).any():
@@ -101,10 +101,12 @@ class Search:
             )
         ways = {"forward": [True], "backward": [False], "both": [False, True]}[self.direction]
         start = self.fit(self.first)
-        path = [Step("start", self.first, np.nan if by_test else getattr(start, criterion))]
+        path = [
+            SelectionStep("start", self.first, np.nan if by_test else getattr(start, criterion))
+        ]
         while True:
             now, seen = path[-1], {step.terms for step in path}
-            options: list[tuple[float, Step]] = []
+            options: list[tuple[float, SelectionStep]] = []
             for adding in ways:
                 for move, terms in self.moves(now.terms, adding):
                     if by_test:
@@ -118,7 +120,7 @@ class Search:
                         # A term that only repeats others changes nothing, and may leave.
                         helps = value < now.value + (-1e-7 if adding else 1e-7)
                     if helps and terms not in seen:
-                        options.append((rank, Step(move, terms, value)))
+                        options.append((rank, SelectionStep(move, terms, value)))
                 if by_test and options:
                     break
             if not options:
@@ -139,9 +141,9 @@ class Search:
             return float(chdtrc(extra, gain)), gain
         return float(fdtrc(extra, larger.n_rows - larger.n_coefficients, gain / extra)), gain
 
-    def whole_path(self) -> list[Step]:
+    def whole_path(self) -> list[SelectionStep]:
         """Add (or remove) every term in turn, by the deviance that each coefficient explains."""
-        path, adding = [Step("start", self.first, np.nan)], self.direction != "backward"
+        path, adding = [SelectionStep("start", self.first, np.nan)], self.direction != "backward"
 
         def merit(option: tuple[str, Terms]) -> float:
             now, then = self.fit(path[-1].terms), self.fit(option[1])
@@ -149,10 +151,10 @@ class Search:
 
         self.fit(self.first)
         while options := list(self.moves(path[-1].terms, adding)):
-            path.append(Step(*max(options, key=merit), np.nan))
+            path.append(SelectionStep(*max(options, key=merit), np.nan))
         return path
 
-    def cross_selection(self, splits: Sequence[Split], ridge: float) -> list[Step]:
+    def cross_selection(self, splits: Sequence[Split], ridge: float) -> list[SelectionStep]:
         """The whole path, with each step's held-out AUC (Maggini et al. 2006).
 
         For a quantity the value is the share of the deviance that is explained.
@@ -180,7 +182,9 @@ def _gain(before: Regression, after: Regression) -> float:
     return before.deviance - after.deviance if np.isnan(gain) else gain
 
 
-def path_finding(title: str, measure: str, path: Sequence[Step], chosen: Step) -> Finding:
+def path_finding(
+    title: str, measure: str, path: Sequence[SelectionStep], chosen: SelectionStep
+) -> Finding:
     rows = tuple((step.move, step.value, "chosen" if step is chosen else "") for step in path)
     return Finding(title, ("Step", measure, ""), rows)
 

@@ -5,7 +5,11 @@ from itertools import product
 
 import numpy as np
 
-from sdm_engine.algorithms.regression.correlated_errors import CorrelatedErrors, Errors, Whitened
+from sdm_engine.algorithms.regression.correlated_errors import (
+    CorrelatedErrors,
+    ErrorStructure,
+    Whitened,
+)
 from sdm_engine.base.arrays import Floats
 from sdm_engine.base.progress import check_this_thread
 from sdm_engine.data.places import Places
@@ -30,7 +34,7 @@ class Gls(CorrelatedErrors):
     most_rows = 3000
     beyond_limit = "use sar, or thin the records"
 
-    def errors(self, places: Places, data: Floats) -> Errors:
+    def errors(self, places: Places, data: Floats) -> ErrorStructure:
         """Correlation is (1 - nugget) × exp(-distance / range); both by restricted likelihood."""
         from scipy.linalg import cholesky, solve_triangular
         from scipy.optimize import minimize
@@ -78,4 +82,4 @@ class Gls(CorrelatedErrors):
             )
         if best.status == 1:
             notes.append("The range and nugget did not converge; compare the result with sar.")
-        return Errors(whitened(best.x), measures, tuple(notes))
+        return ErrorStructure(whitened(best.x), measures, tuple(notes))

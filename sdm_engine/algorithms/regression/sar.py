@@ -4,7 +4,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from sdm_engine.algorithms.regression.correlated_errors import CorrelatedErrors, Errors, Whitened
+from sdm_engine.algorithms.regression.correlated_errors import (
+    CorrelatedErrors,
+    ErrorStructure,
+    Whitened,
+)
 from sdm_engine.base.arrays import Floats
 from sdm_engine.base.options import option
 from sdm_engine.base.progress import check_this_thread
@@ -41,7 +45,7 @@ class Sar(CorrelatedErrors):
         high=30,
     )
 
-    def errors(self, places: Places, data: Floats) -> Errors:
+    def errors(self, places: Places, data: Floats) -> ErrorStructure:
         """Error = λ × the neighbours' mean error + noise, with λ by maximum likelihood."""
         from scipy import sparse
         from scipy.optimize import minimize_scalar
@@ -78,4 +82,6 @@ class Sar(CorrelatedErrors):
             "Likelihood ratio against independent errors": max(ratio, 0.0),
         }
         note = "Lambda reached its limit; look for a missing variable, or change the neighbours."
-        return Errors(whitened(best.x), measures, (note,) if abs(best.x) > _LIMIT - 1e-4 else ())
+        return ErrorStructure(
+            whitened(best.x), measures, (note,) if abs(best.x) > _LIMIT - 1e-4 else ()
+        )

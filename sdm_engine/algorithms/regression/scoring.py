@@ -19,7 +19,7 @@ Retune = Callable[[Floats, Floats, Floats], Floats]
 
 
 @dataclass(frozen=True, eq=False)
-class Estimate:
+class PenalisedFit:
     """Coefficients, with the information and the penalties that they were estimated under."""
 
     coefficients: Floats
@@ -44,7 +44,7 @@ def estimate(
     penalties: Floats,
     retune: Retune | None = None,
     tolerance: float = 1e-4,
-) -> Estimate:
+) -> PenalisedFit:
     """Minimise deviance / dispersion + Σ penalty × coefficient².
 
     `design` is (coefficients, rows) and starts with a row of ones. A measurement is fitted in
@@ -65,7 +65,7 @@ def estimate(
         if link != "logit":
             fit.used = np.trace(np.linalg.solve(step.curvature, fit.information))
     found = step.end if converged else step.at
-    return Estimate(found * unit, fit.information / unit**2, fit.penalties / unit**2, converged)
+    return PenalisedFit(found * unit, fit.information / unit**2, fit.penalties / unit**2, converged)
 
 
 @dataclass(eq=False)

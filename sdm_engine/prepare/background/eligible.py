@@ -25,7 +25,7 @@ def _no_cells() -> Integers:
 class DistanceBand:
     """Places between two geodesic distances from the nearest presence. 0 sets no limit."""
 
-    presences: geodesy.Nearest
+    presences: geodesy.NearestSites
     least_km: float
     most_km: float
 

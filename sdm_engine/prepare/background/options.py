@@ -18,7 +18,7 @@ def categorical_option() -> str:
 
 
 @dataclass(frozen=True)
-class Drawing(Options):
+class BackgroundOptions(Options):
     categorical: str = categorical_option()
     background_points: int = option(
         10_000,

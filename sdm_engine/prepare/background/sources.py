@@ -14,7 +14,12 @@ from sdm_engine.data.sample import Dropped
 from sdm_engine.data.tables import Table
 from sdm_engine.prepare.background.cells import Background, draw_backgrounds
 from sdm_engine.prepare.background.eligible import DistanceBand, Region
-from sdm_engine.prepare.background.options import ENVELOPE, MOST_POINTS, STRATIFIED, Drawing
+from sdm_engine.prepare.background.options import (
+    ENVELOPE,
+    MOST_POINTS,
+    STRATIFIED,
+    BackgroundOptions,
+)
 from sdm_engine.prepare.background.strata import POOL_CELLS, Strata, evenly
 from sdm_engine.prepare.records.fields import Fields
 from sdm_engine.prepare.region.study_area import StudyArea
@@ -29,7 +34,7 @@ _INFLATES = (
 
 
 @dataclass(frozen=True)
-class Contrast:
+class BackgroundTable:
     """A table of background points. From a target group, only the distinct sites are used."""
 
     table: Table
@@ -43,20 +48,20 @@ class Contrast:
 
 
 @dataclass(frozen=True)
-class Ground:
+class BackgroundSources:
     """The inputs that say where background comes from.
 
-    `beside` holds random points that were given together with a target group.
+    `random_table` holds random points that were given together with a target group.
     """
 
-    contrast: Contrast | None = None
+    points_table: BackgroundTable | None = None
     area: StudyArea | None = None
     bias: Band | None = None
-    beside: Contrast | None = None
+    random_table: BackgroundTable | None = None
 
 
 @dataclass(frozen=True, eq=False)
-class Account:
+class PreparationLog:
     """What was left out, what was done, and what should temper trust in it."""
 
     dropped: list[Dropped] = field(default_factory=list)
@@ -67,7 +72,7 @@ class Account:
         if ids.size:
             self.dropped.append(Dropped.rows(what, reason, ids))
 
-    def tell(self, progress: Progress) -> None:
+    def send_to(self, progress: Progress) -> None:
         for item in (*self.dropped, *self.notes):
             progress.log(str(item))
         for caution in self.cautions:
@@ -75,7 +80,7 @@ class Account:
 
 
 @dataclass(frozen=True, eq=False)
-class Draws:
+class BackgroundPoints:
     """Background points, with the weight of each and the number of its draw.
 
     Those of a target group have `owners`: the point of each of the table's rows, or -1.
@@ -86,10 +91,10 @@ class Draws:
     numbers: Integers
     owners: Integers | None = None
 
-    def take(self, rows: Flags | Integers) -> "Draws":
-        return Draws(self.sites.take(rows), self.weights[rows], self.numbers[rows])
+    def take(self, rows: Flags | Integers) -> "BackgroundPoints":
+        return BackgroundPoints(self.sites.take(rows), self.weights[rows], self.numbers[rows])
 
-    def pooled(self, account: Account) -> "Draws":
+    def pooled(self, log: PreparationLog) -> "BackgroundPoints":
         """One row for each site, so that none is both fitted to and tested on."""
         count = len(np.unique(self.numbers))
         if count < 2:
@@ -97,12 +102,12 @@ class Draws:
         _, first, owners = np.unique(
             site_keys(self.sites), axis=0, return_index=True, return_inverse=True
         )
-        account.notes.append(
+        log.notes.append(
             f"The {count} background draws are pooled into {len(first):,} sites, each weighted by "
             "how often it was drawn. Every member is fitted to all of them."
         )
         weights = np.bincount(owners.ravel(), self.weights) / count
-        return Draws(self.sites.take(first), weights, np.ones(len(first), np.int64))
+        return BackgroundPoints(self.sites.take(first), weights, np.ones(len(first), np.int64))
 
 
 def site_keys(sites: Sites) -> np.ndarray:
@@ -122,50 +127,50 @@ def first_of_each(sites: Sites) -> Integers:
 def background_on(
     stack: Stack,
     presences: Sites | None,
-    ground: Ground,
+    sources: BackgroundSources,
     fields: Fields,
-    options: Drawing,
+    options: BackgroundOptions,
     seed: int,
-    account: Account,
+    log: PreparationLog,
     progress: Progress,
     threads: int = 0,
     absent: bool = False,
-) -> Draws:
+) -> BackgroundPoints:
     """Draw background, or filter the given points. `absent` keeps it off the presences' cells."""
-    region = _region(stack, presences, ground, options, account, absent)
-    if ground.contrast is None:
-        return _drawn(stack, region, options, seed, account, progress, threads)
-    if unused := options.drawing_only(ground.bias):
+    region = _region(stack, presences, sources, options, log, absent)
+    if sources.points_table is None:
+        return _drawn(stack, region, options, seed, log, progress, threads)
+    if unused := options.drawing_only(sources.bias):
         raise InputError(
-            f"{ground.contrast.table.name} gives the background, so {listing(unused)} cannot "
+            f"{sources.points_table.table.name} gives the background, so {listing(unused)} cannot "
             "apply; use one or the other."
         )
     sites = sites_on(
-        stack, ground.contrast.table, ground.contrast.fields(fields), progress, threads
+        stack, sources.points_table.table, sources.points_table.fields(fields), progress, threads
     )
     assert sites.points is not None and sites.cells is not None
     refusals = region.refusals(sites.points, sites.cells)
     refusals["inside the presences' envelope"] = region.in_envelope(sites.values.T)
-    return given_background(sites, ground.contrast, stack.names, refusals, account)
+    return given_background(sites, sources.points_table, stack.names, refusals, log)
 
 
 def given_background(
     sites: Sites,
-    contrast: Contrast,
+    points_table: BackgroundTable,
     variables: Sequence[str],
     refusals: dict[str, Flags],
-    account: Account,
-) -> Draws:
+    log: PreparationLog,
+) -> BackgroundPoints:
     """The usable rows of a table. Its `weight` column counts only beside a `draw` column."""
-    table, keep = contrast.table, sites.complete
-    account.dropped.extend(sites.losses("background points", variables))
+    table, keep = points_table.table, sites.complete
+    log.dropped.extend(sites.losses("background points", variables))
     for reason, rows in refusals.items():
-        account.drop("background points", reason, sites.ids[keep & rows])
+        log.drop("background points", reason, sites.ids[keep & rows])
         keep &= ~rows
         if sites.complete.any() and not keep.any():
             raise InputError(f"Every point of {table.name} is {reason}; widen that limit.")
-    found = Draws(sites, np.ones(len(table)), np.ones(len(table), np.int64))
-    if contrast.distinct:
+    found = BackgroundPoints(sites, np.ones(len(table)), np.ones(len(table), np.int64))
+    if points_table.distinct:
         usable, owners = found.take(keep), np.full(len(table), -1)
         keys = site_keys(usable.sites)
         _, first, places = np.unique(keys, axis=0, return_index=True, return_inverse=True)
@@ -184,16 +189,16 @@ def given_background(
 def _region(
     stack: Stack,
     presences: Sites | None,
-    ground: Ground,
-    options: Drawing,
-    account: Account,
+    sources: BackgroundSources,
+    options: BackgroundOptions,
+    log: PreparationLog,
     absent: bool,
 ) -> Region:
-    region = Region(ground.area, bias=ground.bias)
+    region = Region(sources.area, bias=sources.bias)
     least, most = options.least_distance_km, options.most_distance_km
     outside = options.background_strategy == ENVELOPE
-    if ground.bias is not None:
-        account.notes.append(f"Background follows the effort in {ground.bias.file_name}.")
+    if sources.bias is not None:
+        log.notes.append(f"Background follows the effort in {sources.bias.file_name}.")
     if presences is None:
         if least or most or outside:
             raise InputError(
@@ -205,25 +210,25 @@ def _region(
     if least or outside or absent:
         region = replace(region, barred=presences.cells)
     if least or most:
-        region = replace(region, band=DistanceBand(geodesy.Nearest(presences.points), least, most))
-    if most:
-        account.notes.append(f"Background lies within {most:g} km of a presence.")
-    if least:
-        account.cautions.append(
-            f"No background lies within {least:g} km of a presence. {_INFLATES}"
+        region = replace(
+            region, band=DistanceBand(geodesy.NearestSites(presences.points), least, most)
         )
+    if most:
+        log.notes.append(f"Background lies within {most:g} km of a presence.")
+    if least:
+        log.cautions.append(f"No background lies within {least:g} km of a presence. {_INFLATES}")
     if outside:
         region = replace(region, envelope=_envelope(stack, presences, options.envelope_quantile))
-        account.cautions.append(
+        log.cautions.append(
             "Background lies only outside the presences' envelope (quantile "
             f"{options.envelope_quantile:g}). {_INFLATES}"
         )
-    if ground.bias is not None:
+    if sources.bias is not None:
         effort = region.effort(region.with_bias(stack).at_cells(presences.cells)[:, -1])
         if unsought := int((effort == 0).sum()):
-            account.cautions.append(
-                f"{unsought:,} of the presences lie where {ground.bias.file_name} shows no effort. "
-                "With no background there, those places will look too suitable."
+            log.cautions.append(
+                f"{unsought:,} of the presences lie where {sources.bias.file_name} shows no "
+                "effort. With no background there, those places will look too suitable."
             )
     return region
 
@@ -240,12 +245,12 @@ def _envelope(stack: Stack, presences: Sites, quantile: float) -> Floats:
 def _drawn(
     stack: Stack,
     region: Region,
-    options: Drawing,
+    options: BackgroundOptions,
     seed: int,
-    account: Account,
+    log: PreparationLog,
     progress: Progress,
     threads: int,
-) -> Draws:
+) -> BackgroundPoints:
     count, share = options.background_points, options.background_share
     labels: list[tuple[int, ...]] = [(), *((number,) for number in range(2, options.draws + 1))]
     rngs = [seeds.generator(seed, "background", *label) for label in labels]
@@ -256,7 +261,7 @@ def _drawn(
         pool_rng = seeds.generator(seed, "strata")
         draws = draw_backgrounds(stack, size, [pool_rng], progress, threads, region)
         if draws[0].cells.size:
-            draws = _stratified(stack, draws[0], options, pool_rng, rngs, account)
+            draws = _stratified(stack, draws[0], options, pool_rng, rngs, log)
     else:
         draws = draw_backgrounds(stack, count, rngs, progress, threads, region, share)
     first = draws[0]
@@ -270,14 +275,14 @@ def _drawn(
     for name, lost in zip(stack.names, first.lost, strict=True):
         if lost:
             reason = f"no value of {name}, unlike other layers"
-            account.dropped.append(Dropped(what, int(lost), reason))
+            log.dropped.append(Dropped(what, int(lost), reason))
     among = f" of the {first.eligible:,} eligible" if first.eligible else ""
     capped = ", which is the cap" if round(share * (first.eligible or 0)) > count else ""
     each = f"Each of {len(draws)} draws" if len(draws) > 1 else "The background"
-    account.notes.append(f"{each} has {len(first.cells):,}{among} cells{capped}.")
+    log.notes.append(f"{each} has {len(first.cells):,}{among} cells{capped}.")
     cells = np.concatenate([draw.cells for draw in draws])
     values = np.concatenate([draw.values for draw in draws]).astype(np.float64)
-    return Draws(
+    return BackgroundPoints(
         Sites(np.zeros(len(cells), np.int64), values, stack.grid.centres(cells), cells),
         np.concatenate([draw.weights for draw in draws]),
         np.repeat(np.arange(1, len(draws) + 1), len(first.cells)),
@@ -287,13 +292,13 @@ def _drawn(
 def _stratified(
     stack: Stack,
     pool: Background,
-    options: Drawing,
+    options: BackgroundOptions,
     pool_rng: np.random.Generator,
     rngs: Sequence[np.random.Generator],
-    account: Account,
+    log: PreparationLog,
 ) -> list[Background]:
     strata = Strata.of(stack, pool, options.strata, pool_rng).assign(pool.values)
-    account.cautions.append(
+    log.cautions.append(
         f"Background is spread evenly over {len(np.unique(strata))} environmental strata, so "
         "scores compare presences with the range of conditions, not with how common each is."
     )

@@ -10,7 +10,12 @@ from sdm_engine.base.arrays import Flags, Integers
 from sdm_engine.data import geodesy
 from sdm_engine.data.tables import Table
 from sdm_engine.prepare.background.options import MOST_POINTS
-from sdm_engine.prepare.background.sources import Account, Draws, Ground, site_keys
+from sdm_engine.prepare.background.sources import (
+    BackgroundPoints,
+    BackgroundSources,
+    PreparationLog,
+    site_keys,
+)
 from sdm_engine.prepare.records.fields import Fields
 from sdm_engine.prepare.records.species import Records, presence_in, species_column, wide_columns
 from sdm_engine.prepare.records.taxa import Taxa
@@ -28,59 +33,59 @@ _NEIGHBOURS, _AREA_SHARE = 5, 0.4
 def community_of(
     records: Records,
     presences: Sites,
-    group: Draws | None,
-    ground: Ground,
+    group: BackgroundPoints | None,
+    sources: BackgroundSources,
     fields: Fields,
-    account: Account,
+    log: PreparationLog,
 ) -> Flags | None:
     """The other species at the presences and then at the group's sites, if any are named."""
-    if group is None or group.owners is None or ground.contrast is None:
+    if group is None or group.owners is None or sources.points_table is None:
         return None
-    table, n_sites = ground.contrast.table, len(group.weights)
+    table, n_sites = sources.points_table.table, len(group.weights)
     finds = _Finds.of(table, group.owners, fields, records.species)
     found = None if finds is None else finds.community(_twins(presences, group.sites), n_sites)
     said = "no other species at three sites or more" if found is None else "other species"
-    account.notes.append(f"The target group has {n_sites:,} sites, and names {said}.")
+    log.notes.append(f"The target group has {n_sites:,} sites, and names {said}.")
     return found
 
 
 def blended(
-    group: Draws | None,
-    ground: Ground,
-    random_points: Callable[[int], Draws] | None,
+    group: BackgroundPoints | None,
+    sources: BackgroundSources,
+    random_points: Callable[[int], BackgroundPoints] | None,
     wanted: bool,
     seed: int,
-    account: Account,
-) -> Draws | None:
+    log: PreparationLog,
+) -> BackgroundPoints | None:
     """A target group's sites and then random points. `random_points` may give more than asked."""
     if group is None or group.owners is None:
         return group
     if not wanted:
-        if ground.beside is not None:
-            account.cautions.append(
-                f"Only the target group is used, and not {ground.beside.table.name}; to use both, "
-                "add random background to the target group."
+        if sources.random_table is not None:
+            log.cautions.append(
+                f"Only the target group is used, and not {sources.random_table.table.name}; "
+                "to use both, add random background to the target group."
             )
         return group
     if random_points is None:
-        return _partly_by_area(group, account)
+        return _partly_by_area(group, log)
     count = len(group.weights) // _SITES_FOR_A_RANDOM_POINT
     pool = random_points(min(max(count, 10), MOST_POINTS))
     order = seeds.generator(seed, "beside").permutation(len(pool.weights))
     extra = pool.take(np.sort(order[:count]))
     if not (count := len(extra.weights)):
         return group
-    account.notes.append(f"{count:,} random points join the target group as background.")
+    log.notes.append(f"{count:,} random points join the target group as background.")
     sites = Sites(
         np.r_[group.sites.ids, np.zeros(count, np.int64)],
         np.vstack([group.sites.values, extra.sites.values]),
         all_points([group.sites.points, extra.sites.points]),
     )
     weights = np.r_[group.weights, extra.weights / extra.weights.mean()]
-    return Draws(sites, weights, np.ones(len(weights), np.int64))
+    return BackgroundPoints(sites, weights, np.ones(len(weights), np.int64))
 
 
-def _partly_by_area(group: Draws, account: Account) -> Draws:
+def _partly_by_area(group: BackgroundPoints, log: PreparationLog) -> BackgroundPoints:
     """Where a table has no random points, lonely sites stand for the unvisited land around them."""
     from scipy.spatial import KDTree
 
@@ -93,7 +98,7 @@ def _partly_by_area(group: Draws, account: Account) -> Draws:
     areas = np.minimum(areas, np.quantile(areas, 0.97))
     if not areas.any():
         return group
-    account.notes.append("With no random points, the group's sites are partly weighted by area.")
+    log.notes.append("With no random points, the group's sites are partly weighted by area.")
     return replace(group, weights=1 - _AREA_SHARE + _AREA_SHARE * areas / areas.mean())
 
 

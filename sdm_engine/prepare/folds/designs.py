@@ -34,7 +34,7 @@ _MEANINGS = {
 
 
 @dataclass(frozen=True)
-class Folding(Options):
+class FoldOptions(Options):
     design: str = option(
         "blocks",
         "Test design",
@@ -92,9 +92,9 @@ class Folding(Options):
                 "or column."
             )
 
-    def inner(self, folds: int) -> "Folding":
+    def inner(self, folds: int) -> "FoldOptions":
         """A quick test within a fold's own rows."""
-        return Folding("random" if self.design in ("random", "repeated") else "blocks", folds)
+        return FoldOptions("random" if self.design in ("random", "repeated") else "blocks", folds)
 
 
 @dataclass(frozen=True, eq=False)
@@ -109,7 +109,7 @@ class Split:
     fold: int = 0
 
 
-class Design(NamedTuple):
+class Validation(NamedTuple):
     description: str
     splits: list[Split]
 
@@ -117,7 +117,7 @@ class Design(NamedTuple):
 @dataclass(frozen=True, eq=False)
 class _Divider:
     sample: Sample
-    options: Folding
+    options: FoldOptions
     rng: np.random.Generator
 
     @property
@@ -150,15 +150,17 @@ class _Divider:
     def _complete(self, folds: Integers, count: int) -> bool:
         return all(len(np.unique(folds[rows])) == count for rows in self.classes)
 
-    def _fewer_until_complete(self, divide: Callable[[int], Integers], what: str) -> Design | None:
+    def _fewer_until_complete(
+        self, divide: Callable[[int], Integers], what: str
+    ) -> Validation | None:
         for count in range(
             min(self.options.folds, max(self.rarer // _RECORDS_PER_BLOCK, 2)), 1, -1
         ):
             if self._complete(folds := divide(count), count):
-                return Design(f"{count} {what}", _splits(folds))
+                return Validation(f"{count} {what}", _splits(folds))
         return None
 
-    def _required(self, divide: Callable[[int], Integers], what: str) -> Design:
+    def _required(self, divide: Callable[[int], Integers], what: str) -> Validation:
         design = self._fewer_until_complete(divide, what)
         if design is None:
             raise InputError(f"No two {what} each hold both classes; choose another test design.")
@@ -172,7 +174,7 @@ class _Divider:
             )
         return self.sample.groups
 
-    def blocks(self) -> Design:
+    def blocks(self) -> Validation:
         if self.rarer < _JACKKNIFE_BELOW:
             return self.jackknife()
         if self.sample.points is None:
@@ -183,20 +185,22 @@ class _Divider:
         )
         return design or self.random(", because no spatial blocks hold both classes")
 
-    def random(self, why: str = "") -> Design:
+    def random(self, why: str = "") -> Validation:
         count = min(self.options.folds, self.rarer)
-        return Design(f"{count} random folds{why}", _splits(self._stratified(count)))
+        return Validation(f"{count} random folds{why}", _splits(self._stratified(count)))
 
-    def jackknife(self) -> Design:
+    def jackknife(self) -> Validation:
         """Each record of the rarer class is tested with a share of the other class."""
         if self.rarer > MOST_FITS:
             raise InputError(
                 f"A jackknife of {self.rarer:,} records is over the limit of {MOST_FITS} fits; "
                 "choose a design with folds."
             )
-        return Design(f"a jackknife of {self.rarer} folds", _splits(self._stratified(self.rarer)))
+        return Validation(
+            f"a jackknife of {self.rarer} folds", _splits(self._stratified(self.rarer))
+        )
 
-    def repeated(self) -> Design:
+    def repeated(self) -> Validation:
         share, splits = self.options.test_share, []
         for fold in range(self.options.repeats or 10):
             test = np.zeros(len(self.sample), bool)
@@ -205,22 +209,24 @@ class _Divider:
                 test[self.rng.permutation(rows)[:count]] = True
             splits.append(Split(np.flatnonzero(~test), np.flatnonzero(test), fold))
         description = f"{len(splits)} stratified random splits, each testing {share:.0%}"
-        return Design(description, splits + (self._guiding(splits[0]) if len(splits) == 1 else []))
+        return Validation(
+            description, splits + (self._guiding(splits[0]) if len(splits) == 1 else [])
+        )
 
-    def resubstitution(self) -> Design:
+    def resubstitution(self) -> Validation:
         rows = np.arange(len(self.sample))
-        return Design(
+        return Validation(
             "resubstitution, which is no test and flatters the model", [Split(rows, rows)]
         )
 
-    def bootstrap(self) -> Design:
+    def bootstrap(self) -> Validation:
         """Resamples keep each class's size."""
         rows, count = np.arange(len(self.sample)), self.options.repeats or 100
         splits = [Split(rows, rows)]
         for fold in range(1, count + 1):
             drawn = [self.rng.choice(rows[part], part.sum()) for part in self.classes]
             splits.append(Split(np.sort(np.concatenate(drawn)), rows, fold))
-        return Design(
+        return Validation(
             f"{count} bootstrap resamples, with Harrell's correction for optimism", splits
         )
 
@@ -229,7 +235,7 @@ class _Divider:
             self.sample, self.places, self.rng
         )
 
-    def squares(self) -> Design:
+    def squares(self) -> Validation:
         size, balanced = self._size_km(), self.classes[0]
         groups, wanted = blocks.squares(self.places, size), min(self.options.folds, self.rarer)
         # Climate is often autocorrelated across the whole region, which would make one square.
@@ -240,7 +246,7 @@ class _Divider:
         what = f"folds of squares {size:.4g} km wide"
         return self._required(lambda count: blocks.dealt(groups, balanced, count, self.rng), what)
 
-    def environmental(self) -> Design:
+    def environmental(self) -> Validation:
         values = self.sample.values[:, ~self.sample.categorical]
         if not values.size:
             raise InputError(
@@ -252,7 +258,7 @@ class _Divider:
             "environmental blocks",
         )
 
-    def buffered(self) -> Design:
+    def buffered(self) -> Validation:
         """Background says nothing of the species, so it is shared out and has no buffer."""
         sample, places, radius = self.sample, self.places, self._size_km()
         informative = sample.present if sample.background else np.ones(len(sample), bool)
@@ -271,11 +277,11 @@ class _Divider:
             splits.append(
                 Split(np.flatnonzero(train), np.r_[row, share], turn % self.options.folds)
             )
-        return Design(
+        return Validation(
             f"{len(tested)} records left out in turn, with a buffer of {radius:.4g} km", splits
         )
 
-    def groups(self) -> Design:
+    def groups(self) -> Validation:
         if self.options.fold_field:
             labels, what = self._labels(), f"folds grouped by {self.options.fold_field}"
             labels = np.where(labels < 0, -1 - np.arange(len(labels)), labels)
@@ -286,7 +292,7 @@ class _Divider:
             lambda count: blocks.dealt(labels, self.classes[0], count, self.rng), what
         )
 
-    def column(self) -> Design:
+    def column(self) -> Validation:
         labels, field = self._labels().copy(), self.options.fold_field
         codes = np.unique(labels[labels >= 0])
         if not 2 <= len(codes) <= MOST_FITS:
@@ -295,9 +301,9 @@ class _Divider:
                 "choose another field, or the design 'groups'."
             )
         labels[labels < 0] = self.rng.choice(codes, (labels < 0).sum())
-        return Design(f"{len(codes)} folds given by {field}", _splits(labels))
+        return Validation(f"{len(codes)} folds given by {field}", _splits(labels))
 
-    def holdout(self) -> Design:
+    def holdout(self) -> Validation:
         labels, options = self._labels(), self.options
         test = np.isin(
             labels, _listed(options.holdout, self.sample.group_names, options.fold_field)
@@ -310,7 +316,7 @@ class _Divider:
             )
         split = Split(np.flatnonzero(~test), np.flatnonzero(test))
         description = f"the {test.sum():,} rows whose {options.fold_field} is {options.holdout}"
-        return Design(description, [split, *self._guiding(split)])
+        return Validation(description, [split, *self._guiding(split)])
 
     def _guiding(self, split: Split) -> list[Split]:
         """Folds of a lone split's training rows, which choose its threshold and weights."""
@@ -318,10 +324,10 @@ class _Divider:
         return [Split(split.train[s.train], split.train[s.test], -1 - s.fold) for s in inner]
 
 
-def make_splits(sample: Sample, options: Folding, rng: np.random.Generator) -> Design:
+def make_splits(sample: Sample, options: FoldOptions, rng: np.random.Generator) -> Validation:
     divider = _Divider(sample, options, rng)
     if divider.rarer < 2:
-        return Design("none, because one class has a single row", [])
+        return Validation("none, because one class has a single row", [])
     return getattr(divider, options.design)()
 
 

@@ -34,7 +34,7 @@ _Parts = tuple[float, float, float]
 
 
 @dataclass(frozen=True)
-class Dating(Options):
+class DateOptions(Options):
     date_field: str = option(
         "", "Date or year field", "Usual names, such as year and eventDate, are found."
     )
@@ -65,7 +65,7 @@ def years_of(table: Table, date_field: str = "") -> Floats:
     return years
 
 
-def dates_of(table: Table, options: Dating) -> Floats:
+def dates_of(table: Table, options: DateOptions) -> Floats:
     """Year, month and day (rows, 3), NaN where a row does not give them."""
     dates = np.full((len(table), 3), np.nan)
     for column in reversed(date_columns(table, options.date_field)):

@@ -29,7 +29,7 @@ _Marks = Callable[[Integers, Singles], Floats]
 
 
 @dataclass(frozen=True)
-class Ranges(Options):
+class RangeOptions(Options):
     outside_range: str = option(
         "unknown",
         "Cells outside a range are",
@@ -64,7 +64,7 @@ def records_of(
     source: Table | Band,
     bands: Sequence[Band],
     fields: Fields,
-    options: Ranges,
+    options: RangeOptions,
     seed: int,
     progress: Progress,
 ) -> Records:
@@ -94,7 +94,7 @@ def records_of(
 
 
 def covered_cells(
-    source: Records | Band, stack: Stack, options: Ranges, seed: int, progress: Progress
+    source: Records | Band, stack: Stack, options: RangeOptions, seed: int, progress: Progress
 ) -> Table:
     """A point at the centre of each covered cell that has data, with `presence` 1 or 0."""
     import pandas as pd

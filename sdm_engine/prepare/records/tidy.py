@@ -13,12 +13,12 @@ from sdm_engine.data.sample import Dropped
 from sdm_engine.data.tables import Table, check_size
 from sdm_engine.prepare.records import locating
 from sdm_engine.prepare.records import species as records
-from sdm_engine.prepare.records.dates import Dating, date_columns, dates_of, years_of
+from sdm_engine.prepare.records.dates import DateOptions, date_columns, dates_of, years_of
 from sdm_engine.prepare.records.fields import Fields
 from sdm_engine.prepare.records.taxa import Taxa
 
 
-def tidied(table: Table, fields: Fields, dating: Dating, progress: Progress) -> Table:
+def tidied(table: Table, fields: Fields, dating: DateOptions, progress: Progress) -> Table:
     """The located records, with `species`, `year` and decimal coordinates beside their columns."""
     if not len(table):
         raise InputError(f"{table.name} has no records; check the file, its filter or selection.")
@@ -44,7 +44,7 @@ def tidied(table: Table, fields: Fields, dating: Dating, progress: Progress) -> 
     return with_coordinates(_with_dates(table, dating, progress))
 
 
-def _with_dates(table: Table, dating: Dating, progress: Progress) -> Table:
+def _with_dates(table: Table, dating: DateOptions, progress: Progress) -> Table:
     source, given = table, dating.date_field
     if not date_columns(table, given):
         return table

@@ -15,7 +15,7 @@ from sdm_engine.report.page import Text
 from sdm_engine.study.analyses.linear import Row, anova, compare_means
 from sdm_engine.study.analyses.mixed import MixedModel, level_effects
 from sdm_engine.study.analyses.ranges import summary
-from sdm_engine.study.analyses.tables import METRICS, Evidence, Exhibit, Parts, present
+from sdm_engine.study.analyses.tables import METRICS, Parts, ResultTable, StudyTables, present
 
 if TYPE_CHECKING:
     from pandas import DataFrame
@@ -23,9 +23,9 @@ if TYPE_CHECKING:
 _CLIP = 0.001
 
 
-def _scores(evidence: Evidence, test: str, ensemble: bool) -> "DataFrame":
+def _scores(tables: StudyTables, test: str, ensemble: bool) -> "DataFrame":
     """One test's rows: the ensemble's or its members', if the table has both."""
-    frame = evidence.table("accuracy")
+    frame = tables.table("accuracy")
     tests = frame["test"] if "test" in frame else np.full(len(frame), "random")
     if (frame := frame[tests == test]).empty:
         raise FitError(f"The table of accuracy has no rows whose test is '{test}'.")
@@ -33,19 +33,19 @@ def _scores(evidence: Evidence, test: str, ensemble: bool) -> "DataFrame":
     return frame[wanted] if wanted.any() else frame
 
 
-def member_scores(evidence: Evidence) -> tuple["DataFrame", list[str]]:
+def member_scores(tables: StudyTables) -> tuple["DataFrame", list[str]]:
     """A row for each species, bout and algorithm: the mean over any other decisions."""
-    frame = _scores(evidence, "random", ensemble=False)
+    frame = _scores(tables, "random", ensemble=False)
     metrics = present(frame, METRICS[:3])
     keys = [name for name in ("species", "bout", "algorithm") if name in frame]
     return frame.groupby(keys, as_index=False)[metrics].mean(), metrics
 
 
-def accuracy(evidence: Evidence) -> Parts:
-    evidence.table("accuracy", "algorithm")
-    frame, metrics = member_scores(evidence)
+def accuracy(tables: StudyTables) -> Parts:
+    tables.table("accuracy", "algorithm")
+    frame, metrics = member_scores(tables)
     for name, source in (("algorithm", "Fig. 2"), ("species", "S1 Fig.")):
-        yield Exhibit(
+        yield ResultTable(
             f"accuracy_by_{name}",
             f"Accuracy on random splits by {name} (Zhang {source}). {draw.BOXES}",
             [{"panel": m} | row for m in metrics for row in summary(frame, name, m)],
@@ -54,21 +54,21 @@ def accuracy(evidence: Evidence) -> Parts:
     means = frame.groupby("algorithm", as_index=False)[metrics].mean()
     for metric in metrics:
         means[f"{metric}_band"] = [band(metric.upper(), x) for x in means[metric]]
-    yield Exhibit("accuracy_means", "Mean accuracy", means)
+    yield ResultTable("accuracy_means", "Mean accuracy", means)
 
 
-def _bouts(evidence: Evidence) -> tuple["DataFrame", list[str]]:
-    evidence.table("accuracy", "algorithm", "bout")
-    frame, metrics = member_scores(evidence)
+def _bouts(tables: StudyTables) -> tuple["DataFrame", list[str]]:
+    tables.table("accuracy", "algorithm", "bout")
+    frame, metrics = member_scores(tables)
     if frame["bout"].nunique() < 2:
         raise FitError("There is only one split of the data.")
     return frame, metrics
 
 
-def bouts(evidence: Evidence) -> Parts:
-    frame, metrics = _bouts(evidence)
-    species = evidence.options.example_species or frame["species"].iloc[0]
-    yield Exhibit(
+def bouts(tables: StudyTables) -> Parts:
+    frame, metrics = _bouts(tables)
+    species = tables.options.example_species or frame["species"].iloc[0]
+    yield ResultTable(
         "accuracy_by_bout",
         f"Accuracy for {species}, with a line for each bout (Zhang Fig. 1).",
         frame[frame["species"] == species].drop(columns="species"),
@@ -77,16 +77,16 @@ def bouts(evidence: Evidence) -> Parts:
     grouped = frame.groupby(["species", "algorithm"])[metrics]
     variation = 100 * grouped.std() / grouped.mean().where(lambda x: x > 0)
     caption = "Coefficient of variation across bouts, in percent (Zhang S2 Table)"
-    yield Exhibit("accuracy_variation", caption, variation.reset_index())
+    yield ResultTable("accuracy_variation", caption, variation.reset_index())
 
 
-def repeated_measures(evidence: Evidence) -> Parts:
-    frame, metrics = _bouts(evidence)
+def repeated_measures(tables: StudyTables) -> Parts:
+    frame, metrics = _bouts(tables)
     terms = [name for name in ("algorithm", "species") if frame[name].nunique() > 1]
     if "algorithm" not in terms:
         raise FitError("There is only one algorithm.")
     frame["unit"] = frame.groupby(["species", "bout"]).ngroup()
-    group = "unit" if evidence.options.bouts_within_species else "bout"
+    group = "unit" if tables.options.bouts_within_species else "bout"
     tests, levels = [], []
     for metric in metrics:
         rows = frame.dropna(subset=metric)
@@ -99,26 +99,28 @@ def repeated_measures(evidence: Evidence) -> Parts:
         levels += [{"metric": metric} | row for row in means]
     random = "each species' bouts" if group == "unit" else "bouts"
     caption = f"Repeated-measures ANOVA, with {random} as a random effect (Zhang Table 1)"
-    yield Exhibit("accuracy_anova", caption, tests)
-    yield Exhibit("accuracy_letters", "Algorithms that share no letter differ (LSD, 5%)", levels)
+    yield ResultTable("accuracy_anova", caption, tests)
+    yield ResultTable(
+        "accuracy_letters", "Algorithms that share no letter differ (LSD, 5%)", levels
+    )
 
 
-def interaction(evidence: Evidence) -> Parts:
-    frame, metrics = _bouts(evidence)
+def interaction(tables: StudyTables) -> Parts:
+    frame, metrics = _bouts(tables)
     if min(frame["species"].nunique(), frame["algorithm"].nunique()) < 2:
         raise FitError("It needs two species and two algorithms.")
     terms = ["algorithm", "species", "algorithm:species"]
     rows = [{"metric": m} | row for m in metrics for row in anova(frame.dropna(subset=m), m, terms)]
-    yield Exhibit("accuracy_two_way", "Two-way ANOVA, with bouts as replicates", rows)
+    yield ResultTable("accuracy_two_way", "Two-way ANOVA, with bouts as replicates", rows)
 
 
-def _combinations(evidence: Evidence, test: str, metric: str) -> tuple["DataFrame", list[str]]:
+def _combinations(tables: StudyTables, test: str, metric: str) -> tuple["DataFrame", list[str]]:
     """The mean over bouts for each species and combination of decisions, and its `logit`."""
-    frame = _scores(evidence, test, ensemble=True).dropna(subset=metric)
+    frame = _scores(tables, test, ensemble=True).dropna(subset=metric)
     # AUC is the same under every threshold, whose rows would count it many times.
-    decisions = [k for k in evidence.decisions(frame) if (k, metric) != ("threshold", "auc")]
+    decisions = [k for k in tables.decisions(frame) if (k, metric) != ("threshold", "auc")]
     frame = frame.groupby(["species", *decisions], as_index=False)[metric].mean()
-    rescale = evidence.options.logit == "rescale" and metric in ("kappa", "tss")
+    rescale = tables.options.logit == "rescale" and metric in ("kappa", "tss")
     values = (frame[metric] + 1) / 2 if rescale else frame[metric]
     inside = values.clip(_CLIP, 1 - _CLIP)
     return frame.assign(logit=logit(inside), clipped=inside != values), decisions
@@ -136,23 +138,23 @@ def tendency(directions: Sequence[str]) -> str:
     return f"{word} (tendency)" if 2 * count > len(directions) else "mixed"
 
 
-def extrapolation(evidence: Evidence) -> Parts:
+def extrapolation(tables: StudyTables) -> Parts:
 
     means = []
-    for metric in present(_scores(evidence, "holdout", ensemble=True), METRICS):
-        for test in sorted({"holdout", "random"} & set(evidence.table("accuracy")["test"])):
-            rows = _combinations(evidence, test, metric)[0]
+    for metric in present(_scores(tables, "holdout", ensemble=True), METRICS):
+        for test in sorted({"holdout", "random"} & set(tables.table("accuracy")["test"])):
+            rows = _combinations(tables, test, metric)[0]
             means += [{"panel": metric} | r for r in summary(rows.assign(t=test), "t", metric)]
     caption = f"Accuracy on the held-out rows and on random splits. {draw.BOXES}"
-    yield Exhibit("accuracy_by_test", caption, means, draw.boxes)
+    yield ResultTable("accuracy_by_test", caption, means, draw.boxes)
 
 
-def extrapolation_effects(evidence: Evidence) -> Parts:
+def extrapolation_effects(tables: StudyTables) -> Parts:
     effects, influence = [], []
     models: list[Row] = []
     directions: dict[tuple[str, str], dict[str, str]] = {}
-    for metric in present(_scores(evidence, "holdout", ensemble=True), METRICS):
-        frame, decisions = _combinations(evidence, "holdout", metric)
+    for metric in present(_scores(tables, "holdout", ensemble=True), METRICS):
+        frame, decisions = _combinations(tables, "holdout", metric)
         try:
             if not decisions:
                 raise FitError("No decision that affects it has more than one level.")
@@ -170,7 +172,7 @@ def extrapolation_effects(evidence: Evidence) -> Parts:
             directions.setdefault((row["term"], row["level"]), {})[metric] = _direction(row)
     if not effects:
         raise FitError("No metric varies with a decision across two species or more.")
-    yield Exhibit(
+    yield ResultTable(
         "extrapolation_effects",
         "Effects on the logit of each held-out metric against the level of median effect (open "
         "circle), with species as a random effect and 95% intervals (Steen Fig. S8).",
@@ -183,12 +185,12 @@ def extrapolation_effects(evidence: Evidence) -> Parts:
         | {"overall": tendency(list(own.values()))}
         for (term, level), own in sorted(directions.items())
     ]
-    yield Exhibit("extrapolation_classes", "Effects on extrapolation (Steen Table 1)", classes)
+    yield ResultTable("extrapolation_classes", "Effects on extrapolation (Steen Table 1)", classes)
     text = "For thresholds, read TSS as accuracy of location, and prevalence match as that of"
     yield Text(f"{text} prevalence, taken here as 1 − |predicted − observed prevalence|.", "note")
-    yield Exhibit("extrapolation_models", "The models, and the values clipped for them", models)
+    yield ResultTable("extrapolation_models", "The models, and the values clipped for them", models)
     caption = "Influential species: relative change in each variance without the species"
-    yield Exhibit("extrapolation_influence", caption, influence)
+    yield ResultTable("extrapolation_influence", caption, influence)
 
 
 def _spearman(first: Any, second: Any) -> float:
@@ -197,13 +199,13 @@ def _spearman(first: Any, second: Any) -> float:
     return float(one.corr(other)) if min(one.nunique(), other.nunique()) > 1 else np.nan
 
 
-def transferability(evidence: Evidence) -> Parts:
+def transferability(tables: StudyTables) -> Parts:
     import pandas as pd
 
     rows, points, reasons = [], [], []
-    for metric in present(_scores(evidence, "holdout", ensemble=True), METRICS):
-        held, decisions = _combinations(evidence, "holdout", metric)
-        random, others = _combinations(evidence, "random", metric)
+    for metric in present(_scores(tables, "holdout", ensemble=True), METRICS):
+        held, decisions = _combinations(tables, "holdout", metric)
+        random, others = _combinations(tables, "random", metric)
         keys = ["species", *(name for name in decisions if name in others)]
         pairs = held.merge(random, on=keys, suffixes=("", "_random"))
         try:
@@ -231,7 +233,7 @@ def transferability(evidence: Evidence) -> Parts:
         raise FitError(reasons[0])
     yield from (Text(reason, "note") for reason in reasons)
     caption = "Held-out on random-split accuracy: the slope of logits, and Spearman's ρ"
-    yield Exhibit("transferability", caption, rows)
+    yield ResultTable("transferability", caption, rows)
     yield Text(
         "rho_fitted is Steen et al.'s. Its fitted values include the species' effects, so it is "
         "high whenever species differ (compare rho_species_only). rho_within_species says whether "
@@ -239,4 +241,4 @@ def transferability(evidence: Evidence) -> Parts:
         "note",
     )
     caption = "A point for each species and combination of decisions. On the line, the tests agree."
-    yield Exhibit("transferability_points", caption, pd.concat(points), draw.holdout_points)
+    yield ResultTable("transferability_points", caption, pd.concat(points), draw.holdout_points)

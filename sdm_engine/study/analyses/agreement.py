@@ -7,7 +7,7 @@ from sdm_engine.report import study_figures as draw
 from sdm_engine.report.page import Text
 from sdm_engine.study.analyses.accuracy import member_scores
 from sdm_engine.study.analyses.linear import anova, compare_means, regression, stepwise
-from sdm_engine.study.analyses.tables import Evidence, Exhibit, Parts, present
+from sdm_engine.study.analyses.tables import Parts, ResultTable, StudyTables, present
 
 if TYPE_CHECKING:
     from pandas import DataFrame
@@ -16,8 +16,8 @@ _MEASURES = "pearson", "kappa", "pearson_any_present", "kappa_any_present"
 _FEWEST_SPECIES = 5
 
 
-def similarity(evidence: Evidence) -> Parts:
-    frame = evidence.table("similarity", "period", "first", "second")
+def similarity(tables: StudyTables) -> Parts:
+    frame = tables.table("similarity", "period", "first", "second")
     measures = present(frame, _MEASURES)
     frame = frame.assign(pair=frame["first"] + " / " + frame["second"])
     frame = frame.groupby(["species", "period", "pair"], as_index=False)[measures].mean()
@@ -42,7 +42,7 @@ def similarity(evidence: Evidence) -> Parts:
         ("map_similarity", "all cells", _MEASURES[:2]),
         ("map_similarity_in_range", "the cells that any rule calls suitable", _MEASURES[2:]),
     ):
-        yield Exhibit(
+        yield ResultTable(
             name,
             f"Similarity of each pair of consensus maps on {cells}: mean and standard error over "
             "species (Zhang Fig. 4). Within a period, pairs that share no letter differ (LSD, 5%).",
@@ -51,31 +51,31 @@ def similarity(evidence: Evidence) -> Parts:
         )
     if not tests:
         yield Text("There is no ANOVA: it needs two species and three rules that differ.", "note")
-    yield Exhibit("similarity_anova", "Two-way ANOVA: the pair, with species as blocks", tests)
-    yield Exhibit("similarity_lsd", "Least significant differences", pairs)
+    yield ResultTable("similarity_anova", "Two-way ANOVA: the pair, with species as blocks", tests)
+    yield ResultTable("similarity_lsd", "Least significant differences", pairs)
 
 
-def congruence(evidence: Evidence) -> Parts:
-    frame = evidence.table("similarity", "period", "incongruent_ratio")
+def congruence(tables: StudyTables) -> Parts:
+    frame = tables.table("similarity", "period", "incongruent_ratio")
     wide = frame.pivot_table("incongruent_ratio", "species", "period")
     caption = "Area that only some rules call suitable, over the area that all do (Zhang S4 Table)"
-    yield Exhibit("incongruent_area", caption, wide[draw.in_time(wide.columns)].reset_index())
+    yield ResultTable("incongruent_area", caption, wide[draw.in_time(wide.columns)].reset_index())
 
 
-def _traits(evidence: Evidence) -> "DataFrame":
-    traits = evidence.table("traits").set_index("species").select_dtypes("number")
+def _traits(tables: StudyTables) -> "DataFrame":
+    traits = tables.table("traits").set_index("species").select_dtypes("number")
     if len(traits := traits.groupby("species").mean()) < _FEWEST_SPECIES:
         raise FitError(f"It needs {_FEWEST_SPECIES} species, and there are {len(traits)}.")
     return traits
 
 
-def _mean_accuracy(evidence: Evidence) -> "DataFrame":
-    frame, metrics = member_scores(evidence)
+def _mean_accuracy(tables: StudyTables) -> "DataFrame":
+    frame, metrics = member_scores(tables)
     return frame.groupby("species")[metrics].mean()
 
 
-def traits_and_accuracy(evidence: Evidence) -> Parts:
-    traits, scores, rows = _traits(evidence), _mean_accuracy(evidence), []
+def traits_and_accuracy(tables: StudyTables) -> Parts:
+    traits, scores, rows = _traits(tables), _mean_accuracy(tables), []
     for trait in traits:
         for metric in scores:
             both = traits[trait].to_frame("x").assign(y=scores[metric]).dropna()
@@ -84,18 +84,18 @@ def traits_and_accuracy(evidence: Evidence) -> Parts:
                 rows.append({"metric": metric} | row)
     if not rows:
         raise FitError(f"No trait varies among {_FEWEST_SPECIES} species that have an accuracy.")
-    yield Exhibit("traits_accuracy", "Mean accuracy on each trait alone (Zhang Table 2)", rows)
+    yield ResultTable("traits_accuracy", "Mean accuracy on each trait alone (Zhang Table 2)", rows)
     yield Text("P values are not corrected for the number of tests.", "note")
 
 
-def traits_and_agreement(evidence: Evidence) -> Parts:
-    frame, candidates = evidence.table("similarity", "period"), _traits(evidence)
+def traits_and_agreement(tables: StudyTables) -> Parts:
+    frame, candidates = tables.table("similarity", "period"), _traits(tables)
     # It all but repeats the thermal range, so the two would only displace each other.
     candidates = candidates.drop(columns="thermal_range_pc1", errors="ignore")
-    if "accuracy" in evidence.frames:
-        candidates = candidates.join(_mean_accuracy(evidence).add_prefix("mean_"), rsuffix="_test")
+    if "accuracy" in tables.frames:
+        candidates = candidates.join(_mean_accuracy(tables).add_prefix("mean_"), rsuffix="_test")
     frame = frame.assign(time=frame["period"].where(frame["period"] == "baseline", "future"))
-    rows, unused, by_aic = [], set(), evidence.options.stepwise == "aic"
+    rows, unused, by_aic = [], set(), tables.options.stepwise == "aic"
     for measure in present(frame, _MEASURES[:2]):
         for time, own in frame.groupby("time"):
             y = own.groupby("species")[measure].mean().reindex(candidates.index).dropna()
@@ -110,7 +110,7 @@ def traits_and_agreement(evidence: Evidence) -> Parts:
     if not rows:
         raise FitError(f"Map similarity does not vary among {_FEWEST_SPECIES} species with traits.")
     caption = "Stepwise regression of map similarity on accuracy and traits (Zhang Table 4)"
-    yield Exhibit("traits_agreement", caption, rows)
+    yield ResultTable("traits_agreement", caption, rows)
     text = f"Choosing among {candidates.shape[1]} candidates with {len(candidates)} species is"
     yield Text(f"{text} exploratory: the P values are too small and R² too large.", "caution")
     if unused:

@@ -13,7 +13,7 @@ from sdm_engine.base.outputs import safe_names
 from sdm_engine.maps.comparison import overlay_classes
 from sdm_engine.raster.thumbnails import thumbnail
 from sdm_engine.report import study_figures as draw
-from sdm_engine.study.analyses.tables import Evidence, Exhibit, Parts
+from sdm_engine.study.analyses.tables import Parts, ResultTable, StudyTables
 
 if TYPE_CHECKING:
     from pandas import DataFrame
@@ -22,13 +22,13 @@ _ENSEMBLE = ["resolution", "predictors", "collinearity"]
 _CELLS = 20_000
 
 
-def _pooled(evidence: Evidence) -> tuple[str, "DataFrame", Path]:
+def _pooled(tables: StudyTables) -> tuple[str, "DataFrame", Path]:
     """The species, its rows that pool a period, each with its maps' `stem`, and their folder."""
-    frame = evidence.table("results", "rci")
+    frame = tables.table("results", "rci")
     needed = {*_ENSEMBLE, "consensus", "threshold", "gcm", "period", "cut"}
     ranged = frame.dropna(subset="rci")["species"]
-    species = evidence.options.example_species or min(ranged, default="")
-    folder = evidence.paths["results"].parent / "species" / folder_name(species)
+    species = tables.options.example_species or min(ranged, default="")
+    folder = tables.paths["results"].parent / "species" / folder_name(species)
     if not needed <= set(frame) or not any(folder.glob("*.tif")):
         raise FitError("There are no maps from a study's run beside the table of results.")
     whole = frame[frame["species"] == species]
@@ -73,10 +73,10 @@ def _cells(maps: Mapping[str, tuple[Path, float | None]]) -> tuple["DataFrame", 
     return pd.DataFrame({name: values[cells] for name, values in columns.items()}), grid.crs
 
 
-def overlay(evidence: Evidence) -> Parts:
-    if (rules := evidence.table("results", "consensus")["consensus"].nunique()) < 2:
+def overlay(tables: StudyTables) -> Parts:
+    if (rules := tables.table("results", "consensus")["consensus"].nunique()) < 2:
         raise FitError("There are not two consensus rules to compare.")
-    species, rows, folder = _pooled(evidence)
+    species, rows, folder = _pooled(tables)
     periods = ["baseline", *sorted(rows["period"].unique())]
     first = rows.iloc[0]
     frame, crs = _cells(
@@ -86,7 +86,7 @@ def overlay(evidence: Evidence) -> Parts:
         }
     )
     classes = {item.label: item.colour for item in overlay_classes(rules)}
-    yield Exhibit(
+    yield ResultTable(
         "consensus_overlay",
         f"How many consensus rules call a place suitable for {species} (Zhang Fig. 3), with "
         f"predictors '{first['predictors']}' and the first threshold. The species' "
@@ -96,13 +96,13 @@ def overlay(evidence: Evidence) -> Parts:
     )
 
 
-def contrast(evidence: Evidence) -> Parts:
-    species, rows, folder = _pooled(evidence)
+def contrast(tables: StudyTables) -> Parts:
+    species, rows, folder = _pooled(tables)
     period = rows["period"].max()
     rows = rows[rows["period"] == period].sort_values("rci", kind="stable")
     if len(rows) < 2:
         raise FitError("There is only one set of decisions.")
-    maps, said, decisions = {}, [], evidence.decisions(rows.drop(columns="stem"))
+    maps, said, decisions = {}, [], tables.decisions(rows.drop(columns="stem"))
     for label, row in (("Best case", rows.iloc[-1]), ("Worst case", rows.iloc[0])):
         for time in ("baseline", period):
             path = folder / f"{row['stem']}_{row['consensus']}_{safe_names([time])[0]}.tif"
@@ -110,7 +110,7 @@ def contrast(evidence: Evidence) -> Parts:
         levels = ", ".join(f"{name} {row[name]}" for name in decisions)
         said.append(f"{label} ({row['rci']:+.0%}): {levels}.")
     frame, crs = _cells(maps)
-    yield Exhibit(
+    yield ResultTable(
         "contrasting_ranges",
         f"The range of {species} under the two sets of decisions that differ most, with the "
         f"period's scenarios pooled (Steen Fig. 2). {' '.join(said)} The baseline shown is the "

@@ -10,7 +10,7 @@ from sdm_engine.report import study_figures as draw
 from sdm_engine.report.page import Text
 from sdm_engine.study.analyses.linear import Row, anova, deviance_shares
 from sdm_engine.study.analyses.mixed import level_effects
-from sdm_engine.study.analyses.tables import Evidence, Exhibit, Parts, present
+from sdm_engine.study.analyses.tables import Parts, ResultTable, StudyTables, present
 
 if TYPE_CHECKING:
     from pandas import DataFrame
@@ -28,9 +28,9 @@ _CHANGES = (
 )
 
 
-def _results(evidence: Evidence, pooled: bool) -> "DataFrame":
+def _results(tables: StudyTables, pooled: bool) -> "DataFrame":
     """The rows that pool a period's scenarios or the others, if the table has both."""
-    frame = evidence.table("results", "rci")
+    frame = tables.table("results", "rci")
     wanted = (frame["gcm"] == "all") == pooled if "gcm" in frame else np.False_
     frame = (frame[wanted] if wanted.any() else frame).dropna(subset="rci")
     if frame.empty:
@@ -38,9 +38,9 @@ def _results(evidence: Evidence, pooled: bool) -> "DataFrame":
     return frame
 
 
-def _outcomes(evidence: Evidence) -> tuple["DataFrame", list[str], list[Text]]:
+def _outcomes(tables: StudyTables) -> tuple["DataFrame", list[str], list[Text]]:
     """Rows with `log_ratio`, the decisions that vary, and what the reader should know."""
-    frame, notes = _results(evidence, pooled=False), []
+    frame, notes = _results(tables, pooled=False), []
     ratio = frame["rci"] + 1
     if (lost := ratio <= 0).any():
         if {"cell_km2", "current_km2"} <= set(frame):
@@ -51,24 +51,24 @@ def _outcomes(evidence: Evidence) -> tuple["DataFrame", list[str], list[Text]]:
         text = f"{lost.sum():,} outcomes lose the whole range. For the logarithm they keep {said}."
         notes.append(Text(text, "caution"))
     frame = frame.assign(log_ratio=np.log(ratio)).dropna(subset="log_ratio")
-    if not (decisions := evidence.decisions(frame)):
+    if not (decisions := tables.decisions(frame)):
         raise FitError("No decision has more than one level.")
     return frame, decisions, notes
 
 
-def spread(evidence: Evidence) -> Parts:
-    frame = _results(evidence, pooled=False)
-    if undefined := evidence.table("results")["rci"].isna().sum():
+def spread(tables: StudyTables) -> Parts:
+    frame = _results(tables, pooled=False)
+    if undefined := tables.table("results")["rci"].isna().sum():
         text = f"{undefined:,} rows have no range change, as with no current range, and are unused."
         yield Text(text, "caution")
     losing, median = (frame["rci"] < 0).mean(), frame["rci"].median()
     text = f"The range shrinks in {losing:.0%} of {len(frame):,} outcomes"
     yield Text(f"{text}; the median change is {median:+.0%}.", "verdict")
     boxes = partial(draw.boxes, label=_RCI, zero=True)
-    for name in ("species", *evidence.decisions(frame)):
+    for name in ("species", *tables.decisions(frame)):
         source = "Fig. 3" if name == "species" else "Figs S3-S7"
         caption = f"Range change by {name} (Steen {source}). {draw.BOXES}"
-        yield Exhibit(f"rci_by_{name}", caption, summary(frame, name, "rci"), boxes)
+        yield ResultTable(f"rci_by_{name}", caption, summary(frame, name, "rci"), boxes)
 
 
 def summary(frame: "DataFrame", factor: str, response: str) -> list[Row]:
@@ -83,10 +83,10 @@ def summary(frame: "DataFrame", factor: str, response: str) -> list[Row]:
     return sorted(rows, key=lambda row: row["median"])
 
 
-def deviance(evidence: Evidence) -> Parts:
+def deviance(tables: StudyTables) -> Parts:
     import pandas as pd
 
-    frame, decisions, notes = _outcomes(evidence)
+    frame, decisions, notes = _outcomes(tables)
     shares = pd.DataFrame(
         {"species": species, **deviance_shares(rows, "log_ratio", decisions)}
         for species, rows in frame.groupby("species")
@@ -102,14 +102,14 @@ def deviance(evidence: Evidence) -> Parts:
     if len(uneven := totals[(totals - 1).abs() > 1e-6]):
         text = f"The design is unbalanced for {listing(uneven.index)}, so their shares sum to"
         yield Text(f"{text} {uneven.min():.2f}-{uneven.max():.2f}, not 1.", "caution")
-    yield Exhibit(
+    yield ResultTable(
         "deviance_by_source",
         "Each source's share of the null deviance of log(future / current), over species (Steen "
         f"Fig. 4). The remainder is interactions. {draw.BOXES}",
         summary(long, "source", "share"),
         partial(draw.boxes, label="Share of deviance"),
     )
-    yield Exhibit("deviance_shares", "Shares of deviance for each species", shares)
+    yield ResultTable("deviance_shares", "Shares of deviance for each species", shares)
 
 
 def effect_class(row: Row) -> str:
@@ -120,11 +120,11 @@ def effect_class(row: Row) -> str:
     return next(name for limit, name in _CLASSES if row["estimate"] >= limit)
 
 
-def effects(evidence: Evidence) -> Parts:
-    frame, decisions, notes = _outcomes(evidence)
+def effects(tables: StudyTables) -> Parts:
+    frame, decisions, notes = _outcomes(tables)
     model, fit, rows = level_effects(frame, "log_ratio", decisions, median=False)
     yield from notes
-    yield Exhibit(
+    yield ResultTable(
         "range_effects",
         "Effects on log(future / current) against the level with least loss (open circle), with "
         "species as a random effect (Steen Fig. S5). Outcomes share data and models, so the 95% "
@@ -142,21 +142,21 @@ def effects(evidence: Evidence) -> Parts:
             {"decision": row["term"], "level": row["level"], "estimate": row["estimate"]}
             | {"added_loss": effect_class(row), "median_rci": median, "more_loss_percent": more}
         )
-    yield Exhibit("effect_classes", "Effects on range loss (Steen Table 1)", classes)
+    yield ResultTable("effect_classes", "Effects on range loss (Steen Table 1)", classes)
     variances = {"var_species": fit.var_group, "var_residual": fit.var_residual}
     whole = {"rows": len(frame), "intercept": fit.fixed[0], **variances}
-    yield Exhibit("range_model", "The mixed model, by REML", [whole])
+    yield ResultTable("range_model", "The mixed model, by REML", [whole])
     if len(model.groups) > 2:
         caption = "Influential species: relative change in each variance without the species"
-        yield Exhibit("influence", caption, model.influence(fit))
+        yield ResultTable("influence", caption, model.influence(fit))
     else:
         yield Text("The influence of each species is left out: it needs three species.", "note")
 
 
-def ranks(evidence: Evidence) -> Parts:
-    frame = _results(evidence, pooled=False)
+def ranks(tables: StudyTables) -> Parts:
+    frame = _results(tables, pooled=False)
     count = frame["species"].nunique()
-    keys = evidence.decisions(frame) or np.zeros(len(frame))
+    keys = tables.decisions(frame) or np.zeros(len(frame))
     grouped = frame.groupby(keys)
     whole = (grouped["species"].transform("nunique") == count) & (
         grouped["species"].transform("size") == count
@@ -167,7 +167,7 @@ def ranks(evidence: Evidence) -> Parts:
         text = f"{(~whole).sum():,} rows are not ranked: their combination lacks or repeats a"
         yield Text(f"{text} species.", "caution")
     frame = frame.assign(rank=grouped["rci"].rank(method="min").astype(int))[whole]
-    yield Exhibit(
+    yield ResultTable(
         "vulnerability_ranks",
         "How often each species has each rank, over the combinations of decisions (Steen Fig. 5). "
         "Rank 1 is the greatest loss.",
@@ -176,9 +176,9 @@ def ranks(evidence: Evidence) -> Parts:
     )
 
 
-def _changes(evidence: Evidence) -> tuple["DataFrame", list[str]]:
+def _changes(tables: StudyTables) -> tuple["DataFrame", list[str]]:
     """A row for each species, period and consensus rule: the mean over any other decisions."""
-    frame = _results(evidence, pooled=True)
+    frame = _results(tables, pooled=True)
     frame = frame.assign(change_percent=100 * frame["rci"])
     for name, area in (("new_percent", "gained_km2"), ("lost_percent", "lost_km2")):
         if {area, "current_km2"} <= set(frame):
@@ -188,19 +188,19 @@ def _changes(evidence: Evidence) -> tuple["DataFrame", list[str]]:
     return frame.groupby(keys, as_index=False)[responses].mean(), responses
 
 
-def changes(evidence: Evidence) -> Parts:
-    frame, responses = _changes(evidence)
+def changes(tables: StudyTables) -> Parts:
+    frame, responses = _changes(tables)
     if {"north_km", "east_km"} <= set(responses):
         frame["bearing"] = np.degrees(np.arctan2(frame["east_km"], frame["north_km"])) % 360
         frame["bearing"] = frame["bearing"].where(
             (frame["east_km"] != 0) | (frame["north_km"] != 0)
         )
     caption = "Change and shift, as means over other decisions (Zhang S3 Table)"
-    yield Exhibit("change_and_shift", caption, frame)
+    yield ResultTable("change_and_shift", caption, frame)
 
 
-def consensus_rules(evidence: Evidence) -> Parts:
-    frame, responses = _changes(evidence)
+def consensus_rules(tables: StudyTables) -> Parts:
+    frame, responses = _changes(tables)
     if "consensus" not in frame or frame["consensus"].nunique() < 2:
         raise FitError("There are not two consensus rules to compare.")
     frame = frame if "period" in frame else frame.assign(period="all")
@@ -224,38 +224,38 @@ def consensus_rules(evidence: Evidence) -> Parts:
             row = {"period": period, "response": response, "df": test["df"]}
             tests.append(row | {"residual_df": error["df"], "F": test["F"], "p": test["p"]})
     caption = "Two-way ANOVA: the consensus rule, with species as blocks (Zhang Table 3)"
-    yield Exhibit("consensus_anova", caption, tests)
+    yield ResultTable("consensus_anova", caption, tests)
     if tests:
         yield Text("A large P does not show that the rules agree.", "note")
     if untested:
         text = "Too few species, or too little variation, for an ANOVA of"
         yield Text(f"{text} {listing(untested, 6)}.", "note")
     caption = "Whether the rules agree in sign (Zhang S3 Table)"
-    yield Exhibit("consensus_signs", caption, agree.reset_index())
+    yield ResultTable("consensus_signs", caption, agree.reset_index())
 
 
-def climates(evidence: Evidence) -> Parts:
-    frame = evidence.table("climates", "gcm", "variable", "mean_change")
+def climates(tables: StudyTables) -> Parts:
+    frame = tables.table("climates", "gcm", "variable", "mean_change")
     keys = [name for name in ("gcm", "emissions", "period") if name in frame]
     wide = frame.pivot_table("mean_change", keys, "variable")
     heat = wide.filter(regex=r"(?i)^(bio_?0?1|mat)$|temp|tmean|tas|tavg").columns
     rain = wide.filter(regex=r"(?i)^(bio_?12|map|pr)$|prec|prcp|ppt|rain").columns
     axes = list(dict.fromkeys([*heat[:1], *rain[:1], *wide.columns]))[:2]
     if len(axes) == 2:
-        yield Exhibit(
+        yield ResultTable(
             "climate_plane",
             "The scenarios by their mean change in two variables (Steen Fig. S2).",
             wide[axes].reset_index(),
             draw.climate_plane,
         )
-    yield Exhibit("climate_changes", "Mean change of each variable", wide.reset_index())
+    yield ResultTable("climate_changes", "Mean change of each variable", wide.reset_index())
 
 
-def variables(evidence: Evidence) -> Parts:
-    frame = evidence.table("variables", "variable", "kept")
+def variables(tables: StudyTables) -> Parts:
+    frame = tables.table("variables", "variable", "kept")
     kept = frame["kept"].str.lower().isin(["true", "1", "1.0", "yes"]).astype(float)
     rows = [name for name in ("predictors", "variable") if name in frame]
     levels = ["collinearity"] if "collinearity" in frame else []
     shares = frame.assign(kept=kept).pivot_table("kept", rows, levels).reset_index()
     caption = "Share of species that keep a variable at each collinearity level (Steen Table S2)"
-    yield Exhibit("variables_kept", caption, shares)
+    yield ResultTable("variables_kept", caption, shares)

@@ -44,7 +44,7 @@ _LIMITS = {"rci": (-1, np.inf), "auc": (0, 1), "kappa": (-1, 1), "tss": (-1, 1)}
 
 
 @dataclass(frozen=True)
-class Analysis(Options):
+class AnalysisOptions(Options):
     """How a study's tables are analysed."""
 
     decisions: str = option(
@@ -79,7 +79,7 @@ class Analysis(Options):
 
 
 @dataclass(frozen=True, eq=False)
-class Exhibit:
+class ResultTable:
     """A data frame, or its rows, for `<name>.csv`. The report shows what `draw` makes, or it."""
 
     name: str
@@ -88,16 +88,16 @@ class Exhibit:
     draw: Callable[["DataFrame"], Any] | None = None
 
 
-Parts = Iterator[Exhibit | Text]
+Parts = Iterator[ResultTable | Text]
 
 
 @dataclass(frozen=True, eq=False)
-class Evidence:
+class StudyTables:
     """Tables by kind. A column holds either floats or text."""
 
     frames: dict[str, "DataFrame"]
     paths: dict[str, Path]
-    options: Analysis
+    options: AnalysisOptions
 
     def table(self, kind: str, *columns: str) -> "DataFrame":
         if kind not in self.frames:
@@ -126,9 +126,9 @@ def present(frame: "DataFrame", columns: Sequence[str]) -> list[str]:
     return found
 
 
-def read_evidence(
-    tables: PathLike | Sequence[PathLike], options: Analysis, progress: Progress
-) -> Evidence:
+def read_study_tables(
+    tables: PathLike | Sequence[PathLike], options: AnalysisOptions, progress: Progress
+) -> StudyTables:
     """Read folders that hold `results.csv` and its fellows, and tables with any name."""
     paths: list[Path] = []
     for path in map(Path, [tables] if isinstance(tables, str | os.PathLike) else tables):
@@ -153,7 +153,7 @@ def read_evidence(
     for name in _named(options):
         if not any(name in frame for frame in frames.values()):
             raise InputError(f"No table has the decision '{name}'; name one of their columns.")
-    return Evidence(frames, sources, options)
+    return StudyTables(frames, sources, options)
 
 
 def _has_rows(path: Path) -> bool:
@@ -168,7 +168,7 @@ def _key(name: str) -> str:
     return _ALIASES.get(key, key)
 
 
-def _named(options: Analysis) -> list[str]:
+def _named(options: AnalysisOptions) -> list[str]:
     return list(dict.fromkeys(filter(None, map(_key, options.decisions.split(",")))))
 
 

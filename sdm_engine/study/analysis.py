@@ -6,16 +6,21 @@ from pathlib import Path
 from typing import Any
 
 from sdm_engine.base.errors import FitError, InputError, listing
-from sdm_engine.base.options import check_known
+from sdm_engine.base.options import takes
 from sdm_engine.base.outputs import Outputs, PathLike, folders_for, safe_names
 from sdm_engine.base.progress import DEFAULT_PROGRESS, Progress
 from sdm_engine.data.delimited import write_table
 from sdm_engine.report.page import Block, Heading, Picture, Text, table_of, write_page
 from sdm_engine.study.analyses import accuracy, agreement, example_maps, ranges
-from sdm_engine.study.analyses.tables import Analysis, Evidence, Exhibit, Parts, read_evidence
+from sdm_engine.study.analyses.tables import (
+    AnalysisOptions,
+    Parts,
+    ResultTable,
+    StudyTables,
+    read_study_tables,
+)
 
-SETTINGS = (Analysis,)
-ANALYSES: dict[str, Callable[[Evidence], Parts]] = {
+ANALYSES: dict[str, Callable[[StudyTables], Parts]] = {
     "Range change": ranges.spread,
     "Sources of uncertainty": ranges.deviance,
     "Effects of decisions": ranges.effects,
@@ -42,13 +47,14 @@ _ROWS_SHOWN = 60
 
 
 @dataclass(frozen=True)
-class Analysed:
+class AnalysisResults:
     """The CSV files by name, and the reason for each analysis that was left out, by title."""
 
     tables: dict[str, Path]
     left_out: dict[str, str]
 
 
+@takes(AnalysisOptions)
 def analyse_study(
     tables: PathLike | Sequence[PathLike],
     output: PathLike,
@@ -57,7 +63,7 @@ def analyse_study(
     methods: Sequence[str] = (),
     progress: Progress = DEFAULT_PROGRESS,
     **settings: Any,
-) -> Analysed:
+) -> AnalysisResults:
     """Run every analysis that a study's folder, or tables from elsewhere, can support.
 
     `output` is a folder for the CSV files, of which `analyses.csv` lists the others. `methods` are
@@ -65,8 +71,7 @@ def analyse_study(
     """
     import pandas as pd
 
-    check_known(settings, SETTINGS)
-    evidence = read_evidence(tables, Analysis.among(settings), progress.part(0, 0.1))
+    evidence = read_study_tables(tables, AnalysisOptions.among(settings), progress.part(0, 0.1))
     _check_example(evidence)
     index = Path(output, "analyses.csv")
     blocks: list[Block] = []
@@ -101,10 +106,10 @@ def analyse_study(
             progress.update(0.9)
             write_page(page, "Study report", [*blocks, *_closing(left_out, methods)])
         progress.update(1)
-    return Analysed(written, left_out)
+    return AnalysisResults(written, left_out)
 
 
-def _check_example(evidence: Evidence) -> None:
+def _check_example(evidence: StudyTables) -> None:
     wanted = evidence.options.example_species
     if wanted and "accuracy" in evidence.frames:
         known = sorted(evidence.frames["accuracy"]["species"].unique())
@@ -112,7 +117,7 @@ def _check_example(evidence: Evidence) -> None:
             raise InputError(f"'{wanted}' has no accuracy; choose one of {listing(known)}.")
 
 
-def _shown(exhibit: Exhibit, frame: Any, file: str) -> Iterator[Block]:
+def _shown(exhibit: ResultTable, frame: Any, file: str) -> Iterator[Block]:
     if exhibit.draw:
         yield Picture(exhibit.name, exhibit.draw(frame), exhibit.caption, frame.to_dict("list"))
         return
