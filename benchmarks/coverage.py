@@ -16,7 +16,8 @@ from sdm_engine.analysis.null_scores import NullOptions, null_test
 from sdm_engine.base.arrays import Floats
 from sdm_engine.base.progress import Progress
 from sdm_engine.data.sample import Sample, as_columns
-from sdm_engine.fitting.ensemble import Fitting, fit_model
+from sdm_engine.fitting.ensemble import fit_over_splits
+from sdm_engine.fitting.options import Fitting
 from sdm_engine.maps.consensus import Consensus
 from sdm_engine.models.model import Model
 from sdm_engine.numerics.links import logistic
@@ -34,8 +35,8 @@ def truth(values: Floats) -> Floats:
 
 
 def _model(method: Algorithm, sample: Sample, folds: int) -> Model:
-    options = Fitting(threads=1), FoldOptions(folds=folds), Consensus()
-    return fit_model(Training("virtual", sample), [method], *options)
+    options = Fitting(threads=1), FoldOptions(folds=folds)
+    return fit_over_splits(Training("virtual", sample), [method], *options).model(Consensus())
 
 
 def coverage(method: Algorithm, limits: str, surveys: int, rows: int = 400) -> Floats:

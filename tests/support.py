@@ -10,7 +10,8 @@ from rasterio import Affine
 from sdm_engine import Progress
 from sdm_engine.data.geodesy import Points
 from sdm_engine.data.sample import Sample, Variable
-from sdm_engine.fitting.ensemble import Fitting, fit_model
+from sdm_engine.fitting.ensemble import fit_over_splits
+from sdm_engine.fitting.options import Fitting
 from sdm_engine.maps.consensus import Consensus
 from sdm_engine.models.member import fit_member
 from sdm_engine.prepare.folds.designs import FoldOptions
@@ -94,5 +95,6 @@ def member_of(algorithm, sample, seed=0, calibrated=False):
 
 
 def model_of(algorithms, sample, folds=2, method="mean", **settings):
-    options = Fitting(**settings), FoldOptions(folds=folds), Consensus(method)
-    return fit_model(Training("virtual", sample), algorithms, *options)
+    options = Fitting(**settings), FoldOptions(folds=folds)
+    fits = fit_over_splits(Training("virtual", sample), algorithms, *options)
+    return fits.model(Consensus(method))

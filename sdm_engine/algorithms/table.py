@@ -63,7 +63,7 @@ _ALGORITHMS: tuple[type[Algorithm], ...] = (
 ALGORITHMS = {kind.name: kind for kind in _ALGORITHMS}
 # Candidate models refuse background, so they have a tool of their own and join no ensemble.
 REFITTABLE: dict[str, type[Algorithm]] = {**ALGORITHMS, Candidates.name: Candidates}
-# For absences, counts and measurements, and for a study that names no algorithms.
+# For absences, counts and measurements.
 DEFAULT_ENSEMBLE = ("glm", "gam", "rf", "brt", "maxent")
 
 _PRESENCES_FOR_CURVES = 200

@@ -6,6 +6,7 @@ from dataclasses import asdict, dataclass, replace
 import numpy as np
 
 from sdm_engine.base.arrays import Flags, Floats, Integers, Singles
+from sdm_engine.data.sample import Sample
 from sdm_engine.evaluation.metrics import (
     Metrics,
     agreement,
@@ -15,6 +16,9 @@ from sdm_engine.evaluation.metrics import (
     metrics_at,
 )
 from sdm_engine.evaluation.quantities import Errors, errors_of
+
+# From a fold and the entries that may choose its threshold, to that threshold.
+ChooseCut = Callable[[int, Flags | Integers], float]
 
 
 @dataclass(frozen=True, eq=False)
@@ -79,28 +83,38 @@ class HeldOut:
         ]
         return _mean([item.defined() for item in found]).get("tss", np.nan)
 
-    def metrics(self, present: Flags, scores: Singles, relative: bool = False) -> Metrics:
-        """AUC and rates are means over the folds, each cut where the other folds chose.
+    def by_fold(
+        self, present: Flags, scores: Singles, choose: ChooseCut | None = None
+    ) -> dict[int, Metrics]:
+        """Test each fold at the cut that `choose` gives, by default that of highest TSS.
 
-        Pooling the folds for them would count differences between regions as skill or as error.
-        `present` is for the sample's rows, and `scores` for the entries.
+        `present` is for the sample's rows, and `scores` for the entries. Fits that saw their test
+        rows give one result, as fold 0.
         """
         present = present[self.rows]
-        if self.draws is not None:
+        cut = choose or (lambda _, entries: best_threshold(present[entries], scores[entries]))
+        if self.draws is None:
+            return {
+                fold: discrimination(present[test], scores[test], cut(fold, self.guides(fold)))
+                for fold, test in _each(present, scores, self.folds)
+                if fold >= 0
+            }
 
-            def measure(fitted: Integers, tested: Integers) -> dict[str, float]:
-                cut = best_threshold(present[fitted], scores[fitted])
-                return metrics_at(present[tested], scores[tested], cut).defined()
+        def measure(fitted: Integers, tested: Integers) -> dict[str, float]:
+            threshold = cut(self.folds[fitted[0]], fitted)
+            return metrics_at(present[tested], scores[tested], threshold).defined()
 
-            return Metrics(**self._corrected(measure))
-        found = []
-        for fold, test in _each(present, scores, self.folds):
-            if fold >= 0:
-                guides = self.guides(fold)
-                cut = best_threshold(present[guides], scores[guides])
-                found.append(discrimination(present[test], scores[test], cut).defined())
-        if not found:
-            return Metrics()
+        return {0: Metrics(**self._corrected(measure))}
+
+    def metrics(self, present: Flags, scores: Singles, relative: bool = False) -> Metrics:
+        """Average AUC and the rates over the folds, each cut where the other folds chose.
+
+        Pooling the folds for them would count differences between regions as skill or as error.
+        """
+        folds = self.by_fold(present, scores)
+        if self.draws is not None or not folds:
+            return folds.get(0, Metrics())
+        present, found = present[self.rows], [item.defined() for item in folds.values()]
         pooled = self.tested & ~np.isnan(scores)
         repeats = pooled.sum() / len(np.unique(self.rows[pooled]))
         means = _mean(found) | agreement(present[pooled], scores[pooled], relative).defined()
@@ -119,6 +133,14 @@ class HeldOut:
         return Errors(
             **self._corrected(lambda _, k: asdict(errors_of(observed[k], scores[k], response_type)))
         )
+
+    def errors_by_fold(self, sample: Sample, scores: Singles) -> dict[int, Errors]:
+        """For a quantity, the errors of each test fold, numbered as in `by_fold`."""
+        observed, kind = sample.response[self.rows], sample.response_type
+        if self.draws is not None:
+            return {0: self.errors(sample.response, scores, kind)}
+        tests = {fold: self.folds == fold for fold in np.unique(self.folds[self.tested]).tolist()}
+        return {fold: errors_of(observed[test], scores[test], kind) for fold, test in tests.items()}
 
     def _corrected(
         self, measure: Callable[[Integers, Integers], dict[str, float]]

@@ -1,5 +1,6 @@
 """How well scores tell presences from the rest, and whether they are probabilities."""
 
+from collections.abc import Iterable
 from dataclasses import asdict, dataclass, replace
 
 import numpy as np
@@ -86,6 +87,19 @@ class Metrics:
 
 def has_both_classes(present: Flags) -> bool:
     return bool(present.any() and not present.all())
+
+
+def auc_of(present: Flags, scores: np.ndarray) -> float:
+    """The AUC of the rows that have a score, or NaN if they lack a class."""
+    scored = ~np.isnan(scores)
+    both = has_both_classes(present[scored])
+    return Sweep.of(present[scored], scores[scored]).auc if both else np.nan
+
+
+def mean_skill(skills: Iterable[float]) -> float:
+    """The mean over the folds that have a value, or NaN."""
+    defined = [skill for skill in skills if not np.isnan(skill)]
+    return float(np.mean(defined)) if defined else np.nan
 
 
 def discrimination(present: Flags, scores: np.ndarray, threshold: float) -> Metrics:

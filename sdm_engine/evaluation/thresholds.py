@@ -10,6 +10,7 @@ import numpy as np
 
 from sdm_engine.base.arrays import Flags, Floats, Integers
 from sdm_engine.base.options import Options, option
+from sdm_engine.data.sample import Sample
 from sdm_engine.evaluation.confusion import Confusion, Ranking, Sweep
 
 _TIE = 1e-12
@@ -29,6 +30,12 @@ class ScoredRows:
     scores: np.ndarray
     weights: Floats | None = None
     training: np.ndarray | None = None
+
+    @classmethod
+    def of(cls, sample: Sample, rows: Integers, scores: np.ndarray) -> "ScoredRows":
+        """Those of a sample's rows that have a score."""
+        rows, scores = rows[~np.isnan(scores)], scores[~np.isnan(scores)]
+        return cls(sample.present[rows], scores, sample.fit_weights[rows])
 
     @cached_property
     def sweep(self) -> Sweep:

@@ -1,19 +1,23 @@
-"""From opened inputs to the rows of a fit, in one way for every tool and for studies."""
+"""Assembling the sample of a fit, in one way for the tools, the panel's check and studies."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Mapping, Sequence, Sized
+from dataclasses import asdict, dataclass, replace
 
 import numpy as np
 
 from sdm_engine.base import names
-from sdm_engine.base.errors import InputError, listing
+from sdm_engine.base.errors import InputError
+from sdm_engine.base.options import Value
 from sdm_engine.base.progress import Progress
 from sdm_engine.data.delimited import TableLike, as_table
 from sdm_engine.data.sample import Dropped, Sample
+from sdm_engine.data.tables import Table
+from sdm_engine.fitting.options import Fitting
 from sdm_engine.models.member import varying
 from sdm_engine.prepare.background.sources import BackgroundSources, BackgroundTable
 from sdm_engine.prepare.folds.groups import with_groups
 from sdm_engine.prepare.records.fields import Fields
+from sdm_engine.prepare.records.ranges import RangeOptions, records_of
 from sdm_engine.prepare.records.species import Records
 from sdm_engine.prepare.region.study_area import AreaLike, as_study_area
 from sdm_engine.prepare.training import Sampling, Training, training_in_columns, training_on_rasters
@@ -22,30 +26,53 @@ from sdm_engine.raster.inputs import paths_of
 
 
 @dataclass(frozen=True, eq=False)
-class Assembly:
+class FitInputs:
     """A species' records and their predictors: the `bands`, or without any the `columns`."""
 
     records: Records
     bands: Sequence[Band]
     columns: Sequence[str]
     sources: BackgroundSources
-    fields: Fields
 
-    def training(
-        self, sampling: Sampling, seed: int, progress: Progress, threads: int = 0
+    @classmethod
+    def read(
+        cls,
+        occurrences: Table | Band,
+        bands: Sequence[Band],
+        columns: Sequence[str],
+        sources: BackgroundSources,
+        settings: Mapping[str, Value],
+        progress: Progress,
+    ) -> "FitInputs":
+        """Read the records of the species that the settings name."""
+        options = Fields.among(settings), RangeOptions.among(settings), Fitting.among(settings).seed
+        return cls(records_of(occurrences, bands, *options, progress), bands, columns, sources)
+
+    def assemble(
+        self, settings: Mapping[str, Value], algorithms: Sized | None, progress: Progress
     ) -> Training:
-        shared = self.sources, self.fields, sampling, seed
+        """Extract the records' values and add background, for these algorithms or the default."""
+        sampling, options = Sampling.among(settings), Fitting.among(settings)
+        if algorithms is None or len(algorithms) > 1:
+            sampling = sampling.for_ensemble()
+        shared = self.sources, Fields.among(settings), sampling, options.seed
         if self.bands:
-            return training_on_rasters(self.records, self.bands, *shared, progress, threads)
-        return training_in_columns(self.records, self.columns, *shared)
+            training = training_on_rasters(
+                self.records, self.bands, *shared, progress, options.threads
+            )
+        else:
+            training = training_in_columns(self.records, self.columns, *shared)
+        field = str(settings.get("fold_field", ""))
+        return replace(training, sample=self.grouped(training.sample, field))
 
     def grouped(self, sample: Sample, field: str) -> Sample:
-        """With each row's value of a column of the records, if one is named."""
+        """Give each row its value of a column of the records, if one is named."""
         others = self.sources.points_table.table if self.sources.points_table else None
         return with_groups(sample, field, self.records.table, others) if field else sample
 
 
 def check_one_kind(layers: object, columns: Sequence[str]) -> None:
+    """Refuse predictors that are given both as layers and as fields, or as neither."""
     if bool(layers) == bool(columns):
         both = ", not both" if layers else ""
         raise InputError(f"Give either predictor layers or predictor fields{both}.")
@@ -58,24 +85,34 @@ def open_background_sources(
     bias: LayerLike | None,
     fields: Fields,
 ) -> BackgroundSources:
-    points_table = None if points is None else BackgroundTable(as_table(points, "the background"))
-    random_table = None
-    if target_group is not None:
-        random_table, points_table = (
-            points_table,
-            BackgroundTable(as_table(target_group, "the target group"), True),
-        )
+    table = None if points is None else BackgroundTable(as_table(points, "the background"))
     area = None if study_area is None else as_study_area(study_area, fields.crs)
-    return BackgroundSources(
-        points_table, area, None if bias is None else single_band(bias), random_table
-    )
+    effort = None if bias is None else single_band(bias)
+    if target_group is None:
+        return BackgroundSources(table, area, effort)
+    group = BackgroundTable(as_table(target_group, "the target group"), distinct=True)
+    return BackgroundSources(group, area, effort, random_table=table)
 
 
 def ground_paths(sources: BackgroundSources) -> list[str]:
-    tables = [
-        item.table for item in (sources.points_table, sources.random_table) if item is not None
-    ]
+    tables = [item.table for item in (sources.points_table, sources.random_table) if item]
     return paths_of(*tables, sources.area and sources.area.path, sources.bias)
+
+
+def with_usable_variables(training: Training) -> Training:
+    """Drop constant variables and sort the rest, so that the order of the inputs cannot matter."""
+    sample = training.sample
+    varies = varying(sample)
+    if not varies.any():
+        raise InputError("No variable varies between the rows; add other predictors.")
+    dropped = [
+        Dropped("variables", 1, "the same value in every row", name)
+        for name in np.array(sample.names)[~varies].tolist()
+    ]
+    order = sorted(
+        np.flatnonzero(varies).tolist(), key=lambda i: names.natural_order(sample.names[i])
+    )
+    return replace(training, sample=sample.select(order), dropped=(*training.dropped, *dropped))
 
 
 def plain_training(
@@ -88,22 +125,11 @@ def plain_training(
     progress: Progress,
     threads: int = 0,
 ) -> Training:
-    """For an analysis that takes no study area, bias or background of the user's.
-
-    It holds the variables that vary, in order of name. Whatever is left out is logged.
-    """
+    """Assemble a sample for an analysis that takes no sources of background, and log its losses."""
     check_one_kind(bands, columns)
-    assembly = Assembly(
-        records, bands, columns, open_background_sources(None, None, None, None, fields), fields
-    )
-    found = assembly.training(sampling, seed, progress, threads)
-    sample, dropped = found.sample, found.dropped
-    if (constant := np.array(sample.names)[~varying(sample)]).size == len(sample.names):
-        raise InputError(f"{listing(constant)} is the same in every row; add other predictors.")
-    if constant.size:
-        dropped += (Dropped("variables", constant.size, "no variation", listing(constant)),)
-    for item in dropped:
+    settings = asdict(fields) | asdict(sampling) | {"seed": seed, "threads": threads}
+    inputs = FitInputs(records, bands, columns, BackgroundSources())
+    training = with_usable_variables(inputs.assemble(settings, (), progress))
+    for item in training.dropped:
         progress.log(str(item))
-    kept = np.flatnonzero(varying(sample)).tolist()
-    kept.sort(key=lambda index: names.natural_order(sample.names[index]))
-    return replace(found, sample=sample.select(kept), dropped=dropped)
+    return training

@@ -3,63 +3,52 @@
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import compress
 
 import numpy as np
 
 from sdm_engine.base import names
+from sdm_engine.base.arrays import Flags
 from sdm_engine.base.errors import InputError
 from sdm_engine.base.progress import Progress
 from sdm_engine.evaluation.held_out import HeldOut
-from sdm_engine.fitting.ensemble import with_consensus
+from sdm_engine.fitting.consensus import member_skills, with_consensus
 from sdm_engine.maps.consensus import Consensus
-from sdm_engine.maps.pooling import Filter, MemberSkill, Pool, Pooling, passing
-from sdm_engine.models.assessment import member_thresholds
+from sdm_engine.maps.pooling import Filter, MemberSkill, Pool, Pooling, WeakMember, passing
 from sdm_engine.models.member import Member
 from sdm_engine.models.model import Failure, Model
 
 
-def member_skills(model: Model) -> list[MemberSkill]:
-    """Members compete within their replicate."""
-    found, cuts = model.all_metrics, member_thresholds(model)
-    return [
-        MemberSkill(
-            m.label,
-            str(m.replicate),
-            found[m.label].auc,
-            found[m.label].tss,
-            found[m.label].kappa,
-            cuts[m.label],
-        )
-        for m in model.members
-    ]
-
-
 def filtered(model: Model, options: Filter, progress: Progress) -> Model:
-    """The model without its weak members, with its scores and threshold worked out again."""
+    """Leave out a model's weak members, and log them."""
     if Filter.among(vars(options)) == Filter():
         return model
-    keep, reasons = passing(member_skills(model), options)
-    for reason in reasons:
-        progress.log(reason)
+    keep, weak = passing(member_skills(model), options)
+    for member in weak:
+        progress.log(str(member))
+    return with_members(model, keep, weak)
+
+
+def with_members(model: Model, keep: Flags, weak: Sequence[WeakMember]) -> Model:
+    """Keep some of a model's members, and work out its scores and threshold again."""
     if keep.all():
         return model
-    members = tuple(member for member, kept in zip(model.members, keep, strict=True) if kept)
-    failures = [Failure(*reason.split(" is left out: ", 1)) for reason in reasons]
-    held = replace(model.held_out, members=model.held_out.members[keep])
-    smaller = replace(model, members=members, failures=(*model.failures, *failures), held_out=held)
+    smaller = replace(
+        model,
+        members=tuple(compress(model.members, keep)),
+        failures=(*model.failures, *(Failure(*member) for member in weak)),
+        held_out=replace(model.held_out, members=model.held_out.members[keep]),
+    )
     return with_consensus(smaller, model.consensus)
 
 
 def merged(
     models: Sequence[Model], options: Filter, consensus: Consensus, progress: Progress
 ) -> Model:
-    """All the members that pass the filter.
-
-    An algorithm that recurs becomes a further replicate.
-    """
+    """Join the members that pass the filter. An algorithm that recurs is a further replicate."""
     first = max(models, key=lambda model: len(model.sample.variables))
     members: list[Member] = []
-    voices: list[MemberSkill] = []
+    skills: list[MemberSkill] = []
     seen: Counter[str] = Counter()
     for model in models:
         if model.sample.response_type != first.sample.response_type:
@@ -75,19 +64,19 @@ def merged(
                 for n in model.sample.names
             ]
         )
-        for member, voice in zip(model.members, member_skills(model), strict=True):
+        for member, skill in zip(model.members, member_skills(model), strict=True):
             seen[member.algorithm] += 1
             count = seen[member.algorithm]
             label = member.algorithm if count == 1 else f"{member.algorithm}_{count}"
             members.append(
                 replace(member, label=label, replicate=count, variables=places[member.variables])
             )
-            voices.append(replace(voice, label=label))
-    keep, reasons = passing(voices, options)
-    for reason in reasons:
-        progress.log(reason)
+            skills.append(replace(skill, label=label))
+    keep, weak = passing(skills, options)
+    for item in weak:
+        progress.log(str(item))
     kept = np.flatnonzero(keep)
-    failures = tuple(Failure(*reason.split(" is left out: ", 1)) for reason in reasons)
+    failures = tuple(Failure(*item) for item in weak)
     result = replace(first, members=tuple(members[i] for i in kept.tolist()), failures=failures)
     if len(first.sample) and all(_same_test(first, model) for model in models):
         scores = np.vstack([model.held_out.members for model in models])[kept]
@@ -98,7 +87,7 @@ def merged(
         "The models were not tested on the same rows and folds, so the result has no "
         "held-out scores; test it on independent records."
     )
-    pool = Pool(Pooling.among(vars(consensus)), voices).among(kept)
+    pool = Pool(Pooling.among(vars(consensus)), skills).among(kept)
     rows, scores = np.empty(0, np.int64), np.empty((len(kept), 0), np.float32)
     held = HeldOut(
         "none, because its members were tested separately", rows, rows, scores, scores[0]

@@ -18,9 +18,8 @@ from sdm_engine.base.progress import Progress
 from sdm_engine.base.provenance import provenance
 from sdm_engine.base.threads import in_parallel
 from sdm_engine.data.sample import Sample
-from sdm_engine.evaluation.confusion import Sweep
 from sdm_engine.evaluation.held_out import HeldOut
-from sdm_engine.evaluation.metrics import has_both_classes
+from sdm_engine.evaluation.metrics import auc_of, mean_skill
 from sdm_engine.maps.consensus import Consensus
 from sdm_engine.models.member import given_member
 from sdm_engine.models.model import Model
@@ -197,13 +196,13 @@ def _held_out_auc(
         except FitError:
             return np.nan
         scores = _model(replace(training, sample=train), site, *fit).predict(test.columns)
-        return Sweep.of(test.present, scores).auc if has_both_classes(test.present) else np.nan
+        return auc_of(test.present, scores)
 
     with in_parallel(auc, splits, progress, options.threads) as results:
         found = [value for value in results if not np.isnan(value)]
     if len(found) < len(splits):
         design += f", of which {len(splits) - len(found)} could not be fitted"
-    return float(np.mean(found)) if found else np.nan, design
+    return mean_skill(found), design
 
 
 def fit_occupancy(

@@ -14,7 +14,7 @@ from sdm_engine.base.errors import FitError, InputError, listing
 from sdm_engine.base.options import Value
 from sdm_engine.base.progress import Progress
 from sdm_engine.data.sample import Sample
-from sdm_engine.evaluation.confusion import Sweep
+from sdm_engine.evaluation.metrics import auc_of, mean_skill
 from sdm_engine.evaluation.quantities import errors_of
 from sdm_engine.fitting.spatial import LIBRARIES, coordinates_in, environment_in, fit_with_terms
 from sdm_engine.maps.consensus import skill_weights
@@ -146,9 +146,8 @@ class Recipe:
             if sample.is_quantity:
                 skills.append(errors_of(test.response, scores, test.response_type).explained)
             else:
-                skills.append(Sweep.of(test.present, scores).auc)
-        defined = [skill for skill in skills if not math.isnan(skill)]
-        return float(np.mean(defined)) if defined else np.nan
+                skills.append(auc_of(test.present, scores))
+        return mean_skill(skills)
 
     def _tuning_table(self, sample: Sample, skills: Sequence[float], best: Algorithm) -> Finding:
         tuned = [n for n in best.settings() if len({getattr(c, n) for c in self.candidates}) > 1]

@@ -10,7 +10,8 @@ from sdm_engine.base.arrays import Singles
 from sdm_engine.base.errors import FitError, InputError
 from sdm_engine.base.progress import Progress
 from sdm_engine.data.sample import Sample
-from sdm_engine.fitting.ensemble import Fitting, recipes_of
+from sdm_engine.fitting.ensemble import recipes_of
+from sdm_engine.fitting.options import Fitting
 from sdm_engine.fitting.recipe import Recipe
 from sdm_engine.models.member import Member
 from sdm_engine.models.model import Model, consensus_of

@@ -8,8 +8,7 @@ import numpy as np
 from sdm_engine.base.errors import InputError
 from sdm_engine.base.progress import Progress
 from sdm_engine.data.sample import Sample
-from sdm_engine.evaluation.confusion import Sweep
-from sdm_engine.evaluation.metrics import has_both_classes
+from sdm_engine.evaluation.metrics import auc_of, mean_skill
 from sdm_engine.evaluation.quantities import errors_of
 from sdm_engine.fitting.refitting import Refitter
 from sdm_engine.models.model import Model
@@ -53,10 +52,8 @@ class Retester:
             refit = self.refitter.fit(sample.take(split.train), *purpose, number)
             if refit.members:
                 test = sample.take(split.test)
-                scores = refit.predict(test.columns)
-                tested.append((test.response[~np.isnan(scores)], scores[~np.isnan(scores)]))
+                tested.append((test.response, refit.predict(test.columns)))
         if sample.is_quantity and tested:
             observed, scores = (np.concatenate(part) for part in zip(*tested, strict=True))
             return errors_of(observed, scores, sample.response_type).explained
-        aucs = [Sweep.of(seen > 0, row).auc for seen, row in tested if has_both_classes(seen > 0)]
-        return float(np.mean(aucs)) if aucs else np.nan
+        return mean_skill(auc_of(observed > 0, scores) for observed, scores in tested)

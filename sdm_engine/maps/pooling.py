@@ -1,14 +1,16 @@
 """Consensus rules that first learn from the members: their skill, or how alike their maps are."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
 from sdm_engine.base.arrays import Flags, Floats, Integers, Singles
 from sdm_engine.base.errors import InputError, listing
 from sdm_engine.base.options import Options, option
+from sdm_engine.evaluation.metrics import Metrics
 from sdm_engine.maps.consensus import METHODS, Consensus, combine, skill_weights
 
 POOLS = METHODS | {
@@ -54,9 +56,9 @@ class Pooling(Filter, Consensus):
 
 @dataclass(frozen=True)
 class MemberSkill:
-    """What is known of one map in a pool; NaN where nothing is.
+    """The held-out scores and threshold of one member or map; NaN where they are unknown.
 
-    Maps of one `run` compete in 'pca'.
+    The members of one `run` compete in 'pca'.
     """
 
     label: str
@@ -66,40 +68,51 @@ class MemberSkill:
     kappa: float = np.nan
     threshold: float = np.nan
 
+    @classmethod
+    def of(cls, label: str, run: str, metrics: Metrics, threshold: float) -> "MemberSkill":
+        return cls(label, run, metrics.auc, metrics.tss, metrics.kappa, threshold)
 
-def passing(voices: Sequence[MemberSkill], options: Filter) -> tuple[Flags, list[str]]:
-    """Who meets every limit, where equality passes, and why each of the others does not."""
-    keep, reasons = np.ones(len(voices), bool), []
+
+class WeakMember(NamedTuple):
+    label: str
+    reason: str
+
+    def __str__(self) -> str:
+        return f"{self.label} is left out: {self.reason}"
+
+
+def passing(skills: Sequence[MemberSkill], options: Filter) -> tuple[Flags, list[WeakMember]]:
+    """Find the members that reach every limit, and say why each of the others does not."""
+    keep, weak = np.ones(len(skills), bool), []
     limits = {"auc": options.min_auc, "tss": options.min_tss, "kappa": options.min_kappa}
     for metric, limit in limits.items():
         if not limit:
             continue
-        scores, name = _known(voices, metric), metric.upper().replace("KAPPA", "kappa")
+        scores, name = _known(skills, metric), metric.upper().replace("KAPPA", "kappa")
         if not (keep & (scores >= limit)).any():
             best = int(np.argmax(np.where(keep, scores, -np.inf)))
             raise InputError(
                 f"No member reaches a held-out {name} of {limit:g} (the best is "
-                f"{voices[best].label}, with {scores[best]:.3f}); lower the limit or improve "
+                f"{skills[best].label}, with {scores[best]:.3f}); lower the limit or improve "
                 "the models."
             )
-        reasons += [
-            f"{voices[index].label} is left out: its {name} of {scores[index]:.3f} is under "
-            f"{limit:g}."
-            for index in np.flatnonzero(keep & (scores < limit)).tolist()
+        weak += [
+            WeakMember(skills[i].label, f"its {name} of {scores[i]:.3f} is under {limit:g}.")
+            for i in np.flatnonzero(keep & (scores < limit)).tolist()
         ]
         keep &= scores >= limit
-    return keep, reasons
+    return keep, weak
 
 
-def _known(voices: Sequence[MemberSkill], field: str) -> Floats:
-    for voice in voices:
-        if np.isnan(getattr(voice, field)):
+def _known(skills: Sequence[MemberSkill], field: str) -> Floats:
+    for skill in skills:
+        if np.isnan(getattr(skill, field)):
             what = "threshold" if field == "threshold" else f"held-out {field.upper()}"
             raise InputError(
-                f"{voice.label} carries no {what}; use maps of fitted models, or a consensus "
+                f"{skill.label} carries no {what}; use maps of fitted models, or a consensus "
                 "that does not need it, such as the mean or your own weights."
             )
-    return np.array([getattr(voice, field) for voice in voices])
+    return np.array([getattr(skill, field) for skill in skills])
 
 
 @dataclass(frozen=True, eq=False)
@@ -131,31 +144,33 @@ class Moments:
 
 @dataclass(frozen=True, eq=False)
 class Pool:
-    """A rule that is ready for these voices. `given` weights replace those by TSS."""
+    """A consensus rule, set up for some members. `given_weights` replace those by TSS."""
 
     options: Pooling
-    voices: Sequence[MemberSkill]
+    skills: Sequence[MemberSkill]
     correlations: Floats | None = None
-    given: Floats | None = None
+    given_weights: Floats | None = None
 
     @property
-    def _likeness(self) -> Floats:
+    def _correlations(self) -> Floats:
         assert self.correlations is not None
         return np.nan_to_num(self.correlations)
 
     @cached_property
     def weights(self) -> Floats:
-        """Each voice's part in the result; 0 for one that is not heard."""
+        """Each member's share of the result; 0 for one that the rule does not use."""
         method = self.options.method
-        weights: np.ndarray = np.ones(len(self.voices))
+        weights: np.ndarray = np.ones(len(self.skills))
         if method == "weighted":
             weights = (
-                skill_weights(_known(self.voices, "tss")) if self.given is None else self.given
+                skill_weights(_known(self.skills, "tss"))
+                if self.given_weights is None
+                else self.given_weights
             )
         elif method == "best":
-            weights = (scores := _known(self.voices, "auc")) == scores.max()
+            weights = (scores := _known(self.skills, "auc")) == scores.max()
         elif method == "pcaweighted":
-            weights = skill_weights(first_component(self._likeness))
+            weights = skill_weights(first_component(self._correlations))
         elif method == "pca":
             weights = np.isin(np.arange(len(weights)), self._picks())
         elif method == "cluster":
@@ -163,24 +178,24 @@ class Pool:
         return weights / weights.sum()
 
     def _picks(self) -> list[int]:
-        runs, picks = np.array([voice.run for voice in self.voices]), []
+        runs, picks = np.array([skill.run for skill in self.skills]), []
         for run in np.unique(runs):
             among = np.flatnonzero(runs == run)
-            closeness = first_component(self._likeness[np.ix_(among, among)])
+            closeness = first_component(self._correlations[np.ix_(among, among)])
             # Two members always tie.
             tied = among[closeness >= closeness.max() - _TIE].tolist()
-            picks.append(max(tied, key=lambda index: np.nan_to_num(self.voices[index].auc)))
+            picks.append(max(tied, key=lambda index: np.nan_to_num(self.skills[index].auc)))
         return picks
 
     @cached_property
     def clusters(self) -> Integers:
-        """Each voice's cluster by average linkage on 1 - correlation; 0 is the largest."""
+        """Each member's cluster by average linkage on 1 - correlation; 0 is the largest."""
         from scipy.cluster.hierarchy import fcluster, linkage
 
-        count = len(self.voices)
+        count = len(self.skills)
         if count < 2:
             return np.zeros(count, np.int64)
-        gaps = np.maximum(1 - self._likeness[np.triu_indices(count, 1)], 0)
+        gaps = np.maximum(1 - self._correlations[np.triu_indices(count, 1)], 0)
         found = fcluster(linkage(gaps, "average"), self.options.clusters, "maxclust")
         _, first, members, sizes = np.unique(
             found, return_index=True, return_inverse=True, return_counts=True
@@ -188,14 +203,14 @@ class Pool:
         return np.argsort(np.lexsort((first, -sizes)))[members]
 
     def combine(self, scores: Singles) -> Singles:
-        """One score for each row of (voices, rows)."""
-        method, heard = self.options.method, self.weights > 0
+        """Pool scores (members, rows) into one for each row."""
+        method, used = self.options.method, self.weights > 0
         if method == "committee":
-            cuts = _known(self.voices, "threshold").astype(scores.dtype)[:, None]
+            cuts = _known(self.skills, "threshold").astype(scores.dtype)[:, None]
             scores = np.where(np.isnan(scores), scores, scores >= cuts)
         basic = {"pca": "median", "pcaweighted": "weighted"}.get(method, method)
         rule = Consensus(basic if basic in METHODS else "mean", self.options.cutoff)
-        return combine(scores if heard.all() else scores[heard], rule, self.weights[heard])
+        return combine(scores if used.all() else scores[used], rule, self.weights[used])
 
     def by_cluster(self, scores: Singles) -> Singles:
         """Each cluster's mean (clusters, rows)."""
@@ -205,25 +220,25 @@ class Pool:
         )
 
     def threshold(self) -> float:
-        """A strict majority for votes; otherwise the voices' own, combined as their maps are."""
+        """A strict majority for votes; otherwise the members' own, combined as their maps are."""
         if self.options.method in VOTES:
             return float(np.nextafter(np.float32(0.5), np.float32(1)))
-        cuts = np.array([voice.threshold for voice in self.voices], np.float32)
+        cuts = np.array([skill.threshold for skill in self.skills], np.float32)
         return np.nan if np.isnan(cuts).any() else self.combine(cuts[:, None]).item()
 
-    def among(self, voices: Integers) -> "Pool":
-        likeness = None if self.correlations is None else self.correlations[np.ix_(voices, voices)]
-        given = None if self.given is None else self.given[voices]
-        return replace(
-            self,
-            voices=[self.voices[i] for i in voices.tolist()],
-            correlations=likeness,
-            given=given,
+    def among(self, members: Integers) -> "Pool":
+        """The same rule, set up for some of the members."""
+        correlations, weights = self.correlations, self.given_weights
+        return Pool(
+            self.options,
+            [self.skills[index] for index in members.tolist()],
+            None if correlations is None else correlations[np.ix_(members, members)],
+            None if weights is None else weights[members],
         )
 
     def choices(self) -> list[str]:
         """What the rule picked, for the log."""
-        labels = np.array([voice.label for voice in self.voices])
+        labels = np.array([skill.label for skill in self.skills])
         if self.options.method in ("best", "pca"):
             return [f"Picked {label}." for label in labels[self.weights > 0]]
         if self.options.method != "cluster":

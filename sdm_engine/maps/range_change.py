@@ -1,10 +1,11 @@
 """What a range loses, keeps and gains between two periods, and how far its centre moves."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from typing import NamedTuple, Self
 
 import numpy as np
 
-from sdm_engine.base.arrays import Floats, Singles
+from sdm_engine.base.arrays import Floats, Integers, Singles
 from sdm_engine.data import geodesy
 from sdm_engine.raster.grid import Grid, Tile
 from sdm_engine.raster.writer import MapClass
@@ -29,45 +30,61 @@ def change_classes(current: Singles, future: Singles) -> Singles:
     return current * LOST + future * GAINED
 
 
+class Cells(NamedTuple):
+    """Some cells' `places` in a flattened tile, their areas, and each area times its direction."""
+
+    places: Integers
+    areas_km2: Floats
+    moments: Floats
+
+    @classmethod
+    def with_data(cls, values: Singles, grid: Grid, tile: Tile) -> "Cells":
+        """The cells where any of the values (bands, height, width) is known."""
+        places = np.flatnonzero(~np.isnan(values).all(axis=0))
+        if not places.size:
+            return cls(places, np.empty(0), np.empty((0, 3)))
+        areas = grid.areas_km2(tile).ravel()[places]
+        return cls(places, areas, grid.directions(tile)[places] * areas[:, None])
+
+    def pick(self, values: Singles) -> Singles:
+        """Turn a tile's values (bands, height, width) into (bands, cells)."""
+        return values.reshape(len(values), -1)[:, self.places]
+
+
 @dataclass(frozen=True, eq=False)
 class RangeChange:
     """Totals over the cells with data in both periods. Tiles' totals add up.
 
-    `moments` (4, 3) holds each class's area-weighted sum of directions from the Earth's centre.
-    `left_out_km2` is the area with data in one period only, `range_left_out_km2` its suitable part.
+    `moments` (4, 3) holds each class's area-weighted sum of directions from the Earth's centre, and
+    `weighted_moments` (2, 3) those of the two ranges, weighted by score too. `left_out_km2` is the
+    area with data in one period only, and `range_left_out_km2` its suitable part.
     """
 
     areas_km2: Floats
-    moments: Floats
+    moments: Floats = field(default_factory=lambda: np.zeros((4, 3)))
+    weighted_moments: Floats = field(default_factory=lambda: np.zeros((2, 3)))
     left_out_km2: float = 0.0
     range_left_out_km2: float = 0.0
 
     @classmethod
-    def nothing(cls) -> "RangeChange":
-        return cls(np.zeros(4), np.zeros((4, 3)))
-
-    @classmethod
-    def of(cls, current: Singles, future: Singles, grid: Grid, tile: Tile) -> "RangeChange":
-        """The totals of one tile of two binary maps (height, width)."""
-        if np.isnan(current).all() and np.isnan(future).all():
-            return cls.nothing()
-        classes, areas = change_classes(current, future), grid.areas_km2(tile)
-        totals = np.array([areas.sum(where=classes == code) for code in range(4)])
-        moments = np.zeros((4, 3))
-        codes = [code for code in (LOST, GAINED, KEPT) if totals[code]]
-        if codes:
-            moments[codes] = grid.moments(tile, [areas * (classes == code) for code in codes])
-        lone = np.isnan(current) != np.isnan(future)
-        suitable = lone & (np.fmax(current, future) == 1)
-        return cls(totals, moments, float(areas.sum(where=lone)), float(areas.sum(where=suitable)))
-
-    def __add__(self, other: "RangeChange") -> "RangeChange":
-        return RangeChange(
-            self.areas_km2 + other.areas_km2,
-            self.moments + other.moments,
-            self.left_out_km2 + other.left_out_km2,
-            self.range_left_out_km2 + other.range_left_out_km2,
+    def of(cls, binaries: Singles, scores: Singles, cells: Cells) -> Self:
+        """Total the current and future binary maps (2, cells), which came from `scores`."""
+        classes, areas = change_classes(*binaries), cells.areas_km2
+        inside = np.flatnonzero(classes > ABSENT)
+        codes, moments = classes[inside], cells.moments[inside]
+        ranges = binaries[:, inside] * np.maximum(scores[:, inside], 0)
+        lone = np.flatnonzero(np.isnan(binaries[0]) != np.isnan(binaries[1]))
+        in_range = [areas[inside][codes == code].sum() for code in (LOST, GAINED, KEPT)]
+        return cls(
+            areas_km2=np.array([areas @ (classes == ABSENT), *in_range]),
+            moments=np.array([(codes == code) @ moments for code in range(4)]),
+            weighted_moments=np.array([weights @ moments for weights in ranges]),
+            left_out_km2=float(areas[lone].sum()),
+            range_left_out_km2=float(areas[lone] @ (np.fmax(*binaries[:, lone]) == 1)),
         )
+
+    def __add__(self, other: Self) -> Self:
+        return type(self)(**{name: part + vars(other)[name] for name, part in vars(self).items()})
 
     @property
     def lost_km2(self) -> float:
@@ -106,11 +123,42 @@ class RangeChange:
 
     @property
     def shift_km(self) -> float:
-        return geodesy.distance_and_bearing(*self.centroids)[0] if self.centroids else np.nan
+        return self.shifts()["shift_km"]
 
     @property
     def shift_bearing(self) -> float:
         """Degrees clockwise from north. NaN if the centre does not move."""
-        if self.centroids is None or self.shift_km < 1e-9:
-            return np.nan
-        return geodesy.distance_and_bearing(*self.centroids)[1]
+        return self.shifts()["shift_bearing"]
+
+    def sizes(self) -> dict[str, float]:
+        """The areas and the index. The future range assumes unlimited dispersal."""
+        names = "current_km2", "future_km2", "lost_km2", "kept_km2", "gained_km2", "rci"
+        return {name: getattr(self, name) for name in names}
+
+    def shifts(self, by_score: bool = True) -> dict[str, float]:
+        """How far the centre moves. `by_score` weights the centres of `north_km` and `east_km`."""
+        plain = _shift(self.moments[KEPT] + self.moments[[LOST, GAINED]])
+        weighted = _shift(self.weighted_moments)
+        names = "shift_km", "shift_bearing", "weighted_shift_km", "weighted_shift_bearing"
+        values = *plain[:2], *weighted[:2], *(weighted if by_score else plain)[2:]
+        return dict(zip((*names, "north_km", "east_km"), values, strict=True))
+
+    def row(self) -> dict[str, float]:
+        """The columns of a table of range changes."""
+        kept = self.kept_km2 / self.current_km2 - 1 if self.current_km2 else np.nan
+        left_out = {"left_out_km2": self.left_out_km2}
+        return (
+            self.sizes() | {"rci_no_dispersal": kept} | self._novelty() | left_out | self.shifts()
+        )
+
+    def _novelty(self) -> dict[str, float]:
+        return {}
+
+
+def _shift(moments: Floats) -> tuple[float, float, float, float]:
+    """The km and bearing from one centre to another, and the km north and east."""
+    if not moments.any(axis=1).all():
+        return np.nan, np.nan, np.nan, np.nan
+    km, bearing = geodesy.distance_and_bearing(*map(geodesy.lonlat_of, moments))
+    north, east = km * np.cos(np.radians(bearing)), km * np.sin(np.radians(bearing))
+    return km, bearing if km > 1e-9 else np.nan, float(north), float(east)

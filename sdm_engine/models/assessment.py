@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from sdm_engine.base.arrays import Flags, Floats, Singles
+from sdm_engine.data.rows import columns_of
 from sdm_engine.data.sample import CONTINUOUS, PRESENCE, Dropped
 from sdm_engine.evaluation.boyce import boyce_curve
 from sdm_engine.evaluation.calibration import reliability
@@ -232,5 +233,4 @@ def _thinly_supported(model: Model) -> Iterator[str]:
 
 def score_table(assessments: Sequence[Assessment]) -> dict[str, list[str | float]]:
     """Columns of a table with a row for each model and kind of data."""
-    rows = [row for item in assessments for row in item.rows()]
-    return {column: [row[column] for row in rows] for column in rows[0]}
+    return columns_of([row for item in assessments for row in item.rows()])

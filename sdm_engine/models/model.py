@@ -1,7 +1,7 @@
 """One species' model: its members, how they are combined, and how well they did."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
@@ -132,12 +132,10 @@ class Model:
             )
         predict = self.predict if member is None else self.members[member].predict
         scores = held.consensus if member is None else held.members[member]
-        usable = held.unseen & ~np.isnan(scores)
-        rows, scores = held.rows[usable], scores[usable]
-        if not has_both_classes(sample.present[rows]):
-            rows, scores = np.arange(len(sample)), predict(sample.columns)
-        training = predict(sample.take(sample.present).columns)
-        return ScoredRows(sample.present[rows], scores, sample.fit_weights[rows], training)
+        rows = ScoredRows.of(sample, held.rows[held.unseen], scores[held.unseen])
+        if not has_both_classes(rows.present):
+            rows = ScoredRows.of(sample, np.arange(len(sample)), predict(sample.columns))
+        return replace(rows, training=predict(sample.take(sample.present).columns))
 
     def check(self) -> None:
         """Raise an `InputError` unless the parts fit together."""

@@ -1,7 +1,7 @@
 """The band names and tags of the maps that a model gives."""
 
 from sdm_engine.evaluation.metrics import Metrics
-from sdm_engine.fitting.merging import member_skills
+from sdm_engine.fitting.consensus import member_skills
 from sdm_engine.maps.novelty import EXTRAPOLATION_CLASSES
 from sdm_engine.maps.pooling import MemberSkill
 from sdm_engine.maps.range_change import BINARY_CLASSES
@@ -25,9 +25,9 @@ def map_contents(model: Model, with_members: bool = False) -> dict[str, Content]
     about, cut = {tags.SPECIES: model.species}, model.threshold
     scores = {tags.SCALE: model.scale, **_skill_tags(model.metrics, cut)}
     own = [
-        _skill_tags(voice, voice.threshold)
-        | {tags.ALGORITHM: member.algorithm, tags.REPLICATE: voice.run}
-        for member, voice in zip(
+        _skill_tags(skill, skill.threshold)
+        | {tags.ALGORITHM: member.algorithm, tags.REPLICATE: skill.run}
+        for member, skill in zip(
             model.members, member_skills(model) if with_members else (), strict=False
         )
     ]

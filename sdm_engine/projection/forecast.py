@@ -1,36 +1,38 @@
 """Scoring a tile under every scenario of one period, and pooling the results."""
 
-from collections.abc import Callable, Sequence
+from collections import Counter
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property, partial
+from functools import cached_property
 
 import numpy as np
 
 from sdm_engine.base.arrays import Floats, Singles
+from sdm_engine.base.errors import InputError
 from sdm_engine.base.progress import Progress
+from sdm_engine.base.threads import in_parallel
 from sdm_engine.data.sample import as_columns
-from sdm_engine.evaluation.metrics import best_threshold
-from sdm_engine.fitting.merging import member_skills
-from sdm_engine.maps.pooling import VOTES, MemberSkill, Moments, Pool, Pooling
+from sdm_engine.maps.pooling import MemberSkill, Moments, Pool, Pooling
 from sdm_engine.maps.uncertainty import (
     Quantiles,
     VariancePartition,
     dispersion,
     shares_and_dominant,
 )
-from sdm_engine.models.model import Model
+from sdm_engine.prepare.training import Training
 from sdm_engine.projection.projector import (
-    EXTRAPOLATION,
+    CHUNK_ROWS,
     MEMBERS,
-    NOVELTY_DETAILS,
     SUITABILITY,
     UNCERTAINTY,
-    Projection,
     Projector,
 )
+from sdm_engine.raster.band import Band
 from sdm_engine.raster.grid import Tile
 from sdm_engine.raster.stack import Stack
+from sdm_engine.scenarios.files import Scenario
 from sdm_engine.scenarios.labels import Labels
+from sdm_engine.scenarios.matching import Matching, scenario_stack, scenario_stacks
 
 CONSENSUS, SHARES, DOMINANT, CLUSTERS = "consensus", "variance", "dominant", "clusters"
 
@@ -38,11 +40,30 @@ CONSENSUS, SHARES, DOMINANT, CLUSTERS = "consensus", "variance", "dominant", "cl
 _SCORES_HELD = 2**22
 _CORRELATED_CELLS = 100_000
 
+# By kind of map and place of the scenario, or None for the whole period.
 Products = dict[tuple[str, int | None], Singles]
 
 
+def forecast_stacks(
+    training: Training,
+    baseline: Sequence[Band],
+    scenarios: Sequence[Scenario],
+    options: Matching,
+    progress: Progress,
+    threads: int,
+) -> list[Stack]:
+    """Line up and check the baseline, and then each scenario on the baseline's grid."""
+    # Conversions are for the scenarios, and for a baseline other than the training layers.
+    trained = {band.layer.path for band in baseline} <= {layer.path for layer in training.layers}
+    for_baseline = replace(options, conversions="") if trained else options
+    now = scenario_stack(training, baseline, baseline, for_baseline, progress, threads)
+    if now.grid.crs is None:
+        raise InputError("The baseline has no CRS, so its areas are unknown; assign it one.")
+    return [now, *scenario_stacks(training, scenarios, baseline, options, progress, threads, now)]
+
+
 def joined(stacks: Sequence[Stack]) -> Stack:
-    """Stacks on one grid as one, so that a tile of each is read together."""
+    """Join stacks on one grid, so that a tile of each is read together."""
     fills, size = [], len(stacks[0].bands)
     for place, stack in enumerate(stacks):
         fills += [replace(f, bands=tuple(i + place * size for i in f.bands)) for f in stack.fills]
@@ -51,169 +72,145 @@ def joined(stacks: Sequence[Stack]) -> Stack:
     )
 
 
-def lattice_of(stack: Stack, most_cells: int, progress: Progress, threads: int) -> Singles:
-    """Columns of the cells that have every band: all of a small grid, a lattice of a large one."""
-    grid = stack.grid
-    step = int(np.ceil(np.sqrt(grid.width * grid.height / most_cells)))
-    cells = np.arange(0, grid.height, step)[:, None] * grid.width + np.arange(0, grid.width, step)
-    columns = as_columns(stack.at_cells(cells.ravel(), progress, threads))
-    return columns[:, ~np.isnan(columns).any(axis=0)]
-
-
-def correlations_under(
-    climates: Sequence[Singles],
-    scores: Callable[[Singles], Singles],
-    n_members: int,
-    progress: Progress,
-) -> Floats:
-    """Between the `scores` of every member under every climate, given on the same cells."""
-    count = len(climates) * n_members
-    total, step = Moments.of(np.empty((count, 0))), _SCORES_HELD // count + 1
-    for start in range(0, climates[0].shape[1], step):
-        progress.check()
-        total += Moments.of(np.vstack([scores(own[:, start : start + step]) for own in climates]))
-    return total.correlations
-
-
-def pooled_threshold(model: Model, options: Pooling) -> float:
-    """The model's own, or for another rule the cut of highest TSS on its held-out scores."""
-    if len(model.members) == 1 and options.method not in VOTES:
-        return model.threshold
-    if (options.method, options.cutoff) == (model.consensus.method, model.consensus.cutoff):
-        return model.threshold
-    held = model.held_out
-    scores = held.members[:, held.unseen]
-    if not (scores.size and model.sample.has_range):
-        alike = np.ones((len(scores), len(scores)))
-        return Pool(options, member_skills(model), alike).threshold()
-    pooled = Pool(options, member_skills(model), Moments.of(scores).correlations).combine(scores)
-    return float(np.float32(best_threshold(model.sample.present[held.rows[held.unseen]], pooled)))
+def futures_by_period(climates: Sequence[Labels]) -> dict[str, list[int]]:
+    """The places of the futures that are pooled together. The first climate is the baseline."""
+    periods: dict[str, list[int]] = {}
+    for index, labels in enumerate(climates):
+        if index and not labels.is_hindcast:
+            periods.setdefault(labels.period, []).append(index)
+    return periods
 
 
 @dataclass(frozen=True, eq=False)
 class Period:
-    """Scenarios that are pooled. `stack` holds the model's variables under each in turn.
+    """A model under scenarios whose members are pooled by some `rules`, with a band for each rule.
 
-    Products are keyed by kind and scenario, or None for the whole period.
+    `stack` holds the model's variables under each scenario in turn. `weights` replace the members'
+    TSS in the weighted mean. With `quantiles`, the spread among all members is mapped too.
     """
 
-    model: Model
+    projector: Projector
+    skills: Sequence[MemberSkill]
+    weights: Floats | None
+    rules: Sequence[Pooling]
     labels: Sequence[Labels]
     stack: Stack
-    options: Pooling
-    projection: Projection
-    quantiles: Quantiles
-    details: bool
     pooled: bool
-    progress: Progress
+    quantiles: Quantiles | None = None
 
-    @cached_property
-    def projector(self) -> Projector:
-        kinds = [MEMBERS, *([EXTRAPOLATION] if len(self.model.sample) else [])]
-        kinds += [NOVELTY_DETAILS] if self.details else []
-        return Projector(
-            self.model, kinds, replace(self.projection, raw_members=False), self.progress
-        )
+    def __post_init__(self) -> None:
+        # What is cached is worked out before any threads start.
+        _ = [pool.weights for pools in (self.pools, *self.scenario_pools) for pool in pools]
 
     @cached_property
     def partition(self) -> VariancePartition:
-        runs = [(labels, member) for labels in self.labels for member in self.model.members]
+        members, count = self.projector.model.members, Counter[tuple[str, int]]()
+        variants = []
+        for member in members:
+            count[key := (member.algorithm, member.replicate)] += 1
+            variants.append(member.algorithm + f"_{count[key]}" * (count[key] > 1))
         return VariancePartition(
             {
-                "algorithm": [
-                    member.label.removesuffix(f"_{member.replicate}") for _, member in runs
-                ],
-                "replicate": [str(member.replicate) for _, member in runs],
-                "GCM": [labels.gcm for labels, _ in runs],
-                "emissions": [labels.emissions for labels, _ in runs],
+                "algorithm": variants * len(self.labels),
+                "replicate": [str(member.replicate) for member in members] * len(self.labels),
+                "GCM": [labels.gcm for labels in self.labels for _ in members],
+                "emissions": [labels.emissions for labels in self.labels for _ in members],
             }
         )
 
     @cached_property
-    def pool(self) -> Pool:
-        """Every member under every scenario."""
-        own = member_skills(self.model)
-        voices: list[MemberSkill] = [
-            replace(voice, label=f"{voice.label} under {labels.name}", run=f"{place}/{voice.run}")
+    def pools(self) -> list[Pool]:
+        """For each rule, the pool of every member under every scenario."""
+        skills = [
+            replace(skill, label=f"{skill.label} under {labels.name}", run=f"{place}/{skill.run}")
             for place, labels in enumerate(self.labels)
-            for voice in own
+            for skill in self.skills
         ]
-        weights = (
-            np.tile(self.model.weights, len(self.labels))
-            if self.model.consensus.method == "weighted"
-            else None
-        )
-        return Pool(
-            self.options,
-            voices,
-            self._correlations() if self.options.needs_correlations else None,
-            weights,
-        )
+        weights = None if self.weights is None else np.tile(self.weights, len(self.labels))
+        needed = any(rule.needs_correlations for rule in self.rules)
+        correlations = self._correlations() if needed else None
+        return [Pool(rule, skills, correlations, weights) for rule in self.rules]
 
     @cached_property
-    def pools(self) -> list[Pool]:
-        """Each scenario's own."""
-        return [
-            self.pool.among(part)
-            for part in np.split(np.arange(len(self.pool.voices)), len(self.labels))
-        ]
+    def scenario_pools(self) -> list[list[Pool]]:
+        """For each scenario and rule, the pool of the members under that scenario."""
+        parts = np.arange(len(self.labels) * len(self.skills)).reshape(len(self.labels), -1)
+        return [[pool.among(part) for pool in self.pools] for part in parts]
+
+    def _chunks(self, n_cells: int) -> Iterator[slice]:
+        size = min(max(_SCORES_HELD // len(self.labels) // len(self.skills), 4096), CHUNK_ROWS)
+        for first in range(0, n_cells, size):
+            self.projector.progress.check()
+            yield slice(first, first + size)
 
     def _correlations(self) -> Floats:
-        step, threads = self.progress.part(0, 0), self.projection.threads
-        columns = lattice_of(self.stack, _CORRELATED_CELLS, step, threads)
-        scores = partial(self.model.member_scores, clamp=self.projection.clamp)
-        climates = np.split(columns, len(self.labels))
-        return correlations_under(climates, scores, len(self.model.members), self.progress)
+        """Correlate the members on all the cells of a small grid, or a lattice of a large one."""
+        grid, projector = self.stack.grid, self.projector
+        step = int(np.ceil(np.sqrt(grid.width * grid.height / _CORRELATED_CELLS)))
+        rows, columns = np.arange(0, grid.height, step), np.arange(0, grid.width, step)
+        cells = (rows[:, None] * grid.width + columns).ravel()
+        progress, options = projector.progress.part(0, 0), projector.options
+        values = as_columns(self.stack.at_cells(cells, progress, options.threads))
+        climates = np.split(values[:, ~np.isnan(values).any(axis=0)], len(self.labels))
+
+        def moments(chunk: slice) -> Moments:
+            scores = [projector.model.member_scores(c[:, chunk], options.clamp) for c in climates]
+            return Moments.of(np.vstack(scores))
+
+        none = Moments.of(np.empty((len(self.labels) * len(self.skills), 0)))
+        chunks = list(self._chunks(climates[0].shape[1]))
+        with in_parallel(moments, chunks, progress, options.threads, ahead=1) as parts:
+            return sum(parts, none).correlations
 
     def on_tile(self, tile: Tile, values: Singles) -> tuple[Products, Floats]:
-        """The tile's products (bands, cells), and its area-weighted sums of squares by source."""
-        margin, products = self.projector.margin, {}
-        most = max(_SCORES_HELD // len(self.pool.voices), 4096)
-        width = min(tile.width, max(most // 32, 64))
-        squares = np.zeros(len(self.partition.sources))
-        for piece in replace(self.stack.grid, height=tile.height, width=tile.width).tiles(
-            max(most // width, 1), width
-        ):
-            (top, bottom), (left, right) = piece.ranges
-            window = values[:, top : bottom + 2 * margin, left : right + 2 * margin]
-            placed = piece._replace(row=tile.row + top, column=tile.column + left)
-            found, more = self._on_piece(placed, window)
-            squares += more
-            for key, bands in found.items():
-                if key not in products:
-                    products[key] = np.full(
-                        (len(bands), tile.height, tile.width), np.nan, np.float32
-                    )
-                products[key][:, top:bottom, left:right] = bands.reshape(
-                    -1, piece.height, piece.width
+        """Give a tile's products (bands, cells), and its area-weighted sums of squares by source.
+
+        The values include the projector's margin.
+        """
+        from sdm_engine.kernels.blocks import pack
+
+        projector, climates = self.projector, np.split(values, len(self.labels))
+        mapped = [projector.spatial_scores(c, tile.row, tile.column) for c in climates]
+        climates = [projector.without_margin(climate) for climate in climates]
+        missing = np.all([np.isnan(climate).any(axis=0) for climate in climates], axis=0)
+        land = pack(np.where(missing, np.float32(np.nan), np.float32(0))[None])[0]
+        products: Products = {}
+        squares = np.zeros(len(self.partition.sources) if self.quantiles else 0)
+        # A tile with no land still needs every product.
+        for cells in [land[chunk] for chunk in self._chunks(len(land))] or [land]:
+            scored = [
+                projector.on_rows(
+                    climate.reshape(len(climate), -1).take(cells, axis=1),
+                    {member: scores[cells] for member, scores in known.items()},
                 )
+                for climate, known in zip(climates, mapped, strict=True)
+            ]
+            parts, by_cell = self._pooled(scored)
+            if by_cell is not None and cells.size:
+                squares += np.nan_to_num(by_cell) @ self.stack.grid.areas_km2(tile).flat[cells]
+            for key, bands in parts.items():
+                if key not in products:
+                    shape = len(np.atleast_2d(bands)), missing.size
+                    products[key] = np.full(shape, np.nan, np.float32)
+                products[key][:, cells] = bands
         return products, squares
 
-    def _on_piece(self, piece: Tile, values: Singles) -> tuple[Products, Floats]:
-        found: Products = {}
-        members = []
-        for place, climate in enumerate(np.split(values, len(self.labels))):
-            own = self.projector.on_grid(np.ascontiguousarray(climate), piece.row, piece.column)
-            members.append(own.pop(MEMBERS))
-            found |= {(kind, place): bands for kind, bands in own.items()}
-        land = np.flatnonzero(np.any([~np.isnan(scores).all(axis=0) for scores in members], axis=0))
-        scores = np.vstack([part[:, land] for part in members])
-        parts = zip(self.pools, np.split(scores, len(members)), strict=True)
-        on_land: Products = {
-            (SUITABILITY, i): pool.combine(own) for i, (pool, own) in enumerate(parts)
-        }
-        squares = np.zeros(len(self.partition.sources))
-        if self.pooled:
-            on_land[CONSENSUS, None] = self.pool.combine(scores)
-            on_land[UNCERTAINTY, None] = dispersion(scores, self.quantiles)
-            by_cell = self.partition.squares(scores)
-            on_land[SHARES, None], on_land[DOMINANT, None] = shares_and_dominant(by_cell)
-            squares = np.nan_to_num(by_cell) @ self.stack.grid.areas_km2(piece).ravel()[land]
-            if self.options.method == "cluster":
-                on_land[CLUSTERS, None] = self.pool.by_cluster(scores)
-        for key, bands in on_land.items():
-            found[key] = np.full(
-                (len(np.atleast_2d(bands)), piece.height * piece.width), np.nan, np.float32
-            )
-            found[key][:, land] = bands
-        return found, squares
+    def _pooled(self, scored: list[dict[str, Singles]]) -> tuple[Products, Floats | None]:
+        """Pool some cells' scores under each scenario, and give their sums of squares if wanted."""
+        members = [products.pop(MEMBERS) for products in scored]
+        parts: Products = {}
+        for place, pools in enumerate(self.scenario_pools):
+            parts |= {(kind, place): bands for kind, bands in scored[place].items()}
+            parts[SUITABILITY, place] = np.stack([pool.combine(members[place]) for pool in pools])
+        if not self.pooled:
+            return parts, None
+        scores = np.vstack(members)
+        parts[CONSENSUS, None] = np.stack([pool.combine(scores) for pool in self.pools])
+        if self.quantiles is None:
+            return parts, None
+        by_cell = self.partition.squares(scores)
+        parts[UNCERTAINTY, None] = dispersion(scores, self.quantiles)
+        parts[SHARES, None], parts[DOMINANT, None] = shares_and_dominant(by_cell)
+        if self.rules[0].method == "cluster":
+            parts[CLUSTERS, None] = self.pools[0].by_cluster(scores)
+        return parts, by_cell

@@ -35,8 +35,8 @@ class OutputFolder:
     def target(self, kind: str, name: str) -> Path:
         return self.folder / kind / (f"{name}.tif" if kind else name)
 
-    def __call__(self, kind: str, name: str) -> Path:
-        """Where the file is until the run ends."""
+    def stage(self, kind: str, name: str) -> Path:
+        """Stage a file, and give where it is until the run ends."""
         target = self.target(kind, name)
         if target not in self.staged:
             self.make_folder(target)
@@ -50,12 +50,13 @@ def map_period(
     pooled_name: str,
     threshold: float,
     cover: tuple[Band, HabitatFilter] | None,
-    shelf: OutputFolder,
+    output: OutputFolder,
 ) -> dict[str, float]:
     """Write each scenario's maps and the period's, and return the shares of the variance."""
-    contents, progress = map_contents(period.model), period.progress
+    model, progress = period.projector.model, period.projector.progress
+    contents, pool = map_contents(model), period.pools[0]
     scores = {tags.THRESHOLD: repr(threshold)}
-    if period.options.method in VOTES:
+    if pool.options.method in VOTES:
         scores[tags.SCALE] = "share of members"
     contents[SUITABILITY] = replace(
         contents[SUITABILITY], tags={**contents[SUITABILITY].tags, **scores}
@@ -65,14 +66,14 @@ def map_period(
     def add(key: str, place: int | None, folder: str, content: Content, labels: Labels) -> None:
         named = zip((tags.GCM, tags.EMISSIONS, tags.PERIOD), astuple(labels), strict=True)
         about = {tags.KIND: key, **{k: text for k, text in named if text}, **content.tags}
-        about[tags.SPECIES] = period.model.species
-        path = shelf(folder, pooled_name if place is None else file_names[place])
+        about[tags.SPECIES] = model.species
+        path = output.stage(folder, pooled_name if place is None else file_names[place])
         files[f"{key} {place}"] = path, replace(content, tags=about)
 
     for place, labels in enumerate(period.labels):
         for kind in [SUITABILITY, *list(period.projector.wanted)[1:]]:
             add(kind, place, "novelty" if kind == NOVELTY_DETAILS else kind, contents[kind], labels)
-    if period.pooled:
+    if period.pooled and period.quantiles:
         partition = period.partition
         pooled = {
             CONSENSUS: contents[SUITABILITY],
@@ -80,14 +81,12 @@ def map_period(
             SHARES: Content(partition.sources),
             DOMINANT: Content(["dominant source"], partition.classes),
         }
-        if period.options.method == "cluster":
-            pooled[CLUSTERS] = replace(contents[SUITABILITY], bands=cluster_names(period.pool))
+        if pool.options.method == "cluster":
+            pooled[CLUSTERS] = replace(contents[SUITABILITY], bands=cluster_names(pool))
         for kind, content in pooled.items():
             add(kind, None, kind, content, Labels(period=period.labels[0].period))
-        for line in period.pool.choices():
+        for line in pool.choices():
             progress.log(line)
-    # What is cached is worked out before the threads start.
-    _ = period.pools, period.pool.weights
 
     stack, size, margin = period.stack, len(period.stack.bands), period.projector.margin
     if cover:
@@ -99,8 +98,8 @@ def map_period(
         for key, bands in products.items():
             if cover and key[0] in (SUITABILITY, CONSENSUS, CLUSTERS):
                 inner = values[size, margin : margin + tile.height, margin : margin + tile.width]
-                products[key] = cover[1].filter(bands, inner)
+                products[key] = cover[1].filter(bands, inner.ravel())
         return {f"{kind} {place}": bands for (kind, place), bands in products.items()}, squares
 
-    squares = write_maps(stack, files, work, progress, period.projection.threads, margin)
-    return overall_shares(period.partition, np.sum(squares, axis=0))
+    squares = write_maps(stack, files, work, progress, period.projector.options.threads, margin)
+    return overall_shares(period.partition, np.sum(squares, axis=0)) if period.pooled else {}

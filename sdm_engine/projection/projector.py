@@ -78,7 +78,7 @@ class Projector:
     def _reference(self) -> Reference:
         return Reference.of(self.model.sample.columns, self.model.sample.categorical)
 
-    @property
+    @cached_property
     def margin(self) -> int:
         """The cells around a tile that members with a spatial step must see."""
         return max(member.predictor.reach for member in self.model.members)
@@ -90,22 +90,33 @@ class Projector:
         """
         from sdm_engine.kernels.blocks import pack
 
-        mapped = {}
-        if margin := self.margin:
-            inner = slice(margin, -margin)
-            for member in self.model.members:
-                if member.predictor.reach:
-                    scores = self._member_map(member, values)
-                    scores = member.predictor.in_context(scores, row - margin, column - margin)
-                    mapped[member] = scores[inner, inner].ravel()
-            values = np.ascontiguousarray(values[:, inner, inner])
-        cells, columns = pack(values)
-        return self._scattered(cells, columns, values[0].size, mapped)
+        cells, columns = pack(self.without_margin(values))
+        mapped = self.spatial_scores(values, row, column)
+        size = np.prod(np.array(values.shape[1:]) - 2 * self.margin)
+        return self._scattered(cells, columns, size, mapped)
 
-    def on_rows(self, columns: Singles) -> dict[str, Singles]:
+    def on_rows(
+        self, columns: Singles, mapped: Mapping[Member, Singles] | None = None
+    ) -> dict[str, Singles]:
         """Products for values (variables, rows); NaN where any is missing."""
         rows = np.flatnonzero(~np.isnan(columns).any(axis=0))
-        return self._scattered(rows, columns[:, rows], columns.shape[1], {})
+        if 0 < len(rows) == columns.shape[1] <= CHUNK_ROWS:
+            products = self._products(columns, mapped or {}).items()
+            return {name: np.atleast_2d(np.asarray(p, np.float32)) for name, p in products}
+        return self._scattered(rows, columns[:, rows], columns.shape[1], mapped or {})
+
+    def without_margin(self, values: Singles) -> Singles:
+        inner = slice(self.margin, -self.margin or None)
+        return np.ascontiguousarray(values[:, inner, inner])
+
+    def spatial_scores(self, values: Singles, row: int, column: int) -> dict[Member, Singles]:
+        """Score the members that look at neighbouring cells, on a tile with its margin."""
+        mapped = {}
+        for member in (member for member in self.model.members if member.predictor.reach):
+            scores = self._member_map(member, values)
+            scores = member.predictor.in_context(scores, row - self.margin, column - self.margin)
+            mapped[member] = self.without_margin(scores[None]).ravel()
+        return mapped
 
     def _chunks(self, n_rows: int) -> Iterator[slice]:
         for first in range(0, n_rows, CHUNK_ROWS):
@@ -146,7 +157,9 @@ class Projector:
             )
         else:
             members = model.member_scores(columns, options.clamp)
-        products: dict[str, np.ndarray] = {SUITABILITY: model.combined(members), MEMBERS: members}
+        products: dict[str, np.ndarray] = {MEMBERS: members}
+        if SUITABILITY in wanted or BINARY in wanted:
+            products[SUITABILITY] = model.combined(members)
         if BINARY in wanted:
             products[BINARY] = binary(products[SUITABILITY], model.threshold)
         if UNCERTAINTY in wanted:

@@ -1,7 +1,7 @@
 """Where a raster's cells lie, and how large they are."""
 
 import threading
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import wraps
 from typing import Any, NamedTuple, TypeVar
@@ -213,16 +213,10 @@ class Grid:
     def _nominal_km2(self) -> float:
         return self.cell_width * self.cell_height / 1e6
 
-    def moments(self, tile: Tile, weights: Sequence[Floats]) -> Floats:
-        """Weighted sums (weightings, 3) of the cells' directions; each points at a centroid."""
-        parts = self._directions(tile)
-        return np.array([[(weight * part).sum() for part in parts] for weight in weights])
-
     @_remembered
-    def _directions(self, tile: Tile) -> tuple[Floats, Floats, Floats]:
-        lon, lat = (np.radians(np.nan_to_num(axis)) for axis in self.lonlat(tile))
-        ring = np.cos(lat)
-        return ring * np.cos(lon), ring * np.sin(lon), np.sin(lat)
+    def directions(self, tile: Tile) -> Floats:
+        """The vertical (cells, 3) at a tile's cells. A weighted sum points at a centroid."""
+        return geodesy.directions(*map(np.nan_to_num, self.lonlat(tile))).reshape(-1, 3)
 
 
 def _index(position: Floats, size: int) -> Integers:

@@ -8,7 +8,6 @@ from sdm_engine.base.errors import InputError
 from sdm_engine.base.progress import Progress
 from sdm_engine.data.sample import Sample, Variable
 from sdm_engine.data.tables import Table
-from sdm_engine.fitting.assembly import open_background_sources
 from sdm_engine.prepare.background.options import BackgroundOptions
 from sdm_engine.prepare.background.sources import BackgroundSources, PreparationLog, background_on
 from sdm_engine.prepare.records.fields import Fields
@@ -29,10 +28,7 @@ def check_shared_inputs(study: Study, progress: Progress, threads: int = 0) -> N
     A random background stands in for the species' samples.
     """
     inputs, fields, quiet = study.inputs, Fields.among(study.settings), progress.quiet()
-    sources = open_background_sources(
-        inputs.background, inputs.target_group, inputs.study_area, inputs.bias, fields
-    )
-    bands = bands_used(inputs)
+    sources, bands = study.background_sources(), bands_used(inputs)
     if not bands:
         return
     drawing = BackgroundOptions(BackgroundOptions.among(study.settings).categorical)

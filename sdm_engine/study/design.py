@@ -1,13 +1,13 @@
 """What a study crosses, and the settings that it shares with the single tools."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 
 from sdm_engine.algorithms.common.algorithm import Algorithm
 from sdm_engine.base.options import Options, Setting, Value, option
 from sdm_engine.evaluation.thresholds import Thresholding
-from sdm_engine.fitting.ensemble import Fitting
+from sdm_engine.fitting.options import Fitting
 from sdm_engine.maps.pooling import Pooling
 from sdm_engine.prepare.folds.designs import FoldOptions
 from sdm_engine.prepare.records.fields import Fields
@@ -17,8 +17,8 @@ from sdm_engine.projection.projector import Projection
 from sdm_engine.scenarios.labels import Labels
 from sdm_engine.scenarios.matching import Matching
 
-ALL = "all"
-DESIGNS = ("blocks", "random", "repeated", "squares", "environmental", "groups", "column")
+# Some of a study's climates, by their numbers. The training climate is 0.
+Climates = tuple[int, ...]
 
 
 @dataclass(frozen=True)
@@ -54,6 +54,11 @@ class StudyOptions(Options):
         choices=("none", "periods", "all"),
     )
 
+    @property
+    def judges_on_training(self) -> bool:
+        """Whether each algorithm is tested at the best cuts of its own training rows."""
+        return self.members == "splits" or self.threshold_rows == "training"
+
 
 KINDS = (
     StudyOptions,
@@ -67,25 +72,19 @@ KINDS = (
     Matching,
 )
 
-_OF_FITTING = ("tune", "small_models", "raw_scores", "seed", "protected", "variance_kept")
-_DECIDED_ELSEWHERE = ("species", "response_type", "method", "rule")
+_DECIDED_ELSEWHERE = "species method rule collinearity vif_limit correlation_limit threads"
 
 SETTINGS: dict[str, Setting] = {
     name: setting
     for kind in KINDS
     for name, setting in kind.settings().items()
-    if name not in _DECIDED_ELSEWHERE and (kind is not Fitting or name in _OF_FITTING)
-} | {
-    "clamp": Projection.settings()["clamp"],
-    "design": replace(
-        FoldOptions.settings()["design"], choices=DESIGNS, help=f"One of {', '.join(DESIGNS)}."
-    ),
-}
+    if name not in _DECIDED_ELSEWHERE.split()
+} | {"clamp": Projection.settings()["clamp"]}
 
 
 @dataclass(frozen=True)
 class StudyInputs:
-    """`variables` are those that any predictor set uses: bands, or without rasters columns."""
+    """A study's files, and the `variables` that any predictor set uses: bands or columns."""
 
     variables: tuple[str, ...]
     predictors: tuple[Path, ...] = ()
@@ -99,25 +98,30 @@ class StudyInputs:
 
 @dataclass(frozen=True)
 class Decisions:
-    """`collinearity` gives each level's settings, and `resolutions` are multiples of a cell."""
+    """The levels that a study crosses. Without `algorithms`, each species takes the default.
+
+    `collinearity` gives each level's settings, and `resolutions` are multiples of a cell.
+    """
 
     resolutions: tuple[int, ...]
     predictors: Mapping[str, tuple[str, ...]]
     collinearity: Mapping[str, Mapping[str, Value]]
-    algorithms: tuple[Algorithm, ...]
+    algorithms: tuple[Algorithm, ...] | None
     consensus: tuple[str, ...]
     thresholds: tuple[str, ...]
 
 
 @dataclass(frozen=True)
 class Comparison:
-    """Two pools of climates, by their numbers. The training climate is 0."""
+    """Some futures that are pooled, and their baselines, whose maps are averaged."""
 
     labels: Labels
-    before: tuple[int, ...]
-    after: tuple[int, ...]
+    before: Climates
+    after: Climates
 
 
 def folding_of(settings: Mapping[str, Value]) -> FoldOptions:
-    """The design of the splits. The hold-out is apart from them."""
-    return FoldOptions.among({**settings, "holdout": ""})
+    """The design of the splits. The extrapolation test is apart from them."""
+    return FoldOptions.among(
+        {**settings, "holdout": ""} if settings.get("holdout_field") else settings
+    )

@@ -10,18 +10,20 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from sdm_engine.algorithms.common.algorithm import Algorithm
-from sdm_engine.algorithms.table import ALGORITHMS, DEFAULT_ENSEMBLE
+from sdm_engine.algorithms.table import ALGORITHMS
 from sdm_engine.base import names
 from sdm_engine.base.errors import InputError, listing
 from sdm_engine.base.options import Value
 from sdm_engine.data.delimited import read_text
+from sdm_engine.data.sample import CONTINUOUS
 from sdm_engine.evaluation.thresholds import RULES
 from sdm_engine.fitting.recipe import candidates_of
 from sdm_engine.maps.pooling import POOLS
 from sdm_engine.prepare.collinearity import Collinearity
 from sdm_engine.raster.stack import open_bands
 from sdm_engine.scenarios.matching import Matching
-from sdm_engine.study.design import ALL, KINDS, SETTINGS, Decisions, StudyInputs, folding_of
+from sdm_engine.study.analyses.map_names import ALL
+from sdm_engine.study.design import KINDS, SETTINGS, Decisions, StudyInputs, folding_of
 
 FORMAT_VERSION = 1
 
@@ -97,7 +99,8 @@ def parse(path: Path) -> Document:
     decisions = _decisions(whole["decisions"], sets)
     if columns and (inputs.scenarios or decisions.resolutions != (1,)):
         raise InputError("Scenarios and resolutions need rasters; give 'predictors' or omit them.")
-    candidates_of({a.name: a for a in decisions.algorithms}, str(settings.get("tune", "")))
+    possible = decisions.algorithms or [kind() for kind in ALGORITHMS.values()]
+    candidates_of({a.name: a for a in possible}, str(settings.get("tune", "")))
     return Document(occurrences, listed(data, "species"), inputs, decisions, settings)
 
 
@@ -186,11 +189,21 @@ def _settings(given: Mapping[str, Any]) -> dict[str, Value]:
         if name in (*_NAME_LISTS, "holdout"):
             value = ", ".join(map(str, _items(given, name, (), True)))
         settings[name] = SETTINGS[name].checked(name, value)
-    folding_of(settings)
     for kind in KINDS:
         kind.among(settings)
-    if bool(settings.get("holdout")) != bool(settings.get("holdout_field")):
+    design, has_field = folding_of(settings).design, bool(settings.get("holdout_field"))
+    if design == "holdout" and has_field:
+        raise InputError("'holdout' serves the design 'holdout' or 'holdout_field'; choose one.")
+    if design != "holdout" and bool(settings.get("holdout")) != has_field:
         raise InputError("The extrapolation test needs 'holdout_field' and 'holdout'; give both.")
+    untested = design in ("bootstrap", "resubstitution") or settings.get("replicates", 1) != 1
+    if settings.get("members") == "splits" and (
+        untested or settings.get("response_type") == CONTINUOUS
+    ):
+        raise InputError(
+            "members = 'splits' needs each fit to be tested on presences that it has not seen, and "
+            "takes no replicates; use members = 'final'."
+        )
     return settings
 
 
@@ -202,12 +215,12 @@ def _decisions(given: Mapping[str, Any], sets: dict[str, tuple[str, ...]]) -> De
             "to 100."
         )
     levels = {text: _level(text) for text in listed(given, "collinearity", ["none"], False)}
-    algorithms = map(_algorithm, _items(given, "algorithms", DEFAULT_ENSEMBLE, False))
+    algorithms = map(_algorithm, _items(given, "algorithms", (), "algorithms" not in given))
     consensus = listed(given, "consensus", ["mean"], False)
     thresholds = listed(given, "thresholds", ["tss"], False)
     refuse_unknown(consensus, POOLS, "consensus rule")
     refuse_unknown(thresholds, RULES, "threshold rule")
-    distinct = tuple(dict.fromkeys(algorithms))
+    distinct = tuple(dict.fromkeys(algorithms)) or None
     return Decisions(tuple(resolutions), sets, levels, distinct, consensus, thresholds)
 
 
@@ -232,7 +245,5 @@ def _algorithm(entry: object) -> Algorithm:
             f'The algorithm {entry!r} has no name; write "rf" or {{ name = "rf", trees = 500 }}.'
         )
     refuse_unknown([name], ALGORITHMS, "algorithm")
-    if name == "gmsmap":
-        raise InputError("A study scores each cell alone, and gmsmap cannot; leave it out.")
     refuse_unknown(own, ALGORITHMS[name].settings(), f"{name} setting")
     return ALGORITHMS[name](**own)

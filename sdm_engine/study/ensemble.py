@@ -1,166 +1,152 @@
-"""The members of all draws for one predictor set and collinearity level, and their thresholds."""
+"""The models of all background draws for one predictor set and collinearity level."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from itertools import compress
+from itertools import chain, compress
 
 import numpy as np
 
 from sdm_engine.base.arrays import Floats, Singles
 from sdm_engine.base.errors import FitError
-from sdm_engine.base.options import Value
 from sdm_engine.base.progress import Progress
 from sdm_engine.data.sample import Sample
-from sdm_engine.evaluation.metrics import has_both_classes
-from sdm_engine.evaluation.thresholds import ScoredRows, Thresholding, choose_threshold
+from sdm_engine.evaluation.thresholds import ScoredRows, Thresholding
+from sdm_engine.fitting.consensus import held_out_rows, member_skills, with_consensus
+from sdm_engine.fitting.ensemble import Fits
+from sdm_engine.fitting.merging import with_members
 from sdm_engine.maps.consensus import METHODS, Consensus
-from sdm_engine.maps.pooling import VOTES, Filter, MemberSkill, Pool, Pooling, passing
-from sdm_engine.models.model import ENSEMBLE, Model
-from sdm_engine.study.bouts import FINAL, Draw, Key, Row, accuracy_at, pool_of
-from sdm_engine.study.design import Decisions, StudyOptions
-
-# Rules that pick some members, and how they pool those.
-_PICKING = {"best": "mean", "cluster": "mean", "pca": "median"}
+from sdm_engine.maps.pooling import MemberSkill, Moments, Pool, Pooling, passing
+from sdm_engine.models.member import Member
+from sdm_engine.models.model import Failure, Model
+from sdm_engine.study.accuracy import member_metrics, threshold_of, training_rows
+from sdm_engine.study.spec import Study
 
 
 @dataclass(frozen=True, eq=False)
 class Ensemble:
-    """`kept` are the members that passed the filter. `about` are its columns in every table."""
+    """By the number of their draw, the `models` and `skills` of the members that passed the filter.
 
-    about: Row
-    draws: Sequence[Draw]
-    kept: Sequence[tuple[Draw, Key]]
-    voices: Sequence[MemberSkill]
-    skills: Floats
-    decisions: Decisions
-    settings: Mapping[str, Value]
+    `sample` is that of the first draw, with every variable of the study.
+    """
+
+    study: Study
+    sample: Sample
+    models: dict[int, Model]
+    skills: dict[int, list[MemberSkill]]
 
     @classmethod
     def of(
-        cls,
-        about: Row,
-        draws: Sequence[Draw],
-        decisions: Decisions,
-        settings: Mapping[str, Value],
-        progress: Progress,
+        cls, study: Study, sample: Sample, draws: Sequence[Fits], progress: Progress
     ) -> "Ensemble":
-        fits = [(d, k) for d in draws for k in d.members if k[1] == FINAL or k in d.accuracy]
-        if not fits:
-            raise FitError("No split tests both classes; add records or change the test design.")
-        voices, skills = zip(*(draw.voice(key) for draw, key in fits), strict=True)
-        keep, reasons = passing(voices, Filter.among(settings))
-        if reasons:
-            progress.log(f"{len(reasons)} of {len(fits)} members are too weak, and are left out.")
-        places = np.flatnonzero(keep).tolist()
-        kept, heard = [fits[i] for i in places], [voices[i] for i in places]
-        return cls(about, draws, kept, heard, np.array(skills)[keep], decisions, settings)
+        """Make a model of each draw, and leave out the weak members."""
+        everyone = [_members(study, fits, draw) for draw, fits in enumerate(draws, 1)]
+        keep, weak = passing([s for _, skills in everyone for s in skills], study.poolings[0])
+        if weak:
+            progress.log(f"{len(weak)} of {len(keep)} members are too weak, and are left out.")
+        models, kept_skills = {}, {}
+        for draw, (model, skills) in enumerate(everyone, 1):
+            kept, keep = np.split(keep, [len(skills)])
+            labels = {skill.label for skill in skills}
+            if kept.any():
+                models[draw] = with_members(model, kept, [w for w in weak if w.label in labels])
+                kept_skills[draw] = list(compress(skills, kept))
+        return cls(study, sample, models, kept_skills)
 
-    def pooling(self, rule: str) -> Pooling:
-        return Pooling.among({**self.settings, "method": rule})
+    @cached_property
+    def all_skills(self) -> list[MemberSkill]:
+        return list(chain(*self.skills.values()))
 
-    def member_scores(self, names: Sequence[str], columns: Singles) -> Singles:
-        """Scores (members, rows) for values (variables, rows) of the variables in `names`."""
-        clamp = bool(self.settings.get("clamp", True))
-        own = {draw: columns[[names.index(n) for n in draw.sample.names]] for draw in self.draws}
-        return np.stack([draw.members[key].predict(own[draw], clamp) for draw, key in self.kept])
+    @cached_property
+    def joined(self) -> Model:
+        """All the members as one model of all the variables, to score with."""
+        members = []
+        for model in self.models.values():
+            places = np.array([self.sample.names.index(name) for name in model.sample.names])
+            members += [replace(m, variables=places[m.variables]) for m in model.members]
+        training = replace(model.training, sample=self.sample)
+        return replace(model, training=training, members=tuple(members))
+
+    @cached_property
+    def weights(self) -> Floats | None:
+        """The members' weights, if they are not their TSS: as a fit with 'weighted' gives them."""
+        rules = [rule for rule in self.study.poolings if rule.method == "weighted"]
+        if not rules or self.study.options.members == "splits":
+            return None
+        return np.concatenate([model.weights for model in self._under(rules[0]).values()])
+
+    def _under(self, rule: Pooling) -> dict[int, Model]:
+        consensus = _storable(self.study, rule)
+        return {
+            draw: model if model.consensus == consensus else with_consensus(model, consensus)
+            for draw, model in self.models.items()
+        }
 
     @cached_property
     def _fitted_scores(self) -> Singles:
-        sample = self.draws[0].sample
-        return self.member_scores(sample.names, sample.columns)
+        return self.joined.member_scores(self.sample.columns)
 
-    def _pool(self, rule: str) -> Pool:
-        return pool_of(self.pooling(rule), self.voices, self.skills, self._fitted_scores)
-
-    def _cuts(self, evidence: ScoredRows, consensus: str) -> Singles:
-        """One for each threshold rule. A tied vote is an absence."""
-        cuts = np.full(len(self.decisions.thresholds), np.nan, np.float32)
-        for place, rule in enumerate(self.decisions.thresholds):
-            if has_both_classes(evidence.present):
-                options = Thresholding.among({**self.settings, "rule": rule})
-                cuts[place] = choose_threshold(evidence, options)
-                if rule == "fixed" and consensus in VOTES:
-                    cuts[place] = np.nextafter(cuts[place], np.float32(np.inf))
-        return cuts
-
-    @property
-    def _on_training(self) -> bool:
-        return StudyOptions.among(self.settings).threshold_rows == "training"
-
-    def _held_out_evidence(self, rule: str) -> ScoredRows:
-        parts, heard = [], self.kept
-        if rule in _PICKING:
-            # A lone split could pick other members than the maps use, on another scale.
-            heard = list(compress(self.kept, self._pool(rule).weights > 0))
-            rule = _PICKING[rule]
-        for draw in self.draws:
-            kept = {key for owner, key in heard if owner is draw}
-            keys = [key for key in draw.scores if key in kept or (key[0], FINAL) in kept]
-            scores = draw.on_tests(draw.pooled(self.pooling(rule), keys))
-            parts.append(draw.evidence(draw.held.rows, scores))
-        fields = "present", "scores", "weights"
-        return ScoredRows(*(np.concatenate([getattr(p, name) for p in parts]) for name in fields))
+    def pool(self, rule: Pooling) -> Pool:
+        """Set a rule up for rows that have no map, by the members' scores on the sample."""
+        alike = Moments.of(self._fitted_scores).correlations if rule.needs_correlations else None
+        return Pool(rule, self.all_skills, alike, self.weights)
 
     @cached_property
-    def cuts(self) -> dict[str, Singles]:
-        """By consensus rule, a cut for each threshold rule."""
-        found, first = {}, self.draws[0]
-        for rule in self.decisions.consensus:
-            scores = self._pool(rule).combine(self._fitted_scores)
-            evidence = (
-                first.evidence(np.arange(len(scores)), scores)
-                if self._on_training
-                else self._held_out_evidence(rule)
-            )
-            evidence = replace(evidence, training=scores[first.sample.present])
-            found[rule] = self._cuts(evidence, rule)
-            if np.isnan(found[rule]).any():
-                raise FitError("No tested rows of both classes can set a threshold; add records.")
-        return found
-
-    def accuracy(self, withheld: Sample | None) -> Iterator[Row]:
-        """Every fit, and the first consensus rule at every threshold.
-
-        A split's pool keeps its weak members, since the filter has seen its test rows.
-        """
-        rule = self.decisions.consensus[0]
-        for draw in self.draws:
-            for (label, place), found in draw.accuracy.items():
-                yield self._row(draw.bout(place), label, "random", "maximised") | found
-            pooled = draw.pooled(self.pooling(rule), list(draw.scores))
-            entries, present = draw.on_tests(pooled), draw.sample.present
-            for place, split in draw.tested():
-                scores, guides = pooled[place], draw.held.guides(split.fold)
-                if np.isnan(scores).any():
-                    continue
-                evidence = (
-                    draw.evidence(split.train, scores[split.train])
-                    if self._on_training
-                    else draw.evidence(draw.held.rows[guides], entries[guides])
+    def thresholds(self) -> list[dict[str, float]]:
+        """For each consensus rule, the cut of each threshold rule; NaN for a measurement."""
+        cuts = []
+        for rule in self.study.poolings:
+            fitted = self.pool(rule).combine(self._fitted_scores)
+            rows = ScoredRows.of(self.sample, np.arange(len(fitted)), fitted)
+            if not self.sample.has_range:
+                rows = replace(rows, present=np.zeros(len(fitted), bool))
+            elif self.study.options.threshold_rows == "held_out":
+                parts = [
+                    held_out_rows(m, self.skills[k], rule) for k, m in self._under(rule).items()
+                ]
+                arrays = zip(*((p.present, p.scores, p.weights) for p in parts), strict=True)
+                rows = replace(
+                    ScoredRows(*map(np.concatenate, arrays)), training=fitted[rows.present]
                 )
-                evidence = replace(evidence, training=scores[split.train][present[split.train]])
-                test = present[split.test], scores[split.test], self._cuts(evidence, rule)
-                yield from self._tests(draw.bout(place), "random", *test)
-        if withheld is not None:
-            scores = self._pool(rule).combine(self.member_scores(withheld.names, withheld.columns))
-            yield from self._tests("holdout", "holdout", withheld.present, scores, self.cuts[rule])
+            cuts.append({t.rule: threshold_of(rows, t, rule.method) for t in self.study.thresholds})
+            if self.sample.has_range and np.isnan(list(cuts[-1].values())).any():
+                raise FitError("No tested rows of both classes can set a threshold; add records.")
+        return cuts
 
-    def _tests(
-        self, bout: str, test: str, present: np.ndarray, scores: Singles, cuts: Singles
-    ) -> Iterator[Row]:
-        for name, cut in zip(self.decisions.thresholds, cuts.tolist(), strict=True):
-            yield self._row(bout, ENSEMBLE, test, name) | accuracy_at(present, scores, cut)
 
-    def _row(self, bout: str, algorithm: str, test: str, threshold: str) -> Row:
-        own = {"bout": bout, "algorithm": algorithm, "test": test, "threshold": threshold}
-        return self.about | own
+def _storable(study: Study, rule: Pooling) -> Consensus:
+    """The rule, if a model file can hold it, or else the mean."""
+    by_own_tss = rule.method == "weighted" and study.options.members == "splits"
+    return Consensus(
+        rule.method if rule.method in METHODS and not by_own_tss else "mean", rule.cutoff
+    )
 
-    def models(self) -> Iterator[tuple[int, Model]]:
-        """One for each draw, by the first consensus rule if a model file can hold it."""
-        rule, final = self.decisions.consensus[0], self.kept[0][1][1] == FINAL
-        storable = rule in METHODS and (final or rule != "weighted")
-        consensus = Consensus.among({**self.settings, "method": rule if storable else "mean"})
-        for draw in self.draws:
-            if keys := [key for owner, key in self.kept if owner is draw]:
-                yield draw.number, draw.model(keys, consensus)
+
+def _members(study: Study, fits: Fits, draw: int) -> tuple[Model, list[MemberSkill]]:
+    """A draw's model and its members' skills. Each run is one bout or replicate of the draw."""
+    consensus = _storable(study, study.poolings[0])
+    if study.options.members == "final":
+        model = fits.model(consensus)
+        return model, [
+            replace(skill, label=f"{skill.label} of bout {draw}.all", run=f"{draw}.{skill.run}")
+            for skill in member_skills(model)
+        ]
+    held, members, skills, scores, failures = fits.held_out, [], [], [], list(fits.failures)
+    splits = fits.validation.splits
+    entries = np.repeat(np.arange(len(splits)), [len(split.test) for split in splits])
+    for row, metrics in enumerate(member_metrics(fits, study.options)):
+        for place, outcome in enumerate(fits.of_splits[row]):
+            label, fold = fits.members[row].label, splits[place].fold
+            if isinstance(outcome, FitError):
+                failures.append(Failure(f"{label}_{place + 1}", str(outcome)))
+            if isinstance(outcome, Member) and fold in metrics:
+                fitted = training_rows(fits, fits.on_training.members[row], fold)
+                bout, cut = f"{draw}.{place + 1}", threshold_of(fitted, Thresholding())
+                members.append(replace(outcome, label=f"{label}_{place + 1}", replicate=place + 1))
+                skills.append(MemberSkill.of(f"{label} of bout {bout}", bout, metrics[fold], cut))
+                scores.append(np.where(entries == place, held.members[row], np.nan))
+    if not members:
+        raise FitError("No split tests both classes; add records or change the test design.")
+    held = replace(held, members=np.stack(scores))
+    fits = replace(fits, members=tuple(members), failures=tuple(failures), held_out=held)
+    return fits.model(consensus), skills

@@ -5,7 +5,6 @@ import os
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from sdm_engine.algorithms.table import DEFAULT_ENSEMBLE
 from sdm_engine.base.outputs import PathLike
 from sdm_engine.study.design import SETTINGS
 from sdm_engine.study.document import FORMAT_VERSION, refuse_unknown
@@ -25,14 +24,13 @@ _NOTES = {
 _DECISIONS = {
     "resolutions": "Multiples of the predictors' cell.",
     "collinearity": "none, pca, sequential, or with a limit: vif 10, correlation 0.7.",
-    "algorithms": 'Ids, or with settings: { name = "rf", trees = 500 }.',
+    "algorithms": 'Ids, or with settings: { name = "rf", trees = 500 }. By default, as in a fit.',
     "consensus": "How members are pooled. Accuracy is that of the first.",
     "thresholds": "Rules that turn scores into a range. Maps carry the first.",
 }
 _GENERAL: dict[str, Any] = {
     "resolutions": [1],
     "collinearity": ["none"],
-    "algorithms": list(DEFAULT_ENSEMBLE),
     "consensus": ["mean"],
     "thresholds": ["tss"],
     "seed": 0,
@@ -79,7 +77,13 @@ _PRESETS: dict[str, tuple[str, Mapping[str, Any]]] = {
     "steen": ("Steen et al. (2017): predictor sets, collinearity and 12 thresholds", _STEEN),
 }
 PRESETS = tuple(_PRESETS)
-_EXAMPLES = {"static": "soil", "categorical": "soil", "holdout_field": "year", "holdout": "2005"}
+_EXAMPLES = {
+    "algorithms": ["glm", "maxent"],
+    "static": "soil",
+    "categorical": "soil",
+    "holdout_field": "year",
+    "holdout": "2005",
+}
 
 Paths = PathLike | Sequence[PathLike] | None
 

@@ -12,6 +12,7 @@ from sdm_engine.base.output_record import StudyFolder, Tables, folder_name
 from sdm_engine.base.outputs import Outputs, PathLike, new_folder
 from sdm_engine.base.progress import DEFAULT_PROGRESS, Progress
 from sdm_engine.data.delimited import write_table
+from sdm_engine.data.rows import Row, columns_of, rows_of
 from sdm_engine.study.analysis import analyse_study
 from sdm_engine.study.checks import check_shared_inputs
 from sdm_engine.study.mantel import composition_test
@@ -224,22 +225,13 @@ def joined(parts: Iterable[Tables]) -> Tables:
 
     A table with no species column describes the study, so rows that species repeat are kept once.
     """
-    tables: Tables = {}
-    seen: set[str] = set()
+    tables: dict[str, dict[object, Row]] = {}
     for part in parts:
         for name, columns in part.items():
-            for values in zip(*columns.values(), strict=True):
-                row = dict(zip(columns, values, strict=True))
-                if "species" not in row:
-                    if (key := repr((name, row))) in seen:
-                        continue
-                    seen.add(key)
-                table = tables.setdefault(name, {})
-                length = len(next(iter(table.values()), ()))
-                table |= {column: [None] * length for column in row if column not in table}
-                for column, cells in table.items():
-                    cells.append(row.get(column))
-    return tables
+            rows = tables.setdefault(name, {})
+            for row in rows_of(columns):
+                rows[len(rows) if "species" in row else repr(row)] = row
+    return {name: columns_of(list(rows.values())) for name, rows in tables.items()}
 
 
 def _analyse(

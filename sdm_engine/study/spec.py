@@ -5,30 +5,38 @@ import math
 import os
 from collections.abc import Iterable, Mapping
 from dataclasses import astuple, dataclass
+from functools import cached_property
+from itertools import chain
 from pathlib import Path
 
+from sdm_engine.algorithms.table import DEFAULT_ENSEMBLE
 from sdm_engine.base import names
 from sdm_engine.base.errors import InputError, listing
 from sdm_engine.base.options import Value
 from sdm_engine.base.outputs import PathLike
 from sdm_engine.base.progress import DEFAULT_PROGRESS
 from sdm_engine.data.tables import Table
-from sdm_engine.evaluation.thresholds import RULES
-from sdm_engine.maps.pooling import POOLS, Filter
+from sdm_engine.evaluation.thresholds import RULES, Thresholding
+from sdm_engine.fitting.assembly import open_background_sources
+from sdm_engine.fitting.options import Fitting
+from sdm_engine.maps.pooling import POOLS, Filter, Pooling
 from sdm_engine.prepare.background.options import ENVELOPE
+from sdm_engine.prepare.background.sources import BackgroundSources
 from sdm_engine.prepare.records.fields import Fields
 from sdm_engine.prepare.records.ranges import open_occurrences
 from sdm_engine.prepare.records.species import species_column, wide_columns
 from sdm_engine.prepare.records.taxa import Taxa
 from sdm_engine.prepare.training import Sampling
+from sdm_engine.projection.forecast import futures_by_period
 from sdm_engine.raster.band import Band, single_band
 from sdm_engine.raster.inputs import paths_of
 from sdm_engine.raster.stack import open_bands, stack_of
 from sdm_engine.scenarios.files import find_scenarios
 from sdm_engine.scenarios.labels import Labels, baseline_among
 from sdm_engine.scenarios.matching import Matching
+from sdm_engine.study.analyses.map_names import ALL, BASELINE
 from sdm_engine.study.design import (
-    ALL,
+    Climates,
     Comparison,
     Decisions,
     StudyInputs,
@@ -71,57 +79,74 @@ class Study:
     def species(self) -> tuple[str, ...]:
         return tuple(self.sources)
 
-    @property
+    @cached_property
     def options(self) -> StudyOptions:
         return StudyOptions.among(self.settings)
+
+    @cached_property
+    def poolings(self) -> list[Pooling]:
+        return [Pooling.among({**self.settings, "method": k}) for k in self.decisions.consensus]
+
+    @cached_property
+    def thresholds(self) -> list[Thresholding]:
+        return [Thresholding.among({**self.settings, "rule": k}) for k in self.decisions.thresholds]
+
+    def background_sources(self) -> BackgroundSources:
+        files, fields = self.inputs, Fields.among(self.settings)
+        return open_background_sources(
+            files.background, files.target_group, files.study_area, files.bias, fields
+        )
 
     def fingerprint(self, species: str) -> str:
         """Changes with the species' records, the settings, any other input, or the software."""
         return digest_of(self.digest, species, self.sources[species].digest)
 
+    @cached_property
+    def periods(self) -> dict[str, Climates]:
+        """The baseline, and the futures of each period if they are pooled."""
+        futures = futures_by_period(self.climates) if self.options.pool_periods else {}
+        return {BASELINE.period: (0,)} | {name: tuple(group) for name, group in futures.items()}
+
+    @cached_property
     def comparisons(self) -> list[Comparison]:
         """Each future against its GCM's hindcast or the training climate, then the periods."""
-        found = [
-            Comparison(labels, (baseline_among(self.climates, index),), (index,))
-            for index, labels in enumerate(self.climates)
-            if index and not labels.is_hindcast
-        ]
-        periods: dict[str, list[Comparison]] = {}
-        for item in found if self.options.pool_periods else ():
-            periods.setdefault(item.labels.period, []).append(item)
-        return found + [
-            Comparison(
-                Labels(ALL, ALL, period),
-                tuple(sorted({item.before[0] for item in items})),
-                tuple(item.after[0] for item in items),
-            )
-            for period, items in periods.items()
+        futures = sorted(chain(*futures_by_period(self.climates).values()))
+        compared: dict[Labels, Climates] = {self.climates[index]: (index,) for index in futures}
+        compared |= {
+            Labels(ALL, ALL, k): group for k, group in self.periods.items() if group != (0,)
+        }
+        return [
+            Comparison(labels, tuple(baseline_among(self.climates, i) for i in group), group)
+            for labels, group in compared.items()
         ]
 
-    def mapped(self) -> dict[Labels, tuple[int, ...]]:
-        """The pools of climates whose maps are written."""
+    @cached_property
+    def mapped(self) -> dict[Labels, Climates]:
+        """The climates and periods whose maps are written."""
         if not self.climates or self.options.maps == "none":
             return {}
-        found: dict[Labels, tuple[int, ...]] = {Labels(period="baseline"): (0,)}
-        found |= {c.labels: c.after for c in self.comparisons() if c.labels.gcm == ALL}
+        maps: dict[Labels, Climates] = {BASELINE: (0,)}
+        maps |= {c.labels: c.after for c in self.comparisons if c.labels.gcm == ALL}
         if self.options.maps == "all":
-            found |= {labels: (i,) for i, labels in enumerate(self.climates) if i}
-        return found
+            maps |= {labels: (i,) for i, labels in enumerate(self.climates) if i}
+        return maps
 
     def counts(self) -> dict[str, int]:
-        """For each species. A projection is one member under one climate."""
+        """Estimate the work for each species. A projection is one member under one climate."""
         decided, folding = self.decisions, folding_of(self.settings)
         ensembles = len(decided.resolutions) * len(decided.predictors) * len(decided.collinearity)
-        splits = folding.repeats or 10 if folding.design == "repeated" else folding.folds
-        each = ensembles * Sampling.among(self.settings).draws * len(decided.algorithms)
-        final, rules = self.options.members == "final", len(decided.consensus)
+        repeats = {"repeated": folding.repeats or 10, "bootstrap": folding.repeats or 100}
+        splits = repeats.get(folding.design, folding.folds)
+        algorithms, rules = len(decided.algorithms or DEFAULT_ENSEMBLE), len(decided.consensus)
+        each = ensembles * Sampling.among(self.settings).draws * algorithms
+        final = Fitting.among(self.settings).replicates * (self.options.members == "final")
         cells = [math.prod(-(-side // k) for side in self.shape) for k in decided.resolutions]
         return {
             "fits": each * (splits + final),
-            "projections": each * (1 if final else splits) * len(self.climates),
-            "outcomes": ensembles * rules * len(decided.thresholds) * len(self.comparisons()),
+            "projections": each * (final or splits) * len(self.climates),
+            "outcomes": ensembles * rules * len(decided.thresholds) * len(self.comparisons),
             "cells": sum(cells) // len(cells),
-            "maps": ensembles * (rules + (rules > 1)) * len(self.mapped()),
+            "maps": ensembles * (rules + (rules > 1)) * len(self.mapped),
         }
 
     def methods(self) -> list[str]:
@@ -131,9 +156,15 @@ class Study:
         sets = "; ".join(f"{k} ({', '.join(own)})" for k, own in decided.predictors.items())
         fits = "refitted to all rows" if options.members == "final" else "those of every split"
         rows = "training" if options.threshold_rows == "training" else "held-out"
+        algorithms = "; ".join(map(repr, decided.algorithms or ())) or "the default ensemble"
+        judged = (
+            "kappa and TSS were each maximised on a split's training rows and"
+            if options.judges_on_training
+            else "threshold maximised TSS on the other splits' test rows, and kappa and TSS were"
+        )
         found = [
             f"{len(self.species)} species were modelled with sdm-engine {VERSION} (seed "
-            f"{self.settings.get('seed', 0)}) by {'; '.join(map(repr, decided.algorithms))}.",
+            f"{self.settings.get('seed', 0)}) by {algorithms}.",
             f"The predictor sets were: {sets}. Each was fitted to the same rows at the "
             f"collinearity levels {listing(decided.collinearity)}, within each split.",
             f"The test design was '{folding.design}'"
@@ -142,8 +173,8 @@ class Study:
                 if folding.design == "repeated"
                 else f", with up to {folding.folds} folds."
             ),
-            "An algorithm's kappa and TSS were each maximised on a split's training rows and "
-            "measured on its test rows. Prevalence match is 1 - |predicted - observed prevalence|.",
+            f"An algorithm's {judged} measured on the split's test rows. Prevalence match is "
+            "1 - |predicted - observed prevalence|.",
             f"The members were {fits}, and were pooled by: "
             f"{'; '.join(POOLS[rule] for rule in decided.consensus)}.",
             f"Thresholds came from the ensemble's {rows} scores, and were then fixed for every "
@@ -163,10 +194,10 @@ class Study:
                 f"Rows whose {options.holdout_field} is {self.settings['holdout']} were never "
                 "fitted to, and test extrapolation."
             )
-        if self.comparisons():
+        if self.comparisons:
             found.append(
                 "The range change index is future / baseline area - 1, with unlimited dispersal, "
-                "on the cells that every climate has. A GCM's hindcast, if any, is its baseline. "
+                "on the cells that both climates have. A GCM's hindcast, if any, is its baseline. "
                 f"Centres are weighted by {options.centroid}. Cells were "
                 f"{listing(decided.resolutions)} times as wide as the predictors'."
             )

@@ -1,9 +1,9 @@
-"""All that a study asks of one species."""
+"""One species of a study: the tools' steps, in loops over grids, predictor sets and draws."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cache, cached_property
-from itertools import product
+from itertools import count, product
 from pathlib import Path
 from typing import Any
 
@@ -11,33 +11,29 @@ import numpy as np
 
 from sdm_engine.base import names, seeds
 from sdm_engine.base.options import Value
-from sdm_engine.base.outputs import safe_names
 from sdm_engine.base.progress import DEFAULT_PROGRESS, Progress
 from sdm_engine.base.threads import in_parallel
+from sdm_engine.data.rows import Row, columns_of
 from sdm_engine.data.sample import Sample
-from sdm_engine.fitting.assembly import Assembly, open_background_sources
-from sdm_engine.fitting.ensemble import with_usable_variables
+from sdm_engine.fitting.assembly import FitInputs, with_usable_variables
+from sdm_engine.fitting.ensemble import Fits, fit_over_splits
+from sdm_engine.fitting.options import Fitting
+from sdm_engine.fitting.spatial import with_coordinates
 from sdm_engine.maps.files import write_variables
 from sdm_engine.models.model_file import write_model
-from sdm_engine.prepare.background.options import RANDOM
-from sdm_engine.prepare.background.sources import BackgroundSources
 from sdm_engine.prepare.collinearity import Collinearity, reduce
 from sdm_engine.prepare.folds.designs import FoldOptions, make_splits
-from sdm_engine.prepare.records.fields import Fields
-from sdm_engine.prepare.records.ranges import RangeOptions, open_occurrences, records_of
-from sdm_engine.prepare.records.species import Records
-from sdm_engine.prepare.training import (
-    Sampling,
-    Training,
-    training_stack,
-)
-from sdm_engine.projection.forecast import joined
+from sdm_engine.prepare.records.ranges import open_occurrences
+from sdm_engine.prepare.training import Sampling, Training, training_stack
+from sdm_engine.projection.forecast import forecast_stacks
 from sdm_engine.raster.band import Band, single_band
 from sdm_engine.raster.stack import Stack, open_bands, stack_of
 from sdm_engine.raster.writer import Content
 from sdm_engine.scenarios.files import find_scenarios
-from sdm_engine.scenarios.matching import Matching, scenario_stacks
-from sdm_engine.study.bouts import Row, fit_draw
+from sdm_engine.scenarios.matching import Matching
+from sdm_engine.study.accuracy import holdout_accuracy, split_accuracy
+from sdm_engine.study.analyses.map_names import ENSEMBLE_COLUMNS, ensemble_names
+from sdm_engine.study.design import folding_of
 from sdm_engine.study.ensemble import Ensemble
 from sdm_engine.study.outcomes import project_all
 from sdm_engine.study.spec import Study, bands_used
@@ -63,23 +59,19 @@ def run_species(
     with in_parallel(str, (), progress, 1):
         for place, resolution in enumerate(resolutions):
             step = progress.part(place / len(resolutions), (place + 1) / len(resolutions))
-            job = _Job(study, species, resolution, folder, step, threads)
-            found = job.run() | ({} if place else {"traits": [job.traits()]})
-            job.scratch.unlink(missing_ok=True)
-            for name, rows in found.items():
+            job = _SpeciesOnGrid(study, species, resolution, folder, step, threads)
+            for name, rows in job.run().items():
                 if name != "climates" or not place:
                     tables.setdefault(name, []).extend(rows)
+            tables.setdefault("traits", []).extend([] if place else [job.traits()])
+            job.coarse_file.unlink(missing_ok=True)
     progress.update(1)
-    return {
-        name: {column: [row[column] for row in rows] for column in rows[0]}
-        for name, rows in tables.items()
-        if rows
-    }
+    return {name: columns_of(rows) for name, rows in tables.items() if rows}
 
 
 @dataclass(frozen=True, eq=False)
-class _Job:
-    """A species on one grid. Every predictor set gets the same rows, splits and cells."""
+class _SpeciesOnGrid:
+    """A species at one resolution. Every predictor set gets the same rows, splits and cells."""
 
     study: Study
     species: str
@@ -89,34 +81,15 @@ class _Job:
     threads: int
 
     @property
-    def scratch(self) -> Path:
+    def coarse_file(self) -> Path:
         return self.folder / "coarse_predictors.tif"
 
-    @cached_property
-    def fields(self) -> Fields:
-        own = self.study.sources[self.species].name
-        return Fields.among({**self.study.settings, "species": own})
-
-    @cached_property
-    def sampling(self) -> Sampling:
-        """Records with absences need no background, and a draw then only gives more splits."""
-        own = Sampling.among({**self.study.settings, "draws": 1})
-        own = own.for_ensemble() if len(self.study.decisions.algorithms) > 1 else own
-        if self.records.response is None or self.ground.points_table or not own.in_use(None):
-            return own
-        self.progress.warn(f"{self.species} has absences, so no background is drawn.")
-        return Sampling(own.categorical, zeros=own.zeros)
-
-    @property
-    def categorical(self) -> str:
-        return str(self.study.settings.get("categorical", ""))
-
-    @cached_property
-    def bands(self) -> list[Band]:
+    def _bands(self) -> list[Band]:
         bands, factor, quiet = bands_used(self.study.inputs), self.resolution, self.progress.quiet()
         if factor == 1:
             return bands
-        stack = training_stack(bands, self.categorical, quiet, self.threads)[0]
+        categorical = Sampling.among(self.study.settings).categorical
+        stack = training_stack(bands, categorical, quiet, self.threads)[0]
         grid = replace(
             stack.grid,
             cell_width=stack.grid.cell_width * factor,
@@ -124,118 +97,145 @@ class _Job:
             width=-(-stack.grid.width // factor),
             height=-(-stack.grid.height // factor),
         )
-        coarse, content = replace(stack, grid=grid), Content(stack.names)
-        write_variables(coarse, self.scratch, content, lambda _, v: (v, None), quiet, self.threads)
-        return open_bands(self.scratch)
+        coarse, content, path = replace(stack, grid=grid), Content(stack.names), self.coarse_file
+        write_variables(coarse, path, content, lambda _, v: (v, None), quiet, self.threads)
+        return open_bands(path)
 
     @cached_property
-    def ground(self) -> BackgroundSources:
-        own = self.study.inputs
-        return open_background_sources(
-            own.background, own.target_group, own.study_area, own.bias, self.fields
-        )
+    def inputs(self) -> FitInputs:
+        study, source = self.study, self.study.sources[self.species]
+        predictors = self._bands(), study.inputs.variables, study.background_sources()
+        settings, quiet = {**study.settings, "species": source.name}, self.progress.quiet()
+        inputs = FitInputs.read(open_occurrences(source.path), *predictors, settings, quiet)
+        return replace(inputs, records=replace(inputs.records, species=self.species))
 
-    @cached_property
-    def records(self) -> Records:
-        source = open_occurrences(self.study.sources[self.species].path)
-        ranges, quiet = RangeOptions.among(self.study.settings), self.progress.quiet()
-        found = records_of(source, self.bands, self.fields, ranges, self._seed(1), quiet)
-        return replace(found, species=self.species)
+    def _settings(self, draw: int) -> dict[str, Value]:
+        """The settings of a single fit for one draw. The first draw has the study's own seed."""
+        settings = {**self.study.settings, "draws": 1, "threads": self.threads}
+        if draw > 1:
+            rng = seeds.generator(Fitting.among(settings).seed, "draw", draw)
+            settings["seed"] = seeds.library_seed(rng)
+        has_absences = self.inputs.records.response is not None
+        if has_absences and not self.inputs.sources.points_table:
+            if Sampling.among(settings).in_use(None):
+                self.progress.warn(f"{self.species} has absences, so no background is drawn.")
+            settings = _without_background_choices(settings)
+        return settings
 
-    def _seed(self, draw: int) -> int:
-        """The first draw is that of a single fit with the study's seed."""
-        seed = int(self.study.settings.get("seed", 0))
-        return seed if draw == 1 else seeds.library_seed(seeds.generator(seed, "draw", draw))
-
-    @cached_property
-    def assembly(self) -> Assembly:
-        columns = self.study.inputs.variables
-        return Assembly(self.records, self.bands, columns, self.ground, self.fields)
-
-    def _training(self, draw: int, sampling: Sampling) -> Training:
-        step = self.progress.part(0, 0)
-        return self.assembly.training(sampling, self._seed(draw), step, self.threads)
-
-    def _divided(self, draw: int) -> tuple[Training, Sample | None]:
-        """The rows to fit to, and any that are withheld for the extrapolation test."""
-        training, settings = self._training(draw, self.sampling), self.study.settings
+    def _training(self, draw: int) -> tuple[Training, Sample | None]:
+        """Assemble a draw's rows to fit to, and any that are withheld to test extrapolation."""
+        settings, field = self._settings(draw), self.study.options.holdout_field
+        algorithms, step = self.study.decisions.algorithms, self.progress.part(0, 0)
+        training = self.inputs.assemble(settings, algorithms, step)
+        training = with_coordinates(training, Fitting.among(settings))
         sample, withheld = training.sample, None
-        if field := self.study.options.holdout_field:
+        if field:
             folding = FoldOptions("holdout", fold_field=field, holdout=str(settings["holdout"]))
-            rng = seeds.generator(self._seed(draw), "holdout")
-            for split in make_splits(self.assembly.grouped(sample, field), folding, rng).splits[:1]:
+            rng = seeds.generator(Fitting.among(settings).seed, "holdout")
+            for split in make_splits(self.inputs.grouped(sample, field), folding, rng).splits[:1]:
                 sample, withheld = sample.take(split.train), sample.take(split.test)
-        sample = self.assembly.grouped(sample, str(settings.get("fold_field", "")))
         return replace(training, sample=sample), withheld
 
-    def _climates(self, training: Training) -> Stack:
+    def _stacks(self, training: Training) -> list[Stack]:
         inputs, quiet = self.study.inputs, self.progress.quiet()
-        matching, originals = Matching.among(self.study.settings), bands_used(inputs)
-        stacks = [training_stack(self.bands, self.categorical, quiet, self.threads)[0]]
+        scenarios = []
         if inputs.scenarios:
-            progress = replace(quiet, warn=self.progress.warn)
-            found = find_scenarios(inputs.scenarios, inputs.variables, originals, quiet)
-            stacks += scenario_stacks(
-                training, found, self.bands, matching, progress, self.threads, stacks[0]
+            scenarios = find_scenarios(
+                inputs.scenarios, inputs.variables, bands_used(inputs), quiet
             )
-        return joined(stacks)
+        matching, step = (
+            Matching.among(self.study.settings),
+            replace(quiet, warn=self.progress.warn),
+        )
+        return forecast_stacks(training, self.inputs.bands, scenarios, matching, step, self.threads)
 
-    def _fitted(
-        self, about: Row, trainings: Sequence[Training], progress: Progress
-    ) -> tuple[Ensemble, list[Row]]:
-        """An ensemble, and which variables its collinearity level keeps on all the rows."""
-        decided = self.study.decisions
-        variables, draws = decided.predictors[about["predictors"]], []
-        settings: dict[str, Value] = {**self.study.settings}
-        settings |= decided.collinearity[about["collinearity"]]
-        protected = names.split_list(str(settings.get("protected", "")))
-        layers = tuple(dict.fromkeys(band.layer for band in bands_used(self.study.inputs)))
-        for number, whole in enumerate(trainings, 1):
-            places = [names.require(name, whole.sample.names, "the rows") for name in variables]
-            own = with_usable_variables(
-                replace(whole, sample=whole.sample.select(places), layers=layers)
-            )
-            among = [n for n in protected if names.find(n, own.sample.names, "the set") is not None]
-            used = dict(settings, seed=self._seed(number), protected=", ".join(among))
-            step = progress.part((number - 1) / len(trainings), number / len(trainings))
-            draws.append(fit_draw(number, own, decided.algorithms, used, step, self.threads))
-        first = draws[0]
-        reduction = reduce(first.sample, Collinearity.among(first.settings))
-        kept = {names.plain(first.sample.names[index]) for index in reduction.kept}
-        rows = [about | {"variable": n, "kept": int(names.plain(n) in kept)} for n in variables]
-        return Ensemble.of(about, draws, decided, settings, progress), rows
+    def _fit(self, about: Row, draw: int, whole: Training, progress: Progress) -> Fits:
+        """Fit one predictor set at one collinearity level to one draw."""
+        study, decisions = self.study, self.study.decisions
+        variables = decisions.predictors[about["predictors"]]
+        places = [names.require(name, whole.sample.names, "the rows") for name in variables]
+        layers = tuple(dict.fromkeys(band.layer for band in bands_used(study.inputs)))
+        training = replace(whole, sample=whole.sample.select(places), layers=layers)
+        training = with_usable_variables(training)
+        options = Fitting.among(
+            {**self._settings(draw), **decisions.collinearity[about["collinearity"]]}
+        )
+        protected = [
+            name
+            for name in names.split_list(options.protected)
+            if names.find(name, training.sample.names, "the set") is not None
+        ]
+        fits = fit_over_splits(
+            training,
+            decisions.algorithms,
+            replace(options, protected=", ".join(protected)),
+            folding_of(study.settings),
+            progress,
+            score_training=True,
+            keep_splits=study.options.members == "splits",
+        )
+        for failure in fits.failures:
+            progress.warn(f"{self.species}: {failure.label} failed. {failure.reason}")
+        return fits
+
+    def _rows(
+        self, about: Row, draws: Sequence[Fits], ensemble: Ensemble, withheld: Sample | None
+    ) -> Tables:
+        """An ensemble's accuracy, and the variables that its level keeps on all the rows."""
+        study, pooling, accuracy = self.study, self.study.poolings[0], list[Row]()
+        for draw, fits in enumerate(draws, 1):
+            accuracy += split_accuracy(fits, draw, pooling, study.thresholds, study.options)
+        if withheld is not None:
+            scores = ensemble.pool(pooling).combine(ensemble.joined.member_scores(withheld.columns))
+            accuracy += holdout_accuracy(withheld, scores, ensemble.thresholds[0])
+        sample = draws[0].training.sample
+        reduction = reduce(sample, Collinearity.among(draws[0].settings))
+        kept = {names.plain(sample.names[index]) for index in reduction.kept}
+        return {
+            "accuracy": [about | row for row in accuracy],
+            "variables": [
+                about | {"variable": name, "kept": int(names.plain(name) in kept)}
+                for name in study.decisions.predictors[about["predictors"]]
+            ],
+        }
 
     def run(self) -> Tables:
-        decided, progress = self.study.decisions, self.progress
-        count = Sampling.among(self.study.settings).draws
-        trainings, withheld = zip(*(self._divided(k + 1) for k in range(count)), strict=True)
+        study, progress = self.study, self.progress
+        numbers = range(1, Sampling.among(study.settings).draws + 1)
+        trainings, withheld = zip(*map(self._training, numbers), strict=True)
         for note in (*trainings[0].dropped, *trainings[0].notes, *trainings[0].cautions):
             progress.log(f"{self.species}: {note}")
-        climates = self._climates(trainings[0]) if self.bands else None
-        levels = list(product(decided.predictors, decided.collinearity))
-        stems = safe_names(f"x{self.resolution}_{name}_{level}" for name, level in levels)
+        stacks = self._stacks(trainings[0]) if self.inputs.bands else []
+        decisions = study.decisions
+        levels = list(product([self.resolution], decisions.predictors, decisions.collinearity))
+        share = (0.5 if stacks else 1) / len(levels) / len(trainings)
+        steps = (progress.part(done * share, (done + 1) * share) for done in count())
         tables: Tables = {"accuracy": [], "variables": []}
-        ensembles, fitting = {}, progress.part(0, 0.5 if climates else 1)
-        for place, (stem, (name, level)) in enumerate(zip(stems, levels, strict=True)):
-            about = {"species": self.species, "resolution": self.resolution, "predictors": name}
-            step = fitting.part(place / len(levels), (place + 1) / len(levels))
-            ensembles[stem], kept = self._fitted(about | {"collinearity": level}, trainings, step)
-            tables["variables"] += kept
-            tables["accuracy"] += ensembles[stem].accuracy(withheld[0])
-            for number, model in ensembles[stem].models():
-                write_model(model, self.folder / f"{stem}_draw{number}.sdmz")
-        if climates:
-            rest = trainings[0].sample.names, self.folder, progress.part(0.5, 1), self.threads
-            tables |= project_all(self.study, ensembles, climates, *rest)
+        ensembles = {}
+        for stem, level in zip(ensemble_names(levels), levels, strict=True):
+            about = {"species": self.species} | dict(zip(ENSEMBLE_COLUMNS, level, strict=True))
+            draws = [self._fit(about, k, trainings[k - 1], next(steps)) for k in numbers]
+            ensemble = Ensemble.of(study, trainings[0].sample, draws, progress)
+            for name, rows in self._rows(about, draws, ensemble, withheld[0]).items():
+                tables[name] += rows
+            for draw, model in ensemble.models.items():
+                write_model(model, self.folder / f"{stem}_draw{draw}.sdmz")
+            ensembles[stem] = about, ensemble
+        if stacks:
+            step = progress.part(0.5, 1)
+            tables |= project_all(study, ensembles, stacks, self.folder, step, self.threads)
         return tables
 
     def traits(self) -> Row:
-        """Against a plain random background, since any other misrepresents the region."""
-        own = self.sampling
-        plain = Sampling(own.categorical, own.background_points, RANDOM, zeros=own.zeros)
-        sample, heights = self._training(1, plain).sample, None
+        """Measure the traits against a plain random background; any other distorts the region."""
+        settings, quiet = _without_background_choices(self._settings(1)), self.progress.quiet()
+        sample, heights = self.inputs.assemble(settings, (), quiet).sample, None
         if self.study.inputs.elevation and sample.points is not None:
-            quiet = self.progress.quiet()
             stack = stack_of([single_band(self.study.inputs.elevation)], quiet)
             heights = stack.at(sample.points, quiet, self.threads)[:, 0].astype(np.float64)
         return {"species": self.species, **species_traits(sample, heights)}
+
+
+def _without_background_choices(settings: dict[str, Value]) -> dict[str, Value]:
+    choices = Sampling.settings().keys() - {"categorical", "background_points", "zeros"}
+    return {name: value for name, value in settings.items() if name not in choices}

@@ -15,6 +15,7 @@ from sdm_engine.base.errors import InputError, listing
 from sdm_engine.base.options import Options, Value, option, takes
 from sdm_engine.base.outputs import Outputs, PathLike
 from sdm_engine.base.progress import DEFAULT_PROGRESS, Progress
+from sdm_engine.data.rows import columns_of
 from sdm_engine.maps import comparison
 from sdm_engine.maps.comparison import RICHNESS_BANDS, Similarity, overlay_classes
 from sdm_engine.maps.files import write_maps
@@ -85,7 +86,7 @@ def compare_maps(
     progress.log(
         f"The maps disagree on {totals.incongruent_share:.1%} of the area that any calls suitable."
     )
-    return {name: [row[name] for row in rows] for name in rows[0]}, totals
+    return columns_of(rows), totals
 
 
 def _labels(bands: Sequence[Band]) -> list[str]:

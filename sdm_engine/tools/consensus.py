@@ -62,8 +62,8 @@ def consensus(
         check_one_period(bands)
     with Outputs(paths_of(bands)) as outputs:
         paths = [outputs.stage(p) if p else None for p in (output, uncertainty, clusters_output)]
-        pool = Pool(options, _voices(bands), None, _checked(weights, len(bands)))
-        keep, reasons = passing(pool.voices, options)
+        pool = Pool(options, _skills(bands), None, _checked(weights, len(bands)))
+        keep, reasons = passing(pool.skills, options)
         stack = stack_of([band for band, kept in zip(bands, keep, strict=True) if kept], progress)
         pool = pool.among(np.flatnonzero(keep))
         if options.needs_correlations:
@@ -98,7 +98,7 @@ def consensus(
         }
         partial = sum(write_maps(stack, files, work, progress))
     for line in (*reasons, *pool.choices()):
-        progress.log(line)
+        progress.log(str(line))
     progress.log(f"Combined {len(stack.bands)} maps by {POOLS[options.method]}.")
     if partial:
         progress.warn(f"{partial:,} cells lack some of the maps, and combine only the others.")
@@ -113,8 +113,8 @@ def _shared_name(bands: Sequence[Band]) -> bool:
     return len({band.name for band in bands}) == 1
 
 
-def _voices(bands: Sequence[Band]) -> list[MemberSkill]:
-    files, voices = Counter(band.layer for band in bands), []
+def _skills(bands: Sequence[Band]) -> list[MemberSkill]:
+    files, skills = Counter(band.layer for band in bands), []
     for band in bands:
         several = files[band.layer] > 1
         known = (
@@ -122,10 +122,10 @@ def _voices(bands: Sequence[Band]) -> list[MemberSkill]:
         )
         label = f"{band.name} in {band.file_name}" if several else band.file_name
         run = f"{band.layer.source}/{band.tags.get(tags.REPLICATE)}" if several else ""
-        voices.append(
+        skills.append(
             MemberSkill(label, run, *(np.nan if value is None else value for value in known))
         )
-    return voices
+    return skills
 
 
 def _checked(given: Sequence[float], count: int) -> Floats | None:

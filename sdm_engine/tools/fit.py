@@ -4,25 +4,26 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from sdm_engine.algorithms.common.algorithm import Algorithm
-from sdm_engine.algorithms.table import algorithm, default_ensemble
+from sdm_engine.algorithms.table import algorithm
 from sdm_engine.base.options import Value, takes
 from sdm_engine.base.outputs import Outputs, PathLike
 from sdm_engine.base.progress import DEFAULT_PROGRESS, Progress
 from sdm_engine.data.delimited import TableLike
 from sdm_engine.fitting.assembly import (
-    Assembly,
+    FitInputs,
     check_one_kind,
     ground_paths,
     open_background_sources,
 )
-from sdm_engine.fitting.ensemble import Fitting, fit_model
+from sdm_engine.fitting.ensemble import fit_over_splits
+from sdm_engine.fitting.options import Fitting
 from sdm_engine.maps.consensus import Consensus
 from sdm_engine.models.assessment import cautions, held_out_assessment
 from sdm_engine.models.model import Model
 from sdm_engine.models.model_file import write_model
 from sdm_engine.prepare.folds.designs import FoldOptions
 from sdm_engine.prepare.records.fields import Fields
-from sdm_engine.prepare.records.ranges import RangeOptions, open_occurrences, records_of
+from sdm_engine.prepare.records.ranges import RangeOptions, open_occurrences
 from sdm_engine.prepare.region.study_area import AreaLike
 from sdm_engine.prepare.training import Sampling
 from sdm_engine.raster.band import Layer, LayerLike
@@ -53,31 +54,23 @@ def fit(
     polygons and a presence raster stand for the cells that they cover. Records and background
     come only from the `study_area`, and background follows the sampling effort in `bias`.
     """
-    fields, sampling, options = (
-        Fields.among(settings),
-        Sampling.among(settings),
-        Fitting.among(settings),
-    )
-    folding, consensus = FoldOptions.among(settings), Consensus.among(settings)
+    options, folding = Fitting.among(settings), FoldOptions.among(settings)
+    consensus = Consensus.among(settings)
     chosen = [algorithms] if isinstance(algorithms, str | Algorithm) else algorithms
-    methods = [algorithm(item) if isinstance(item, str) else item for item in chosen or ()]
-    if algorithms is None or len(methods) > 1:
-        sampling = sampling.for_ensemble()
+    methods = (
+        None if chosen is None else [algorithm(a) if isinstance(a, str) else a for a in chosen]
+    )
     check_one_kind(predictors, predictor_fields)
     table, bands = open_occurrences(occurrences), optional_bands(predictors)
+    fields = Fields.among(settings)
     sources = open_background_sources(background, target_group, study_area, bias, fields)
     with Outputs(paths_of(table, bands, ground_paths(sources))) as outputs:
         model_path, report_path = (outputs.stage(p) if p else None for p in (output, report))
-        records = records_of(
-            table, bands, fields, RangeOptions.among(settings), options.seed, progress
-        )
-        assembly = Assembly(records, bands, predictor_fields, sources, fields)
-        training = assembly.training(sampling, options.seed, progress.part(0, 0.1), options.threads)
-        training = replace(training, sample=assembly.grouped(training.sample, folding.fold_field))
-        if algorithms is None:
-            methods = default_ensemble(training.sample)
-        model = fit_model(training, methods, options, folding, consensus, progress.part(0.1, 0.95))
-        model = replace(model, settings=model.settings | {"records": records.table.name})
+        inputs = FitInputs.read(table, bands, predictor_fields, sources, settings, progress)
+        training = inputs.assemble(settings, methods, progress.part(0, 0.1))
+        fits = fit_over_splits(training, methods, options, folding, progress.part(0.1, 0.95))
+        model = fits.model(consensus)
+        model = replace(model, settings=model.settings | {"records": inputs.records.table.name})
         _log_outcome(model, progress)
         if model_path:
             write_model(model, model_path)

@@ -13,10 +13,10 @@ from sdm_engine.base.outputs import PathLike
 from sdm_engine.base.progress import DEFAULT_PROGRESS, Progress
 from sdm_engine.data.delimited import TableLike, as_table
 from sdm_engine.data.sample import Sample
-from sdm_engine.fitting.assembly import Assembly, open_background_sources
-from sdm_engine.fitting.ensemble import Fitting
+from sdm_engine.fitting.assembly import FitInputs, open_background_sources
+from sdm_engine.fitting.options import Fitting
 from sdm_engine.prepare.records.fields import Fields
-from sdm_engine.prepare.records.ranges import RangeOptions, records_of
+from sdm_engine.prepare.records.ranges import RangeOptions
 from sdm_engine.prepare.records.species import species_column, wide_columns
 from sdm_engine.prepare.records.taxa import Taxa
 from sdm_engine.prepare.training import Sampling, Training
@@ -79,21 +79,18 @@ def inspect_inputs(
     **settings: Value,
 ) -> InputSummary:
     """Assemble the sample as `fit` does and line the scenarios up with it, with the same errors."""
-    fields, options = Fields.among(settings), Fitting.among(settings)
     cautions: list[str] = []
     progress = replace(progress, warn=cautions.append)
     table, bands = as_table(occurrences, "the occurrences"), open_bands(predictors)
-    records = records_of(table, bands, fields, RangeOptions.among(settings), options.seed, progress)
-    sources = open_background_sources(None, target_group, None, None, fields)
-    sampling = Sampling.among(settings).for_ensemble()
-    assembly = Assembly(records, bands, (), sources, fields)
-    training = assembly.training(sampling, options.seed, progress, options.threads)
+    sources = open_background_sources(None, target_group, None, None, Fields.among(settings))
+    inputs = FitInputs.read(table, bands, (), sources, settings, progress)
+    training = inputs.assemble(settings, None, progress)
     cautions += [*training.cautions, *_doubts(training.sample, target_group is not None)]
     found = find_scenarios([scenarios], training.sample.names, bands, progress) if scenarios else []
     static = _static(training.sample.names, found) if found else ()
     scenario_stacks(training, found, bands, Matching(static=",".join(static)), progress)
     return InputSummary(
-        len(records.table) + sum(item.count for item in records.dropped),
+        len(inputs.records.table) + sum(item.count for item in inputs.records.dropped),
         training,
         tuple(item.labels for item in found),
         static,

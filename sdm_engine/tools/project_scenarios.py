@@ -13,6 +13,7 @@ from sdm_engine.base.outputs import Outputs, PathLike, folders_for, safe_names
 from sdm_engine.base.progress import DEFAULT_PROGRESS, Progress
 from sdm_engine.data.delimited import write_table
 from sdm_engine.data.tables import Table
+from sdm_engine.fitting.consensus import member_skills, pooled_threshold
 from sdm_engine.fitting.merging import filtered
 from sdm_engine.maps.dispersal import DispersalOptions, check_size
 from sdm_engine.maps.habitat import HabitatFilter
@@ -21,17 +22,23 @@ from sdm_engine.maps.range_details import Change
 from sdm_engine.maps.uncertainty import Quantiles
 from sdm_engine.models.model import Model
 from sdm_engine.models.model_file import ModelLike, as_model
-from sdm_engine.projection.forecast import Period, joined, pooled_threshold
+from sdm_engine.projection.forecast import Period, forecast_stacks, joined
 from sdm_engine.projection.forecast_maps import OutputFolder
-from sdm_engine.projection.projector import SUITABILITY, Projection
-from sdm_engine.raster.band import Band, LayerLike, single_band
+from sdm_engine.projection.projector import (
+    EXTRAPOLATION,
+    MEMBERS,
+    NOVELTY_DETAILS,
+    SUITABILITY,
+    Projection,
+    Projector,
+)
+from sdm_engine.raster.band import LayerLike, single_band
 from sdm_engine.raster.inputs import Layers, optional_bands, paths_of
-from sdm_engine.raster.stack import Stack
 from sdm_engine.raster.thumbnails import thumbnail
 from sdm_engine.report.forecast_report import write_forecast_report
-from sdm_engine.scenarios.files import Scenario, find_scenarios, scenario_table
+from sdm_engine.scenarios.files import find_scenarios, scenario_table
 from sdm_engine.scenarios.labels import Labels
-from sdm_engine.scenarios.matching import Matching, scenario_stack, scenario_stacks, training_bands
+from sdm_engine.scenarios.matching import Matching, training_bands
 from sdm_engine.tools.range_change import CHANGE, range_change
 from sdm_engine.tools.scenario_run import BASELINE, Forecast, ForecastRun
 from sdm_engine.tools.uncertainty import Refugia
@@ -99,7 +106,8 @@ def project_scenarios(
         else scenarios
     )
     found = find_scenarios(sources, fitted.sample.names, present, progress)
-    stacks = _stacks(fitted, present, found, settings, progress)
+    matching, threads = Matching.among(settings), Projection.among(settings).threads
+    stacks = forecast_stacks(fitted.training, present, found, matching, progress, threads)
     cover = (
         (replace(single_band(habitat), categorical=True), HabitatFilter.among(settings))
         if habitat
@@ -112,33 +120,42 @@ def project_scenarios(
         model, list(sources), [s.bands for s in stacks], elevation, zones, barriers, habitat
     )
     with ExitStack() as folders, Outputs(inputs) as outputs:
-        shelf = OutputFolder(
+        folder = OutputFolder(
             Path(output), outputs, lambda path: folders.enter_context(folders_for([path]))
         )
         labels = [Labels(), *(item.labels for item in found)]
         run = ForecastRun(
-            shelf, labels, safe_names([BASELINE, *(item.name for item in labels[1:])]), settings
+            folder, labels, safe_names([BASELINE, *(item.name for item in labels[1:])]), settings
         )
         # A table of scenarios that the user has edited in place is an input.
         if not any(
-            shelf.target("", "scenarios.csv").resolve() == Path(s).resolve() for s in sources
+            folder.target("", "scenarios.csv").resolve() == Path(s).resolve() for s in sources
         ):
-            write_table(shelf("", "scenarios.csv"), scenario_table(found))
+            write_table(folder.stage("", "scenarios.csv"), scenario_table(found))
         report_path = outputs.stage(report) if report else None
 
-        def period(members: Sequence[int], pooled: bool, step: Progress) -> Period:
-            options = pooling, Projection.among(settings), Quantiles.among(settings)
-            details = ForecastOptions.among(settings).novelty_maps
-            stack = joined([stacks[index] for index in members])
+        kinds = [MEMBERS, *[EXTRAPOLATION] * bool(len(fitted.sample))]
+        kinds += [NOVELTY_DETAILS] * ForecastOptions.among(settings).novelty_maps
+        projection = replace(Projection.among(settings), raw_members=False)
+        skills = member_skills(fitted)
+
+        def period(climates: Sequence[int], pooled: bool, step: Progress) -> Period:
             return Period(
-                fitted, [labels[i] for i in members], stack, *options, details, pooled, step
+                projector=Projector(fitted, kinds, projection, step),
+                skills=skills,
+                weights=fitted.weights if fitted.consensus.method == "weighted" else None,
+                rules=[pooling],
+                labels=[labels[index] for index in climates],
+                stack=joined([stacks[index] for index in climates]),
+                pooled=pooled,
+                quantiles=Quantiles.among(settings),
             )
 
         def change(now: Path, later: Path, name: str, novel: Path | None) -> Change:
             return range_change(
                 now,
                 later,
-                shelf(CHANGE, name),
+                folder.stage(CHANGE, name),
                 elevation=elevation,
                 extrapolation=novel,
                 zones=zones,
@@ -151,8 +168,8 @@ def project_scenarios(
         run.disperse(barriers, progress.quiet())
         result = run.finish(progress)
         if report_path:
-            pictures = {name: thumbnail(shelf(CHANGE, name)) for name in run.shown()}
-            now = thumbnail(shelf(SUITABILITY, BASELINE))
+            pictures = {name: thumbnail(folder.stage(CHANGE, name)) for name in run.shown()}
+            now = thumbnail(folder.stage(SUITABILITY, BASELINE))
             write_forecast_report(
                 report_path, fitted, POOLS[pooling.method], cut, asdict(result), now, pictures
             )
@@ -163,23 +180,3 @@ def project_scenarios(
 def _pooling(model: Model, settings: dict[str, Value]) -> Pooling:
     own = ForecastOptions.among(settings).method == "model"
     return Pooling.among(settings | asdict(model.consensus) if own else settings)
-
-
-def _stacks(
-    model: Model,
-    present: Sequence[Band],
-    found: Sequence[Scenario],
-    settings: dict[str, Value],
-    progress: Progress,
-) -> list[Stack]:
-    """The baseline's, then each scenario's. All are checked before any is mapped."""
-    matching, threads = Matching.among(settings), Projection.among(settings).threads
-    # Conversions are for the scenarios, and for a baseline other than the training layers.
-    trained = {band.layer.path for band in present} <= {
-        layer.path for layer in model.training.layers
-    }
-    own = replace(matching, conversions="") if trained else matching
-    now = scenario_stack(model.training, present, present, own, progress, threads)
-    if now.grid.crs is None:
-        raise InputError("The baseline has no CRS, so its areas are unknown; assign it one.")
-    return [now, *scenario_stacks(model.training, found, present, matching, progress, threads, now)]

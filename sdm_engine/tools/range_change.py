@@ -18,6 +18,7 @@ from sdm_engine.maps.range_change import (
     GAINED,
     KEPT,
     LOST,
+    Cells,
     RangeChange,
     change_classes,
 )
@@ -65,17 +66,14 @@ def range_change(
     polygons = _polygon_zones(zones, zone_field, stack.grid) if isinstance(zones, Table) else None
 
     def work(tile: Tile, values: Singles) -> tuple[dict[str, Singles], Change]:
-        before, after = cuts.binaries(values)
-        classes, more = change_classes(before, after), dict(zip(extras, values[2:], strict=True))
-        change = Change(**vars(RangeChange.of(before, after, stack.grid, tile)))
+        binaries, cells = cuts.binaries(values), Cells.with_data(values[:2], stack.grid, tile)
+        classes, more = change_classes(*binaries), dict(zip(extras, values[2:], strict=True))
+        change = Change.of(cells.pick(binaries), cells.pick(values[:2]), cells)
         if np.isnan(classes).all():
             return {CHANGE: classes}, change
         areas, heights = stack.grid.areas_km2(tile), more.get("elevation")
         ranges = [areas * ((classes == KEPT) | (classes == code)) for code in (LOST, GAINED)]
-        now, later = (
-            Extent.of(*pair, heights, stack.grid, tile)
-            for pair in zip(ranges, values, strict=False)
-        )
+        now, later = (Extent.of(sizes, heights, stack.grid, tile) for sizes in ranges)
         by_zone = (
             Tally.of(4 * np.rint(more["zones"]).astype(float) + classes, areas)
             if "zones" in more
@@ -87,14 +85,12 @@ def range_change(
                 for zone, at, inside in polygons.within(tile)
             )
             by_zone = sum(parts, by_zone)
-        novel = Tally()
         if "novel" in more:
             flagged = more["novel"] > 0
-            codes, sizes = more["novel"][flagged], (ranges[1][flagged], areas[flagged])
-            novel = Tally.of(np.r_[0, codes, 10 + codes], np.r_[0, *sizes])
-        return {CHANGE: classes}, replace(
-            change, current=now, future=later, by_zone=by_zone, novel=novel
-        )
+            codes = np.r_[0, more["novel"][flagged]]
+            in_range, on_land = (Tally.of(codes, np.r_[0, a[flagged]]) for a in (ranges[1], areas))
+            change = replace(change, novel_range=in_range, novel_land=on_land)
+        return {CHANGE: classes}, replace(change, current=now, future=later, by_zone=by_zone)
 
     with Outputs(paths_of(stack.bands, zones)) as outputs:
         kept = tags.SPECIES, tags.GCM, tags.EMISSIONS, tags.PERIOD

@@ -3,7 +3,6 @@
 from collections.abc import Callable, Sequence
 from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
@@ -11,10 +10,11 @@ from sdm_engine.base.options import Value
 from sdm_engine.base.outputs import safe_names
 from sdm_engine.base.progress import Progress
 from sdm_engine.data.delimited import write_table
+from sdm_engine.data.rows import Row, columns_of
 from sdm_engine.maps.dispersal import DispersalOptions
 from sdm_engine.maps.habitat import HabitatFilter
 from sdm_engine.maps.range_details import Change
-from sdm_engine.projection.forecast import CONSENSUS, Period
+from sdm_engine.projection.forecast import CONSENSUS, Period, futures_by_period
 from sdm_engine.projection.forecast_maps import OutputFolder, map_period
 from sdm_engine.projection.projector import EXTRAPOLATION, SUITABILITY
 from sdm_engine.raster.band import Band, LayerLike
@@ -24,8 +24,6 @@ from sdm_engine.tools.dispersal import dispersal
 from sdm_engine.tools.uncertainty import Refugia, agreement
 
 BASELINE = "baseline"
-
-Row = dict[str, Any]
 
 
 @dataclass
@@ -45,7 +43,7 @@ class Forecast:
 class ForecastRun:
     """The climates are numbered, the baseline 0, and have `labels` and `files` names."""
 
-    shelf: OutputFolder
+    folder: OutputFolder
     labels: list[Labels]
     files: list[str]
     settings: dict[str, Value]
@@ -58,9 +56,7 @@ class ForecastRun:
     @property
     def periods(self) -> dict[str, list[int]]:
         """By file name."""
-        groups: dict[str, list[int]] = {}
-        for index in self.futures:
-            groups.setdefault(self.labels[index].period, []).append(index)
+        groups = futures_by_period(self.labels)
         unique = safe_names([*self.files, *(f"consensus_{period}" for period in groups)])
         return dict(zip(unique[len(self.files) :], groups.values(), strict=True))
 
@@ -68,7 +64,7 @@ class ForecastRun:
         return baseline_among(self.labels, index)
 
     def scores(self, index: int) -> Path:
-        return self.shelf(SUITABILITY, self.files[index])
+        return self.folder.stage(SUITABILITY, self.files[index])
 
     def map_all(
         self,
@@ -84,7 +80,9 @@ class ForecastRun:
                 done / len(self.labels), (done := done + len(members)) / len(self.labels)
             )
             own = period(members, bool(name), step)
-            shares = map_period(own, [self.files[i] for i in members], name, cut, cover, self.shelf)
+            shares = map_period(
+                own, [self.files[i] for i in members], name, cut, cover, self.folder
+            )
             if name:
                 label = self.labels[members[0]].period
                 self.result.shares += [
@@ -108,7 +106,7 @@ class ForecastRun:
                 self.scores(base),
                 self.scores(index),
                 name,
-                self.shelf(EXTRAPOLATION, name) if flagged else None,
+                self.folder.stage(EXTRAPOLATION, name) if flagged else None,
             )
             rows[index] = {
                 "scenario": name,
@@ -122,10 +120,10 @@ class ForecastRun:
             befores = [self.scores(self.baseline_of(index)) for index in members]
             before = befores[0]
             if len(set(befores)) > 1:
-                before = self.shelf(CONSENSUS, f"{name}_baseline")
+                before = self.folder.stage(CONSENSUS, f"{name}_baseline")
                 consensus(befores, before, progress=quiet, across_periods=True)
             found, own = (
-                change(before, self.shelf(CONSENSUS, name), name, None),
+                change(before, self.folder.stage(CONSENSUS, name), name, None),
                 [rows[i] for i in members],
             )
             row = {
@@ -143,7 +141,7 @@ class ForecastRun:
             agreement(
                 befores,
                 list(map(self.scores, members)),
-                self.shelf("agreement", name),
+                self.folder.stage("agreement", name),
                 progress=quiet,
             )
         pairs = (
@@ -151,7 +149,9 @@ class ForecastRun:
             list(map(self.scores, self.futures)),
         )
         least = asdict(Refugia.among(self.settings))
-        area = agreement(*pairs, refugia=self.shelf("", "refugia.tif"), progress=quiet, **least)
+        area = agreement(
+            *pairs, refugia=self.folder.stage("", "refugia.tif"), progress=quiet, **least
+        )
         self.result.notes.append(
             f"Refugia, which stay suitable in {least['refugia_share']:.0%} of the scenarios, "
             f"cover {area:,.0f} km²."
@@ -174,7 +174,7 @@ class ForecastRun:
             found = dispersal(
                 start,
                 maps,
-                self.shelf("dispersal", name),
+                self.folder.stage("dispersal", name),
                 barriers=barriers,
                 progress=progress,
                 **asdict(options),
@@ -195,11 +195,7 @@ class ForecastRun:
         }
         for name, rows in tables.items():
             if rows:
-                columns = dict.fromkeys(key for row in rows for key in row)
-                write_table(
-                    self.shelf("", f"{name}.csv"),
-                    {k: [row.get(k, np.nan) for row in rows] for k in columns},
-                )
+                write_table(self.folder.stage("", f"{name}.csv"), columns_of(rows))
         for row in (*result.scenarios, *result.periods):
             beyond = row.get("extrapolated_share", np.nan)
             novel = "" if np.isnan(beyond) else f", {beyond:.0%} of it extrapolated"
@@ -214,7 +210,7 @@ class ForecastRun:
         for note in result.notes:
             progress.log(note)
         result.layers = [
-            self.shelf.target(SUITABILITY, self.files[index]) for index in self.futures
+            self.folder.target(SUITABILITY, self.files[index]) for index in self.futures
         ]
-        result.maps = [path for path in self.shelf.staged if path.suffix == ".tif"]
+        result.maps = [path for path in self.folder.staged if path.suffix == ".tif"]
         return result

@@ -11,7 +11,8 @@ from sdm_engine import InputError
 from sdm_engine.algorithms.regression.glm import Glm
 from sdm_engine.analysis.explanation import response_curves
 from sdm_engine.data.sample import Sample
-from sdm_engine.fitting.ensemble import Fitting, fit_model
+from sdm_engine.fitting.ensemble import fit_over_splits
+from sdm_engine.fitting.options import Fitting
 from sdm_engine.maps.consensus import Consensus
 from sdm_engine.prepare.folds.designs import FoldOptions
 from sdm_engine.prepare.training import Training
@@ -79,7 +80,7 @@ def test_kept_spatial_terms_stay_in_every_fit_of_the_jackknife():
 def test_importance_is_held_out_whatever_the_design(design):
     sample = virtual_sample(60)
     folding = FoldOptions(design, repeats=3, block_km=10)
-    model = fit_model(Training("", sample), [Glm()], Fitting(), folding, Consensus())
+    model = fit_over_splits(Training("", sample), [Glm()], Fitting(), folding).model(Consensus())
     found = explain(model, jackknife=False, bands=False, shuffles=1)
     assert found.table["variable"][0] == "heat"
     assert "blocks" in found.importance.design or design == "buffered"

@@ -27,17 +27,17 @@ from sdm_engine.maps.uncertainty import (
 RNG = np.random.default_rng(0)
 
 
-def pooled(method, scores, voices, **settings):
+def pooled(method, scores, skills, **settings):
     scores = np.array(scores, "float32")
-    pool = Pool(Pooling(method=method, **settings), voices, Moments.of(scores).correlations)
+    pool = Pool(Pooling(method=method, **settings), skills, Moments.of(scores).correlations)
     return pool, pool.combine(scores)
 
 
 def test_committee_and_best_by_hand():
-    voices = [MemberSkill("a", auc=0.7, threshold=0.2), MemberSkill("b", auc=0.9, threshold=0.6)]
+    skills = [MemberSkill("a", auc=0.7, threshold=0.2), MemberSkill("b", auc=0.9, threshold=0.6)]
     scores = [[0.2, 0.1, 0.9], [0.5, 0.5, 0.6]]
-    assert list(pooled("committee", scores, voices)[1]) == [0.5, 0, 1]
-    assert_allclose(pooled("best", scores, voices)[1], scores[1])
+    assert list(pooled("committee", scores, skills)[1]) == [0.5, 0, 1]
+    assert_allclose(pooled("best", scores, skills)[1], scores[1])
 
 
 def test_the_two_step_median_takes_each_runs_most_typical_member():
@@ -52,25 +52,25 @@ def test_the_two_step_median_takes_each_runs_most_typical_member():
 def test_pca_weights_and_clusters_follow_the_likeness_of_maps():
     first, second = RNG.normal(size=(2, 300))
     scores = np.array([second, first, first, second, first]) + 0.1 * RNG.normal(size=(5, 300))
-    voices = [MemberSkill(label) for label in "abcde"]
-    pool, found = pooled("cluster", scores, voices, clusters=2)
+    skills = [MemberSkill(label) for label in "abcde"]
+    pool, found = pooled("cluster", scores, skills, clusters=2)
     assert list(pool.clusters) == [1, 0, 0, 1, 0] and "60%" in pool.choices()[0]
     assert_allclose(found, scores[[1, 2, 4]].mean(axis=0), atol=1e-6)
     loadings = np.abs(np.linalg.svd(np.corrcoef(scores))[0][:, 0])
     assert_allclose(
-        pooled("pcaweighted", scores, voices)[1], np.average(scores, 0, loadings), atol=1e-5
+        pooled("pcaweighted", scores, skills)[1], np.average(scores, 0, loadings), atol=1e-5
     )
 
 
 def test_a_filter_passes_equality_and_stops_when_none_is_left():
-    voices = [
+    skills = [
         MemberSkill("a", auc=0.7, tss=0.4, kappa=0.4),
         MemberSkill("b", auc=0.9, tss=0.5, kappa=0.3),
     ]
-    keep, reasons = passing(voices, Filter(0.7, 0.4, 0.4))
-    assert list(keep) == [True, False] and "kappa of 0.300" in reasons[0]
+    keep, reasons = passing(skills, Filter(0.7, 0.4, 0.4))
+    assert list(keep) == [True, False] and "kappa of 0.300" in reasons[0].reason
     with pytest.raises(sdm.InputError, match=r"TSS of 0\.7 \(the best is b, with 0\.500\)"):
-        passing(voices, Filter(min_tss=0.7))
+        passing(skills, Filter(min_tss=0.7))
 
 
 def test_separate_fits_combine_into_the_joint_fit_and_one_survivor_is_valid(tmp_path):

@@ -64,7 +64,6 @@ def read(tmp_path):
         ('occurrences = "records.csv"', "", "names no records"),
         ("[data]", "[data]\nspecies = 'Aus bos'", "did you mean 'Aus bus'"),
         ('"glm"', '"gml"', "did you mean"),
-        ('"glm"', '"gmsmap"', "each cell alone"),
         ('"glm"', '"glm", "glm"', "twice"),
         ("trees", "tres", "did you mean 'trees'"),
         ('name = "rf", ', "", "has no name"),
@@ -73,7 +72,7 @@ def read(tmp_path):
         ("[decisions]", "[decisions]\ncollinearity = 'vif 0.5'", "vif_limit"),
         ("[decisions]", "[decisions]\ncollinearity = 'VIF=10'", "did you mean 'vif 10'"),
         ("[decisions]", "[decisions]\nresolutions = [0.5]", "whole multiples"),
-        ("seed = 1", "design = 'bootstrap'", "one of blocks, random, repeated, squares"),
+        ("seed = 1", "design = 'bootstrap'\nmembers = 'splits'", "members = 'final'"),
         ("seed = 1", "holdout = 2001", "give both"),
         ("seed = 1", "holdout = 2001\nholdout_field = 'yr'", "'yr'"),
         ("seed = 1", "static = ['soil']", "correct 'static'"),
@@ -130,7 +129,7 @@ def test_the_presets_have_the_sizes_of_the_papers(read, tmp_path):
     steen = read(study_text("steen", "records.csv", "now.tif", "ten", predictor_sets=sets))
     # The paper's 1,080 outcomes, and the 108 of the pooled period.
     assert steen.counts()["outcomes"] == 1080 + 108 and steen.counts()["fits"] == 9 * 7 * 11
-    *single, pooled = steen.comparisons()
+    *single, pooled = steen.comparisons
     assert len(single) == len(pooled.before) == 10
     for item in single:
         base = steen.climates[item.before[0]]

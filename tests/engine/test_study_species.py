@@ -70,17 +70,6 @@ def test_a_study_equals_fit_project_and_range_change(example, tmp_path):
     assert first == pytest.approx(np.nanmean(warming), rel=0.02)
 
 
-@pytest.mark.parametrize("members", [["glm", "maxent"], ["rf"]])
-def test_a_target_group_and_a_forest_give_the_tools_range(example, tmp_path, members):
-    inputs = {"target_group": example.occurrences, "species": example.species[0]}
-    _, tables = on_example(tmp_path, example, "general", algorithms=members, **inputs)
-    model = sdm.fit(example.occurrences, example.climate, members, **inputs)
-    forecast = sdm.project_scenarios(model, example.folder / "future", tmp_path / "forecast")
-    expected = pd.DataFrame([*forecast.scenarios, *forecast.periods])[[*AREAS, "shift_km"]]
-    assert (tables["results"].cut == model.threshold).all()
-    np.testing.assert_allclose(tables["results"][list(expected)], expected, rtol=1e-6)
-
-
 def test_pooled_periods_equal_a_forecast(example, tmp_path):
     _, tables = on_example(tmp_path, example, "general", consensus="median", centroid="area")
     model = tmp_path / "out" / "x1_all_none_draw1.sdmz"

@@ -9,37 +9,50 @@ import numpy as np
 
 from sdm_engine.base.errors import FitError
 from sdm_engine.base.output_record import folder_name
-from sdm_engine.base.outputs import safe_names
 from sdm_engine.maps.comparison import overlay_classes
 from sdm_engine.raster.thumbnails import thumbnail
 from sdm_engine.report import study_figures as draw
+from sdm_engine.scenarios.labels import Labels
+from sdm_engine.study.analyses.map_names import (
+    ALL,
+    BASELINE,
+    ENSEMBLE_COLUMNS,
+    OVERLAY,
+    ensemble_names,
+    map_names,
+)
 from sdm_engine.study.analyses.tables import Parts, ResultTable, StudyTables
 
 if TYPE_CHECKING:
     from pandas import DataFrame
 
-_ENSEMBLE = ["resolution", "predictors", "collinearity"]
 _CELLS = 20_000
 
 
 def _pooled(tables: StudyTables) -> tuple[str, "DataFrame", Path]:
     """The species, its rows that pool a period, each with its maps' `stem`, and their folder."""
     frame = tables.table("results", "rci")
-    needed = {*_ENSEMBLE, "consensus", "threshold", "gcm", "period", "cut"}
+    needed = {*ENSEMBLE_COLUMNS, "consensus", "threshold", "gcm", "period", "cut"}
     ranged = frame.dropna(subset="rci")["species"]
     species = tables.options.example_species or min(ranged, default="")
     folder = tables.paths["results"].parent / "species" / folder_name(species)
     if not needed <= set(frame) or not any(folder.glob("*.tif")):
         raise FitError("There are no maps from a study's run beside the table of results.")
     whole = frame[frame["species"] == species]
-    texts = "x" + whole[_ENSEMBLE].agg("_".join, axis=1)
-    stems = dict(zip(texts.unique(), safe_names(texts.unique()), strict=True))
-    rows = whole.assign(stem=texts.map(stems))[whole["gcm"] == "all"].dropna(subset="rci")
+    levels = whole[list(ENSEMBLE_COLUMNS)].drop_duplicates()
+    whole = whole.merge(levels.assign(stem=ensemble_names(levels.to_numpy())), how="left")
+    rows = whole[whole["gcm"] == ALL].dropna(subset="rci")
     if rows.empty:
         raise FitError(
             f"{species} has no range that is pooled over a period; set pool_periods = true."
         )
     return species, rows, folder
+
+
+def _period_names(periods: list[str]) -> dict[str, str]:
+    """The ends of the map files' names, for the baseline and these pooled periods."""
+    climates = [BASELINE, *(Labels(ALL, ALL, period) for period in periods)]
+    return dict(zip([labels.period for labels in climates], map_names(climates), strict=True))
 
 
 def _cells(maps: Mapping[str, tuple[Path, float | None]]) -> tuple["DataFrame", str | None]:
@@ -77,12 +90,12 @@ def overlay(tables: StudyTables) -> Parts:
     if (rules := tables.table("results", "consensus")["consensus"].nunique()) < 2:
         raise FitError("There are not two consensus rules to compare.")
     species, rows, folder = _pooled(tables)
-    periods = ["baseline", *sorted(rows["period"].unique())]
+    periods = _period_names(sorted(rows["period"].unique()))
     first = rows.iloc[0]
     frame, crs = _cells(
         {
-            period: (folder / f"{first['stem']}_overlay_{name}.tif", None)
-            for period, name in zip(periods, safe_names(periods), strict=True)
+            period: (folder / f"{first['stem']}_{OVERLAY}_{name}.tif", None)
+            for period, name in periods.items()
         }
     )
     classes = {item.label: item.colour for item in overlay_classes(rules)}
@@ -104,8 +117,8 @@ def contrast(tables: StudyTables) -> Parts:
         raise FitError("There is only one set of decisions.")
     maps, said, decisions = {}, [], tables.decisions(rows.drop(columns="stem"))
     for label, row in (("Best case", rows.iloc[-1]), ("Worst case", rows.iloc[0])):
-        for time in ("baseline", period):
-            path = folder / f"{row['stem']}_{row['consensus']}_{safe_names([time])[0]}.tif"
+        for time, name in _period_names([period]).items():
+            path = folder / f"{row['stem']}_{row['consensus']}_{name}.tif"
             maps[f"{label}: {time}"] = path, row["cut"]
         levels = ", ".join(f"{name} {row[name]}" for name in decisions)
         said.append(f"{label} ({row['rci']:+.0%}): {levels}.")

@@ -1,0 +1,22 @@
+"""How a study names a species' models and maps, for the run that writes them and for the report."""
+
+from collections.abc import Iterable
+
+from sdm_engine.base.outputs import safe_names
+from sdm_engine.scenarios.labels import Labels
+
+# As a GCM or a pathway, all those of a period together.
+ALL = "all"
+BASELINE = Labels(period="baseline")
+OVERLAY = "overlay"
+ENSEMBLE_COLUMNS = "resolution", "predictors", "collinearity"
+
+
+def ensemble_names(levels: Iterable[Iterable[object]]) -> list[str]:
+    """Name each ensemble by its values of the `ENSEMBLE_COLUMNS`."""
+    return safe_names("x" + "_".join(map(str, level)) for level in levels)
+
+
+def map_names(climates: Iterable[Labels]) -> list[str]:
+    """Name each climate or pooled period."""
+    return safe_names(labels.period if labels.gcm == ALL else labels.name for labels in climates)

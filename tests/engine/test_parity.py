@@ -1,0 +1,131 @@
+"""A study and the single tools give the same sample, scores, threshold and ranges."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from support import read_raster, rewrite_raster, values_at
+
+import sdm_engine as sdm
+from sdm_engine.study.presets import study_text
+
+QUICK = ["glm", "lda"]
+CASES = {
+    "presences": {},
+    "absences": {"table": "survey"},
+    "target group": {"target_group": True},
+    "target group, two members": {"target_group": True, "algorithms": ["glm", "maxent"]},
+    "a forest": {"algorithms": ["rf"]},
+    "counts": {"table": "counts", "response_type": "count", "algorithms": ["glm", "rf"]},
+    "replicates": {"algorithms": QUICK, "replicates": 2, "method": "weighted"},
+    "spatial steps": {"algorithms": ["glm", "gmsmap"], "method": "median"},
+    "spatial terms": {"algorithms": QUICK, "spatial_terms": "trend", "keep_spatial_terms": True},
+    **{
+        design: {"table": "survey", "algorithms": QUICK, "design": design, "repeats": 4}
+        for design in ("random", "repeated", "bootstrap", "resubstitution", "squares", "buffered")
+    },
+    "jackknife": {"table": "few", "algorithms": ["glm", "bioclim"], "design": "jackknife"},
+    "holdout": {
+        **{"table": "survey", "algorithms": QUICK, "design": "holdout"},
+        **{"fold_field": "year", "holdout": "2001"},
+    },
+}
+
+
+@pytest.fixture(scope="module")
+def inputs(example, tmp_path_factory):
+    """Tables of one species, and futures of which one lacks the north and one has a hindcast."""
+    folder, rng = tmp_path_factory.mktemp("parity"), np.random.default_rng(0)
+    everyone = pd.read_csv(example.occurrences)
+    records = everyone[everyone.species == example.species[0]][["species", "longitude", "latitude"]]
+    records.to_csv(folder / "records.csv", index=False)
+    records.head(14).to_csv(folder / "few.csv", index=False)
+    sites = everyone[["longitude", "latitude"]].sample(250, random_state=0)
+    chance = np.nan_to_num(values_at(example.truth, sites.longitude, sites.latitude))
+    sites = sites.assign(year=2000 + np.arange(len(sites)) % 3)
+    sites.assign(seen=rng.binomial(1, chance)).to_csv(folder / "survey.csv", index=False)
+    sites.assign(seen=rng.poisson(3 * chance)).to_csv(folder / "counts.csv", index=False)
+    (folder / "future").mkdir()
+    for path in (*example.futures[1:], example.hindcasts[0]):
+        rewrite_raster(path, folder / "future" / path.name)
+    south = np.where(np.arange(120) < 30, np.nan, 0)[:, None]
+    first = example.futures[0]
+    rewrite_raster(first, folder / "future" / first.name, lambda values: values + south)
+    return folder
+
+
+def run_study(folder, *data, **more):
+    text = study_text("general", *data, maps="all", **more)
+    (folder / "study.toml").write_text(text, encoding="utf-8")
+    run = sdm.run_study(folder / "study.toml", folder / "study")
+    assert not run.failed
+    return {name: pd.read_csv(path) for name, path in run.tables.items()}
+
+
+def assert_same_ranges(results, forecast):
+    """Every column that the two tables share."""
+    expected = pd.DataFrame([*forecast.scenarios, *forecast.periods])
+    expected[["gcm", "emissions"]] = expected[["gcm", "emissions"]].fillna("all")
+    shared = [name for name in expected if name in results]
+    assert len(shared) >= 17
+    pd.testing.assert_frame_equal(
+        results[shared].reset_index(drop=True), expected[shared], check_dtype=False, rtol=1e-9
+    )
+
+
+@pytest.mark.parametrize("case", CASES)
+def test_a_study_equals_the_tools(example, inputs, tmp_path, case):
+    settings = {"background_points": 800} | CASES[case]
+    records = inputs / f"{settings.pop('table', 'records')}.csv"
+    if records.stem in ("survey", "counts"):
+        settings["response_field"] = "seen"
+    if "target_group" in settings:
+        settings["target_group"] = example.occurrences
+    method, futures = settings.pop("method", "mean"), inputs / "future"
+    tables = run_study(tmp_path, records, example.climate, futures, consensus=method, **settings)
+    model = sdm.fit(records, example.climate, method=method, **settings)
+
+    species = next((tmp_path / "study" / "species").iterdir())
+    saved = sdm.load_model(species / "x1_all_none_draw1.sdmz")
+    for name in ("values", "response", "weights", "ids"):
+        np.testing.assert_array_equal(getattr(saved.sample, name), getattr(model.sample, name))
+    assert [m.label for m in saved.members] == [m.label for m in model.members]
+    np.testing.assert_array_equal(saved.held_out.members, model.held_out.members)
+    assert saved.threshold == model.threshold
+    assert tables["results"].cut.tolist() == pytest.approx([model.threshold] * 10, rel=1e-12)
+
+    scores = ["auc", "tss", "kappa"]
+    means = tables["accuracy"].groupby("algorithm")[scores].mean()
+    for row in sdm.evaluate(model)[0].rows():
+        assert list(means.loc[row["model"]]) == pytest.approx([row[name] for name in scores])
+
+    forecast = sdm.project_scenarios(model, futures, tmp_path / "forecast")
+    assert_same_ranges(tables["results"], forecast)
+    own = read_raster(species / f"x1_all_none_{method}_{forecast.layers[0].name}")
+    np.testing.assert_array_equal(own, read_raster(forecast.layers[0]))
+
+
+def test_every_consensus_rule_equals_the_forecast_tools(example, inputs, tmp_path):
+    rules = ["mean", "committee", "best", "pca", "pcaweighted", "cluster"]
+    data = inputs / "records.csv", example.climate
+    settings = {"algorithms": ["glm", "lda", "bioclim", "mda"], "background_points": 600}
+    model = sdm.fit(*data, **settings)
+    least = {"min_auc": sorted(metrics.auc for metrics in model.all_metrics.values())[1]}
+    results = run_study(tmp_path, *data, inputs / "future", consensus=rules, **settings, **least)
+    for rule, rows in results["results"].groupby("consensus"):
+        out = tmp_path / rule
+        assert_same_ranges(
+            rows, sdm.project_scenarios(model, inputs / "future", out, method=rule, **least)
+        )
+
+
+def test_a_measurement_has_errors_and_maps_but_no_range(example, inputs, tmp_path):
+    settings = {"response_field": "seen", "response_type": "continuous", "algorithms": ["glm"]}
+    data = inputs / "counts.csv", example.climate
+    tables = run_study(tmp_path, *data, inputs / "future", consensus=["mean", "median"], **settings)
+    model = sdm.fit(*data, **settings)
+    assert "results" not in tables and list(tmp_path.glob("study/species/*/*_baseline.tif"))
+    errors, sizes = (
+        tables["accuracy"].query("algorithm == 'glm'"),
+        np.bincount(model.held_out.folds),
+    )
+    assert np.average(errors.mae, weights=sizes) == pytest.approx(model.errors.mae)
