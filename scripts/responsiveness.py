@@ -16,7 +16,7 @@ def measure() -> None:
     from qgis.PyQt.QtWidgets import QPushButton
 
     from scripts.screenshots import open_panel, pause, until
-    from sdm_engine.tools.inspection import layers_in
+    from sdm_engine import layers_in
 
     panel, ticks, clock = open_panel(), [], QTimer(interval=10)
     form, explorer = panel.guide.form, panel.explorer

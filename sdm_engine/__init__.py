@@ -4,13 +4,21 @@ The names below are the public API. Importing it loads only numpy; each heavier 
 by the function that needs it.
 """
 
+from sdm_engine.algorithms.common.algorithm import Algorithm
 from sdm_engine.algorithms.table import ALGORITHMS, algorithm
 from sdm_engine.base.errors import Cancelled, FitError, InputError, OutputError, SdmError
 from sdm_engine.base.options import options_of
 from sdm_engine.base.progress import Progress
+from sdm_engine.models.assessment import score_table
 from sdm_engine.models.model import Model
 from sdm_engine.models.model_file import load_model, save_model
+from sdm_engine.prepare.records.fields import Fields
+from sdm_engine.prepare.records.locating import locate
+from sdm_engine.prepare.records.tidy import with_coordinates
 from sdm_engine.raster.band import Layer
+from sdm_engine.raster.stack import open_bands
+from sdm_engine.report.figures import response_table
+from sdm_engine.scenarios.labels import Labels
 from sdm_engine.study.analysis import analyse_study
 from sdm_engine.study.create import create_study
 from sdm_engine.study.run import run_study
@@ -33,12 +41,12 @@ from sdm_engine.tools.equation import equation
 from sdm_engine.tools.evaluate import evaluate
 from sdm_engine.tools.evaluate_map import evaluate_map
 from sdm_engine.tools.explain import explain
-from sdm_engine.tools.explore import explainer, threshold_curve
+from sdm_engine.tools.explore import Explainer, Place, ThresholdCurve, explainer, threshold_curve
 from sdm_engine.tools.extract_values import extract_values
 from sdm_engine.tools.fit import fit
 from sdm_engine.tools.folds import folds
-from sdm_engine.tools.given import climex, florida, import_maxent, match_climates, stash
-from sdm_engine.tools.inspection import inspect_inputs
+from sdm_engine.tools.given import MOST_HOMES, climex, florida, import_maxent, match_climates, stash
+from sdm_engine.tools.inspection import InputSummary, inspect_inputs, layers_in, species_in
 from sdm_engine.tools.novelty import novelty
 from sdm_engine.tools.occupancy import occupancy
 from sdm_engine.tools.occurrences import clean_occurrences, import_occurrences, thin_occurrences
@@ -48,6 +56,7 @@ from sdm_engine.tools.project import project
 from sdm_engine.tools.project_scenarios import project_scenarios
 from sdm_engine.tools.range_change import range_change
 from sdm_engine.tools.retests import learning_curve, null_models
+from sdm_engine.tools.scenario_run import Forecast
 from sdm_engine.tools.sensitivity import sensitivity
 from sdm_engine.tools.study_area import study_area
 from sdm_engine.tools.summarise_years import summarise_years
@@ -59,14 +68,23 @@ from sdm_engine.version import VERSION
 __version__ = VERSION
 __all__ = [
     "ALGORITHMS",
+    "MOST_HOMES",
+    "Algorithm",
     "Cancelled",
+    "Explainer",
+    "Fields",
     "FitError",
+    "Forecast",
     "InputError",
+    "InputSummary",
+    "Labels",
     "Layer",
     "Model",
     "OutputError",
+    "Place",
     "Progress",
     "SdmError",
+    "ThresholdCurve",
     "agreement",
     "algorithm",
     "align_layers",
@@ -102,13 +120,16 @@ __all__ = [
     "import_maxent",
     "import_occurrences",
     "inspect_inputs",
+    "layers_in",
     "learning_curve",
     "limiting_factor",
     "load_model",
+    "locate",
     "match_climates",
     "novelty",
     "null_models",
     "occupancy",
+    "open_bands",
     "options_of",
     "partition",
     "path_analysis",
@@ -116,11 +137,14 @@ __all__ = [
     "project",
     "project_scenarios",
     "range_change",
+    "response_table",
     "richness",
     "run_study",
     "sample_size",
     "save_model",
+    "score_table",
     "sensitivity",
+    "species_in",
     "stash",
     "study_area",
     "summarise_years",
@@ -130,4 +154,5 @@ __all__ = [
     "threshold",
     "threshold_curve",
     "uncertainty",
+    "with_coordinates",
 ]

@@ -1,7 +1,7 @@
 """One run of a tool: its parameters as the engine's types, and its outputs as QGIS layers."""
 
 import os
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from dataclasses import replace
 from functools import cached_property
 from typing import Any
@@ -16,10 +16,10 @@ from qgis.core import (
     QgsVariantUtils,
 )
 
-from sdm_engine import InputError, Layer, Progress, load_model
+from sdm_engine import Fields, InputError, Layer, Progress, load_model, locate
 from sdm_engine.base.names import split_list
-from sdm_engine.base.options import Options, Value
 from sdm_engine.base.outputs import Outputs
+from sdm_engine.data.geodesy import Points
 from sdm_engine.data.tables import Table
 from sdm_engine.raster import tags
 from sdm_engine.raster.band import bands_of
@@ -28,6 +28,7 @@ from sdm_engine.scenarios.map_tags import subject_tags
 from . import marks
 from .delivery import Delivery
 from .descriptions import Description, history_of
+from .parameters import SettingsOwner, settings_of
 from .periods import Years
 from .rasters import crs_text, engine_layer
 from .sinks import Sink
@@ -65,20 +66,22 @@ class Call:
             return False
         return value not in ("", []) if isinstance(value, str | list) else True
 
-    def settings(self, kinds: Iterable[type[Options]]) -> dict[str, Any]:
-        """The settings that the user gave. The rest keep the engine's defaults."""
-        found: dict[str, Value] = {}
-        for kind in kinds:
-            for name, setting in kind.settings().items():
-                definition = self.tool.parameterDefinition(name.upper())
-                if definition is None or not self.given(name.upper()):
-                    continue
-                if isinstance(definition, QgsProcessingParameterCrs):
-                    found[name] = self._crs(name.upper())
-                else:
-                    methods = {bool: "Boolean", int: "Int", float: "Double", str: "String"}
-                    found[name] = self._get(methods[type(setting.default)], name.upper())
-        return found
+    def settings(self, owner: SettingsOwner) -> dict[str, Any]:
+        """Read the settings that the user gave for a function or an algorithm.
+
+        The rest are left out, and so keep the engine's defaults.
+        """
+        methods = {bool: "Boolean", int: "Int", float: "Double", str: "String"}
+        values = {}
+        for name, setting in settings_of(owner).items():
+            definition = self.tool.parameterDefinition(name.upper())
+            if definition is None or not self.given(name.upper()):
+                continue
+            if isinstance(definition, QgsProcessingParameterCrs):
+                values[name] = self._crs(name.upper())
+            else:
+                values[name] = self._get(methods[type(setting.default)], name.upper())
+        return values
 
     def _crs(self, name: str) -> str:
         value, crs = self.parameters[name], self._get("Crs", name)
@@ -117,6 +120,9 @@ class Call:
         self.outputs.protect(path)
         return path
 
+    def optional_file(self, name: str) -> str | None:
+        return self.file(name) if self.given(name) else None
+
     def raster(self, name: str) -> Layer | None:
         return self.required_raster(name) if self.given(name) else None
 
@@ -148,6 +154,13 @@ class Call:
     def table(self, name: str) -> Table | None:
         return self.source(name).table if self.given(name) else None
 
+    def locate(self, table: Table) -> Points | None:
+        """Find where a table's rows are, if it says so readably. Some tools need no coordinates."""
+        try:
+            return locate(table, Fields(**self.settings(Fields)))
+        except InputError:
+            return None
+
     def output(self, name: str) -> str | None:
         """The path of a file, folder or map that the engine writes; None if it is not wanted."""
         definition = self.tool.parameterDefinition(name)
@@ -166,6 +179,9 @@ class Call:
     def sink(self, name: str) -> Sink:
         """A table or layer to fill later. Ask early, so that a bad path is refused at once."""
         return Sink(self.tool, self.parameters, name, self.context, self.outputs, self.progress)
+
+    def optional_sink(self, name: str) -> Sink | None:
+        return self.sink(name) if self.given(name) else None
 
     def add_map(
         self,

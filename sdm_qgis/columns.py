@@ -1,19 +1,14 @@
 """A parameter that picks several columns of the occurrences."""
 
-from qgis.core import QgsProcessingParameterField
-
 from sdm_engine.base import names
 from sdm_engine.data.tables import Table
 
 from .call import Call
-from .parameters import Parameter, described
+from .parameters import Parameter, field_input
 
 
 def columns_input(name: str, label: str, help: str) -> Parameter:
-    parameter = QgsProcessingParameterField(
-        name, label, parentLayerParameterName="OCCURRENCES", allowMultiple=True, optional=True
-    )
-    return described(parameter, help)
+    return field_input(name, label, help, table="OCCURRENCES", several=True)
 
 
 def chosen_columns(call: Call, name: str, table: Table | None) -> list[str]:

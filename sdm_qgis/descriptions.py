@@ -12,10 +12,9 @@ from qgis.core import (
     QgsProcessingContext,
 )
 
-from sdm_engine import __version__
+from sdm_engine import Labels, __version__
 from sdm_engine.raster import tags
 from sdm_engine.raster.band import Band
-from sdm_engine.scenarios.labels import Labels
 
 from . import periods
 from .translation import tr

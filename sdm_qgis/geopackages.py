@@ -6,8 +6,6 @@ from typing import Any
 import numpy as np
 from qgis.core import Qgis, QgsProviderRegistry, QgsVectorLayer, QgsWkbTypes
 
-from sdm_engine.base.arrays import Floats, Integers
-
 _BATCH = 20_000
 
 
@@ -15,7 +13,7 @@ class Unreadable(Exception):
     """The layer has to be read feature by feature."""
 
 
-def point_batches(layer: QgsVectorLayer) -> Iterator[tuple[Integers, Floats, list[Any]]]:
+def point_batches(layer: QgsVectorLayer) -> Iterator[tuple[np.ndarray, np.ndarray, list[Any]]]:
     """Ids, places (rows, 2) and the values of each field, through GDAL's Arrow stream."""
     uri = QgsProviderRegistry.instance().decodeUri("ogr", layer.source())
     if (
@@ -34,7 +32,7 @@ def point_batches(layer: QgsVectorLayer) -> Iterator[tuple[Integers, Floats, lis
 
 def _batches(
     uri: dict[str, Any], labels: list[str], count: int
-) -> Iterator[tuple[Integers, Floats, list[Any]]]:
+) -> Iterator[tuple[np.ndarray, np.ndarray, list[Any]]]:
     import shapely
     from osgeo import gdal, ogr
 

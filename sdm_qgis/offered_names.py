@@ -4,13 +4,11 @@ from typing import Any
 
 from qgis.core import QgsProcessingContext, QgsProcessingFeedback
 
-from sdm_engine import load_model
+from sdm_engine import Fields, load_model, open_bands
 from sdm_engine.data.delimited import read_table
 from sdm_engine.data.tables import Table
-from sdm_engine.prepare.records.fields import Fields
 from sdm_engine.prepare.records.species import species_column, wide_columns
 from sdm_engine.prepare.records.taxa import Taxa
-from sdm_engine.raster.stack import open_bands
 
 from .call import Call
 from .columns import chosen_columns
@@ -30,7 +28,7 @@ def offered_names(
         return []
     if offer is Offer.COLUMNS:
         return list(dict.fromkeys([*table.columns, *_variables(call)]))
-    fields = Fields.among(call.settings([Fields]))
+    fields = Fields(**call.settings(Fields))
     column = species_column(table, fields)
     if column is None:
         return [table.columns[index] for index in wide_columns(table, fields)]

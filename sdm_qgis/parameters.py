@@ -2,7 +2,7 @@
 
 import os
 from collections import deque
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from enum import Enum, auto
 from functools import cache
 from importlib import import_module
@@ -26,15 +26,16 @@ from qgis.core import (
     QgsProcessingParameterString,
 )
 
+import sdm_engine as sdm
 from sdm_engine.base.options import Setting
-from sdm_engine.evaluation.quantities import Errors
-from sdm_engine.prepare.records.fields import Fields
 
 from .optional import optional_part
 
 _MODEL_FILTER = "Species distribution models (*.sdmz)"
 
 Parameter = Any
+# A public function of the engine, or a class of settings such as an algorithm.
+SettingsOwner = Callable[..., object]
 
 _latest_model: deque[str] = deque(maxlen=1)
 # A dialog shows these settings as a bare 0, which would read as none at all.
@@ -43,7 +44,8 @@ _ZERO_MEANS = {
     **dict.fromkeys(("EARLIEST_YEAR", "FIRST_YEAR", "LAST_YEAR", "MOST_TERMS"), "0: no limit"),
 }
 
-RECORD_FIELDS = "response_field", "species_field", "species", "x_field", "y_field", "crs"
+COORDINATE_FIELDS = "x_field", "y_field", "crs"
+RECORD_FIELDS = "response_field", "species_field", "species", *COORDINATE_FIELDS
 QUANTITY_SCORES = {
     "CORRELATION": "Correlation, for counts and measurements",
     "RMSE": "Root mean squared error, for counts and measurements",
@@ -107,15 +109,25 @@ def _has_name_lists() -> bool:
     return False
 
 
-def quantity_scores(errors: Errors) -> dict[str, float]:
+def quantity_scores(errors: object) -> dict[str, float]:
     return {name: getattr(errors, name.lower()) for name in QUANTITY_SCORES}
 
 
-def described(parameter: Parameter, help: str = "", advanced: bool = False) -> Parameter:
+def described(parameter: Parameter, help: str = "", *, advanced: bool = False) -> Parameter:
     parameter.setHelp(help)
     if advanced:
         parameter.setFlags(parameter.flags() | Qgis.ProcessingParameterFlag.Advanced)
     return parameter
+
+
+def settings_of(owner: SettingsOwner) -> dict[str, Setting]:
+    """List the engine's settings by name. Where two groups share a name, the first counts."""
+    groups: Any = [owner] if isinstance(owner, type) else sdm.options_of(owner)
+    settings: dict[str, Setting] = {}
+    for group in groups:
+        for name, setting in group.settings().items():
+            settings.setdefault(name, setting)
+    return settings
 
 
 def setting_parameter(name: str, setting: Setting) -> Parameter:
@@ -138,22 +150,27 @@ def setting_parameter(name: str, setting: Setting) -> Parameter:
             parameter.setMinimum(setting.low)
         if setting.high is not None:
             parameter.setMaximum(setting.high)
-    return described(parameter, setting.help, setting.advanced)
+    return described(parameter, setting.help, advanced=setting.advanced)
 
 
-def field_parameters(parent: str, *names: str) -> list[Parameter]:
-    """Settings of `Fields`, picked from the columns of a table and from QGIS's list of CRSs."""
-    parameters = []
-    for name in names or Fields.settings():
-        setting, key = Fields.settings()[name], name.upper()
-        if name.endswith("_field"):
-            parameter = QgsProcessingParameterField(key, setting.label, None, parent, optional=True)
-        elif name == "crs":
-            parameter = QgsProcessingParameterCrs(key, setting.label, optional=True)
-        else:
-            parameter = setting_parameter(key, setting)
-        parameters.append(described(parameter, setting.help, setting.advanced))
-    return parameters
+def table_setting_parameter(name: str, setting: Setting, table: str | None) -> Parameter:
+    """Make a parameter that picks a CRS, or one of the columns of the parameter `table`."""
+    if name.endswith("_FIELD") and table:
+        parameter = field_input(name, setting.label, setting.help, table=table)
+    elif name == "CRS":
+        parameter = QgsProcessingParameterCrs(name, setting.label, optional=True)
+    else:
+        parameter = setting_parameter(name, setting)
+    return described(parameter, setting.help, advanced=setting.advanced)
+
+
+def field_input(
+    name: str, label: str, help: str, *, table: str, several: bool = False
+) -> Parameter:
+    parameter = QgsProcessingParameterField(
+        name, label, parentLayerParameterName=table, allowMultiple=several, optional=True
+    )
+    return described(parameter, help)
 
 
 def optional_number(name: str, label: str, help: str) -> Parameter:
@@ -161,23 +178,29 @@ def optional_number(name: str, label: str, help: str) -> Parameter:
     return described(QgsProcessingParameterNumber(name, label, kind, optional=True), help)
 
 
-def table_input(name: str, label: str, help: str, optional: bool = False) -> Parameter:
+def table_input(name: str, label: str, help: str, *, optional: bool = False) -> Parameter:
     kinds = [Qgis.ProcessingSourceType.Vector]
-    return described(QgsProcessingParameterFeatureSource(name, label, kinds, None, optional), help)
+    return described(
+        QgsProcessingParameterFeatureSource(name, label, kinds, optional=optional), help
+    )
 
 
-def raster_input(name: str, label: str, help: str, optional: bool = False) -> Parameter:
+def raster_input(name: str, label: str, help: str, *, optional: bool = False) -> Parameter:
     return described(QgsProcessingParameterRasterLayer(name, label, optional=optional), help)
 
 
-def rasters_input(name: str, label: str, help: str, optional: bool = False) -> Parameter:
+def rasters_input(name: str, label: str, help: str, *, optional: bool = False) -> Parameter:
     kind = Qgis.ProcessingSourceType.Raster
-    return described(QgsProcessingParameterMultipleLayers(name, label, kind, None, optional), help)
+    return described(
+        QgsProcessingParameterMultipleLayers(name, label, kind, optional=optional), help
+    )
 
 
 def baseline_input() -> Parameter:
     help = "Where the variables that do not change come from. By default, the training layers."
-    return described(rasters_input("BASELINE", "Baseline layers", help, True), help, advanced=True)
+    return described(
+        rasters_input("BASELINE", "Baseline layers", help, optional=True), help, advanced=True
+    )
 
 
 def remember_model(written: Iterable[str]) -> None:
@@ -194,7 +217,7 @@ def model_input(optional: bool = False) -> Parameter:
     return described(parameter, "A .sdmz file from one of the fit tools.")
 
 
-def model_output(name: str, label: str, optional: bool = False) -> Parameter:
+def model_output(name: str, label: str, *, optional: bool = False) -> Parameter:
     parameter = QgsProcessingParameterFileDestination(
         name, label, _MODEL_FILTER, optional=optional, createByDefault=not optional
     )
@@ -208,21 +231,21 @@ def report_output() -> Parameter:
     return described(parameter, "The data used, the scores, ROC curves and response curves.")
 
 
-def raster_output(name: str, label: str, help: str, optional: bool = False) -> Parameter:
+def raster_output(name: str, label: str, help: str, *, optional: bool = False) -> Parameter:
     parameter = QgsProcessingParameterRasterDestination(
         name, label, optional=optional, createByDefault=not optional
     )
     return described(parameter, help)
 
 
-def table_output(name: str, label: str, help: str, optional: bool = False) -> Parameter:
+def table_output(name: str, label: str, help: str, *, optional: bool = False) -> Parameter:
     kind = Qgis.ProcessingSourceType.Vector
-    return described(QgsProcessingParameterFeatureSink(name, label, kind, None, optional), help)
+    return described(QgsProcessingParameterFeatureSink(name, label, kind, optional=optional), help)
 
 
 def polygons_input(name: str, label: str, help: str) -> Parameter:
     kinds = [Qgis.ProcessingSourceType.VectorPolygon]
-    return described(QgsProcessingParameterFeatureSource(name, label, kinds, None, True), help)
+    return described(QgsProcessingParameterFeatureSource(name, label, kinds, optional=True), help)
 
 
 def background_inputs() -> list[Parameter]:

@@ -20,7 +20,6 @@ from qgis.core import (
 from qgis.PyQt.QtCore import Qt
 
 from sdm_engine import InputError, Layer, Progress
-from sdm_engine.base.progress import DEFAULT_PROGRESS
 from sdm_engine.raster.band import NodataRange
 
 MOST_EXPORTED_VALUES = 500_000_000
@@ -33,7 +32,7 @@ def crs_text(crs: QgsCoordinateReferenceSystem) -> str | None:
     return crs.toWkt(Qgis.CrsWktVariant.Preferred) if crs.isValid() else None
 
 
-def engine_layer(layer: Any, progress: Progress = DEFAULT_PROGRESS) -> Layer:
+def engine_layer(layer: Any, progress: Progress) -> Layer:
     """A layer that GDAL cannot open, such as a virtual raster, is first exported."""
     if not isinstance(layer, QgsRasterLayer) or layer.dataProvider() is None:
         # QGIS opens a NetCDF file with several variables as a table.

@@ -26,14 +26,11 @@ from qgis.core import (
 )
 from qgis.PyQt.QtCore import QMetaType
 
-from sdm_engine import InputError, OutputError
-from sdm_engine.base.arrays import Flags
+from sdm_engine import InputError, OutputError, Progress, with_coordinates
 from sdm_engine.base.outputs import Outputs
-from sdm_engine.base.progress import Progress
 from sdm_engine.data.delimited import as_inert_text
 from sdm_engine.data.geodesy import Points
 from sdm_engine.data.tables import Table, unused
-from sdm_engine.prepare.records.tidy import with_coordinates
 
 from .vectors import Source
 
@@ -83,6 +80,15 @@ class Sink:
         )
         return self._write(fields, kind, crs, zip(shapes, _rows(columns), strict=True))
 
+    def write_polygon(self, wkb: bytes, crs: str | None, columns: Columns) -> str:
+        """Write one feature, whose `columns` hold one value each."""
+        shape = QgsGeometry()
+        shape.fromWkb(wkb)
+        shape.convertToMultiType()
+        system = QgsCoordinateReferenceSystem(crs or "")
+        rows = zip([shape], _rows(columns), strict=True)
+        return self._write(_fields(columns), Qgis.WkbType.MultiPolygon, system, rows)
+
     def write_table(self, table: Table, added: Columns, points: Points | None) -> str:
         """A table's own columns and some more, as points where they are given."""
         if points is not None and self._is_text and table.geometry is not None:
@@ -90,7 +96,7 @@ class Sink:
         # A GeoPackage would take a column named fid as its key, which may repeat here.
         return self.write_columns(table.as_columns(added, reserved=("fid",)), points)
 
-    def write_rows(self, source: Source, rows: Flags, added: Columns, points: Points) -> str:
+    def write_rows(self, source: Source, rows: np.ndarray, added: Columns, points: Points) -> str:
         """Some of the source's rows, with their `added` columns. Multipoints become points."""
         if source.ids is None or source.table.geometry is None or self._is_text:
             return self.write_table(source.table.take(rows), added, points.take(rows))

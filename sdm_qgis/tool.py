@@ -3,7 +3,7 @@
 import html
 import inspect
 import math
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Mapping, Sequence
 from functools import cache
 from numbers import Integral, Real
 from pathlib import Path
@@ -21,13 +21,20 @@ from qgis.core import (
 )
 from qgis.PyQt.QtGui import QIcon
 
-from sdm_engine import SdmError
-from sdm_engine.base.options import Options
+from sdm_engine import Fields, SdmError, options_of
 
 from . import marks
 from .call import Call
 from .garbage import rare_collections
-from .parameters import Parameter, offer_names, remember_model, setting_parameter
+from .parameters import (
+    Parameter,
+    SettingsOwner,
+    offer_names,
+    remember_model,
+    setting_parameter,
+    settings_of,
+    table_setting_parameter,
+)
 from .translation import tr
 from .vectors import is_text_file
 
@@ -119,12 +126,28 @@ class SdmTool(QgsProcessingAlgorithm):
         output.setDescription(tr(output.description()))
         return super().addOutput(output)
 
-    def add_options(self, *kinds: type[Options], without: Iterable[str] = ()) -> None:
-        """A parameter for each setting, under its name in capitals."""
-        for kind in kinds:
-            for name, setting in kind.settings().items():
-                if name not in without and not self.parameterDefinition(name.upper()):
-                    self.addParameter(setting_parameter(name.upper(), setting))
+    def add_settings(
+        self, owner: SettingsOwner, *, only: Collection[str] = (), without: Collection[str] = ()
+    ) -> None:
+        """Add a parameter, named in capitals, for each setting of a function or an algorithm.
+
+        It skips those that the tool already has, and those that `add_fields` is for.
+        """
+        skipped = {*without, *settings_of(Fields)} if Fields in options_of(owner) else without
+        for name, setting in settings_of(owner).items():
+            wanted = name in only if only else name not in skipped
+            if wanted and not self.parameterDefinition(name.upper()):
+                self.addParameter(setting_parameter(name.upper(), setting))
+
+    def add_fields(self, table: str | None, names: Sequence[str] = ()) -> None:
+        """Add the settings, by default all, that say how to read the parameter `table`."""
+        settings = settings_of(Fields)
+        for name in names or settings:
+            self.addParameter(table_setting_parameter(name.upper(), settings[name], table))
+
+    def add_column_setting(self, owner: SettingsOwner, name: str, table: str) -> None:
+        """Add a setting that names a column, as a list of the columns of the parameter `table`."""
+        self.addParameter(table_setting_parameter(name.upper(), settings_of(owner)[name], table))
 
     def add_numbers(self, **descriptions: str) -> None:
         for name, description in descriptions.items():

@@ -27,7 +27,6 @@ from qgis.core import (
 from qgis.PyQt.QtCore import QDate, QDateTime, Qt
 
 from sdm_engine import InputError, Progress
-from sdm_engine.base.arrays import Integers
 from sdm_engine.data import archives, delimited
 from sdm_engine.data.geodesy import Points
 from sdm_engine.data.tables import Shapes, Table, check_size, frame_of
@@ -48,7 +47,7 @@ class Source:
 
     table: Table
     layer: QgsProcessingFeatureSource | None = None
-    ids: Integers | None = None
+    ids: np.ndarray | None = None
 
     def features(self) -> Iterator[QgsFeature]:
         """The features again, in the same order. Holding them all would take far more memory."""

@@ -21,9 +21,8 @@ from qgis.PyQt.QtWidgets import (
     QWidget,
 )
 
-from sdm_engine import InputError
+from sdm_engine import InputError, layers_in
 from sdm_engine.data import delimited
-from sdm_engine.tools.inspection import layers_in
 
 from ..translation import tr
 from .texts import escape

@@ -32,9 +32,8 @@ from qgis.PyQt.QtWidgets import (
     QWidget,
 )
 
-from sdm_engine import explainer, load_model, threshold_curve
+from sdm_engine import Explainer, ThresholdCurve, explainer, load_model, threshold_curve
 from sdm_engine.maps.range_change import BINARY_CLASSES
-from sdm_engine.tools.explore import Explainer, ThresholdCurve
 
 from ..call import Call
 from ..rasters import crs_text

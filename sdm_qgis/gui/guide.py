@@ -17,10 +17,8 @@ from qgis.PyQt.QtWidgets import (
     QWidget,
 )
 
-from sdm_engine import inspect_inputs
+from sdm_engine import InputSummary, inspect_inputs, open_bands, species_in
 from sdm_engine.base.errors import listing
-from sdm_engine.raster.stack import open_bands
-from sdm_engine.tools.inspection import InputSummary, species_in
 
 from .. import dependencies
 from ..call import Call

@@ -8,10 +8,9 @@ from pathlib import Path
 
 from qgis.PyQt.QtCore import QUrl
 
+from sdm_engine import InputSummary, Place
 from sdm_engine.base.errors import listing
 from sdm_engine.models.assessment import band
-from sdm_engine.tools.explore import Driver, Place
-from sdm_engine.tools.inspection import InputSummary
 
 from ..translation import tr
 
@@ -159,8 +158,7 @@ def place(found: Place) -> str:
     if found.drivers:
         text = tr("What moves it from the average place's {average:.2f}:")
         parts.append(paragraph(text.format(average=found.average)))
-        longest = max(abs(item.contribution) for item in found.drivers)
-        parts.append(_table([_driver(item, longest) for item in found.drivers]))
+        parts.append(_contributions(found))
     if any(item.novel for item in found.drivers):
         parts.append(paragraph(tr("* Beyond the conditions that the model was fitted to.")))
     parts.append(paragraph(tr("Each member's score:")))
@@ -169,11 +167,15 @@ def place(found: Place) -> str:
     return "".join([*parts, _table(rows)])
 
 
-def _driver(item: Driver, longest: float) -> list[str]:
-    variable = item.variable
-    value = variable.class_name(item.value) if variable.categorical else f"{item.value:.5g}"
-    name = escape(f"{variable.name} = {value}{' *' if item.novel else ''}")
-    return [name, f"{item.contribution:+z.3f}", _bar(item.contribution, longest)]
+def _contributions(place: Place) -> str:
+    longest = max(abs(item.contribution) for item in place.drivers)
+    rows = []
+    for item in place.drivers:
+        variable = item.variable
+        value = variable.class_name(item.value) if variable.categorical else f"{item.value:.5g}"
+        name = escape(f"{variable.name} = {value}{' *' if item.novel else ''}")
+        rows.append([name, f"{item.contribution:+z.3f}", _bar(item.contribution, longest)])
+    return _table(rows)
 
 
 def _bar(value: float, longest: float) -> str:

@@ -1,7 +1,6 @@
 """`sdm:alignlayers`."""
 
 import sdm_engine as sdm
-from sdm_engine.tools.align_layers import align_layers
 
 from .. import parameters
 from ..call import Call
@@ -29,18 +28,18 @@ class AlignLayers(SdmTool):
         add(parameters.raster_input("MASK", "Mask raster", help, optional=True))
         help = "The grid is cropped to them, and cells with their centres outside are left out."
         add(parameters.table_input("POLYGONS", "Mask polygons", help, optional=True))
-        self.add_options(*sdm.options_of(sdm.align_layers))
+        self.add_settings(sdm.align_layers)
         add(parameters.raster_output("OUTPUT", "Aligned layers", "A band for each variable."))
         self.add_numbers(CELLS="Cells with data")
 
     def execute(self, call: Call) -> Results:
-        cells = align_layers(
+        cells = sdm.align_layers(
             call.rasters("INPUT"),
             call.required_output("OUTPUT"),
             template=call.raster("TEMPLATE"),
             mask=call.raster("MASK"),
             polygons=call.table("POLYGONS"),
             progress=call.progress,
-            **call.settings(sdm.options_of(sdm.align_layers)),
+            **call.settings(sdm.align_layers),
         )
         return {"CELLS": cells}

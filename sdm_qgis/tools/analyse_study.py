@@ -8,7 +8,6 @@ from qgis.core import (
 )
 
 import sdm_engine as sdm
-from sdm_engine.study.analysis import analyse_study
 
 from .. import parameters
 from ..call import Call
@@ -37,7 +36,7 @@ class AnalyseStudy(SdmTool):
             "TABLES", "Tables from elsewhere", Qgis.ProcessingSourceType.File, optional=True
         )
         add(parameters.described(files, "Each is recognised by its name or its columns."))
-        self.add_options(*sdm.options_of(sdm.analyse_study))
+        self.add_settings(sdm.analyse_study)
         output = QgsProcessingParameterFolderDestination("OUTPUT", "Output folder")
         add(parameters.described(output, "A CSV for each table and figure; see analyses.csv."))
         add(parameters.described(parameters.report_output(), "Every table and figure."))
@@ -45,11 +44,11 @@ class AnalyseStudy(SdmTool):
 
     def execute(self, call: Call) -> Results:
         folder = [call.file("INPUT")] if call.given("INPUT") else []
-        done = analyse_study(
+        analysis = sdm.analyse_study(
             folder + call.files("TABLES"),
             call.required_output("OUTPUT"),
             report=call.output("REPORT"),
             progress=call.progress,
-            **call.settings(sdm.options_of(sdm.analyse_study)),
+            **call.settings(sdm.analyse_study),
         )
-        return {"LEFT_OUT": len(done.left_out)}
+        return {"LEFT_OUT": len(analysis.left_out)}

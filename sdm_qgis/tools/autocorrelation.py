@@ -2,10 +2,7 @@
 
 from typing import ClassVar
 
-from qgis.core import QgsProcessingParameterField
-
 import sdm_engine as sdm
-from sdm_engine.tools.autocorrelation import PLACE_FIELDS, Lags, autocorrelation
 
 from .. import marks, parameters
 from ..call import Call
@@ -31,11 +28,9 @@ class Autocorrelation(SdmTool):
         add(parameters.model_input(optional=True))
         help = "Points, or a table with columns of coordinates."
         add(parameters.table_input("INPUT", "Points, instead of a model", help, optional=True))
-        field = QgsProcessingParameterField("FIELD", "Their field", None, "INPUT", optional=True)
-        add(parameters.described(field, "The numbers to test."))
-        for parameter in parameters.field_parameters("INPUT", *PLACE_FIELDS):
-            add(parameter)
-        self.add_options(Lags)
+        add(parameters.field_input("FIELD", "Their field", "The numbers to test.", table="INPUT"))
+        self.add_fields("INPUT", parameters.COORDINATE_FIELDS)
+        self.add_settings(sdm.autocorrelation)
         help = "Moran's I and the semivariance in each."
         add(parameters.table_output("OUTPUT", "Distance classes", help))
         help = "The points that were tested. Above 0, the model expected too little."
@@ -53,24 +48,31 @@ class Autocorrelation(SdmTool):
         )
 
     def execute(self, call: Call) -> Results:
-        inputs = call.file("MODEL") if call.given("MODEL") else None, call.table("INPUT")
+        model = call.optional_file("MODEL")
+        table = call.table("INPUT")
         classes = call.sink("OUTPUT")
-        layer = call.sink("RESIDUALS") if call.given("RESIDUALS") else None
-        found = autocorrelation(
-            *inputs,
+        residuals = call.optional_sink("RESIDUALS")
+        result = sdm.autocorrelation(
+            model,
+            table,
             field=call.text("FIELD"),
             report=call.output("REPORT"),
             progress=call.progress,
-            **call.settings(sdm.options_of(sdm.autocorrelation)),
+            **call.settings(sdm.autocorrelation),
         )
-        test, plain = found.structure.row_standardised, found.structure.plain
+        standardised = result.structure.row_standardised
+        plain = result.structure.plain
         return {
-            "OUTPUT": classes.write_columns(found.classes),
-            **({"RESIDUALS": layer.write_columns(found.rows, found.points)} if layer else {}),
-            "MORAN_I": test.i,
-            "EXPECTED": test.expected,
-            "SD": test.sd_randomisation,
-            "P": test.p,
+            "OUTPUT": classes.write_columns(result.classes),
+            **(
+                {"RESIDUALS": residuals.write_columns(result.rows, result.points)}
+                if residuals
+                else {}
+            ),
+            "MORAN_I": standardised.i,
+            "EXPECTED": standardised.expected,
+            "SD": standardised.sd_randomisation,
+            "P": standardised.p,
             "PLAIN_I": plain.i,
             "PLAIN_SD": plain.sd_randomisation,
             "PLAIN_P": plain.p,

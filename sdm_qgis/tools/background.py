@@ -4,35 +4,14 @@ from typing import ClassVar
 
 from qgis.core import (
     Qgis,
-    QgsCoordinateReferenceSystem,
-    QgsField,
-    QgsFields,
-    QgsGeometry,
     QgsProcessingParameterFeatureSink,
 )
-from qgis.PyQt.QtCore import QMetaType
 
 import sdm_engine as sdm
-from sdm_engine.prepare.background.options import BackgroundOptions
-from sdm_engine.prepare.region import study_area as areas
-from sdm_engine.tools.background import SeedAndThreads, background
-from sdm_engine.tools.bias_surface import Smoothing, bias_surface
-from sdm_engine.tools.study_area import Outline, study_area
 
 from .. import marks, parameters
 from ..call import Call
-from ..sinks import Sink
 from ..tool import RECORDS, Results, SdmTool
-
-
-class _AreaSink(Sink):
-    def write_area(self, area: areas.StudyArea) -> str:
-        fields, shape = QgsFields(), QgsGeometry()
-        fields.append(QgsField("area_km2", QMetaType.Type.Double))
-        shape.fromWkb(area.shape.wkb)
-        shape.convertToMultiType()
-        crs = QgsCoordinateReferenceSystem(area.crs or "")
-        return self._write(fields, Qgis.WkbType.MultiPolygon, crs, [(shape, [area.area_km2])])
 
 
 class StudyArea(SdmTool):
@@ -54,22 +33,23 @@ class StudyArea(SdmTool):
         add = self.addParameter
         help = "Points, or a table with coordinates. Only the presences count."
         add(parameters.table_input("OCCURRENCES", "Occurrences", help))
-        self.add_options(Outline)
+        self.add_settings(sdm.study_area)
         help = "Such as ecoregions or catchments. Those that hold a presence are merged."
         add(parameters.polygons_input("POLYGONS", "Polygons", help))
-        for parameter in parameters.field_parameters("OCCURRENCES", *parameters.RECORD_FIELDS):
-            add(parameter)
+        self.add_fields("OCCURRENCES", parameters.RECORD_FIELDS)
         kind = Qgis.ProcessingSourceType.VectorPolygon
         output = QgsProcessingParameterFeatureSink("OUTPUT", "Study area", kind)
         add(parameters.described(output, "One feature. Buffers and hulls are in EPSG:4326."))
         self.add_numbers(AREA_KM2="Area (km²)")
 
     def execute(self, call: Call) -> Results:
-        table, polygons = call.source("OCCURRENCES").table, call.table("POLYGONS")
-        sink = _AreaSink(self, call.parameters, "OUTPUT", call.context, call.outputs, call.progress)
-        settings = call.settings(sdm.options_of(sdm.study_area))
-        area = study_area(table, polygons=polygons, progress=call.progress, **settings)
-        return {"OUTPUT": sink.write_area(area), "AREA_KM2": area.area_km2}
+        table = call.source("OCCURRENCES").table
+        polygons = call.table("POLYGONS")
+        sink = call.sink("OUTPUT")
+        settings = call.settings(sdm.study_area)
+        area = sdm.study_area(table, polygons=polygons, progress=call.progress, **settings)
+        layer = sink.write_polygon(area.shape.wkb, area.crs, {"area_km2": [area.area_km2]})
+        return {"OUTPUT": layer, "AREA_KM2": area.area_km2}
 
 
 class Background(SdmTool):
@@ -93,12 +73,10 @@ class Background(SdmTool):
         add(parameters.rasters_input("PREDICTORS", "Predictor layers", help))
         help = "Points, range polygons or a table. Needed for a distance band or an envelope."
         add(parameters.table_input("OCCURRENCES", "Occurrences", help, optional=True))
-        for parameter in (
-            *parameters.field_parameters("OCCURRENCES", *parameters.RECORD_FIELDS),
-            *parameters.background_inputs(),
-        ):
+        self.add_fields("OCCURRENCES", parameters.RECORD_FIELDS)
+        for parameter in parameters.background_inputs():
             add(parameter)
-        self.add_options(BackgroundOptions, SeedAndThreads)
+        self.add_settings(sdm.background)
         for name in ("BACKGROUND_POINTS", "BACKGROUND_STRATEGY", "DRAWS"):
             parameter = self.parameterDefinition(name)
             parameter.setFlags(parameter.flags() & ~Qgis.ProcessingParameterFlag.Advanced)
@@ -110,16 +88,16 @@ class Background(SdmTool):
         layers, bias = call.rasters("PREDICTORS"), call.raster("BIAS")
         records, area, group = map(call.table, ("OCCURRENCES", "STUDY_AREA", "TARGET_GROUP"))
         sink = call.sink("OUTPUT")
-        found = background(
+        drawn = sdm.background(
             layers,
             records,
             study_area=area,
             bias=bias,
             target_group=group,
             progress=call.progress,
-            **call.settings(sdm.options_of(sdm.background)),
+            **call.settings(sdm.background),
         )
-        return {"OUTPUT": sink.write_columns(found.columns, found.points), "POINTS": len(found)}
+        return {"OUTPUT": sink.write_columns(drawn.columns, drawn.points), "POINTS": len(drawn)}
 
 
 class BiasSurface(SdmTool):
@@ -138,18 +116,17 @@ class BiasSurface(SdmTool):
         add(parameters.table_input("INPUT", "Records", "Every row counts as a visit."))
         help = "The surface takes their grid and their nodata."
         add(parameters.rasters_input("PREDICTORS", "Predictor layers", help))
-        for parameter in parameters.field_parameters("INPUT", "x_field", "y_field", "crs"):
-            add(parameter)
-        self.add_options(Smoothing)
+        self.add_fields("INPUT", parameters.COORDINATE_FIELDS)
+        self.add_settings(sdm.bias_surface)
         add(parameters.raster_output("OUTPUT", "Bias surface", "Effort, with 1 at its peak."))
         self.add_numbers(BANDWIDTH="Bandwidth used (km)")
 
     def execute(self, call: Call) -> Results:
-        bandwidth = bias_surface(
+        bandwidth = sdm.bias_surface(
             call.source("INPUT").table,
             call.rasters("PREDICTORS"),
             call.required_output("OUTPUT"),
             progress=call.progress,
-            **call.settings(sdm.options_of(sdm.bias_surface)),
+            **call.settings(sdm.bias_surface),
         )
         return {"BANDWIDTH": bandwidth}

@@ -1,7 +1,6 @@
 """`sdm:climatevariables`."""
 
 import sdm_engine as sdm
-from sdm_engine.tools.climate_variables import climate_variables
 
 from .. import parameters
 from ..call import Call
@@ -25,16 +24,16 @@ class ClimateVariables(SdmTool):
             "temperature will do for all but the bioclimatic variables and evapotranspiration."
         )
         self.addParameter(parameters.rasters_input("INPUT", "Monthly layers", help))
-        self.add_options(*sdm.options_of(sdm.climate_variables))
+        self.add_settings(sdm.climate_variables)
         help = "A band for each variable."
         self.addParameter(parameters.raster_output("OUTPUT", "Climate variables", help))
 
     def execute(self, call: Call) -> Results:
         layers, output = call.rasters("INPUT"), call.required_output("OUTPUT")
-        climate_variables(
+        sdm.climate_variables(
             layers,
             output,
             progress=call.progress,
-            **call.settings(sdm.options_of(sdm.climate_variables)),
+            **call.settings(sdm.climate_variables),
         )
         return {}

@@ -1,9 +1,8 @@
 """`sdm:collinearity`."""
 
-from qgis.core import QgsProcessingOutputString, QgsProcessingParameterField
+from qgis.core import QgsProcessingOutputString
 
 import sdm_engine as sdm
-from sdm_engine.tools.collinearity import collinearity
 
 from .. import parameters
 from ..call import Call
@@ -28,16 +27,18 @@ class Collinearity(SdmTool):
         add(parameters.rasters_input("PREDICTORS", "Predictor layers", help, optional=True))
         add(
             parameters.table_input(
-                "INPUT", "Table, instead of layers", "One row for each site.", True
+                "INPUT", "Table, instead of layers", "One row for each site.", optional=True
             )
         )
-        fields = QgsProcessingParameterField(
-            "PREDICTOR_FIELDS", "Its variables", None, "INPUT", allowMultiple=True, optional=True
+        help = "Columns of the table."
+        add(
+            parameters.field_input(
+                "PREDICTOR_FIELDS", "Its variables", help, table="INPUT", several=True
+            )
         )
-        add(parameters.described(fields, "Columns of the table."))
         help = "Another period, to give the same variables or axes."
         add(parameters.rasters_input("SCENARIO", "Scenario layers", help, optional=True))
-        self.add_options(*sdm.options_of(sdm.collinearity))
+        self.add_settings(sdm.collinearity)
         add(
             parameters.table_output(
                 "OUTPUT", "Correlated variables", "Each with its variance inflation."
@@ -50,24 +51,24 @@ class Collinearity(SdmTool):
         self.addOutput(QgsProcessingOutputString("KEPT", "Variables that are kept"))
 
     def execute(self, call: Call) -> Results:
-        inputs, scenario = (
-            (call.rasters("PREDICTORS"), call.table("INPUT")),
-            call.rasters("SCENARIO"),
-        )
+        layers = call.rasters("PREDICTORS")
+        table = call.table("INPUT")
+        scenario = call.rasters("SCENARIO")
         sink = call.sink("OUTPUT")
-        columns = collinearity(
-            *inputs,
+        columns = sdm.collinearity(
+            layers,
+            table,
             predictor_fields=call.texts("PREDICTOR_FIELDS"),
             scenario=scenario,
             report=call.output("REPORT"),
             layers=call.output("LAYERS"),
             scenario_layers=call.output("SCENARIO_LAYERS"),
             progress=call.progress,
-            **call.settings(sdm.options_of(sdm.collinearity)),
+            **call.settings(sdm.collinearity),
         )
         kept = [
             name
-            for name, yes in zip(columns["variable"], columns["kept"], strict=True)
-            if yes == "yes"
+            for name, is_kept in zip(columns["variable"], columns["kept"], strict=True)
+            if is_kept == "yes"
         ]
         return {"OUTPUT": sink.write_columns(columns), "KEPT": ",".join(kept)}

@@ -1,16 +1,9 @@
 """`sdm:confidence`, `sdm:confidenceatpoints` and `sdm:sensitivity`."""
 
 from collections.abc import Callable, Mapping
-from contextlib import suppress
 from typing import Any, ClassVar
 
 import sdm_engine as sdm
-from sdm_engine import InputError
-from sdm_engine.base.options import Options
-from sdm_engine.prepare.records.fields import Fields
-from sdm_engine.prepare.records.locating import locate
-from sdm_engine.tools.confidence import confidence, confidence_at
-from sdm_engine.tools.sensitivity import sensitivity
 
 from .. import marks, parameters
 from ..call import Call
@@ -21,11 +14,11 @@ def _threshold_input() -> parameters.Parameter:
     return parameters.optional_number("THRESHOLD", "Threshold", "By default, the model's own.")
 
 
-class _Maps(SdmTool):
+class _MapsWithTotals(SdmTool):
     """A model and layers in; maps and a row of totals out."""
 
     GROUP = MAP
-    SETTINGS: tuple[type[Options], ...]
+    FUNCTION: Callable[..., Any]
     # The label and help of each, and whether it is made only on request.
     MAPS: ClassVar[Mapping[str, tuple[str, str, bool]]]
     NUMBERS: ClassVar[Mapping[str, str]]
@@ -34,31 +27,33 @@ class _Maps(SdmTool):
         add = self.addParameter
         add(parameters.model_input())
         add(parameters.rasters_input("PREDICTORS", "Predictor layers", "The model's variables."))
-        self.add_options(*self.SETTINGS)
+        self.add_settings(self.FUNCTION)
         add(_threshold_input())
         add(parameters.baseline_input())
-        for name, description in self.MAPS.items():
-            add(parameters.raster_output(name, *description))
+        for name, (label, help, optional) in self.MAPS.items():
+            add(parameters.raster_output(name, label, help, optional=optional))
         add(parameters.table_output("TABLE", "Areas by class", "One row of totals.", optional=True))
         self.add_numbers(**self.NUMBERS)
 
-    def mapped(self, call: Call, engine_tool: Callable[..., Any]) -> Results:
-        inputs = call.file("MODEL"), call.rasters("PREDICTORS")
+    def execute(self, call: Call) -> Results:
+        model = call.file("MODEL")
+        layers = call.rasters("PREDICTORS")
         baseline = call.rasters("BASELINE")
-        sink = call.sink("TABLE") if call.given("TABLE") else None
-        totals = engine_tool(
-            *inputs,
+        sink = call.optional_sink("TABLE")
+        totals = self.FUNCTION(
+            model,
+            layers,
             threshold=call.number("THRESHOLD"),
             baseline=baseline,
             progress=call.progress,
             **{name.lower(): call.output(name) for name in self.MAPS},
-            **call.settings(self.SETTINGS),
+            **call.settings(self.FUNCTION),
         )
         numbers = {name: getattr(totals, name.lower()) for name in self.NUMBERS}
         return numbers | ({"TABLE": sink.write_columns(totals.columns)} if sink else {})
 
 
-class Confidence(_Maps):
+class Confidence(_MapsWithTotals):
     """Map where a species is surely suited, surely not, and where the records cannot tell.
 
     Limits come from the standard errors of a GLM or GAM, or else from refitting the model to
@@ -69,7 +64,7 @@ class Confidence(_Maps):
     NAME = "confidence"
     TITLE = "Confidence and decision maps"
     RARE = "METHOD", "THRESHOLD"
-    SETTINGS = sdm.options_of(sdm.confidence)
+    FUNCTION = staticmethod(sdm.confidence)
     MAPS: ClassVar = {
         "OUTPUT": (
             "Confidence in suitability",
@@ -91,11 +86,8 @@ class Confidence(_Maps):
         "HABITAT_KM2": "Counted as habitat (km²)",
     }
 
-    def execute(self, call: Call) -> Results:
-        return self.mapped(call, confidence)
 
-
-class Sensitivity(_Maps):
+class Sensitivity(_MapsWithTotals):
     """Map how far a model's scores move if the predictor layers have the errors that you state.
 
     Errors are normal, and independent between variables. The model is not refitted, so they are
@@ -105,7 +97,7 @@ class Sensitivity(_Maps):
     NAME = "sensitivity"
     TITLE = "Sensitivity to errors in the predictors"
     REQUIRED = ("ERRORS",)
-    SETTINGS = sdm.options_of(sdm.sensitivity)
+    FUNCTION = staticmethod(sdm.sensitivity)
     MAPS: ClassVar = {
         "OUTPUT": ("Spread under errors", "Of each cell's score under the errors.", False),
         "CHANCE": ("Chance of changing class", "That a cell crosses the threshold.", True),
@@ -117,9 +109,6 @@ class Sensitivity(_Maps):
         "GAINED_KM2": "Expected to turn suitable (km²)",
         "CHANGED_KM2": "Expected to change class (km²)",
     }
-
-    def execute(self, call: Call) -> Results:
-        return self.mapped(call, sensitivity)
 
 
 class ConfidenceAtPoints(SdmTool):
@@ -136,38 +125,29 @@ class ConfidenceAtPoints(SdmTool):
     RARE = "METHOD", "THRESHOLD"
 
     def initAlgorithm(self, config: dict | None = None) -> None:
-        inputs = (
-            parameters.model_input(),
-            parameters.table_input("INPUT", "Points or table", "The places to give limits for."),
-            parameters.rasters_input(
-                "PREDICTORS", "Predictor layers", "Or else the table's own columns.", True
-            ),
-            *parameters.field_parameters("INPUT", "x_field", "y_field", "crs"),
-            _threshold_input(),
-            parameters.baseline_input(),
-        )
-        for parameter in inputs:
-            self.addParameter(parameter)
-        self.add_options(*sdm.options_of(sdm.confidence))
-        self.addParameter(
-            parameters.table_output("OUTPUT", "Confidence at points", "The same rows, extended.")
-        )
+        add = self.addParameter
+        add(parameters.model_input())
+        add(parameters.table_input("INPUT", "Points or table", "The places to give limits for."))
+        help = "Or else the table's own columns."
+        add(parameters.rasters_input("PREDICTORS", "Predictor layers", help, optional=True))
+        self.add_fields("INPUT", parameters.COORDINATE_FIELDS)
+        add(_threshold_input())
+        add(parameters.baseline_input())
+        self.add_settings(sdm.confidence_at)
+        add(parameters.table_output("OUTPUT", "Confidence at points", "The same rows, extended."))
 
     def execute(self, call: Call) -> Results:
-        source, settings, points = (
-            call.source("INPUT"),
-            call.settings(sdm.options_of(sdm.confidence_at)),
-            None,
-        )
-        inputs = call.file("MODEL"), source.table, call.rasters("PREDICTORS")
+        source = call.source("INPUT")
+        model = call.file("MODEL")
+        layers = call.rasters("PREDICTORS")
         sink = call.sink("OUTPUT")
-        added = confidence_at(
-            *inputs,
+        columns = sdm.confidence_at(
+            model,
+            source.table,
+            layers,
             threshold=call.number("THRESHOLD"),
             baseline=call.rasters("BASELINE"),
             progress=call.progress,
-            **settings,
+            **call.settings(sdm.confidence_at),
         )
-        with suppress(InputError):  # a table that has the variables needs no coordinates
-            points = locate(source.table, Fields.among(settings))
-        return {"OUTPUT": sink.write_extended(source, added, points)}
+        return {"OUTPUT": sink.write_extended(source, columns, call.locate(source.table))}

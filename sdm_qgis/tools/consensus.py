@@ -23,7 +23,7 @@ class Consensus(SdmTool):
     def initAlgorithm(self, config: dict | None = None) -> None:
         add = self.addParameter
         add(parameters.rasters_input("INPUT", "Suitability maps", "The maps to combine."))
-        self.add_options(*sdm.options_of(sdm.consensus))
+        self.add_settings(sdm.consensus)
         weights = QgsProcessingParameterString("WEIGHTS", "Weights, for 'weighted'", optional=True)
         help = (
             "One for each map, such as 0.5, 1, 2. By default, the held-out TSS that each carries."
@@ -37,13 +37,13 @@ class Consensus(SdmTool):
         self.add_numbers(THRESHOLD="Threshold")
 
     def execute(self, call: Call) -> Results:
-        cut = sdm.consensus(
+        threshold = sdm.consensus(
             call.rasters("INPUT"),
             call.required_output("OUTPUT"),
             weights=call.numbers("WEIGHTS"),
             uncertainty=call.output("UNCERTAINTY"),
             clusters_output=call.output("CLUSTER_MAPS"),
             progress=call.progress,
-            **call.settings(sdm.options_of(sdm.consensus)),
+            **call.settings(sdm.consensus),
         )
-        return {"THRESHOLD": cut}
+        return {"THRESHOLD": threshold}

@@ -41,7 +41,7 @@ class CreateExample(SdmTool):
     RARE = "COLUMNS", "ROWS", "SPECIES", "RECORDS", "SITES", "GCMS"
 
     def initAlgorithm(self, config: dict | None = None) -> None:
-        self.add_options(*sdm.options_of(sdm.create_example))
+        self.add_settings(sdm.create_example)
         load = QgsProcessingParameterBoolean("LOAD", "Open the records and today's layers", True)
         self.addParameter(parameters.described(load, "The futures stay in the folder."))
         folder = QgsProcessingParameterFolderDestination("OUTPUT", "Example folder")
@@ -58,7 +58,7 @@ class CreateExample(SdmTool):
     def execute(self, call: Call) -> Results:
         folder = call.required_output("OUTPUT")
         files = sdm.create_example(
-            folder, progress=call.progress, **call.settings(sdm.options_of(sdm.create_example))
+            folder, progress=call.progress, **call.settings(sdm.create_example)
         )
         load, group = call.flag("LOAD"), tr("Example data")
         for name in _MAPS:

@@ -1,7 +1,6 @@
 """`sdm:downscale`."""
 
 import sdm_engine as sdm
-from sdm_engine.tools.downscale import downscale
 
 from .. import parameters
 from ..call import Call
@@ -26,16 +25,16 @@ class Downscale(SdmTool):
         help = "The same climate model as the scenario, in the period of the fine baseline."
         add(parameters.rasters_input("COARSE_BASELINE", "Coarse baseline", help))
         add(parameters.rasters_input("SCENARIO", "Coarse scenario", "A future or past period."))
-        self.add_options(*sdm.options_of(sdm.downscale))
+        self.add_settings(sdm.downscale)
         add(parameters.raster_output("OUTPUT", "Downscaled scenario", "A band for each variable."))
 
     def execute(self, call: Call) -> Results:
-        downscale(
+        sdm.downscale(
             call.rasters("BASELINE"),
             call.rasters("COARSE_BASELINE"),
             call.rasters("SCENARIO"),
             call.required_output("OUTPUT"),
             progress=call.progress,
-            **call.settings(sdm.options_of(sdm.downscale)),
+            **call.settings(sdm.downscale),
         )
         return {}

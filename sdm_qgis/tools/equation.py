@@ -5,8 +5,6 @@ from typing import Any
 from qgis.core import QgsProcessingParameterString
 
 import sdm_engine as sdm
-from sdm_engine import Model
-from sdm_engine.tools.equation import equation
 
 from .. import parameters
 from ..call import Call
@@ -26,12 +24,12 @@ class Equation(GivenModelTool):
 
     NAME = "equation"
     TITLE = "Map a published equation"
-    SETTINGS = sdm.options_of(sdm.equation)
+    FUNCTION = staticmethod(sdm.equation)
 
     def add_inputs(self) -> None:
         text = QgsProcessingParameterString("EQUATION", "Equation", multiLine=True)
         help = "Numbers, variables, + - * / ^, comparisons and functions."
         self.addParameter(parameters.described(text, help))
 
-    def model(self, call: Call, settings: dict[str, Any]) -> Model:
-        return equation(call.text("EQUATION"), **settings)
+    def model(self, call: Call, settings: dict[str, Any]) -> sdm.Model:
+        return sdm.equation(call.text("EQUATION"), **settings)

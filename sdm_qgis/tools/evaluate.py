@@ -1,7 +1,6 @@
 """`sdm:evaluate`."""
 
 import sdm_engine as sdm
-from sdm_engine.models.assessment import score_table
 
 from .. import parameters
 from ..call import Call
@@ -28,22 +27,25 @@ class Evaluate(SdmTool):
         add(parameters.table_input("OCCURRENCES", "Independent records", help, optional=True))
         help = "Not needed if the records have a column for each variable."
         add(parameters.rasters_input("PREDICTORS", "Predictor layers", help, optional=True))
-        for parameter in parameters.field_parameters("OCCURRENCES", *parameters.RECORD_FIELDS):
-            add(parameter)
-        self.add_options(*sdm.options_of(sdm.evaluate), without=["static", "response_type"])
+        self.add_fields("OCCURRENCES", parameters.RECORD_FIELDS)
+        self.add_settings(sdm.evaluate, without=["static"])
         add(parameters.table_output("OUTPUT", "Scores", "A row for the model and for each member."))
         add(parameters.report_output())
         self.add_numbers(AUC="AUC", TSS="TSS", KAPPA="Kappa", **parameters.QUANTITY_SCORES)
 
     def execute(self, call: Call) -> Results:
-        inputs = call.file("MODEL"), call.table("OCCURRENCES"), call.rasters("PREDICTORS")
+        model = call.file("MODEL")
+        records = call.table("OCCURRENCES")
+        layers = call.rasters("PREDICTORS")
         sink = call.sink("OUTPUT")
         assessments = sdm.evaluate(
-            *inputs,
+            model,
+            records,
+            layers,
             report=call.output("REPORT"),
             progress=call.progress,
-            **call.settings(sdm.options_of(sdm.evaluate)),
+            **call.settings(sdm.evaluate),
         )
-        scores, table = assessments[0].overall, sink.write_columns(score_table(assessments))
+        scores, table = assessments[0].overall, sink.write_columns(sdm.score_table(assessments))
         results = {"OUTPUT": table, "AUC": scores.auc, "TSS": scores.tss, "KAPPA": scores.kappa}
         return results | parameters.quantity_scores(assessments[0].overall_errors)

@@ -1,8 +1,6 @@
 """`sdm:evaluatemap`."""
 
 import sdm_engine as sdm
-from sdm_engine.models.assessment import score_table
-from sdm_engine.tools.evaluate_map import evaluate_map
 
 from .. import parameters
 from ..call import Call
@@ -25,26 +23,28 @@ class EvaluateMap(SdmTool):
         add = self.addParameter
         add(parameters.raster_input("INPUT", "Suitability map", "One band; higher is better."))
         add(parameters.table_input("OCCURRENCES", "Independent records", "Points or a table."))
-        for parameter in parameters.field_parameters("OCCURRENCES"):
-            add(parameter)
+        self.add_fields("OCCURRENCES")
         help = "By default the map's own, or else one that is chosen without the rows that it cuts."
         add(parameters.optional_number("THRESHOLD", "Threshold", help))
-        self.add_options(*sdm.options_of(sdm.evaluate_map))
+        self.add_settings(sdm.evaluate_map)
         add(parameters.table_output("OUTPUT", "Scores", "One row of metrics."))
         add(parameters.described(parameters.report_output(), "The scores and their figures."))
         self.add_numbers(AUC="AUC", TSS="TSS", KAPPA="Kappa", BOYCE="Boyce index")
 
     def execute(self, call: Call) -> Results:
-        inputs = call.required_raster("INPUT"), call.source("OCCURRENCES").table
+        suitability = call.required_raster("INPUT")
+        records = call.source("OCCURRENCES").table
         sink = call.sink("OUTPUT")
-        found = evaluate_map(
-            *inputs,
+        assessment = sdm.evaluate_map(
+            suitability,
+            records,
             threshold=call.number("THRESHOLD"),
             report=call.output("REPORT"),
             progress=call.progress,
-            **call.settings(sdm.options_of(sdm.evaluate_map)),
+            **call.settings(sdm.evaluate_map),
         )
         numbers = {
-            name: getattr(found.overall, name.lower()) for name in ("AUC", "TSS", "KAPPA", "BOYCE")
+            name: getattr(assessment.overall, name.lower())
+            for name in ("AUC", "TSS", "KAPPA", "BOYCE")
         }
-        return {"OUTPUT": sink.write_columns(score_table([found])), **numbers}
+        return {"OUTPUT": sink.write_columns(sdm.score_table([assessment])), **numbers}

@@ -1,14 +1,8 @@
 """`sdm:explain`, `sdm:limitingfactor` and `sdm:contributions`."""
 
-from contextlib import suppress
 from typing import ClassVar
 
 import sdm_engine as sdm
-from sdm_engine import InputError
-from sdm_engine.prepare.records.fields import Fields
-from sdm_engine.prepare.records.locating import locate
-from sdm_engine.report.figures import response_table
-from sdm_engine.tools import drivers, explain
 
 from .. import marks, parameters
 from ..call import Call
@@ -33,27 +27,33 @@ class Explain(SdmTool):
     def initAlgorithm(self, config: dict | None = None) -> None:
         add = self.addParameter
         add(parameters.model_input())
-        self.add_options(*sdm.options_of(sdm.explain))
+        self.add_settings(sdm.explain)
         add(
             parameters.table_output("OUTPUT", "Importance of variables", "A row for each variable.")
         )
-        add(parameters.table_output("CURVES", "Response curves", "With their limits.", True))
+        add(
+            parameters.table_output(
+                "CURVES", "Response curves", "With their limits.", optional=True
+            )
+        )
         help = "Importance, correlations, response curves and surfaces."
         add(parameters.described(parameters.report_output(), help))
 
     def execute(self, call: Call) -> Results:
         model, sink = call.file("MODEL"), call.sink("OUTPUT")
-        curves = call.sink("CURVES") if call.given("CURVES") else None
-        found = explain.explain(
+        curves = call.optional_sink("CURVES")
+        explanation = sdm.explain(
             model,
             report=call.output("REPORT"),
             progress=call.progress,
-            **call.settings(sdm.options_of(sdm.explain)),
+            **call.settings(sdm.explain),
         )
         results = (
-            {"CURVES": curves.write_columns(response_table(found.responses))} if curves else {}
+            {"CURVES": curves.write_columns(sdm.response_table(explanation.responses))}
+            if curves
+            else {}
         )
-        return {"OUTPUT": sink.write_columns(found.table), **results}
+        return {"OUTPUT": sink.write_columns(explanation.table), **results}
 
 
 class LimitingFactor(SdmTool):
@@ -71,21 +71,21 @@ class LimitingFactor(SdmTool):
         add = self.addParameter
         add(parameters.model_input())
         add(parameters.rasters_input("PREDICTORS", "Predictor layers", "Of any one period."))
-        self.add_options(*sdm.options_of(sdm.limiting_factor))
+        self.add_settings(sdm.limiting_factor)
         add(parameters.baseline_input())
         add(parameters.raster_output("OUTPUT", "Limiting variable", "A class for each variable."))
         help = "How much the score would rise without that limit."
         add(parameters.raster_output("RISE", "Rise in score", help, optional=True))
 
     def execute(self, call: Call) -> Results:
-        drivers.limiting_factor(
+        sdm.limiting_factor(
             call.file("MODEL"),
             call.rasters("PREDICTORS"),
             call.required_output("OUTPUT"),
             rise=call.output("RISE"),
             baseline=call.rasters("BASELINE"),
             progress=call.progress,
-            **call.settings(sdm.options_of(sdm.limiting_factor)),
+            **call.settings(sdm.limiting_factor),
         )
         return {}
 
@@ -108,19 +108,22 @@ class Contributions(SdmTool):
         add(parameters.table_input("INPUT", "Points or table", "The places to explain."))
         help = "Leave them out if the table has a column for each variable."
         add(parameters.rasters_input("PREDICTORS", "Predictor layers", help, optional=True))
-        for parameter in parameters.field_parameters("INPUT", "x_field", "y_field", "crs"):
-            add(parameter)
-        self.add_options(*sdm.options_of(sdm.contributions), without=Fields.settings())
+        self.add_fields("INPUT", parameters.COORDINATE_FIELDS)
+        self.add_settings(sdm.contributions)
         add(parameters.baseline_input())
         add(parameters.table_output("OUTPUT", "Contributions", "The same rows, with new fields."))
 
     def execute(self, call: Call) -> Results:
-        settings, source = call.settings(sdm.options_of(sdm.contributions)), call.source("INPUT")
-        inputs = call.file("MODEL"), source.table, call.rasters("PREDICTORS")
-        sink, points = call.sink("OUTPUT"), None
-        added = drivers.contributions(
-            *inputs, baseline=call.rasters("BASELINE"), progress=call.progress, **settings
+        source = call.source("INPUT")
+        model = call.file("MODEL")
+        layers = call.rasters("PREDICTORS")
+        sink = call.sink("OUTPUT")
+        columns = sdm.contributions(
+            model,
+            source.table,
+            layers,
+            baseline=call.rasters("BASELINE"),
+            progress=call.progress,
+            **call.settings(sdm.contributions),
         )
-        with suppress(InputError):
-            points = locate(source.table, Fields.among(settings))
-        return {"OUTPUT": sink.write_extended(source, added, points)}
+        return {"OUTPUT": sink.write_extended(source, columns, call.locate(source.table))}

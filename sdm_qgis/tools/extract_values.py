@@ -1,11 +1,6 @@
 """`sdm:extractvalues`."""
 
-from qgis.core import QgsProcessingParameterField
-
 import sdm_engine as sdm
-from sdm_engine.prepare.records.fields import Fields
-from sdm_engine.prepare.records.locating import locate
-from sdm_engine.tools.extract_values import ExtractOptions, extract_values
 
 from .. import parameters
 from ..call import Call
@@ -28,14 +23,9 @@ class ExtractValues(SdmTool):
         add = self.addParameter
         add(parameters.table_input("INPUT", "Points or table", "The places to look up."))
         add(parameters.rasters_input("PREDICTORS", "Layers", "Each is read on its own grid."))
-        setting = ExtractOptions.settings()["date_field"]
-        field = QgsProcessingParameterField(
-            "DATE_FIELD", setting.label, None, "INPUT", optional=True
-        )
-        add(parameters.described(field, setting.help))
-        self.add_options(ExtractOptions)
-        for parameter in parameters.field_parameters("INPUT", "x_field", "y_field", "crs"):
-            add(parameter)
+        self.add_column_setting(sdm.extract_values, "date_field", "INPUT")
+        self.add_settings(sdm.extract_values)
+        self.add_fields("INPUT", parameters.COORDINATE_FIELDS)
         add(
             parameters.table_output(
                 "OUTPUT", "Points with values", "The same rows, with the values."
@@ -43,8 +33,9 @@ class ExtractValues(SdmTool):
         )
 
     def execute(self, call: Call) -> Results:
-        source, settings = call.source("INPUT"), call.settings(sdm.options_of(sdm.extract_values))
-        layers, sink = call.rasters("PREDICTORS"), call.sink("OUTPUT")
-        values = extract_values(source.table, layers, progress=call.progress, **settings)
-        points = locate(source.table, Fields.among(settings))
-        return {"OUTPUT": sink.write_extended(source, values, points)}
+        source = call.source("INPUT")
+        layers = call.rasters("PREDICTORS")
+        sink = call.sink("OUTPUT")
+        settings = call.settings(sdm.extract_values)
+        values = sdm.extract_values(source.table, layers, progress=call.progress, **settings)
+        return {"OUTPUT": sink.write_extended(source, values, call.locate(source.table))}

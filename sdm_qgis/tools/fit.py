@@ -2,20 +2,18 @@
 
 import inspect
 
-from qgis.core import QgsProcessingParameterEnum, QgsProcessingParameterField
+from qgis.core import QgsProcessingParameterEnum
 
 import sdm_engine as sdm
-from sdm_engine.algorithms.common.algorithm import Algorithm
 from sdm_engine.base import names
 from sdm_engine.data.sample import CONTINUOUS, PRESENCE
-from sdm_engine.maps.consensus import Consensus
-from sdm_engine.prepare.folds.designs import FoldOptions
 
 from .. import parameters
 from ..call import Call
 from ..columns import chosen_columns, columns_input
 from ..tool import FIT, Group, Results, SdmTool
 
+_CONSENSUS_SETTINGS = "method", "cutoff"
 _SHARED_HELP = """
 Give raster layers or, under Advanced, the columns that hold the variables. With presences only,
 repeats within a cell are dropped and background cells are drawn from the layers.
@@ -43,7 +41,7 @@ class _Fit(SdmTool):
     def add_method_parameters(self) -> None:
         raise NotImplementedError
 
-    def algorithms(self, call: Call) -> list[Algorithm | str] | None:
+    def algorithms(self, call: Call) -> list[sdm.Algorithm | str] | None:
         raise NotImplementedError
 
     def initAlgorithm(self, config: dict | None = None) -> None:
@@ -65,14 +63,9 @@ class _Fit(SdmTool):
         )
         help = "Columns of the occurrences that hold the variables."
         add(columns_input("PREDICTOR_FIELDS", "Predictor fields, instead of layers", help))
-        for parameter in parameters.field_parameters("OCCURRENCES"):
-            add(parameter)
-        setting = FoldOptions.settings()["fold_field"]
-        field = QgsProcessingParameterField(
-            "FOLD_FIELD", setting.label, None, "OCCURRENCES", optional=True
-        )
-        add(parameters.described(field, setting.help, advanced=True))
-        self.add_options(*(kind for kind in sdm.options_of(sdm.fit) if kind is not Consensus))
+        self.add_fields("OCCURRENCES")
+        self.add_column_setting(sdm.fit, "fold_field", "OCCURRENCES")
+        self.add_settings(sdm.fit, without=_CONSENSUS_SETTINGS)
         self.add_method_parameters()
         help = "Your own, instead of random cells. Several draws are pooled."
         add(parameters.table_input("BACKGROUND", "Background points", help, optional=True))
@@ -104,7 +97,7 @@ class _Fit(SdmTool):
             output=call.required_output("OUTPUT"),
             report=call.output("REPORT"),
             progress=call.progress,
-            **call.settings(sdm.options_of(sdm.fit)),
+            **call.settings(sdm.fit),
         )
         return {
             "AUC": model.metrics.auc,
@@ -141,14 +134,14 @@ class FitEnsemble(_Fit):
         titles = "; ".join(f"{name}: {kind.title}" for name, kind in sdm.ALGORITHMS.items())
         help = f"Leave it empty for the members that suit your data. Or choose among {titles}."
         self.addParameter(parameters.described(choice, help))
-        self.add_options(Consensus)
+        self.add_settings(sdm.fit, only=_CONSENSUS_SETTINGS)
 
-    def algorithms(self, call: Call) -> list[Algorithm | str] | None:
+    def algorithms(self, call: Call) -> list[sdm.Algorithm | str] | None:
         return list(call.choices("ALGORITHMS")) if call.given("ALGORITHMS") else None
 
 
 class FitAlgorithm(_Fit):
-    def __init__(self, algorithm: type[Algorithm]) -> None:
+    def __init__(self, algorithm: type[sdm.Algorithm]) -> None:
         super().__init__()
         self._algorithm = algorithm
         self.RARE = (*self.RARE, "STUDY_AREA")
@@ -168,9 +161,9 @@ class FitAlgorithm(_Fit):
         return inspect.cleandoc(self._algorithm.__doc__ or "")
 
     def add_method_parameters(self) -> None:
-        self.add_options(self._algorithm)
+        self.add_settings(self._algorithm)
         if PRESENCE not in self._algorithm.response_types:
             self.parameterDefinition("RESPONSE_TYPE").setGuiDefaultValueOverride(CONTINUOUS)
 
-    def algorithms(self, call: Call) -> list[Algorithm | str]:
-        return [self._algorithm(**call.settings([self._algorithm]))]
+    def algorithms(self, call: Call) -> list[sdm.Algorithm | str]:
+        return [self._algorithm(**call.settings(self._algorithm))]

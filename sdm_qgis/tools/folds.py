@@ -2,7 +2,7 @@
 
 from typing import ClassVar
 
-from sdm_engine.tools.folds import folds
+import sdm_engine as sdm
 
 from .. import marks, parameters
 from ..call import Call
@@ -27,4 +27,4 @@ class Folds(SdmTool):
 
     def execute(self, call: Call) -> Results:
         model = call.file("MODEL")
-        return {"OUTPUT": call.sink("OUTPUT").write_columns(*folds(model))}
+        return {"OUTPUT": call.sink("OUTPUT").write_columns(*sdm.folds(model))}

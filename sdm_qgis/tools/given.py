@@ -1,14 +1,11 @@
 """Tools that make a model from what is known, and can map it in the same run."""
 
+from collections.abc import Callable
 from typing import Any
 
 from qgis.core import QgsProcessingParameterFile
 
 import sdm_engine as sdm
-from sdm_engine.base.options import Options
-from sdm_engine.models.model_file import write_model
-from sdm_engine.scenarios.matching import Matching
-from sdm_engine.tools import given
 
 from .. import parameters
 from ..call import Call
@@ -19,7 +16,7 @@ _MONTHLY = "Monthly tmin, tmax (°C) and prcp (mm): 36 bands with names such as 
 
 class GivenModelTool(SdmTool):
     GROUP = GIVEN
-    SETTINGS: tuple[type[Options], ...]
+    FUNCTION: Callable[..., sdm.Model]
     RARE = "RESPONSE_FIELD", "SPECIES_FIELD"
     LAYERS_HELP = "The model's variables."
     THRESHOLD_HELP = "The score from which a place counts as suitable. Range change needs one."
@@ -28,13 +25,18 @@ class GivenModelTool(SdmTool):
         """Inputs that come before the settings."""
 
     def model(self, call: Call, settings: dict[str, Any]) -> sdm.Model:
-        raise NotImplementedError
+        return self.FUNCTION(**settings)
 
     def initAlgorithm(self, config: dict | None = None) -> None:
         add = self.addParameter
         self.add_inputs()
-        add(parameters.rasters_input("PREDICTORS", "Predictor layers", self.LAYERS_HELP, True))
-        self.add_options(*self.SETTINGS, Matching, without=["static", "response_type"])
+        add(
+            parameters.rasters_input(
+                "PREDICTORS", "Predictor layers", self.LAYERS_HELP, optional=True
+            )
+        )
+        self.add_settings(self.FUNCTION, without=["static"])
+        self.add_settings(sdm.project, only=["conversions", "check_units"])
         if not self.parameterDefinition("SPECIES_FIELD"):  # a name to give, not one to pick
             self.parameterDefinition("SPECIES").setMetadata({})
         add(parameters.optional_number("THRESHOLD", "Threshold", self.THRESHOLD_HELP))
@@ -49,13 +51,13 @@ class GivenModelTool(SdmTool):
         add(output)
 
     def execute(self, call: Call) -> Results:
-        settings, layers = call.settings(self.SETTINGS), call.rasters("PREDICTORS")
+        settings, layers = call.settings(self.FUNCTION), call.rasters("PREDICTORS")
         if call.given("THRESHOLD"):
             settings["threshold"] = call.number("THRESHOLD")
         model = self.model(call, settings)
-        write_model(model, call.outputs.stage(call.required_output("OUTPUT")))
+        sdm.save_model(model, call.outputs.stage(call.required_output("OUTPUT")))
         if layers and call.given("MAP"):
-            path, matching = call.required_output("MAP"), call.settings([Matching])
+            path, matching = call.required_output("MAP"), call.settings(sdm.project)
             sdm.project(model, layers, path, progress=call.progress, **matching)
         elif call.given("MAP"):
             call.progress.log("No predictor layers were given, so no map is written.")
@@ -70,7 +72,7 @@ class ImportMaxent(GivenModelTool):
 
     NAME = "importmaxent"
     TITLE = "Import a Maxent model (.lambdas)"
-    SETTINGS = sdm.options_of(sdm.import_maxent)
+    FUNCTION = staticmethod(sdm.import_maxent)
 
     def add_inputs(self) -> None:
         kinds = "Maxent models (*.lambdas);;All files (*.*)"
@@ -90,12 +92,9 @@ class Climex(GivenModelTool):
 
     NAME = "climex"
     TITLE = "Ecoclimatic index (CLIMEX-style)"
-    SETTINGS = sdm.options_of(sdm.climex)
+    FUNCTION = staticmethod(sdm.climex)
     LAYERS_HELP = _MONTHLY
     THRESHOLD_HELP = "By default 0.01."
-
-    def model(self, call: Call, settings: dict[str, Any]) -> sdm.Model:
-        return sdm.climex(**settings)
 
 
 class Stash(GivenModelTool):
@@ -106,12 +105,9 @@ class Stash(GivenModelTool):
 
     NAME = "stash"
     TITLE = "Bioclimatic limits (STASH-style)"
-    SETTINGS = sdm.options_of(sdm.stash)
+    FUNCTION = staticmethod(sdm.stash)
     LAYERS_HELP = _MONTHLY
     THRESHOLD_HELP = "By default 0.01."
-
-    def model(self, call: Call, settings: dict[str, Any]) -> sdm.Model:
-        return sdm.stash(**settings)
 
 
 class MatchClimates(GivenModelTool):
@@ -122,15 +118,14 @@ class MatchClimates(GivenModelTool):
 
     NAME = "matchclimates"
     TITLE = "Match climates (CLIMEX-style)"
-    SETTINGS = sdm.options_of(sdm.match_climates)
+    FUNCTION = staticmethod(sdm.match_climates)
     LAYERS_HELP = _MONTHLY
     THRESHOLD_HELP = "By default 0.7."
 
     def add_inputs(self) -> None:
-        help = f"Points or a table, with at most {given.MOST_HOMES} different climates."
+        help = f"Points or a table, with at most {sdm.MOST_HOMES} different climates."
         self.addParameter(parameters.table_input("OCCURRENCES", "Home sites", help))
-        for parameter in parameters.field_parameters("OCCURRENCES", *parameters.RECORD_FIELDS):
-            self.addParameter(parameter)
+        self.add_fields("OCCURRENCES", parameters.RECORD_FIELDS)
 
     def model(self, call: Call, settings: dict[str, Any]) -> sdm.Model:
         homes, layers = call.source("OCCURRENCES").table, call.rasters("PREDICTORS")
@@ -145,15 +140,14 @@ class Florida(GivenModelTool):
 
     NAME = "florida"
     TITLE = "Physiological box (Florida Model)"
-    SETTINGS = sdm.options_of(sdm.florida)
+    FUNCTION = staticmethod(sdm.florida)
     LAYERS_HELP = _MONTHLY
     THRESHOLD_HELP = "By default 0.5."
 
     def add_inputs(self) -> None:
         help = "Their extremes become the limits."
         self.addParameter(parameters.table_input("OCCURRENCES", "Occurrences", help, optional=True))
-        for parameter in parameters.field_parameters("OCCURRENCES", *parameters.RECORD_FIELDS):
-            self.addParameter(parameter)
+        self.add_fields("OCCURRENCES", parameters.RECORD_FIELDS)
 
     def model(self, call: Call, settings: dict[str, Any]) -> sdm.Model:
         records, layers = call.table("OCCURRENCES"), call.rasters("PREDICTORS")

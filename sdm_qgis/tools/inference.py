@@ -1,10 +1,6 @@
 """`sdm:fitcandidates`, `sdm:learningcurve` and `sdm:nullmodels`."""
 
-from sdm_engine.algorithms.regression.candidates import Candidates
-from sdm_engine.analysis.learning import LearningOptions
-from sdm_engine.analysis.null_scores import NullOptions
-from sdm_engine.tools.candidates import candidate_weights
-from sdm_engine.tools.retests import learning_curve, null_models
+import sdm_engine as sdm
 
 from .. import parameters
 from ..call import Call
@@ -26,7 +22,7 @@ _NULL_NUMBERS = {
 
 class FitCandidates(FitAlgorithm):
     def __init__(self) -> None:
-        super().__init__(Candidates)
+        super().__init__(type(sdm.algorithm("candidates")))
 
     def createInstance(self) -> "FitCandidates":
         return FitCandidates()
@@ -39,7 +35,7 @@ class FitCandidates(FitAlgorithm):
     def execute(self, call: Call) -> Results:
         sinks = {name: call.sink(name) for name in _TABLES if call.given(name)}
         results = super().execute(call)
-        tables = dict(zip(_TABLES, candidate_weights(call.destinations["OUTPUT"]), strict=True))
+        tables = dict(zip(_TABLES, sdm.candidate_weights(call.destinations["OUTPUT"]), strict=True))
         return results | {name: sink.write_columns(tables[name]) for name, sink in sinks.items()}
 
 
@@ -56,7 +52,7 @@ class LearningCurve(SdmTool):
 
     def initAlgorithm(self, config: dict | None = None) -> None:
         self.addParameter(parameters.model_input())
-        self.add_options(LearningOptions)
+        self.add_settings(sdm.learning_curve)
         self.addParameter(
             parameters.table_output("OUTPUT", "Learning curve", "A row for each size.")
         )
@@ -68,11 +64,11 @@ class LearningCurve(SdmTool):
 
     def execute(self, call: Call) -> Results:
         model, sink = call.file("MODEL"), call.sink("OUTPUT")
-        curve = learning_curve(
+        curve = sdm.learning_curve(
             model,
             report=call.output("REPORT"),
             progress=call.progress,
-            **call.settings([LearningOptions]),
+            **call.settings(sdm.learning_curve),
         )
         table = sink.write_columns(curve.columns)
         return {"OUTPUT": table, "STANDARD_ERROR": curve.errors[-1], "NEEDED": curve.needed}
@@ -92,7 +88,7 @@ class NullModels(SdmTool):
     def initAlgorithm(self, config: dict | None = None) -> None:
         add = self.addParameter
         add(parameters.model_input())
-        self.add_options(NullOptions)
+        self.add_settings(sdm.null_models)
         add(
             parameters.table_output(
                 "OUTPUT", "Null models' AUCs", "The real records', then each null model's."
@@ -103,11 +99,11 @@ class NullModels(SdmTool):
 
     def execute(self, call: Call) -> Results:
         model, sink = call.file("MODEL"), call.sink("OUTPUT")
-        test = null_models(
+        test = sdm.null_models(
             model,
             report=call.output("REPORT"),
             progress=call.progress,
-            **call.settings([NullOptions]),
+            **call.settings(sdm.null_models),
         )
         numbers = {name: getattr(test, name.lower()) for name in _NULL_NUMBERS}
         return numbers | {"OUTPUT": sink.write_columns(test.columns)}

@@ -3,9 +3,6 @@
 from qgis.core import Qgis, QgsProcessingParameterMultipleLayers, QgsProcessingParameterString
 
 import sdm_engine as sdm
-from sdm_engine.maps.uncertainty import Quantiles
-from sdm_engine.prepare.training import Sampling
-from sdm_engine.tools import combine_models, compare_maps, dispersal, novelty, uncertainty
 
 from .. import parameters
 from ..call import Call
@@ -36,7 +33,7 @@ class Uncertainty(_Analysis):
         add(parameters.rasters_input("INPUT", "Suitability maps", "Every band counts as a map."))
         help = "A row for each map, in order, and a column for each source."
         add(parameters.table_input("DESIGN", "Table of sources", help, optional=True))
-        self.add_options(Quantiles)
+        self.add_settings(sdm.uncertainty)
         add(
             parameters.raster_output(
                 "OUTPUT", "Spread among maps", "Bands: SD, range and two quantiles."
@@ -44,7 +41,7 @@ class Uncertainty(_Analysis):
         )
         add(
             parameters.raster_output(
-                "SHARES", "Shares of variance", "A band for each source.", True
+                "SHARES", "Shares of variance", "A band for each source.", optional=True
             )
         )
         add(
@@ -52,24 +49,24 @@ class Uncertainty(_Analysis):
                 "DOMINANT",
                 "Dominant source",
                 "The source with the largest share of the variance.",
-                True,
+                optional=True,
             )
         )
         add(parameters.table_output("TABLE", "Overall shares", "Weighted by area.", optional=True))
 
     def execute(self, call: Call) -> Results:
         maps, design = call.rasters("INPUT"), call.table("DESIGN")
-        sink = call.sink("TABLE") if call.given("TABLE") else None
-        found = uncertainty.uncertainty(
+        sink = call.optional_sink("TABLE")
+        shares = sdm.uncertainty(
             maps,
             call.required_output("OUTPUT"),
             design=design,
             shares=call.output("SHARES"),
             dominant=call.output("DOMINANT"),
             progress=call.progress,
-            **call.settings([Quantiles]),
+            **call.settings(sdm.uncertainty),
         )
-        columns: dict[str, list] = {"source": list(found), "share": list(found.values())}
+        columns: dict[str, list] = {"source": list(shares), "share": list(shares.values())}
         return {"TABLE": sink.write_columns(columns)} if sink else {}
 
 
@@ -84,7 +81,7 @@ class Agreement(_Analysis):
         add(parameters.rasters_input("CURRENT", "Current map", "One, or one for each future."))
         add(parameters.rasters_input("FUTURES", "Future maps", "Suitability, or 1 and 0."))
         self.add_threshold()
-        self.add_options(uncertainty.Refugia)
+        self.add_settings(sdm.agreement)
         add(
             parameters.raster_output(
                 "OUTPUT", "Agreement among futures", "Bands: gain, loss and keeping."
@@ -94,14 +91,14 @@ class Agreement(_Analysis):
         self.add_numbers(REFUGIA_KM2="Refugia (km²)")
 
     def execute(self, call: Call) -> Results:
-        area = uncertainty.agreement(
+        area = sdm.agreement(
             call.rasters("CURRENT"),
             call.rasters("FUTURES"),
             call.required_output("OUTPUT"),
             refugia=call.output("REFUGIA"),
             threshold=call.number("THRESHOLD"),
             progress=call.progress,
-            **call.settings([uncertainty.Refugia]),
+            **call.settings(sdm.agreement),
         )
         return {"REFUGIA_KM2": area}
 
@@ -122,8 +119,8 @@ class Novelty(_Analysis):
         add(parameters.rasters_input("PREDICTORS", "Predictor layers", "The climate to judge."))
         help = "What to compare with if there is no model, and any static layers."
         add(parameters.rasters_input("BASELINE", "Baseline layers", help, optional=True))
-        add(parameters.setting_parameter("CATEGORICAL", Sampling.settings()["categorical"]))
-        self.add_options(*sdm.options_of(sdm.novelty))
+        self.add_settings(sdm.fit, only=["categorical"])
+        self.add_settings(sdm.novelty)
         add(
             parameters.raster_output(
                 "OUTPUT",
@@ -146,16 +143,16 @@ class Novelty(_Analysis):
         )
 
     def execute(self, call: Call) -> Results:
-        share, area = novelty.novelty(
+        share, area = sdm.novelty(
             call.rasters("PREDICTORS"),
             call.required_output("OUTPUT"),
-            model=call.file("MODEL") if call.given("MODEL") else None,
+            model=call.optional_file("MODEL"),
             baseline=call.rasters("BASELINE"),
             categorical=call.text("CATEGORICAL"),
             extrapolation=call.output("EXTRAPOLATION"),
             variable=call.output("VARIABLE"),
             progress=call.progress,
-            **call.settings(sdm.options_of(sdm.novelty)),
+            **call.settings(sdm.novelty),
         )
         return {"NOVEL_SHARE": share, "NOVEL_CLASS_KM2": area}
 
@@ -174,16 +171,16 @@ class Dispersal(_Analysis):
         add(parameters.described(years, "Such as 2050, 2090. By default, from the maps' periods."))
         add(
             parameters.raster_input(
-                "BARRIERS", "Barriers", "Cells above 0 cannot be crossed.", True
+                "BARRIERS", "Barriers", "Cells above 0 cannot be crossed.", optional=True
             )
         )
         self.add_threshold()
-        self.add_options(dispersal.DispersalOptions)
+        self.add_settings(sdm.dispersal)
         add(parameters.raster_output("OUTPUT", "Occupied range", "A band for each period."))
         self.add_numbers(OCCUPIED_KM2="Occupied in the last period (km²)", RCI="Range change index")
 
     def execute(self, call: Call) -> Results:
-        *_, last = dispersal.dispersal(
+        *_, last = sdm.dispersal(
             call.required_raster("CURRENT"),
             call.rasters("FUTURES"),
             call.required_output("OUTPUT"),
@@ -191,7 +188,7 @@ class Dispersal(_Analysis):
             barriers=call.raster("BARRIERS"),
             threshold=call.number("THRESHOLD"),
             progress=call.progress,
-            **call.settings([dispersal.DispersalOptions]),
+            **call.settings(sdm.dispersal),
         )
         return {"OCCUPIED_KM2": last["occupied_km2"], "RCI": last["rci_limited"]}
 
@@ -210,14 +207,16 @@ class HabitatFilter(_Analysis):
                 "HABITAT", "Land cover", "Finer cells give their commonest class."
             )
         )
-        self.add_options(dispersal.HabitatFilter)
+        self.add_settings(sdm.filter_by_habitat)
         add(parameters.raster_output("OUTPUT", "Filtered suitability", "0 outside the habitat."))
 
     def execute(self, call: Call) -> Results:
-        layers = call.required_raster("INPUT"), call.required_raster("HABITAT")
-        settings = call.settings([dispersal.HabitatFilter])
-        dispersal.filter_by_habitat(
-            *layers, call.required_output("OUTPUT"), progress=call.progress, **settings
+        sdm.filter_by_habitat(
+            call.required_raster("INPUT"),
+            call.required_raster("HABITAT"),
+            call.required_output("OUTPUT"),
+            progress=call.progress,
+            **call.settings(sdm.filter_by_habitat),
         )
         return {}
 
@@ -235,7 +234,7 @@ class CompareMaps(_Analysis):
         add(parameters.table_output("OUTPUT", "Likeness of maps", "A row for each pair."))
         add(
             parameters.raster_output(
-                "OVERLAY", "Overlay of ranges", "How many call each cell suitable.", True
+                "OVERLAY", "Overlay of ranges", "How many call each cell suitable.", optional=True
             )
         )
         self.add_numbers(
@@ -245,9 +244,9 @@ class CompareMaps(_Analysis):
 
     def execute(self, call: Call) -> Results:
         maps = call.rasters("INPUT")
-        sink, cut = call.sink("OUTPUT"), call.number("THRESHOLD")
-        pairs, totals = compare_maps.compare_maps(
-            maps, call.output("OVERLAY"), threshold=cut, progress=call.progress
+        sink, threshold = call.sink("OUTPUT"), call.number("THRESHOLD")
+        pairs, totals = sdm.compare_maps(
+            maps, call.output("OVERLAY"), threshold=threshold, progress=call.progress
         )
         return {
             "OUTPUT": sink.write_columns(pairs),
@@ -268,7 +267,7 @@ class Richness(_Analysis):
         help = "Paired by species or band name, or else in order."
         add(parameters.rasters_input("FUTURE", "Future maps", help, optional=True))
         self.add_threshold()
-        self.add_options(compare_maps.RichnessOptions)
+        self.add_settings(sdm.richness)
         add(
             parameters.raster_output(
                 "OUTPUT",
@@ -278,13 +277,13 @@ class Richness(_Analysis):
         )
 
     def execute(self, call: Call) -> Results:
-        compare_maps.richness(
+        sdm.richness(
             call.rasters("CURRENT"),
             call.required_output("OUTPUT"),
             future=call.rasters("FUTURE"),
             threshold=call.number("THRESHOLD"),
             progress=call.progress,
-            **call.settings([compare_maps.RichnessOptions]),
+            **call.settings(sdm.richness),
         )
         return {}
 
@@ -304,13 +303,13 @@ class CombineModels(SdmTool):
             "MODELS", "Models", Qgis.ProcessingSourceType.File
         )
         self.addParameter(parameters.described(files, "One of them must have all the variables."))
-        self.add_options(*sdm.options_of(sdm.combine_models))
+        self.add_settings(sdm.combine_models)
         self.addParameter(parameters.model_output("OUTPUT", "Model"))
         self.add_numbers(AUC="Held-out AUC", TSS="Held-out TSS", THRESHOLD="Threshold")
 
     def execute(self, call: Call) -> Results:
-        settings = call.settings(sdm.options_of(sdm.combine_models))
-        model = combine_models.combine_models(
+        settings = call.settings(sdm.combine_models)
+        model = sdm.combine_models(
             call.files("MODELS"), call.required_output("OUTPUT"), progress=call.progress, **settings
         )
         return {"AUC": model.metrics.auc, "TSS": model.metrics.tss, "THRESHOLD": model.threshold}

@@ -1,10 +1,9 @@
 """`sdm:occupancy`."""
 
-from qgis.core import QgsProcessingParameterField, QgsProcessingParameterString
+from qgis.core import QgsProcessingParameterString
 
 import sdm_engine as sdm
 from sdm_engine.base import names
-from sdm_engine.tools.occupancy import occupancy
 
 from .. import parameters
 from ..call import Call
@@ -30,10 +29,8 @@ class Occupancy(SdmTool):
     def initAlgorithm(self, config: dict | None = None) -> None:
         add = self.addParameter
         add(parameters.table_input("OCCURRENCES", "Visits", "With those that found nothing."))
-        site = QgsProcessingParameterField(
-            "SITE_FIELD", "Site field", None, "OCCURRENCES", optional=True
-        )
-        add(parameters.described(site, "For a row for each visit: the column that names the site."))
+        help = "For a row for each visit: the column that names the site."
+        add(parameters.field_input("SITE_FIELD", "Site field", help, table="OCCURRENCES"))
         help = "For a row for each site: a column for each visit, with 1, 0 or nothing."
         add(columns_input("VISIT_FIELDS", "Visit fields, instead of a site field", help))
         help = "The variables of occupancy."
@@ -47,9 +44,8 @@ class Occupancy(SdmTool):
             "DETECTION_COVARIATES", "Covariates of detection", optional=True
         )
         add(parameters.described(covariates, help))
-        for parameter in parameters.field_parameters("OCCURRENCES", *parameters.RECORD_FIELDS):
-            add(parameter)
-        self.add_options(*sdm.options_of(sdm.occupancy), without=["response_type"])
+        self.add_fields("OCCURRENCES", parameters.RECORD_FIELDS)
+        self.add_settings(sdm.occupancy)
         add(parameters.model_output("OUTPUT", "Model"))
         help = "Occupancy and detection with standard errors, a map and response curves."
         add(parameters.described(parameters.report_output(), help))
@@ -64,7 +60,7 @@ class Occupancy(SdmTool):
 
     def execute(self, call: Call) -> Results:
         table = call.source("OCCURRENCES").table
-        found = occupancy(
+        fitted = sdm.occupancy(
             table,
             call.rasters("PREDICTORS"),
             predictor_fields=chosen_columns(call, "PREDICTOR_FIELDS", table),
@@ -73,13 +69,13 @@ class Occupancy(SdmTool):
             output=call.required_output("OUTPUT"),
             report=call.output("REPORT"),
             progress=call.progress,
-            **call.settings(sdm.options_of(sdm.occupancy)),
+            **call.settings(sdm.occupancy),
         )
         return {
-            "OCCUPANCY": found.occupancy.value,
-            "OCCUPANCY_SE": found.occupancy.se,
-            "DETECTION": found.detection.value,
-            "DETECTION_SE": found.detection.se,
-            "AUC": found.auc,
-            "THRESHOLD": found.model.threshold,
+            "OCCUPANCY": fitted.occupancy.value,
+            "OCCUPANCY_SE": fitted.occupancy.se,
+            "DETECTION": fitted.detection.value,
+            "DETECTION_SE": fitted.detection.se,
+            "AUC": fitted.auc,
+            "THRESHOLD": fitted.model.threshold,
         }

@@ -1,22 +1,16 @@
 """`sdm:importoccurrences`, `sdm:cleanoccurrences` and `sdm:thinoccurrences`."""
 
-from collections.abc import Callable, Sequence
-from typing import ClassVar
+from collections.abc import Callable
+from typing import Any, ClassVar
 
 from qgis.core import (
     Qgis,
     QgsProcessingParameterFeatureSink,
-    QgsProcessingParameterField,
     QgsProcessingParameterFile,
 )
 
 import sdm_engine as sdm
-from sdm_engine.base.options import Options
 from sdm_engine.data.delimited import SUFFIXES
-from sdm_engine.prepare.records.cleaning import Cleaning
-from sdm_engine.prepare.records.dates import DateOptions
-from sdm_engine.prepare.records.thinning import Thinning
-from sdm_engine.tools import occurrences
 
 from .. import marks, parameters
 from ..call import Call
@@ -25,7 +19,7 @@ from ..tool import RECORDS, Results, SdmTool
 
 def _points_output(name: str, label: str, help: str, optional: bool = False) -> object:
     kind = Qgis.ProcessingSourceType.VectorPoint
-    sink = QgsProcessingParameterFeatureSink(name, label, kind, None, optional)
+    sink = QgsProcessingParameterFeatureSink(name, label, kind, optional=optional)
     return parameters.described(sink, help)
 
 
@@ -48,28 +42,34 @@ class ImportOccurrences(SdmTool):
         kinds = f"Records ({' '.join('*' + suffix for suffix in SUFFIXES)});;All files (*.*)"
         file = QgsProcessingParameterFile("INPUT", "File of records", fileFilter=kinds)
         add(parameters.described(file, "Give a zipped download as it is."))
-        add(*parameters.field_parameters("", "crs"))
-        self.add_options(*sdm.options_of(sdm.import_occurrences), without=("response_type",))
+        self.add_fields(
+            None, ["crs", "response_field", "species_field", "species", "x_field", "y_field"]
+        )
+        self.add_settings(sdm.import_occurrences)
         add(_points_output("OUTPUT", "Occurrences", "A point for each record, with its columns."))
         self.add_numbers(RECORDS="Records imported")
 
     def execute(self, call: Call) -> Results:
         path, sink = call.file("INPUT"), call.sink("OUTPUT")
-        settings = call.settings(sdm.options_of(sdm.import_occurrences))
-        table = occurrences.import_occurrences(path, progress=call.progress, **settings)
+        settings = call.settings(sdm.import_occurrences)
+        table = sdm.import_occurrences(path, progress=call.progress, **settings)
         return {"OUTPUT": sink.write_table(table, {}, table.geometry), "RECORDS": len(table)}
 
 
-class _Select(SdmTool):
+class _RecordFilter(SdmTool):
     GROUP = RECORDS
+    FUNCTION: Callable[..., Any]
     MARKS: ClassVar = {"REJECTED": marks.reasons}
 
     def add_inputs(self, predictors_help: str) -> None:
         add = self.addParameter
         add(parameters.table_input("INPUT", "Occurrences", "Points, or a table with coordinates."))
-        add(parameters.rasters_input("PREDICTORS", "Predictor layers", predictors_help, True))
-        for parameter in parameters.field_parameters("INPUT", *parameters.RECORD_FIELDS):
-            add(parameter)
+        add(
+            parameters.rasters_input(
+                "PREDICTORS", "Predictor layers", predictors_help, optional=True
+            )
+        )
+        self.add_fields("INPUT", parameters.RECORD_FIELDS)
 
     def add_outputs(self, label: str) -> None:
         self.addParameter(_points_output("OUTPUT", label, "The records that stay, unchanged."))
@@ -77,22 +77,22 @@ class _Select(SdmTool):
         self.addParameter(_points_output("REJECTED", "Rejected records", help, optional=True))
         self.add_numbers(RECORDS="Records kept", REMOVED="Records rejected")
 
-    def select(
-        self, call: Call, tool: Callable[..., occurrences.Selection], kinds: Sequence[type[Options]]
-    ) -> Results:
-        source, layers = call.source("INPUT"), call.rasters("PREDICTORS")
-        sink = call.sink("OUTPUT")
-        others = call.sink("REJECTED") if call.given("REJECTED") else None
-        found = tool(source.table, layers, progress=call.progress, **call.settings(kinds))
-        keep = found.keep
-        results = {"OUTPUT": sink.write_rows(source, keep, {}, found.points)}
-        if others is not None:
-            added = {"reason": found.reasons[~keep]}
-            results["REJECTED"] = others.write_rows(source, ~keep, added, found.points)
+    def execute(self, call: Call) -> Results:
+        source = call.source("INPUT")
+        layers = call.rasters("PREDICTORS")
+        kept = call.sink("OUTPUT")
+        rejected = call.optional_sink("REJECTED")
+        settings = call.settings(self.FUNCTION)
+        selection = self.FUNCTION(source.table, layers, progress=call.progress, **settings)
+        keep = selection.keep
+        results = {"OUTPUT": kept.write_rows(source, keep, {}, selection.points)}
+        if rejected is not None:
+            reasons = {"reason": selection.reasons[~keep]}
+            results["REJECTED"] = rejected.write_rows(source, ~keep, reasons, selection.points)
         return {**results, "RECORDS": keep.sum(), "REMOVED": (~keep).sum()}
 
 
-class CleanOccurrences(_Select):
+class CleanOccurrences(_RecordFilter):
     """Set aside faulty records, each with its reason.
 
     It finds missing, zero, impossible and swapped coordinates, duplicates, imprecise places, and
@@ -102,26 +102,25 @@ class CleanOccurrences(_Select):
 
     NAME = "cleanoccurrences"
     TITLE = "Clean occurrences"
-    RARE = "RESPONSE_FIELD", "SPECIES_FIELD", "CATEGORICAL", "OUTLIER_RANGES"
+    FUNCTION = staticmethod(sdm.clean_occurrences)
+    RARE = (
+        "RESPONSE_FIELD",
+        "SPECIES_FIELD",
+        "DATE_FIELD",
+        "UNCERTAINTY_FIELD",
+        "CATEGORICAL",
+        "OUTLIER_RANGES",
+    )
 
     def initAlgorithm(self, config: dict | None = None) -> None:
         self.add_inputs("To find records that are off the grid, swapped, or outliers.")
-        for name, setting in (DateOptions.settings() | Cleaning.settings()).items():
-            if name.endswith("_field"):
-                field = QgsProcessingParameterField(
-                    name.upper(), setting.label, None, "INPUT", optional=True
-                )
-                self.addParameter(parameters.described(field, setting.help, advanced=True))
-        self.add_options(Cleaning)
+        for name in ("date_field", "uncertainty_field"):
+            self.add_column_setting(sdm.clean_occurrences, name, "INPUT")
+        self.add_settings(sdm.clean_occurrences, without=["date_order"])
         self.add_outputs("Clean records")
 
-    def execute(self, call: Call) -> Results:
-        return self.select(
-            call, occurrences.clean_occurrences, sdm.options_of(sdm.clean_occurrences)
-        )
 
-
-class ThinOccurrences(_Select):
+class ThinOccurrences(_RecordFilter):
     """Drop records until none are too close together, on the ground or in their environment.
 
     Use it before fitting when collecting effort clusters along roads or near towns. Each species
@@ -130,12 +129,10 @@ class ThinOccurrences(_Select):
 
     NAME = "thinoccurrences"
     TITLE = "Thin occurrences"
+    FUNCTION = staticmethod(sdm.thin_occurrences)
     RARE = "RESPONSE_FIELD", "SPECIES_FIELD", "CATEGORICAL"
 
     def initAlgorithm(self, config: dict | None = None) -> None:
         self.add_inputs("For thinning by cell or by environment.")
-        self.add_options(Thinning)
+        self.add_settings(sdm.thin_occurrences)
         self.add_outputs("Thinned records")
-
-    def execute(self, call: Call) -> Results:
-        return self.select(call, occurrences.thin_occurrences, sdm.options_of(sdm.thin_occurrences))

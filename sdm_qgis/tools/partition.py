@@ -3,7 +3,6 @@
 from typing import Any
 
 import sdm_engine as sdm
-from sdm_engine.tools.partition import partition, path_analysis
 
 from .. import parameters
 from ..call import Call
@@ -11,11 +10,11 @@ from ..columns import chosen_columns, columns_input
 from ..tool import EVALUATE, Results, SdmTool
 
 
-class _OnRows(SdmTool):
+class _SampleAnalysis(SdmTool):
     GROUP = EVALUATE
     RARE = "PREDICTOR_FIELDS", "RESPONSE_TYPE", "SPECIES_FIELD", "DEGREE", "ADJUSTED"
 
-    def add_rows(self) -> None:
+    def add_inputs(self) -> None:
         add = self.addParameter
         help = "Points or a table. Or give a model below, to use its rows."
         add(parameters.table_input("OCCURRENCES", "Occurrences", help, optional=True))
@@ -23,23 +22,22 @@ class _OnRows(SdmTool):
         add(parameters.rasters_input("PREDICTORS", "Predictor layers", help, optional=True))
         help = "Columns that hold the variables."
         add(columns_input("PREDICTOR_FIELDS", "Predictor fields, instead of layers", help))
-        for parameter in parameters.field_parameters("OCCURRENCES"):
-            add(parameter)
+        self.add_fields("OCCURRENCES")
         model = parameters.model_input(optional=True)
         add(parameters.described(model, "Instead of occurrences: only its rows are used."))
 
-    def rows(self, call: Call) -> dict[str, Any]:
+    def inputs(self, call: Call) -> dict[str, Any]:
         table = call.table("OCCURRENCES")
         return {
             "occurrences": table,
             "predictors": call.rasters("PREDICTORS"),
             "predictor_fields": chosen_columns(call, "PREDICTOR_FIELDS", table),
-            "model": call.file("MODEL") if call.given("MODEL") else None,
+            "model": call.optional_file("MODEL"),
             "progress": call.progress,
         }
 
 
-class Partition(_OnRows):
+class Partition(_SampleAnalysis):
     """Share out what correlated variables explain, into independent and joint parts.
 
     Hierarchical partitioning fits a GLM to every subset of up to 12 variables. Name two or three
@@ -52,8 +50,8 @@ class Partition(_OnRows):
 
     def initAlgorithm(self, config: dict | None = None) -> None:
         add = self.addParameter
-        self.add_rows()
-        self.add_options(*sdm.options_of(sdm.partition))
+        self.add_inputs()
+        self.add_settings(sdm.partition)
         add(parameters.table_output("OUTPUT", "Hierarchical partition", "A row for each variable."))
         help = "A row for each fraction. It needs groups."
         add(parameters.table_output("VARIATION", "Variation partition", help, optional=True))
@@ -61,16 +59,20 @@ class Partition(_OnRows):
         self.add_numbers(EXPLAINED="Share of deviance explained")
 
     def execute(self, call: Call) -> Results:
-        rows, sink = self.rows(call), call.sink("OUTPUT")
-        among = call.sink("VARIATION") if call.given("VARIATION") and call.given("GROUPS") else None
-        found = partition(
-            **rows, report=call.output("REPORT"), **call.settings(sdm.options_of(sdm.partition))
+        inputs, sink = self.inputs(call), call.sink("OUTPUT")
+        variation = (
+            call.sink("VARIATION") if call.given("VARIATION") and call.given("GROUPS") else None
         )
-        results = {"OUTPUT": sink.write_columns(found.hierarchical), "EXPLAINED": found.explained}
-        return results | ({"VARIATION": among.write_columns(found.variation)} if among else {})
+        shares = sdm.partition(
+            **inputs, report=call.output("REPORT"), **call.settings(sdm.partition)
+        )
+        results = {"OUTPUT": sink.write_columns(shares.hierarchical), "EXPLAINED": shares.explained}
+        return results | (
+            {"VARIATION": variation.write_columns(shares.variation)} if variation else {}
+        )
 
 
-class PathAnalysis(_OnRows):
+class PathAnalysis(_SampleAnalysis):
     """Measure the direct and indirect effects in a causal diagram, and test the diagram.
 
     Type arrows such as: elevation -> bio1; bio1 -> presence. Each path is a straight line, in
@@ -84,8 +86,8 @@ class PathAnalysis(_OnRows):
 
     def initAlgorithm(self, config: dict | None = None) -> None:
         add = self.addParameter
-        self.add_rows()
-        self.add_options(*sdm.options_of(sdm.path_analysis))
+        self.add_inputs()
+        self.add_settings(sdm.path_analysis)
         add(
             parameters.table_output(
                 "OUTPUT", "Effects along paths", "Direct, indirect and total, with limits."
@@ -95,9 +97,9 @@ class PathAnalysis(_OnRows):
         self.add_numbers(FISHER_C="Fisher's C", DF="Degrees of freedom", P="P of the diagram")
 
     def execute(self, call: Call) -> Results:
-        rows, sink = self.rows(call), call.sink("OUTPUT")
-        found = path_analysis(
-            **rows, report=call.output("REPORT"), **call.settings(sdm.options_of(sdm.path_analysis))
+        inputs, sink = self.inputs(call), call.sink("OUTPUT")
+        analysis = sdm.path_analysis(
+            **inputs, report=call.output("REPORT"), **call.settings(sdm.path_analysis)
         )
-        test = {"FISHER_C": found.fisher_c, "DF": found.degrees_of_freedom, "P": found.p}
-        return {"OUTPUT": sink.write_columns(found.effects), **test}
+        test = {"FISHER_C": analysis.fisher_c, "DF": analysis.degrees_of_freedom, "P": analysis.p}
+        return {"OUTPUT": sink.write_columns(analysis.effects), **test}

@@ -1,11 +1,8 @@
 """`sdm:predict`."""
 
-from contextlib import suppress
 from typing import ClassVar
 
 import sdm_engine as sdm
-from sdm_engine.prepare.records.fields import Fields
-from sdm_engine.prepare.records.locating import locate
 
 from .. import marks, parameters
 from ..call import Call
@@ -29,18 +26,14 @@ class Predict(SdmTool):
         add(parameters.table_input("INPUT", "Points or table", "The places to score."))
         help = "Not needed if the table has a column for each variable."
         add(parameters.rasters_input("PREDICTORS", "Predictor layers", help, optional=True))
-        for parameter in parameters.field_parameters("INPUT", "x_field", "y_field", "crs"):
-            add(parameter)
-        self.add_options(*(kind for kind in sdm.options_of(sdm.predict) if kind is not Fields))
+        self.add_fields("INPUT", parameters.COORDINATE_FIELDS)
+        self.add_settings(sdm.predict)
         add(parameters.baseline_input())
         add(parameters.table_output("OUTPUT", "Predictions", "The same rows, with their scores."))
 
     def execute(self, call: Call) -> Results:
-        model, source, settings = (
-            call.file("MODEL"),
-            call.source("INPUT"),
-            call.settings(sdm.options_of(sdm.predict)),
-        )
+        model = call.file("MODEL")
+        source = call.source("INPUT")
         sink = call.sink("OUTPUT")
         scores = sdm.predict(
             model,
@@ -48,10 +41,6 @@ class Predict(SdmTool):
             call.rasters("PREDICTORS"),
             baseline=call.rasters("BASELINE"),
             progress=call.progress,
-            **settings,
+            **call.settings(sdm.predict),
         )
-        points = None
-        # A table with the variables in its columns needs no readable coordinates.
-        with suppress(sdm.InputError):
-            points = locate(source.table, Fields.among(settings))
-        return {"OUTPUT": sink.write_extended(source, scores, points)}
+        return {"OUTPUT": sink.write_extended(source, scores, call.locate(source.table))}

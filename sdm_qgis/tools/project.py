@@ -33,7 +33,7 @@ class Project(SdmTool):
         add(parameters.model_input())
         help = "The model's variables, for one period. Other bands are ignored."
         add(parameters.rasters_input("PREDICTORS", "Predictor layers", help))
-        self.add_options(*sdm.options_of(sdm.project))
+        self.add_settings(sdm.project)
         add(parameters.baseline_input())
         add(parameters.raster_output("OUTPUT", "Suitability", "The model's score for each cell."))
         for name, (label, help) in _OPTIONAL_MAPS.items():
@@ -50,6 +50,6 @@ class Project(SdmTool):
             novelty=call.output("NOVELTY"),
             members=call.output("MEMBERS"),
             progress=call.progress,
-            **call.settings(sdm.options_of(sdm.project)),
+            **call.settings(sdm.project),
         )
         return {}

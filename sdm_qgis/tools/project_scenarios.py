@@ -12,10 +12,7 @@ from qgis.core import (
 )
 
 import sdm_engine as sdm
-from sdm_engine import InputError
-from sdm_engine.maps.dispersal import DispersalOptions
-from sdm_engine.tools.project_scenarios import project_scenarios
-from sdm_engine.tools.scenario_run import BASELINE, Forecast
+from sdm_engine.tools.scenario_run import BASELINE
 
 from .. import parameters
 from ..call import Call
@@ -75,23 +72,20 @@ class ProjectScenarios(SdmTool):
             ),
         ):
             parameter = QgsProcessingParameterFile(name, label, folder, optional=True)
-            add(parameters.described(parameter, help, advanced))
+            add(parameters.described(parameter, help, advanced=advanced))
         table = QgsProcessingParameterFile("SCENARIO_TABLE", "Table of scenarios", optional=True)
         add(parameters.described(table, "Columns gcm, emissions, period and file.", advanced=True))
-        self.add_options(*sdm.options_of(sdm.project_scenarios), without=["raw_members"])
-        add(
-            parameters.described(
-                parameters.optional_number("THRESHOLD", "Threshold", ""),
-                "By default, the model's.",
-                True,
-            )
-        )
+        self.add_settings(sdm.project_scenarios, without=["raw_members"])
+        help = "By default, the model's."
+        threshold = parameters.optional_number("THRESHOLD", "Threshold", help)
+        add(parameters.described(threshold, help, advanced=True))
         add_detail_inputs(self)
         for name, label, help in (
             ("BARRIERS", "Barriers to dispersal", "Cells above 0 cannot be crossed."),
             ("HABITAT", "Land cover", "Scores become 0 outside its usable classes."),
         ):
-            add(parameters.described(parameters.raster_input(name, label, help, True), help, True))
+            raster = parameters.raster_input(name, label, help, optional=True)
+            add(parameters.described(raster, help, advanced=True))
         load = QgsProcessingParameterBoolean(
             "LOAD", "Open the baseline, and each period's consensus and change", True
         )
@@ -110,12 +104,14 @@ class ProjectScenarios(SdmTool):
 
     def execute(self, call: Call) -> Results:
         sources = [
-            call.file(k) for k in ("SCENARIOS", "SCENARIO_TABLE", "MORE_SCENARIOS") if call.given(k)
+            call.file(name)
+            for name in ("SCENARIOS", "SCENARIO_TABLE", "MORE_SCENARIOS")
+            if call.given(name)
         ]
         if not sources:
-            raise InputError("There are no scenarios; choose their folder, or a table of them.")
+            raise sdm.InputError("There are no scenarios; choose their folder, or a table of them.")
         folder = call.required_output("OUTPUT")
-        result = project_scenarios(
+        forecast = sdm.project_scenarios(
             call.file("MODEL"),
             sources,
             folder,
@@ -126,29 +122,37 @@ class ProjectScenarios(SdmTool):
             habitat=call.raster("HABITAT"),
             progress=call.progress,
             **detail_inputs(call),
-            **call.settings(sdm.options_of(sdm.project_scenarios)),
+            **call.settings(sdm.project_scenarios),
         )
-        _add_maps(call, result)
+        _add_maps(call, forecast)
         return {
-            "LAYERS": list(map(str, result.layers)),
+            "LAYERS": list(map(str, forecast.layers)),
             "TABLE": str(Path(folder, "range_change.csv")),
         }
 
 
-def _add_maps(call: Call, result: Forecast) -> None:
+def _add_maps(call: Call, forecast: sdm.Forecast) -> None:
     """The baseline's map and each period's are opened, with the changes on top."""
-    pooled = {row["scenario"] for row in result.periods}
-    starts = [years[0] for row in result.periods if (years := years_of(row["period"]))]
+    period_names = {row["scenario"] for row in forecast.periods}
+    starts = [years[0] for row in forecast.periods if (years := years_of(row["period"]))]
     # A baseline with no years of its own lasts until the first future, or the controller would
     # show it in every period.
-    since = int(DispersalOptions.among(call.settings([DispersalOptions])).baseline_year)
-    later = [year for year in starts if year > since]
-    for path in sorted(result.maps, key=lambda path: path.parent.name != "change"):
+    default = parameters.settings_of(sdm.project_scenarios)["baseline_year"].default
+    baseline_year = int(call.settings(sdm.project_scenarios).get("baseline_year", default))
+    future_starts = [year for year in starts if year > baseline_year]
+    for path in sorted(forecast.maps, key=lambda path: path.parent.name != "change"):
         folder = path.parent.name if path.parent.name in MAP_KINDS else path.stem
         kind, meaning = map(tr, MAP_KINDS.get(folder, (path.stem, "")))
         if (folder, path.stem) == ("suitability", BASELINE):
-            kind, years = tr("Baseline suitability"), (since, min(later)) if later else None
+            kind, years = (
+                tr("Baseline suitability"),
+                (baseline_year, min(future_starts)) if future_starts else None,
+            )
             call.add_map(path, kind, meaning, load=call.flag("LOAD"), years=years)
         else:
-            shown = call.flag("LOAD") and path.stem in pooled and folder in ("consensus", "change")
+            shown = (
+                call.flag("LOAD")
+                and path.stem in period_names
+                and folder in ("consensus", "change")
+            )
             call.add_map(path, kind, meaning, load=shown)

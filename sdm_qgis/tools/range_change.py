@@ -2,9 +2,7 @@
 
 from typing import Any
 
-from qgis.core import QgsProcessingParameterField
-
-import sdm_engine
+import sdm_engine as sdm
 
 from .. import parameters
 from ..call import Call
@@ -50,21 +48,23 @@ class RangeChange(SdmTool):
         add(
             parameters.table_output("TABLE", "Areas and shift", "One row of totals.", optional=True)
         )
-        by_zone = parameters.table_output("ZONE_TABLE", "Totals by zone", "A row for each.", True)
+        by_zone = parameters.table_output(
+            "ZONE_TABLE", "Totals by zone", "A row for each.", optional=True
+        )
         by_zone.setCreateByDefault(False)
         add(by_zone)
         self.add_numbers(**_NUMBERS)
 
     def execute(self, call: Call) -> Results:
-        maps = call.required_raster("CURRENT"), call.required_raster("FUTURE")
+        current = call.required_raster("CURRENT")
+        future = call.required_raster("FUTURE")
         details, novel = detail_inputs(call), call.raster("EXTRAPOLATION")
         sinks = {name: call.sink(name) for name in ("TABLE", "ZONE_TABLE") if call.given(name)}
         if "ZONE_TABLE" in sinks and details["zones"] is None:
-            raise sdm_engine.InputError(
-                "Totals by zone need zones; give them, or leave that output out."
-            )
-        change = sdm_engine.range_change(
-            *maps,
+            raise sdm.InputError("Totals by zone need zones; give them, or leave that output out.")
+        change = sdm.range_change(
+            current,
+            future,
             call.required_output("OUTPUT"),
             threshold=call.number("THRESHOLD"),
             extrapolation=novel,
@@ -80,12 +80,17 @@ class RangeChange(SdmTool):
 
 
 def add_detail_inputs(tool: SdmTool) -> None:
-    field = QgsProcessingParameterField("ZONE_FIELD", "Zone names", None, "ZONES", optional=True)
     for parameter in (
-        parameters.raster_input("ELEVATION", "Elevation", "For shifts uphill, in metres.", True),
+        parameters.raster_input(
+            "ELEVATION", "Elevation", "For shifts uphill, in metres.", optional=True
+        ),
         parameters.polygons_input("ZONES", "Zones", "Such as protected areas, for totals in each."),
-        parameters.described(field, "Without it, all the polygons are one zone."),
-        parameters.raster_input("ZONE_RASTER", "Zones as a raster", "Whole numbers.", True),
+        parameters.field_input(
+            "ZONE_FIELD", "Zone names", "Without it, all the polygons are one zone.", table="ZONES"
+        ),
+        parameters.raster_input(
+            "ZONE_RASTER", "Zones as a raster", "Whole numbers.", optional=True
+        ),
     ):
         tool.addParameter(parameters.described(parameter, parameter.help(), advanced=True))
 

@@ -11,7 +11,6 @@ from qgis.core import (
 )
 
 import sdm_engine as sdm
-from sdm_engine.study import create, run
 
 from .. import parameters
 from ..call import Call
@@ -35,7 +34,7 @@ class CreateStudy(SdmTool):
 
     def initAlgorithm(self, config: dict | None = None) -> None:
         add, folder = self.addParameter, Qgis.ProcessingFileParameterBehavior.Folder
-        self.add_options(*sdm.options_of(sdm.create_study))
+        self.add_settings(sdm.create_study)
         records = QgsProcessingParameterFile("OCCURRENCES", "Occurrences")
         add(described(records, "A file of points, sites or range polygons, of all the species."))
         help = "The training climate and any static layers."
@@ -52,14 +51,14 @@ class CreateStudy(SdmTool):
 
     def execute(self, call: Call) -> Results:
         elevation = call.raster("ELEVATION")
-        create.create_study(
+        sdm.create_study(
             call.required_output("OUTPUT"),
             call.file("OCCURRENCES"),
             [layer.path for layer in call.rasters("PREDICTORS")],
             [call.file(name) for name in ("SCENARIOS", "MORE_SCENARIOS") if call.given(name)],
             elevation=elevation.path if elevation else None,
             progress=call.progress,
-            **call.settings(sdm.options_of(sdm.create_study)),
+            **call.settings(sdm.create_study),
         )
         return {}
 
@@ -79,7 +78,7 @@ class RunStudy(SdmTool):
         add = self.addParameter
         study = QgsProcessingParameterFile("STUDY", "Study file", fileFilter=_FILTER)
         add(described(study, "A .toml file, such as one from 'Create a study file'."))
-        self.add_options(*sdm.options_of(sdm.run_study))
+        self.add_settings(sdm.run_study)
         output = QgsProcessingParameterFolderDestination("OUTPUT", "Output folder")
         add(described(output, "Tables, models and maps. A temporary folder cannot be resumed."))
         add(described(parameters.report_output(), "A copy of the folder's report.html."))
@@ -87,12 +86,12 @@ class RunStudy(SdmTool):
         self.add_numbers(SPECIES="Species", REUSED="Species already done", FAILED="Failed species")
 
     def execute(self, call: Call) -> Results:
-        result = run.run_study(
+        result = sdm.run_study(
             call.file("STUDY"),
             call.required_output("OUTPUT"),
             report=None if call.flag("DRY_RUN") else call.output("REPORT"),
             progress=call.progress,
-            **call.settings(sdm.options_of(sdm.run_study)),
+            **call.settings(sdm.run_study),
         )
         for path in sorted(Path(call.required_output("OUTPUT")).glob("species/*/*.tif")):
             style = path.with_suffix(".qml")

@@ -1,7 +1,6 @@
 """`sdm:summariseyears`."""
 
 import sdm_engine as sdm
-from sdm_engine.tools.summarise_years import summarise_years
 
 from .. import parameters
 from ..call import Call
@@ -22,16 +21,16 @@ class SummariseYears(SdmTool):
     def initAlgorithm(self, config: dict | None = None) -> None:
         help = "A band for each year or month, of one variable or several."
         self.addParameter(parameters.rasters_input("INPUT", "Yearly or monthly layers", help))
-        self.add_options(*sdm.options_of(sdm.summarise_years))
+        self.add_settings(sdm.summarise_years)
         help = "A band for each variable and statistic."
         self.addParameter(parameters.raster_output("OUTPUT", "Multi-year variables", help))
 
     def execute(self, call: Call) -> Results:
         layers, output = call.rasters("INPUT"), call.required_output("OUTPUT")
-        summarise_years(
+        sdm.summarise_years(
             layers,
             output,
             progress=call.progress,
-            **call.settings(sdm.options_of(sdm.summarise_years)),
+            **call.settings(sdm.summarise_years),
         )
         return {}

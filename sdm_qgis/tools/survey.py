@@ -4,27 +4,24 @@ from dataclasses import asdict
 from typing import ClassVar
 
 import sdm_engine as sdm
-from sdm_engine.tools import survey
 
 from .. import marks, parameters
 from ..call import Call
 from ..tool import SURVEY, Results, SdmTool
 
 
-class _OnLayers(SdmTool):
+class _SurveyTool(SdmTool):
     GROUP = SURVEY
 
-    def add_inputs(self, sites: str, help: str, optional: bool) -> None:
-        for parameter in (
-            parameters.rasters_input("PREDICTORS", "Predictor layers", "The conditions to cover."),
-            parameters.table_input(sites, "Surveyed sites", help, optional),
-            parameters.polygons_input("STUDY_AREA", "Study area", "Only its cells count."),
-            *parameters.field_parameters(sites, "x_field", "y_field", "crs"),
-        ):
-            self.addParameter(parameter)
+    def add_inputs(self, sites: str, help: str, *, optional: bool) -> None:
+        add = self.addParameter
+        add(parameters.rasters_input("PREDICTORS", "Predictor layers", "The conditions to cover."))
+        add(parameters.table_input(sites, "Surveyed sites", help, optional=optional))
+        add(parameters.polygons_input("STUDY_AREA", "Study area", "Only its cells count."))
+        self.add_fields(sites, parameters.COORDINATE_FIELDS)
 
 
-class SurveyDesign(_OnLayers):
+class SurveyDesign(_SurveyTool):
     """Choose survey sites that cover the range of the predictors.
 
     Cells are grouped into strata of similar conditions, and each stratum gets equally many sites,
@@ -39,21 +36,21 @@ class SurveyDesign(_OnLayers):
 
     def initAlgorithm(self, config: dict | None = None) -> None:
         self.add_inputs("EXISTING", "Those that the new sites should complement.", optional=True)
-        self.add_options(survey.SurveySize, survey.SurveyOptions)
+        self.add_settings(sdm.survey_design)
         help = "Points with their priority, their stratum and the layers' values."
         self.addParameter(parameters.table_output("OUTPUT", "Survey sites", help))
 
     def execute(self, call: Call) -> Results:
         layers, existing = call.rasters("PREDICTORS"), call.table("EXISTING")
-        area, settings = call.table("STUDY_AREA"), call.settings(sdm.options_of(sdm.survey_design))
+        area, settings = call.table("STUDY_AREA"), call.settings(sdm.survey_design)
         sink = call.sink("OUTPUT")
-        found = survey.survey_design(
+        sites = sdm.survey_design(
             layers, existing=existing, study_area=area, progress=call.progress, **settings
         )
-        return {"OUTPUT": sink.write_columns(found.columns, found.points)}
+        return {"OUTPUT": sink.write_columns(sites.columns, sites.points)}
 
 
-class SurveyGaps(_OnLayers):
+class SurveyGaps(_SurveyTool):
     """Map the conditions that a survey has not sampled.
 
     Each cell gets its difference from the most similar site, in standard deviations. That finds
@@ -66,7 +63,7 @@ class SurveyGaps(_OnLayers):
     def initAlgorithm(self, config: dict | None = None) -> None:
         add = self.addParameter
         self.add_inputs("INPUT", "Every row counts, whatever was found there.", optional=False)
-        self.add_options(survey.SurveyOptions)
+        self.add_settings(sdm.survey_gaps)
         help = "0 where a site has the same conditions; higher is less well sampled."
         add(parameters.raster_output("OUTPUT", "Unsampled conditions", help))
         help = "Below 0, some variable is beyond the range of the sites."
@@ -74,14 +71,14 @@ class SurveyGaps(_OnLayers):
         self.add_numbers(UNSAMPLED_SHARE="Share of the area beyond the sites' range")
 
     def execute(self, call: Call) -> Results:
-        share = survey.survey_gaps(
+        share = sdm.survey_gaps(
             call.source("INPUT").table,
             call.rasters("PREDICTORS"),
             call.required_output("OUTPUT"),
             study_area=call.table("STUDY_AREA"),
             novelty=call.output("NOVELTY"),
             progress=call.progress,
-            **call.settings(sdm.options_of(sdm.survey_gaps)),
+            **call.settings(sdm.survey_gaps),
         )
         return {"UNSAMPLED_SHARE": share}
 
@@ -98,7 +95,7 @@ class SampleSize(SdmTool):
     GROUP = SURVEY
 
     def initAlgorithm(self, config: dict | None = None) -> None:
-        self.add_options(survey.Precision)
+        self.add_settings(sdm.sample_size)
         self.add_numbers(
             SITES="Sites needed",
             MORE_SITES="Sites needed beyond the pilot",
@@ -107,5 +104,5 @@ class SampleSize(SdmTool):
         )
 
     def execute(self, call: Call) -> Results:
-        size = survey.sample_size(progress=call.progress, **call.settings([survey.Precision]))
+        size = sdm.sample_size(progress=call.progress, **call.settings(sdm.sample_size))
         return {name.upper(): value for name, value in asdict(size).items()}

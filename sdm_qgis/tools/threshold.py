@@ -21,7 +21,7 @@ class Threshold(SdmTool):
     def initAlgorithm(self, config: dict | None = None) -> None:
         add = self.addParameter
         add(parameters.model_input())
-        self.add_options(*sdm.options_of(sdm.threshold))
+        self.add_settings(sdm.threshold)
         help = "A map of this model's scores."
         add(parameters.raster_input("INPUT", "Suitability map to cut", help, optional=True))
         help = "1 where the score is at or above the threshold. It needs a suitability map."
@@ -35,12 +35,12 @@ class Threshold(SdmTool):
         suitability = call.raster("INPUT")
         if not suitability and call.given("OUTPUT"):
             call.progress.log("No suitability map was given, so no binary map is written.")
-        cut = sdm.threshold(
+        threshold = sdm.threshold(
             call.file("MODEL"),
             suitability,
             call.output("OUTPUT") if suitability else None,
             output_model=call.output("OUTPUT_MODEL"),
             progress=call.progress,
-            **call.settings(sdm.options_of(sdm.threshold)),
+            **call.settings(sdm.threshold),
         )
-        return {"THRESHOLD": cut}
+        return {"THRESHOLD": threshold}

@@ -24,6 +24,17 @@ ORDER = """version base numerics kernels data raster climate evaluation virtual 
 scenarios algorithms maps models fitting projection analysis report tools study self_test __init__
 __main__"""
 
+# What the plugin may import from the engine besides its public names. Do not add to these lightly.
+BASIC_MODULES = """base.errors base.names base.options base.outputs data.archives data.delimited
+data.geodesy data.sample data.tables raster.band raster.tags report.drawing scenarios.map_tags
+self_test"""
+# Single names that have no public or basic home yet. This list should only shrink.
+INTERNAL_NAMES = """maps.decision.DECISION_CLASSES maps.range_change.BINARY_CLASSES
+models.assessment.band prepare.records.species.species_column prepare.records.species.wide_columns
+prepare.records.taxa.Taxa projection.forecast.SHARES projection.projector.NOVELTY
+projection.projector.UNCERTAINTY raster.writer.CLASSES_TAG tools.bias_surface.BIAS
+tools.drivers.RISE tools.scenario_run.BASELINE tools.sensitivity.CHANCE tools.survey.GAPS"""
+
 FIT_INPUTS = (
     "OCCURRENCES PREDICTORS PREDICTOR_FIELDS RESPONSE_FIELD SPECIES_FIELD SPECIES X_FIELD Y_FIELD "
     "CRS CATEGORICAL BACKGROUND TARGET_GROUP SEED"
@@ -97,6 +108,26 @@ def test_the_engine_never_imports_qgis_and_opens_rasters_in_one_package():
             library = name.partition(".")[0]
             assert library not in barred and "pyplot" not in name, path
             assert library != "rasterio" or package_of(path) == "raster", path
+
+
+def engine_names_in(path):
+    """What a file imports from the engine, even inside a function, or reads as `sdm.name`."""
+    for name in imports_of(path):
+        if name.startswith("sdm_engine."):
+            yield name
+    for node in ast.walk(ast.parse(path.read_text(encoding="utf-8"))):
+        if isinstance(node, ast.Attribute) and ast.unparse(node.value) in ("sdm", "sdm_engine"):
+            yield f"sdm_engine.{node.attr}"
+
+
+def test_the_plugin_imports_the_engines_public_names_and_few_others():
+    public = {f"sdm_engine.{name}" for name in (*sdm.__all__, "__version__")}
+    used = {name for path in (ROOT / "sdm_qgis").rglob("*.py") for name in engine_names_in(path)}
+    internal = {f"sdm_engine.{name}" for name in INTERNAL_NAMES.split()}
+    assert internal <= used
+    files = map(file_of, used - public - internal)
+    modules = {".".join(path.relative_to(ENGINE).with_suffix("").parts) for path in files}
+    assert modules == set(BASIC_MODULES.split())
 
 
 def test_the_toolbox_loads_without_any_package_but_numpy():
