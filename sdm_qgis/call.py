@@ -213,7 +213,7 @@ class Call:
         """Name, group and style the layers, once their files are in place."""
         given = {name: value for name, value in self.parameters.items() if self.given(name)}
         history = history_of(self.tool, given, self.context)
-        delivery = Delivery(self.context, self.progress)
+        delivery = Delivery(self.context, self.progress, self._model_path)
         for output in self.tool.destinationParameterDefinitions():
             name, about = output.name(), Description(output.description(), output.help(), history)
             if output.type() == "rasterDestination" and name in self.destinations:
@@ -226,13 +226,18 @@ class Call:
         for source, kind, own in self._points:
             delivery.features(source, Description(kind, "", history), own)
 
+    @property
+    def _model_path(self) -> str:
+        has_model = self.given("MODEL") and self.tool.parameterDefinition("MODEL")
+        return self._get("File", "MODEL") if has_model else ""
+
     @cached_property
     def _species(self) -> str:
         """Whose rows a table holds. A map says so itself."""
         if self.given("SPECIES") and self.tool.parameterDefinition("SPECIES"):
             return self.text("SPECIES")
-        if self.given("MODEL") and self.tool.parameterDefinition("MODEL"):
-            return load_model(self._get("File", "MODEL")).species
+        if self._model_path:
+            return load_model(self._model_path).species
         if self.tool.parameterDefinition("PREDICTORS"):
             return ""
         return subject_tags([band for item in self._layers for band in bands_of(item)])[

@@ -25,6 +25,7 @@ from sdm_engine.scenarios.map_tags import climate_of
 from . import periods, styles
 from .descriptions import Description
 from .marks import Marks
+from .model_link import link_model
 from .translation import tr
 
 Dress = Callable[[QgsMapLayer], None]
@@ -72,7 +73,8 @@ class _OnLoad(QgsProcessingLayerPostProcessorInterface):
 class Delivery:
     """The layers of one run. The first map is on top of the others, and has its legend open."""
 
-    def __init__(self, context: QgsProcessingContext, progress: Progress) -> None:
+    def __init__(self, context: QgsProcessingContext, progress: Progress, model: str) -> None:
+        self._model = model
         self._context, self._progress, self._loaded = context, progress, Counter[int]()
         # PyQt hears late that a layer on a worker thread is gone, and would then disown the next
         # layer's provider if that got the same address.
@@ -92,6 +94,8 @@ class Delivery:
         def dress(layer: QgsMapLayer) -> None:
             layer.setRenderer(styles.renderer(layer, bands))
             layer.setMetadata(about.metadata(layer))
+            if self._model:
+                link_model(layer, self._model)
             if first.tags.get(tags.KIND) == tags.DISPERSAL:
                 periods.show_bands_from(layer, [round(float(band.name)) for band in bands])
             elif years:

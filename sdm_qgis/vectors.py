@@ -13,6 +13,7 @@ from qgis.core import (
     Qgis,
     QgsFeature,
     QgsFeatureRequest,
+    QgsMapLayer,
     QgsPoint,
     QgsProcessingAlgorithm,
     QgsProcessingContext,
@@ -92,7 +93,7 @@ def read_source(
         # QGIS finds no layer behind a selection or a filter.
         inner = value.source if isinstance(value, QgsProcessingFeatureSourceDefinition) else value
         layer = tool.parameterAsVectorLayer({name: inner}, name, context)
-    path = value if layer is None and is_text_file(value) else _path_of(layer)
+    path = value if layer is None and is_text_file(value) else path_of(layer)
     whole = not _restricted(value) and (layer is None or _untouched(layer))
     if is_text_file(path) and whole and (layer is None or not layer.isSpatial()):
         return Source(delimited.read_table(path + _sheet_of(layer), progress))
@@ -106,7 +107,7 @@ def read_source(
     return _joined(source, _feature_batches(source, name), name, path, progress)
 
 
-def _path_of(layer: QgsVectorLayer | None) -> str:
+def path_of(layer: QgsMapLayer | None) -> str:
     if layer is None:
         return ""
     parts = QgsProviderRegistry.instance().decodeUri(layer.providerType(), layer.source())

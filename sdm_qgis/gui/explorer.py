@@ -36,9 +36,10 @@ from sdm_engine import Explainer, ThresholdCurve, explainer, load_model, thresho
 from sdm_engine.maps.range_change import BINARY_CLASSES
 
 from ..call import Call
+from ..model_link import linked_model
 from ..rasters import crs_text
 from ..translation import tr
-from . import jobs, legend, plan, texts
+from . import jobs, legend, texts
 from .choosers import RasterList, narrow, row
 from .form import add_row
 
@@ -146,8 +147,8 @@ class Explorer(QWidget):
         key = "" if layer is None else layer.id()
         if key != self._map_id:
             self._map_id = key
-            if layer is not None and (model := plan.model_of(layer.source())):
-                self.model.setFilePath(str(model))
+            if layer is not None and (model := linked_model(layer)):
+                self.model.setFilePath(model)
             self.layers.set_values([])
 
     def showEvent(self, event: Any) -> None:

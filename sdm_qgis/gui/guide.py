@@ -17,12 +17,13 @@ from qgis.PyQt.QtWidgets import (
     QWidget,
 )
 
-from sdm_engine import InputSummary, inspect_inputs, open_bands, species_in
+from sdm_engine import InputError, InputSummary, inspect_inputs, open_bands, species_in
 from sdm_engine.base.errors import listing
 
 from .. import dependencies
 from ..call import Call
 from ..translation import tr
+from ..vectors import path_of
 from . import jobs, legend, plan, texts
 from .choosers import row
 from .commands import CommandsDialog
@@ -40,17 +41,24 @@ def _look(choices: Choices, call: Call, found: dict[str, Any]) -> None:
     if (table := call.table("OCCURRENCES")) is None:
         return
     found["species"] = species = species_in(table)
-    if layers and (len(species) < 2 or choices.species in species):
+    if not layers or (len(species) > 1 and choices.species not in species):
+        return
+    target_group = call.table("TARGET_GROUP")
+    try:
         found["inventory"] = inspect_inputs(
             table,
             layers,
-            target_group=call.table("TARGET_GROUP"),
+            target_group=target_group,
             scenarios=choices.futures,
             progress=call.progress,
             species=choices.species,
             crs=choices.crs,
             categorical=",".join(name for name in choices.classes if name in found["variables"]),
         )
+    except InputError:
+        places = [call.locate(item) for item in (table, target_group) if item is not None]
+        found["lacks_crs"] = any(points is not None and points.crs is None for points in places)
+        raise
 
 
 def _button(name: str, text: str, tip: str, slot: Callable[[], None]) -> QPushButton:
@@ -160,7 +168,7 @@ class Guide(QWidget):
             self.form.list_variables(found["variables"])
         if "species" in found:
             self.form.list_species(found["species"], choices.species)
-        if "CRS of the records" in error:
+        if found.get("lacks_crs"):
             self.form.ask_for_crs(True)
         if error:
             self.summary.setHtml(texts.problem(error) + self._links())
@@ -258,11 +266,10 @@ class Guide(QWidget):
             files, layers = job.results, job.load_layers()
             legend.present(layers, self._iface.mapCanvas())
             # The surveys and the truth are for later, and would hide the records.
+            used = Path(files["CLIMATE"]), Path(files["OCCURRENCES"])
             for layer in layers:
-                used = layer.source() == files["CLIMATE"] or "/occurrences.csv" in layer.source()
-                QgsProject.instance().layerTreeRoot().findLayer(layer).setItemVisibilityChecked(
-                    used
-                )
+                node = QgsProject.instance().layerTreeRoot().findLayer(layer)
+                node.setItemVisibilityChecked(Path(path_of(layer)) in used)
             futures = os.path.dirname(files["FUTURES"][0])
             self._example = Choices(
                 files["OCCURRENCES"], files["FIRST_SPECIES"], "", (files["CLIMATE"],), (), futures

@@ -73,15 +73,6 @@ def new_folder(parent: str, name: str) -> Path:
     return next(path for path in paths if not os.path.lexists(path))
 
 
-def model_of(source: str) -> Path | None:
-    """The model of a map that is still where the panel put it."""
-    path = Path(source)
-    if path.name != PRESENT and path.parent.parent.name != FORECAST:
-        return None
-    model = (path.parent if path.name == PRESENT else path.parent.parent.parent) / MODEL
-    return model if model.is_file() else None
-
-
 def steps_of(choices: Choices, static: Sequence[str], folder: Path) -> list[Step]:
     """A forecast maps the present too, as its baseline."""
     model, layers = str(folder / MODEL), list(choices.layers)

@@ -11,6 +11,8 @@ from qgis.core import (
 )
 
 import sdm_engine as sdm
+from sdm_engine.raster import tags
+from sdm_engine.raster.band import bands_of
 
 from .. import parameters
 from ..call import Call
@@ -96,7 +98,7 @@ class RunStudy(SdmTool):
         for path in sorted(Path(call.required_output("OUTPUT")).glob("species/*/*.tif")):
             style = path.with_suffix(".qml")
             if not (style.exists() and style.stat().st_mtime >= path.stat().st_mtime):
-                overlay = "_overlay_" in path.stem
+                overlay = bands_of(path)[0].tags.get(tags.KIND) == "overlay"
                 call.add_map(path, tr("Overlay of ranges") if overlay else tr("Suitability"))
         return {
             "TABLE": str(result.tables.get("results", "")),

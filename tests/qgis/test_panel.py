@@ -130,10 +130,22 @@ def test_records_in_metres_are_asked_for_their_crs(panel, example, tmp_path):
     assert not form.crs.isVisible() and not form.choices().crs
 
 
+def test_a_target_group_in_metres_is_asked_too_but_other_problems_are_not(panel, example, tmp_path):
+    records, layers, species = example.occurrences, [example.climate], example.species[0]
+    assert "Problem" in fill(panel, records, layers, species, futures=tmp_path / "nowhere")
+    assert not panel.guide.form.crs.isVisible()
+    metres = pd.read_csv(records)[["longitude", "latitude"]].set_axis(["x", "y"], axis=1) * 1e5
+    metres.to_csv(tmp_path / "group.csv", index=False)
+    assert "Problem" in fill(panel, records, layers, species, target_group=tmp_path / "group.csv")
+    assert panel.guide.form.crs.isVisible()
+
+
 def test_the_example_fills_in_the_form(panel):
     button(panel, "example").click()
     assert "Futures: 12" in said(panel) and button(panel, "run").isEnabled()
     assert panel.guide.form.choices().species == "Virtualis montana"
+    ticked = QgsProject.instance().layerTreeRoot().checkedLayers()
+    assert sorted(layer.name() for layer in ticked) == ["Current climate", "Presence-only records"]
     count = QgsProject.instance().count()
     button(panel, "example").click()
     assert "Futures: 12" in said(panel) and QgsProject.instance().count() == count > 1
@@ -221,6 +233,19 @@ def explorer(panel, example, model, model_path, tmp_path):
     panel.show_explorer()
     until(panel.explorer.pick.isEnabled)
     return panel.explorer
+
+
+def test_a_map_finds_its_model_after_both_have_moved(panel, run, example, model_path, tmp_path):
+    (tmp_path / "old" / "maps").mkdir(parents=True)
+    near = shutil.copy(model_path, tmp_path / "old" / "any.sdmz")
+    for name, model in ("near", near), ("far", model_path):
+        output = tmp_path / "old" / "maps" / f"{name}.tif"
+        run("project", MODEL=model, PREDICTORS=[str(example.climate)], OUTPUT=output)
+    folder = (tmp_path / "old").rename(tmp_path / "new")
+    assert model_path.parent.name not in (folder / "maps" / "far.qml").read_text("utf-8")
+    for name, expected in ("far", ""), ("near", str(folder / "any.sdmz")):
+        panel.explorer.map.setLayer(add(QgsRasterLayer(str(folder / "maps" / f"{name}.tif"), name)))
+        assert panel.explorer.model.filePath() == expected
 
 
 def test_the_slider_paints_the_cells_that_it_counts(explorer, model, tmp_path):
