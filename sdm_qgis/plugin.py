@@ -1,9 +1,10 @@
 """What QGIS loads and unloads."""
 
+import os
 import sys
 from typing import Any
 
-from qgis.core import QgsApplication
+from qgis.core import QgsApplication, QgsProcessingModelAlgorithm
 
 from .dependencies import projections, store
 from .garbage import rare_collections
@@ -21,12 +22,12 @@ class Plugin:
         if self._provider is None:
             store.Store(QgsApplication.qgisSettingsDirPath()).activate()
             projections.guard()
-            _limit_block_cache()
             self._provider = Provider()
             QgsApplication.processingRegistry().addProvider(self._provider)
             # Only now can the workflows find their steps, and through them their outputs.
             with rare_collections():
                 self._provider.refreshAlgorithms()
+            _limit_block_cache()
 
     def initGui(self) -> None:
         self.initProcessing()
@@ -52,9 +53,23 @@ class Plugin:
 
 
 def _limit_block_cache() -> None:
-    """qgis_process samples each input before our tool starts, and GDAL would keep all of that."""
-    ours = any(word.startswith("sdm:") for word in QgsApplication.arguments())
-    if ours and QgsApplication.platform() == "qgis_process":
+    """Shrink GDAL's cache where qgis_process runs only our tools.
+
+    qgis_process samples each input before our tool starts, and GDAL would keep all of that.
+    """
+    if QgsApplication.platform() == "qgis_process" and any(
+        map(_runs_only_our_tools, QgsApplication.arguments())
+    ):
         from osgeo import gdal
 
         gdal.SetCacheMax(min(gdal.GetCacheMax(), 32 * 2**20))
+
+
+def _runs_only_our_tools(argument: str) -> bool:
+    """Whether this is the id of one of our tools, or the path of a graphical model made of them."""
+    ids = [argument]
+    if argument.lower().endswith(".model3") and os.path.isfile(argument):
+        model = QgsProcessingModelAlgorithm()
+        model.fromFile(argument)
+        ids = [step.algorithmId() for step in model.childAlgorithms().values()]
+    return bool(ids) and all(name.startswith("sdm:") for name in ids)

@@ -11,6 +11,7 @@ import pytest
 from support import ROOT, read_raster, rewrite_raster
 
 import sdm_engine as sdm
+from sdm_qgis.plugin import _runs_only_our_tools
 
 MODEL = "sdm_qgis/models/forecast.model3"
 
@@ -62,6 +63,16 @@ def test_the_bundled_model_runs_the_whole_job(qgis_process, example, tmp_path):
     folder.mkdir(parents=True)
     qgis_process(str(ROOT / MODEL), **forecast_inputs(example, folder))
     check_forecast(example, folder)
+
+
+def test_the_block_cache_is_limited_only_where_every_step_is_ours(run, tmp_path):
+    mixed, damaged = tmp_path / "mixed.model3", tmp_path / "damaged.model3"
+    text = (ROOT / MODEL).read_text(encoding="utf-8")
+    mixed.write_text(text.replace("sdm:consensus", "native:cellstatistics"), encoding="utf-8")
+    damaged.write_text(text[:500], encoding="utf-8")
+    assert _runs_only_our_tools("sdm:project") and _runs_only_our_tools(str(ROOT / MODEL))
+    for other in ("native:buffer", mixed, damaged, tmp_path / "missing.model3"):
+        assert not _runs_only_our_tools(str(other))
 
 
 def test_the_zip_runs_it_from_an_empty_profile(example, tmp_path):
