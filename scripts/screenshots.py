@@ -101,7 +101,7 @@ def tutorial() -> None:
 
     panel.show_explorer()
     until(explorer.pick.isEnabled)
-    explorer.own.click()
+    explorer.model_threshold.click()
     explorer.pick.click()
     at = canvas.getCoordinateTransform().transform(QgsPointXY(-37.5, 49.5))
     button, keys = Qt.MouseButton.LeftButton, Qt.KeyboardModifier.NoModifier

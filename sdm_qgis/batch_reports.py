@@ -9,16 +9,19 @@ from typing import Any
 
 @contextmanager
 def batch_reports() -> Iterator[None]:
-    """QGIS's batch dialog lists an HTML output without the time, and stops with a TypeError."""
+    """Patch Processing's list of results, so that it takes a report with no time.
+
+    QGIS's batch dialog lists an HTML output without the time, and stops with a TypeError.
+    """
     from processing.core.ProcessingResults import resultsList
 
-    add = resultsList.addResult
-    stamp = inspect.signature(add).parameters.get("timestamp")
+    original = resultsList.addResult
+    time_parameter = inspect.signature(original).parameters.get("timestamp")
 
     def add_with_time(icon: Any, name: str, timestamp: Any = None, result: Any = None) -> None:
-        add(icon, name, timestamp or time.localtime(), result)
+        original(icon, name, timestamp or time.localtime(), result)
 
-    if stamp is not None and stamp.default is stamp.empty:
+    if time_parameter is not None and time_parameter.default is time_parameter.empty:
         resultsList.addResult = add_with_time
     yield
     if resultsList.addResult is add_with_time:

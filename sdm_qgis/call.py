@@ -25,9 +25,9 @@ from sdm_engine.raster import tags
 from sdm_engine.raster.band import bands_of
 from sdm_engine.scenarios.map_tags import subject_tags
 
-from . import marks
-from .delivery import Delivery
+from . import symbols
 from .descriptions import Description, history_of
+from .output_layers import OutputLayers
 from .parameters import SettingsOwner, settings_of
 from .periods import Years
 from .rasters import crs_text, engine_layer
@@ -36,6 +36,8 @@ from .vectors import Source, read_source
 
 
 class Call:
+    """Reads one run's parameters, and collects its outputs."""
+
     def __init__(
         self,
         tool: QgsProcessingAlgorithm,
@@ -43,7 +45,9 @@ class Call:
         context: QgsProcessingContext,
         feedback: QgsProcessingFeedback,
     ) -> None:
-        self.tool, self.parameters, self.context = tool, parameters, context
+        self.tool = tool
+        self.parameters = parameters
+        self.context = context
         self.progress = Progress(
             feedback.pushInfo,
             feedback.pushWarning,
@@ -53,14 +57,14 @@ class Call:
         self.outputs = Outputs()
         self.destinations: dict[str, str] = {}
         self._maps: list[tuple[str, str, str, Years | None]] = []
-        self._points: list[tuple[str, str, marks.Marks]] = []
+        self._points: list[tuple[str, str, symbols.MakeRenderer]] = []
         self._layers: list[Layer] = []
 
     def _get(self, method: str, name: str) -> Any:
         return getattr(self.tool, f"parameterAs{method}")(self.parameters, name, self.context)
 
-    def given(self, name: str) -> bool:
-        """QGIS reads an unset number as 0, so ask first."""
+    def is_set(self, name: str) -> bool:
+        """Whether a parameter has a value. QGIS would read an unset number as 0."""
         value = self.parameters.get(name)
         if value is None or QgsVariantUtils.isNull(value):
             return False
@@ -75,7 +79,7 @@ class Call:
         values = {}
         for name, setting in settings_of(owner).items():
             definition = self.tool.parameterDefinition(name.upper())
-            if definition is None or not self.given(name.upper()):
+            if definition is None or not self.is_set(name.upper()):
                 continue
             if isinstance(definition, QgsProcessingParameterCrs):
                 values[name] = self._crs(name.upper())
@@ -84,16 +88,17 @@ class Call:
         return values
 
     def _crs(self, name: str) -> str:
-        value, crs = self.parameters[name], self._get("Crs", name)
+        value = self.parameters[name]
+        crs = self._get("Crs", name)
         if isinstance(value, str) and not crs.isValid():
             raise InputError(f"'{value}' is not a CRS; give a code such as EPSG:4326.")
         return crs_text(crs) or ""
 
     def number(self, name: str) -> float | None:
-        return self._get("Double", name) if self.given(name) else None
+        return self._get("Double", name) if self.is_set(name) else None
 
     def numbers(self, name: str) -> list[float]:
-        """A typed list. With semicolons between the numbers, commas mark decimals."""
+        """Read a typed list of numbers. With semicolons between them, commas mark decimals."""
         text = self.text(name)
         try:
             return [float(x) for x in split_list(text.replace(",", ".") if ";" in text else text)]
@@ -110,7 +115,7 @@ class Call:
         return self._get("String", name)
 
     def texts(self, name: str) -> list[str]:
-        return self._get("Strings", name) if self.given(name) else []
+        return self._get("Strings", name) if self.is_set(name) else []
 
     def choices(self, name: str) -> list[str]:
         return self._get("EnumStrings", name)
@@ -121,16 +126,16 @@ class Call:
         return path
 
     def optional_file(self, name: str) -> str | None:
-        return self.file(name) if self.given(name) else None
+        return self.file(name) if self.is_set(name) else None
 
     def raster(self, name: str) -> Layer | None:
-        return self.required_raster(name) if self.given(name) else None
+        return self.required_raster(name) if self.is_set(name) else None
 
     def required_raster(self, name: str) -> Layer:
         return self._layer(self._get("RasterLayer", name), self.parameters.get(name))
 
     def rasters(self, name: str) -> list[Layer]:
-        layers = self._get("LayerList", name) if self.given(name) else []
+        layers = self._get("LayerList", name) if self.is_set(name) else []
         values = self.parameters.get(name)
         # QGIS drops what it cannot open from a list without a word.
         for value in values if isinstance(values, list) and len(layers) < len(values) else ():
@@ -141,10 +146,10 @@ class Call:
     def _layer(self, layer: Any, value: object) -> Layer:
         if layer is None:
             raise InputError(f"Cannot open {value} as a raster; check that it exists.")
-        found = engine_layer(layer, self.progress)
-        self.outputs.protect(found.path)
-        self._layers.append(found)
-        return found
+        converted = engine_layer(layer, self.progress)
+        self.outputs.protect(converted.path)
+        self._layers.append(converted)
+        return converted
 
     def source(self, name: str) -> Source:
         source = read_source(self.tool, self.parameters, name, self.context, self.progress)
@@ -152,7 +157,7 @@ class Call:
         return source
 
     def table(self, name: str) -> Table | None:
-        return self.source(name).table if self.given(name) else None
+        return self.source(name).table if self.is_set(name) else None
 
     def locate(self, table: Table) -> Points | None:
         """Find where a table's rows are, if it says so readably. Some tools need no coordinates."""
@@ -177,11 +182,11 @@ class Call:
         return path
 
     def sink(self, name: str) -> Sink:
-        """A table or layer to fill later. Ask early, so that a bad path is refused at once."""
+        """Get a table or layer to fill later. Ask early, so that a bad path is refused at once."""
         return Sink(self.tool, self.parameters, name, self.context, self.outputs, self.progress)
 
     def optional_sink(self, name: str) -> Sink | None:
-        return self.sink(name) if self.given(name) else None
+        return self.sink(name) if self.is_set(name) else None
 
     def add_map(
         self,
@@ -198,10 +203,12 @@ class Call:
         if load:
             self._load(os.fspath(path), kind, group)
 
-    def open_points(self, source: str, kind: str, group: str, symbols: marks.Marks) -> None:
+    def open_points(
+        self, source: str, kind: str, group: str, make_renderer: symbols.MakeRenderer
+    ) -> None:
         """Open a layer that is not a parameter's destination."""
         self._load(source, kind, group)
-        self._points.append((source, kind, symbols))
+        self._points.append((source, kind, make_renderer))
 
     def _load(self, source: str, kind: str, group: str) -> None:
         if self.context.project():
@@ -209,32 +216,37 @@ class Call:
             details.groupName = group
             self.context.addLayerToLoadOnCompletion(source, details)
 
-    def deliver(self, results: Mapping[str, Any], symbols: Mapping[str, marks.Marks]) -> None:
+    def finish_layers(
+        self, results: Mapping[str, Any], renderers: Mapping[str, symbols.MakeRenderer]
+    ) -> None:
         """Name, group and style the layers, once their files are in place."""
-        given = {name: value for name, value in self.parameters.items() if self.given(name)}
-        history = history_of(self.tool, given, self.context)
-        delivery = Delivery(self.context, self.progress, self._model_path)
+        values = {name: value for name, value in self.parameters.items() if self.is_set(name)}
+        history = history_of(self.tool, values, self.context)
+        layers = OutputLayers(self.context, self.progress, self._model_path)
         for output in self.tool.destinationParameterDefinitions():
-            name, about = output.name(), Description(output.description(), output.help(), history)
+            name = output.name()
+            description = Description(output.description(), output.help(), history)
             if output.type() == "rasterDestination" and name in self.destinations:
-                delivery.map(self.destinations[name], about)
+                layers.add_map(self.destinations[name], description)
             elif output.type() == "sink" and results.get(name):
-                about = replace(about, species=self._species)
-                delivery.features(results[name], about, symbols.get(name, marks.records))
+                description = replace(description, species=self._species)
+                layers.add_features(
+                    results[name], description, renderers.get(name, symbols.records)
+                )
         for path, kind, meaning, years in self._maps:
-            delivery.map(path, Description(kind, meaning, history), years)
-        for source, kind, own in self._points:
-            delivery.features(source, Description(kind, "", history), own)
+            layers.add_map(path, Description(kind, meaning, history), years)
+        for source, kind, make_renderer in self._points:
+            layers.add_features(source, Description(kind, "", history), make_renderer)
 
     @property
     def _model_path(self) -> str:
-        has_model = self.given("MODEL") and self.tool.parameterDefinition("MODEL")
+        has_model = self.is_set("MODEL") and self.tool.parameterDefinition("MODEL")
         return self._get("File", "MODEL") if has_model else ""
 
     @cached_property
     def _species(self) -> str:
-        """Whose rows a table holds. A map says so itself."""
-        if self.given("SPECIES") and self.tool.parameterDefinition("SPECIES"):
+        """The species that the run's tables are about. Maps have theirs in a tag."""
+        if self.is_set("SPECIES") and self.tool.parameterDefinition("SPECIES"):
             return self.text("SPECIES")
         if self._model_path:
             return load_model(self._model_path).species

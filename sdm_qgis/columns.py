@@ -12,7 +12,7 @@ def columns_input(name: str, label: str, help: str) -> Parameter:
 
 
 def chosen_columns(call: Call, name: str, table: Table | None) -> list[str]:
-    """On a command line they may come as one text, with commas."""
+    """Read the chosen columns, which on a command line may come as one text with commas."""
     known = [] if table is None else table.columns
     lists = ([text] if text in known else names.split_list(text) for text in call.texts(name))
     return [column for columns in lists for column in columns]

@@ -1,4 +1,4 @@
-"""What an output layer says of itself: its name, and the metadata that QGIS shows."""
+"""An output layer's name, and the metadata that QGIS shows for it."""
 
 import os
 from collections.abc import Iterator, Sequence
@@ -24,7 +24,10 @@ _MOST_LISTED = 40
 
 @dataclass(frozen=True)
 class Description:
-    """`kind` is such as 'Suitability', and `history` says how the layer was made."""
+    """The facts from which a layer's name and metadata are made.
+
+    `kind` is such as 'Suitability', and `history` says how the layer was made.
+    """
 
     kind: str
     meaning: str
@@ -35,7 +38,7 @@ class Description:
 
     @property
     def name(self) -> str:
-        """The kind comes first, because the Layers panel cuts long names short."""
+        """The layer's name, with the kind first because the Layers panel cuts long names short."""
         gcm, emissions, period = astuple(self.climate)
         parts = [part for part in (period, gcm, emissions) if part not in self.kind]
         name = " ".join([self.kind, *parts])
@@ -57,15 +60,15 @@ class Description:
         return metadata
 
     def _facts(self) -> Iterator[str]:
-        about = self.bands[0].tags if len(self.bands) == 1 else {}
-        if tags.SCALE in about:
-            yield tr("Units: {}.").format(about[tags.SCALE])
+        band_tags = self.bands[0].tags if len(self.bands) == 1 else {}
+        if tags.SCALE in band_tags:
+            yield tr("Units: {}.").format(band_tags[tags.SCALE])
         for key, text in (
             (tags.THRESHOLD, tr("Threshold: {}.")),
             (tags.AUC, tr("Held-out AUC: {}.")),
             (tags.TSS, tr("Held-out TSS: {}.")),
         ):
-            if (value := tags.number(about, key)) is not None:
+            if (value := tags.number(band_tags, key)) is not None:
                 yield text.format(f"{value:.4g}")
         if self.bands:
             names = [f"{b.name} ({b.units})" if b.units else b.name for b in self.bands]
@@ -73,15 +76,15 @@ class Description:
 
 
 def history_of(
-    tool: QgsProcessingAlgorithm, given: dict[str, Any], context: QgsProcessingContext
+    tool: QgsProcessingAlgorithm, values: dict[str, Any], context: QgsProcessingContext
 ) -> list[str]:
     """The tool, its inputs and each setting that is not the default.
 
     Inputs go by name alone, because a path or a database's address is not for passing on.
     """
-    made = tr("Made by '{}' ({}), Species distribution {}.")
-    lines = [made.format(tool.displayName(), tool.id(), __version__)]
-    for name, value in given.items():
+    heading = tr("Made by '{}' ({}), Species distribution {}.")
+    lines = [heading.format(tool.displayName(), tool.id(), __version__)]
+    for name, value in values.items():
         parameter = tool.parameterDefinition(name)
         if parameter is None or parameter.isDestination():
             continue
@@ -89,9 +92,9 @@ def history_of(
             items = value if isinstance(value, list) else [value]
             lines.append(f"{name} = {_listed([_input_name(item, context) for item in items])}")
         elif parameter.type() == "crs":
-            lines.append(f"{name} = {tool.parameterAsCrs(given, name, context).authid()}")
+            lines.append(f"{name} = {tool.parameterAsCrs(values, name, context).authid()}")
         elif value != parameter.defaultValue():
-            texts = tool.parameterAsStrings(given, name, context)
+            texts = tool.parameterAsStrings(values, name, context)
             lines.append(f"{name} = {_listed(texts)}")
     return lines
 

@@ -1,4 +1,4 @@
-"""Sparing imports the collector, which would search all of QGIS's objects again and again."""
+"""Running the garbage collector less often, since each pass searches all of QGIS's objects."""
 
 import gc
 from collections.abc import Iterator
@@ -10,7 +10,10 @@ _RARELY = 200_000
 
 @contextmanager
 def rare_collections() -> Iterator[None]:
-    """Of overlapping uses, only the first sets the threshold and puts it back."""
+    """Raise the garbage collector's threshold for the length of a block.
+
+    Of overlapping uses, only the first sets the threshold and puts it back.
+    """
     before = gc.get_threshold()
     if not 0 < before[0] < _RARELY:
         yield

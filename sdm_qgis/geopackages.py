@@ -14,7 +14,7 @@ class Unreadable(Exception):
 
 
 def point_batches(layer: QgsVectorLayer) -> Iterator[tuple[np.ndarray, np.ndarray, list[Any]]]:
-    """Ids, places (rows, 2) and the values of each field, through GDAL's Arrow stream."""
+    """Read ids, coordinates (rows, 2) and each field's values through GDAL's Arrow stream."""
     uri = QgsProviderRegistry.instance().decodeUri("ogr", layer.source())
     if (
         layer.storageType() != "GPKG"
@@ -31,18 +31,19 @@ def point_batches(layer: QgsVectorLayer) -> Iterator[tuple[np.ndarray, np.ndarra
 
 
 def _batches(
-    uri: dict[str, Any], labels: list[str], count: int
+    uri: dict[str, Any], labels: list[str], remaining: int
 ) -> Iterator[tuple[np.ndarray, np.ndarray, list[Any]]]:
     import shapely
     from osgeo import gdal, ogr
 
     with gdal.ExceptionMgr(), ogr.ExceptionMgr(), gdal.OpenEx(uri["path"], gdal.OF_VECTOR) as file:
         table = file.GetLayer(uri.get("layerName") or uri.get("layerId") or 0)
-        key, fields = table.GetFIDColumn(), table.schema
+        id_column = table.GetFIDColumn()
+        fields = table.schema
         # QGIS converts the other types in its own ways.
-        plain = ogr.OFTInteger, ogr.OFTInteger64, ogr.OFTReal, ogr.OFTString, ogr.OFTDate
-        if labels != [key, *(field.name for field in fields)] or any(
-            field.type not in plain or field.GetSubType() or field.GetDomainName()
+        simple_types = ogr.OFTInteger, ogr.OFTInteger64, ogr.OFTReal, ogr.OFTString, ogr.OFTDate
+        if labels != [id_column, *(field.name for field in fields)] or any(
+            field.type not in simple_types or field.GetSubType() or field.GetDomainName()
             for field in fields
         ):
             raise Unreadable
@@ -51,10 +52,14 @@ def _batches(
                 shapes = shapely.from_wkb(batch[table.GetGeometryColumn()].tolist(), "ignore")
                 if (shapely.get_type_id(shapes) > shapely.GeometryType.POINT).any():
                     raise Unreadable
-                count -= len(shapes)
-                places = shapely.bounds(shapes)[:, :2]
-                yield batch[key].copy(), places, [_values(batch[name]) for name in labels]
-    if count:
+                remaining -= len(shapes)
+                coordinates = shapely.bounds(shapes)[:, :2]
+                yield (
+                    batch[id_column].copy(),
+                    coordinates,
+                    [_values(batch[name]) for name in labels],
+                )
+    if remaining:
         raise Unreadable
 
 

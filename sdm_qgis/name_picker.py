@@ -24,12 +24,15 @@ from .translation import tr
 
 
 class NamePicker(QWidget):
-    """The names are read only when the list opens, so that dialogs open at once."""
+    """A line of text with a list of names, read only when it opens so that dialogs open at once."""
 
     def __init__(self, names: Callable[[], list[str]], picking: Picking) -> None:
         super().__init__()
-        self._names, self._picking = names, picking
-        self.line, self.list, self.menu = QLineEdit(), QListWidget(), QMenu(self)
+        self._names = names
+        self._picking = picking
+        self.line = QLineEdit()
+        self.list = QListWidget()
+        self.menu = QMenu(self)
         self.list.setWordWrap(True)
         self.list.itemChanged.connect(self._ticked)
         self.list.itemClicked.connect(self._chosen)
@@ -49,18 +52,19 @@ class NamePicker(QWidget):
 
     def _fill(self) -> None:
         self.list.clear()
-        names, why = [], tr("Choose the records, layers or model first, or type the names.")
+        names = []
+        message = tr("Choose the records, layers or model first, or type the names.")
         QgsApplication.setOverrideCursor(Qt.CursorShape.WaitCursor)
         try:
             names = self._names()
         except SdmError as error:
-            why = str(error)
+            message = str(error)
         except ImportError as error:
-            why = missing_packages(error)
+            message = missing_packages(error)
         finally:
             QgsApplication.restoreOverrideCursor()
         chosen = split_list(self.line.text())
-        for name in names or [why]:
+        for name in names or [message]:
             item = QListWidgetItem(name)
             if not names:
                 item.setFlags(Qt.ItemFlag.NoItemFlags)

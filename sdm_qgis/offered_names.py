@@ -18,7 +18,7 @@ from .parameters import Offer, Parameter, listing_of
 def offered_names(
     parameter: Parameter, values: dict[str, Any], context: QgsProcessingContext
 ) -> list[str]:
-    """They are read as a run would read them, so each is a name that the tool accepts."""
+    """List the names for a parameter, reading the dialog's inputs as a run would read them."""
     call = Call(parameter.algorithm(), values, context, QgsProcessingFeedback())
     offer = listing_of(parameter).offer
     if offer is Offer.VARIABLES:
@@ -37,13 +37,13 @@ def offered_names(
 
 def _records(call: Call) -> Table | None:
     name = "OCCURRENCES" if call.tool.parameterDefinition("OCCURRENCES") else "INPUT"
-    if call.given(name) and call.tool.parameterDefinition(name).type() == "file":
+    if call.is_set(name) and call.tool.parameterDefinition(name).type() == "file":
         return read_table(call.file(name), call.progress)
     return call.table(name)
 
 
 def _variables(call: Call) -> list[str]:
-    if call.given("MODEL"):
+    if call.is_set("MODEL"):
         return list(load_model(call.file("MODEL")).sample.names)
     if columns := chosen_columns(call, "PREDICTOR_FIELDS", None):
         return columns

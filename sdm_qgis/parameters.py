@@ -113,7 +113,7 @@ def quantity_scores(errors: object) -> dict[str, float]:
     return {name: getattr(errors, name.lower()) for name in QUANTITY_SCORES}
 
 
-def described(parameter: Parameter, help: str = "", *, advanced: bool = False) -> Parameter:
+def with_help(parameter: Parameter, help: str = "", *, advanced: bool = False) -> Parameter:
     parameter.setHelp(help)
     if advanced:
         parameter.setFlags(parameter.flags() | Qgis.ProcessingParameterFlag.Advanced)
@@ -131,7 +131,8 @@ def settings_of(owner: SettingsOwner) -> dict[str, Setting]:
 
 
 def setting_parameter(name: str, setting: Setting) -> Parameter:
-    label, default = setting.label, setting.default
+    label = setting.label
+    default = setting.default
     if default == 0 and name in _ZERO_MEANS:
         label = f"{label} [{_ZERO_MEANS[name]}]"
     if isinstance(default, bool):
@@ -150,7 +151,7 @@ def setting_parameter(name: str, setting: Setting) -> Parameter:
             parameter.setMinimum(setting.low)
         if setting.high is not None:
             parameter.setMaximum(setting.high)
-    return described(parameter, setting.help, advanced=setting.advanced)
+    return with_help(parameter, setting.help, advanced=setting.advanced)
 
 
 def table_setting_parameter(name: str, setting: Setting, table: str | None) -> Parameter:
@@ -161,7 +162,7 @@ def table_setting_parameter(name: str, setting: Setting, table: str | None) -> P
         parameter = QgsProcessingParameterCrs(name, setting.label, optional=True)
     else:
         parameter = setting_parameter(name, setting)
-    return described(parameter, setting.help, advanced=setting.advanced)
+    return with_help(parameter, setting.help, advanced=setting.advanced)
 
 
 def field_input(
@@ -170,35 +171,35 @@ def field_input(
     parameter = QgsProcessingParameterField(
         name, label, parentLayerParameterName=table, allowMultiple=several, optional=True
     )
-    return described(parameter, help)
+    return with_help(parameter, help)
 
 
 def optional_number(name: str, label: str, help: str) -> Parameter:
     kind = Qgis.ProcessingNumberParameterType.Double
-    return described(QgsProcessingParameterNumber(name, label, kind, optional=True), help)
+    return with_help(QgsProcessingParameterNumber(name, label, kind, optional=True), help)
 
 
 def table_input(name: str, label: str, help: str, *, optional: bool = False) -> Parameter:
     kinds = [Qgis.ProcessingSourceType.Vector]
-    return described(
+    return with_help(
         QgsProcessingParameterFeatureSource(name, label, kinds, optional=optional), help
     )
 
 
 def raster_input(name: str, label: str, help: str, *, optional: bool = False) -> Parameter:
-    return described(QgsProcessingParameterRasterLayer(name, label, optional=optional), help)
+    return with_help(QgsProcessingParameterRasterLayer(name, label, optional=optional), help)
 
 
 def rasters_input(name: str, label: str, help: str, *, optional: bool = False) -> Parameter:
     kind = Qgis.ProcessingSourceType.Raster
-    return described(
+    return with_help(
         QgsProcessingParameterMultipleLayers(name, label, kind, optional=optional), help
     )
 
 
 def baseline_input() -> Parameter:
     help = "Where the variables that do not change come from. By default, the training layers."
-    return described(
+    return with_help(
         rasters_input("BASELINE", "Baseline layers", help, optional=True), help, advanced=True
     )
 
@@ -207,45 +208,48 @@ def remember_model(written: Iterable[str]) -> None:
     _latest_model.extend(path for path in written if path.lower().endswith(".sdmz"))
 
 
-def model_input(optional: bool = False) -> Parameter:
-    """A dialog starts with the latest model, which is hard to find in a temporary folder."""
+def model_input(*, optional: bool = False) -> Parameter:
+    """Make the parameter MODEL.
+
+    A dialog starts with the latest model, which is hard to find in a temporary folder.
+    """
     parameter = QgsProcessingParameterFile(
         "MODEL", "Model", fileFilter=f"{_MODEL_FILTER};;All files (*.*)", optional=optional
     )
     if not optional and _latest_model and os.path.isfile(_latest_model[-1]):
         parameter.setGuiDefaultValueOverride(_latest_model[-1])
-    return described(parameter, "A .sdmz file from one of the fit tools.")
+    return with_help(parameter, "A .sdmz file from one of the fit tools.")
 
 
 def model_output(name: str, label: str, *, optional: bool = False) -> Parameter:
     parameter = QgsProcessingParameterFileDestination(
         name, label, _MODEL_FILTER, optional=optional, createByDefault=not optional
     )
-    return described(parameter, "Save it to a .sdmz file to use it again.")
+    return with_help(parameter, "Save it to a .sdmz file to use it again.")
 
 
 def report_output() -> Parameter:
     parameter = QgsProcessingParameterFileDestination(
         "REPORT", "Report", "HTML files (*.html)", optional=True
     )
-    return described(parameter, "The data used, the scores, ROC curves and response curves.")
+    return with_help(parameter, "The data used, the scores, ROC curves and response curves.")
 
 
 def raster_output(name: str, label: str, help: str, *, optional: bool = False) -> Parameter:
     parameter = QgsProcessingParameterRasterDestination(
         name, label, optional=optional, createByDefault=not optional
     )
-    return described(parameter, help)
+    return with_help(parameter, help)
 
 
 def table_output(name: str, label: str, help: str, *, optional: bool = False) -> Parameter:
     kind = Qgis.ProcessingSourceType.Vector
-    return described(QgsProcessingParameterFeatureSink(name, label, kind, optional=optional), help)
+    return with_help(QgsProcessingParameterFeatureSink(name, label, kind, optional=optional), help)
 
 
 def polygons_input(name: str, label: str, help: str) -> Parameter:
     kinds = [Qgis.ProcessingSourceType.VectorPolygon]
-    return described(QgsProcessingParameterFeatureSource(name, label, kinds, optional=True), help)
+    return with_help(QgsProcessingParameterFeatureSource(name, label, kinds, optional=True), help)
 
 
 def background_inputs() -> list[Parameter]:

@@ -14,15 +14,15 @@ _PERIOD = re.compile(r"(\d{4})(?:[-–_](\d{4})|(s))?")
 
 
 def years_of(period: str) -> Years | None:
-    """For 2041-2060, 2050s or 2050. A period such as the LGM has none."""
-    found = _PERIOD.fullmatch(period)
-    if not found:
+    """Read the years of a period such as 2041-2060, 2050s or 2050. The LGM, say, has none."""
+    match = _PERIOD.fullmatch(period)
+    if not match:
         return None
-    return int(found[1]), int(found[2] or found[1]) + (10 if found[3] else 1)
+    return int(match[1]), int(match[2] or match[1]) + (10 if match[3] else 1)
 
 
 def time_range(years: Years) -> QgsDateTimeRange:
-    """It ends a second early, so that successive periods never show together."""
+    """Convert years to a range that ends a second early, so that periods never show together."""
     start, end = (
         QDateTime.fromString(f"{year:04}-01-01T00:00:00Z", Qt.DateFormat.ISODate) for year in years
     )
@@ -37,7 +37,7 @@ def show_during(layer: QgsRasterLayer, years: Years) -> None:
 
 
 def show_bands_from(layer: QgsRasterLayer, years: Sequence[int]) -> None:
-    """Each band shows from its year to the next band's, and the last as long as the one before."""
+    """Show each band from its year to the next band's, and the last as long as the one before."""
     end = years[-1] + (years[-1] - years[-2] if len(years) > 1 else 1)
     spans = map(time_range, pairwise([*years, end]))
     timing = layer.temporalProperties()

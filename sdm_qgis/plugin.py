@@ -47,8 +47,8 @@ class Plugin:
         projections.unguard()
         store.deactivate()
         # QGIS forgets only the modules that it saw imported; an upgrade would keep the old engine.
-        own = ("sdm_engine.", f"{__package__}.")
-        for name in [name for name in sys.modules if f"{name}.".startswith(own)]:
+        prefixes = ("sdm_engine.", f"{__package__}.")
+        for name in [name for name in sys.modules if f"{name}.".startswith(prefixes)]:
             del sys.modules[name]
 
 

@@ -28,19 +28,20 @@ _PICTURES = Qgis.DataType.ARGB32, Qgis.DataType.ARGB32_Premultiplied
 
 
 def crs_text(crs: QgsCoordinateReferenceSystem) -> str | None:
-    """WKT, because a custom CRS has no code."""
+    """Give a valid CRS as WKT, because a custom CRS has no code."""
     return crs.toWkt(Qgis.CrsWktVariant.Preferred) if crs.isValid() else None
 
 
 def engine_layer(layer: Any, progress: Progress) -> Layer:
-    """A layer that GDAL cannot open, such as a virtual raster, is first exported."""
+    """Convert a QGIS layer. One that GDAL cannot open, such as a virtual raster, is exported."""
     if not isinstance(layer, QgsRasterLayer) or layer.dataProvider() is None:
         # QGIS opens a NetCDF file with several variables as a table.
         parts = QgsProviderRegistry.instance().decodeUri(layer.providerType(), layer.source())
         if (parts.get("path") or "").lower().endswith((".nc", ".nc4")):
             return Layer(os.path.abspath(parts["path"]))
         raise InputError(f"The layer '{layer.name()}' is not a raster; choose a raster layer.")
-    provider, bands = layer.dataProvider(), range(1, layer.bandCount() + 1)
+    provider = layer.dataProvider()
+    bands = range(1, layer.bandCount() + 1)
     crs = crs_text(layer.crs()) if layer.crs() != provider.crs() else None
     is_file = layer.providerType() == "gdal"
     nodata = tuple(
@@ -54,21 +55,25 @@ def engine_layer(layer: Any, progress: Progress) -> Layer:
         return Layer(_exported(layer, progress), crs, nodata)
     parts = QgsProviderRegistry.instance().decodeUri("gdal", layer.source())
     return Layer(
-        layer.source().split("|option:")[0],
-        crs,
-        nodata,
-        tuple(
+        source=layer.source().split("|option:")[0],
+        crs=crs,
+        extra_nodata=nodata,
+        bands_without_file_nodata=tuple(
             band
             for band in bands
             if provider.sourceHasNoDataValue(band) and not provider.useSourceNoDataValue(band)
         ),
-        tuple(parts.get("openOptions") or ()),
+        open_options=tuple(parts.get("openOptions") or ()),
     )
 
 
 def _stored_range(band: int, shown: QgsRasterRange, scale: float, offset: float) -> NodataRange:
-    """QGIS hides the values that it shows, after scale and offset. NaN marks an open end."""
-    kinds, ends = QgsRasterRange.BoundsType, []
+    """Convert a range of nodata from the values that QGIS shows to those that the file stores.
+
+    The values shown are after scale and offset. NaN marks an open end.
+    """
+    kinds = QgsRasterRange.BoundsType
+    ends = []
     for value, outwards, half_open in (
         (shown.min(), -np.inf, kinds.IncludeMin),
         (shown.max(), np.inf, kinds.IncludeMax),
@@ -84,7 +89,7 @@ def _stored_range(band: int, shown: QgsRasterRange, scale: float, offset: float)
 
 
 def _exported(layer: QgsRasterLayer, progress: Progress) -> str:
-    """A temporary GeoTIFF with the layer's values, under its name."""
+    """Write the layer's values to a temporary GeoTIFF under its name, and give the path."""
     provider = layer.dataProvider()
     width, height = provider.xSize(), provider.ySize()
     if provider.dataType(1) in _PICTURES:

@@ -53,8 +53,14 @@ class Sink:
         outputs: Outputs,
         progress: Progress,
     ) -> None:
-        self._tool, self._parameters, self._name, self._context = tool, parameters, name, context
-        self._path, self._staged, self._outputs, self.progress = "", "", outputs, progress
+        self._tool = tool
+        self._parameters = parameters
+        self._name = name
+        self._context = context
+        self._path = ""
+        self._staged = ""
+        self._outputs = outputs
+        self._progress = progress
         value = parameters.get(name)
         target = value if isinstance(value, str) else getattr(value, "sink", None)
         if target is not None and not isinstance(target, str):
@@ -68,12 +74,14 @@ class Sink:
         return self._path.lower().endswith(".csv")
 
     def write_columns(self, columns: Columns, points: Points | None = None) -> str:
-        """A table, or a point layer where `points` are given."""
+        """Write a table, or a point layer where `points` are given."""
         fields = _fields(columns)
         if points is None:
-            kind, crs = Qgis.WkbType.NoGeometry, QgsCoordinateReferenceSystem()
+            kind = Qgis.WkbType.NoGeometry
+            crs = QgsCoordinateReferenceSystem()
             return self._write(fields, kind, crs, ((QgsGeometry(), row) for row in _rows(columns)))
-        kind, crs = Qgis.WkbType.Point, QgsCoordinateReferenceSystem(points.crs or "")
+        kind = Qgis.WkbType.Point
+        crs = QgsCoordinateReferenceSystem(points.crs or "")
         shapes = (
             QgsGeometry(QgsPoint(x, y)) if located else QgsGeometry()
             for x, y, located in _rows({"x": points.x, "y": points.y, "located": points.located})
@@ -90,14 +98,14 @@ class Sink:
         return self._write(_fields(columns), Qgis.WkbType.MultiPolygon, system, rows)
 
     def write_table(self, table: Table, added: Columns, points: Points | None) -> str:
-        """A table's own columns and some more, as points where they are given."""
+        """Write a table's columns and the `added` ones, as points where they are given."""
         if points is not None and self._is_text and table.geometry is not None:
             table = with_coordinates(replace(table, geometry=points))
         # A GeoPackage would take a column named fid as its key, which may repeat here.
         return self.write_columns(table.as_columns(added, reserved=("fid",)), points)
 
     def write_rows(self, source: Source, rows: np.ndarray, added: Columns, points: Points) -> str:
-        """Some of the source's rows, with their `added` columns. Multipoints become points."""
+        """Write some of the source's rows, with `added` columns. Multipoints become points."""
         if source.ids is None or source.table.geometry is None or self._is_text:
             return self.write_table(source.table.take(rows), added, points.take(rows))
         layer = source.layer
@@ -107,8 +115,9 @@ class Sink:
         return self._write_features(layer, compress(source.features(), rows), added)
 
     def write_extended(self, source: Source, added: Columns, points: Points | None) -> str:
-        """The source's rows in order, with more columns. `points` locate a text file's rows."""
-        table, layer = source.table, source.layer
+        """Write all the source's rows with more columns. `points` locate a text file's rows."""
+        table = source.table
+        layer = source.layer
         if layer is None:
             return self.write_columns(table.as_columns(added), points)
         if source.ids is None or len(table) != len(source.ids):
@@ -161,16 +170,17 @@ class Sink:
             raise self._unwritable(str(error)) from None
         if sink is None:
             raise InputError(f"{self._name} is not set; say where to write it.")
-        count, quickly = 0, QgsFeatureSink.Flag.FastInsert
+        count = 0
+        fast_insert = QgsFeatureSink.Flag.FastInsert
         for count, feature in enumerate(features, 1):
             if not count % _BATCH:
-                self.progress.check()
-            if not sink.addFeature(feature, quickly):
+                self._progress.check()
+            if not sink.addFeature(feature, fast_insert):
                 raise self._unwritable(sink.lastError())
         if not sink.flushBuffer():
             raise self._unwritable(sink.lastError())
         del sink  # closes the file
-        self.progress.check()
+        self._progress.check()
         # SQLite takes back a transaction that does not fit, and QGIS says nothing.
         if self._staged.lower().endswith((".gpkg", ".sqlite")):
             layer = QgsVectorLayer(self._staged, "", "ogr", QgsVectorLayer.LayerOptions(False))
@@ -203,7 +213,7 @@ def _fields(columns: Columns) -> QgsFields:
 def _features(
     fields: QgsFields, rows: Iterable[tuple[QgsGeometry, list[Any]]]
 ) -> Iterator[QgsFeature]:
-    """One feature, filled again for each row."""
+    """Yield the same feature, filled again for each row."""
     feature = QgsFeature(fields)
     for geometry, attributes in rows:
         feature.setGeometry(geometry)
@@ -214,7 +224,10 @@ def _features(
 def _extended(
     features: Iterable[QgsFeature], fields: QgsFields, added: Columns
 ) -> Iterator[QgsFeature]:
-    """A feature's own values never pass through Python, where dates and NULL are slow."""
+    """Append the `added` values to each feature.
+
+    A feature's own values never pass through Python, where dates and NULL are slow.
+    """
     first = len(fields) - len(added)
     for feature, row in zip(features, _rows(added), strict=True):
         feature.setFields(fields, False)
@@ -225,7 +238,7 @@ def _extended(
 
 
 def _rows(columns: Columns) -> Iterator[list[Any]]:
-    """Python's own types, because QGIS silently refuses numpy's, and NULL for NaN."""
+    """Yield rows in Python's types, because QGIS silently refuses numpy's. NaN becomes NULL."""
     arrays = [np.asarray(values) for values in columns.values()]
     for start in range(0, max(map(len, arrays), default=0), _BATCH):
         parts = [values[start : start + _BATCH] for values in arrays]

@@ -1,4 +1,4 @@
-"""Colours for our maps, chosen from what each file says about itself."""
+"""Colours for our maps, chosen from each file's tags."""
 
 import json
 from collections.abc import Sequence
@@ -39,30 +39,30 @@ DIVERGING = ("#b2182b", "#f4a582", "#f7f7f7", "#92c5de", "#2166ac")
 
 
 def renderer(layer: QgsRasterLayer, bands: Sequence[Band]) -> QgsRasterRenderer:
-    """It draws the first band, or the last year of a spreading range."""
-    provider, band = layer.dataProvider(), bands[0]
-    about, kind = band.tags, band.tags.get(tags.KIND, "")
-    if CLASSES_TAG in about:
+    """Make a renderer for a map's first band, or for the last year of a spreading range."""
+    provider = layer.dataProvider()
+    band = bands[0]
+    band_tags = band.tags
+    kind = band.tags.get(tags.KIND, "")
+    if CLASSES_TAG in band_tags:
         classes = [
             QgsPalettedRasterRenderer.Class(code, QColor(colour), tr(label))
-            for code, label, colour in json.loads(about[CLASSES_TAG])
+            for code, label, colour in json.loads(band_tags[CLASSES_TAG])
         ]
         shown = len(bands) if kind == tags.DISPERSAL else 1
         return QgsPalettedRasterRenderer(provider, shown, classes)
     if kind == NOVELTY:
         # The colour jumps at 0, where extrapolation begins.
-        colours, ends = (
-            (*DIVERGING[:2], "#d1e5f0", DIVERGING[-1]),
-            (tr("most novel"), tr("typical")),
-        )
-        return _ramp(layer, -100, 100, colours, ends, (0, 0.499999, 0.5, 1))
-    low, high = (tags.number(about, f"STATISTICS_{end}") or 0 for end in ("MINIMUM", "MAXIMUM"))
+        colours = *DIVERGING[:2], "#d1e5f0", DIVERGING[-1]
+        end_labels = tr("most novel"), tr("typical")
+        return _ramp(layer, -100, 100, colours, end_labels, offsets=(0, 0.499999, 0.5, 1))
+    low, high = (tags.number(band_tags, f"STATISTICS_{end}") or 0 for end in ("MINIMUM", "MAXIMUM"))
     if kind == tags.VARIABLES or not (kind or 0 <= low <= high <= 1):
-        if band.name in about.get(tags.CATEGORICAL, "").split(","):
-            found = QgsPalettedRasterRenderer.classDataFromRaster(provider, 1)
-            for item, colour in zip(found, distinct_colours(len(found)), strict=True):
+        if band.name in band_tags.get(tags.CATEGORICAL, "").split(","):
+            categories = QgsPalettedRasterRenderer.classDataFromRaster(provider, 1)
+            for item, colour in zip(categories, distinct_colours(len(categories)), strict=True):
                 item.color = QColor(colour)
-            return QgsPalettedRasterRenderer(provider, 1, found)
+            return QgsPalettedRasterRenderer(provider, 1, categories)
         top = high if high > low else low + 1
         return _ramp(layer, low, top, _colours_of(band), (band.units, band.units))
     top = high if high > 0 else 1
@@ -78,14 +78,14 @@ def renderer(layer: QgsRasterLayer, bands: Sequence[Band]) -> QgsRasterRenderer:
     if kind in from_zero:
         return _ramp(layer, 0, *from_zero[kind])
     # Scores share one scale, so that the present and the future can be compared by eye.
-    scale = about.get(tags.SCALE, "")
+    scale = band_tags.get(tags.SCALE, "")
     if low >= 0 and (high <= 1 or low >= high) and "raw" not in scale:
         low, high = 0, 1
     return _ramp(layer, low, high, SCORE_COLOURS, ("", tr(scale)))
 
 
 def _colours_of(band: Band) -> tuple[str, ...]:
-    """A file of variables is drawn by its first band."""
+    """Choose a variable's colours: for water, for heat, or for anything else."""
     number = int((names.bioclim_key(band.name) or "bio0")[3:])
     word = names.climate_word(band.name)
     if number >= 12 or word == "prcp" or band.units == "mm":
@@ -98,10 +98,10 @@ def _ramp(
     low: float,
     high: float,
     colours: tuple[str, ...],
-    ends: tuple[str, str],
+    end_labels: tuple[str, str],
     offsets: Sequence[float] = (),
 ) -> QgsRasterRenderer:
-    """`ends` follow the lowest and the highest value in the legend."""
+    """Make a continuous renderer. `end_labels` follow the extreme values in the legend."""
     offsets = offsets or [index / (len(colours) - 1) for index in range(len(colours))]
     stops = [QgsGradientStop(at, QColor(c)) for at, c in zip(offsets, colours, strict=True)]
     ramp = QgsGradientColorRamp(stops[0].color, stops[-1].color, False, stops[1:-1])
@@ -114,15 +114,15 @@ def _ramp(
         ]
     )
     legend = QgsColorRampLegendNodeSettings()
-    legend.setMinimumLabel(_rounded(low, ends[0]))
-    legend.setMaximumLabel(_rounded(high, ends[1]))
+    legend.setMinimumLabel(_rounded(low, end_labels[0]))
+    legend.setMaximumLabel(_rounded(high, end_labels[1]))
     function.setLegendSettings(legend)
     shader = QgsRasterShader(low, high)
     shader.setRasterShaderFunction(function)
-    drawn = QgsSingleBandPseudoColorRenderer(layer.dataProvider(), 1, shader)
-    drawn.setClassificationMin(low)
-    drawn.setClassificationMax(high)
-    return drawn
+    ramp_renderer = QgsSingleBandPseudoColorRenderer(layer.dataProvider(), 1, shader)
+    ramp_renderer.setClassificationMin(low)
+    ramp_renderer.setClassificationMax(high)
+    return ramp_renderer
 
 
 def _rounded(value: float, note: str = "") -> str:

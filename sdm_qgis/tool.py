@@ -23,7 +23,7 @@ from qgis.PyQt.QtGui import QIcon
 
 from sdm_engine import Fields, SdmError, options_of
 
-from . import marks
+from . import symbols
 from .call import Call
 from .garbage import rare_collections
 from .parameters import (
@@ -46,7 +46,7 @@ class Group(NamedTuple):
     title: str
 
     def icon(self) -> QIcon:
-        """The families of algorithms share the icon of fitting."""
+        """The group's icon. The families of algorithms share that of fitting."""
         return _icon(FIT.id if self.id.startswith(FIT.id) else self.id)
 
 
@@ -68,17 +68,17 @@ STUDY = Group("study", "7 Whole studies")
 
 
 class SdmTool(QgsProcessingAlgorithm):
-    """A subclass's docstring is its help."""
+    """The base of every tool. A subclass's docstring is its help."""
 
     NAME: str
     TITLE: str
     GROUP: Group
     # Parameters that go under Advanced in this tool, besides those that always do.
-    RARE: tuple[str, ...] = ()
+    ADVANCED: tuple[str, ...] = ()
     # Texts that the engine leaves empty by default, but that this tool cannot run without.
     REQUIRED: tuple[str, ...] = ()
     # The symbols of each vector output that is not plain records.
-    MARKS: ClassVar[Mapping[str, marks.Marks]] = {}
+    SYMBOLS: ClassVar[Mapping[str, symbols.MakeRenderer]] = {}
 
     def name(self) -> str:
         return self.NAME
@@ -112,10 +112,10 @@ class SdmTool(QgsProcessingAlgorithm):
         return type(self)()
 
     def addParameter(self, parameter: Parameter, createOutput: bool = True) -> bool:
-        """Every label and help is translated here, whether it is the engine's or the tool's."""
+        """Add a parameter, translating its texts and setting its flags and list of names."""
         parameter.setDescription(tr(parameter.description()))
         parameter.setHelp(tr(parameter.help()))
-        if parameter.name() in self.RARE:
+        if parameter.name() in self.ADVANCED:
             parameter.setFlags(parameter.flags() | Qgis.ProcessingParameterFlag.Advanced)
         if parameter.name() in self.REQUIRED:
             parameter.setFlags(parameter.flags() & ~Qgis.ProcessingParameterFlag.Optional)
@@ -156,13 +156,16 @@ class SdmTool(QgsProcessingAlgorithm):
     def checkParameterValues(
         self, parameters: dict[str, Any], context: QgsProcessingContext
     ) -> tuple[bool, str]:
-        """The engine reads text tables itself, including those that QGIS cannot open."""
-        stand_in = QgsVectorLayer("None", "table", "memory")
+        """Check the values as QGIS does, except for the paths of text tables.
+
+        The engine reads those itself, including ones that QGIS cannot open.
+        """
+        placeholder = QgsVectorLayer("None", "table", "memory")
         for definition in self.parameterDefinitions():
             value = parameters.get(definition.name())
             is_source = isinstance(definition, QgsProcessingParameterFeatureSource)
             if is_source and is_text_file(value):
-                parameters = {**parameters, definition.name(): stand_in}
+                parameters = {**parameters, definition.name(): placeholder}
         return super().checkParameterValues(parameters, context)
 
     def execute(self, call: Call) -> Results:
@@ -178,7 +181,7 @@ class SdmTool(QgsProcessingAlgorithm):
         try:
             with rare_collections(), call.outputs:
                 results = self.execute(call)
-            call.deliver(results, self.MARKS)
+            call.finish_layers(results, self.SYMBOLS)
             remember_model(call.destinations.values())
         except SdmError as error:
             raise QgsProcessingException(str(error)) from None
@@ -188,7 +191,7 @@ class SdmTool(QgsProcessingAlgorithm):
             raise QgsProcessingException(
                 "There is not enough memory; close other programs or use fewer rows or variables."
             ) from None
-        return call.destinations | {name: _plain(value) for name, value in results.items()}
+        return call.destinations | {name: _result_value(value) for name, value in results.items()}
 
 
 def missing_packages(error: ImportError) -> str:
@@ -200,8 +203,11 @@ def missing_packages(error: ImportError) -> str:
     ).format(", ".join(missing()) or error.name)
 
 
-def _plain(value: Any) -> Any:
-    """QGIS turns numpy's numbers into empty text, and NaN breaks expressions."""
+def _result_value(value: Any) -> Any:
+    """Give a number as Python's own, or None if it is not finite.
+
+    QGIS turns numpy's numbers into empty text, and NaN breaks expressions.
+    """
     if isinstance(value, Integral):
         return int(value)
     if isinstance(value, Real):

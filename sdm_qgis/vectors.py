@@ -51,7 +51,7 @@ class Source:
     ids: np.ndarray | None = None
 
     def features(self) -> Iterator[QgsFeature]:
-        """The features again, in the same order. Holding them all would take far more memory."""
+        """Read the features again in the same order, since holding them takes far more memory."""
         assert self.layer is not None and self.ids is not None
         expected = iter(self.ids.tolist())
         for feature in _features(self.layer):
@@ -94,17 +94,17 @@ def read_source(
         inner = value.source if isinstance(value, QgsProcessingFeatureSourceDefinition) else value
         layer = tool.parameterAsVectorLayer({name: inner}, name, context)
     path = value if layer is None and is_text_file(value) else path_of(layer)
-    whole = not _restricted(value) and (layer is None or _untouched(layer))
-    if is_text_file(path) and whole and (layer is None or not layer.isSpatial()):
+    is_whole_file = not _is_subset(value) and (layer is None or _is_unmodified(layer))
+    if is_text_file(path) and is_whole_file and (layer is None or not layer.isSpatial()):
         return Source(delimited.read_table(path + _sheet_of(layer), progress))
     source = tool.parameterAsSource(parameters, name, context)
     if source is None:
         raise InputError(f"Cannot open {value} as a layer or table; check that it exists.")
     name = source.sourceName() or os.path.basename(path)
-    if whole and layer is not None:
+    if is_whole_file and layer is not None:
         with suppress(geopackages.Unreadable):
-            return _joined(source, _bulk_batches(layer), name, path, progress)
-    return _joined(source, _feature_batches(source, name), name, path, progress)
+            return _source_from_batches(source, _bulk_batches(layer), name, path, progress)
+    return _source_from_batches(source, _feature_batches(source, name), name, path, progress)
 
 
 def path_of(layer: QgsMapLayer | None) -> str:
@@ -118,17 +118,17 @@ def _sheet_of(layer: QgsVectorLayer | None) -> str:
     parts = (
         QgsProviderRegistry.instance().decodeUri("ogr", layer.source()) if layer is not None else {}
     )
-    sheet = _plain(parts.get("layerName"))
+    sheet = _python_value(parts.get("layerName"))
     return f"{delimited.SHEET}{sheet}" if sheet else ""
 
 
-def _restricted(value: object) -> bool:
+def _is_subset(value: object) -> bool:
     return isinstance(value, QgsProcessingFeatureSourceDefinition) and bool(
         value.selectedFeaturesOnly or value.filterExpression or value.featureLimit >= 0
     )
 
 
-def _untouched(layer: QgsVectorLayer) -> bool:
+def _is_unmodified(layer: QgsVectorLayer) -> bool:
     return (
         layer.providerType() == "ogr"
         and layer.dataProvider() is not None
@@ -143,72 +143,75 @@ def _features(source: QgsProcessingFeatureSource) -> Iterator[QgsFeature]:
 
 
 def _feature_batches(source: QgsProcessingFeatureSource, name: str) -> Iterator[_Batch]:
-    kind, features = QgsWkbTypes.geometryType(source.wkbType()), _features(source)
+    kind = QgsWkbTypes.geometryType(source.wkbType())
+    features = _features(source)
     while batch := list(islice(features, _BATCH)):
         shapes: Any = ()
         if kind == Qgis.GeometryType.Polygon:
             shapes = list(map(_polygon, batch))
         elif kind != Qgis.GeometryType.Null:
-            shapes = np.array(list(_places(batch, name)), np.float64)
+            shapes = np.array(list(_point_coordinates(batch, name)), np.float64)
         cells = zip(*(feature.attributes() for feature in batch), strict=True)
         yield [feature.id() for feature in batch], shapes, cells
 
 
 def _bulk_batches(layer: QgsVectorLayer) -> Iterator[_Batch]:
-    for ids, places, cells in geopackages.point_batches(layer):
-        yield ids.tolist(), np.column_stack([np.arange(len(ids)), places]), cells
+    for ids, coordinates, cells in geopackages.point_batches(layer):
+        yield ids.tolist(), np.column_stack([np.arange(len(ids)), coordinates]), cells
 
 
-def _joined(
+def _source_from_batches(
     source: QgsProcessingFeatureSource,
     batches: Iterable[_Batch],
     name: str,
     path: str,
     progress: Progress,
 ) -> Source:
-    kind, labels = QgsWkbTypes.geometryType(source.wkbType()), source.fields().names()
+    kind = QgsWkbTypes.geometryType(source.wkbType())
+    labels = source.fields().names()
     if kind == Qgis.GeometryType.Line:
         raise InputError(f"The layer '{name}' holds lines; give points, polygons or a table.")
     check_size(name, source.featureCount(), len(labels))
     crs = crs_text(source.sourceCrs())
     ids: list[int] = []
     shapes: list[bytes | None] = []
-    places = [np.empty((0, 3))]
+    points = [np.empty((0, 3))]
     columns: list[list[np.ndarray]] = [[] for _ in labels]
     for batch_ids, batch_shapes, cells in batches:
         progress.check()
         if kind == Qgis.GeometryType.Polygon:
             shapes += batch_shapes
         elif kind != Qgis.GeometryType.Null:
-            places.append(batch_shapes + np.array([len(ids), 0, 0]))
+            points.append(batch_shapes + np.array([len(ids), 0, 0]))
         ids += batch_ids
         check_size(name, len(ids), len(labels))
         for column, values in zip(columns, cells, strict=True):
             column.append(_column(values))
     frame = frame_of(labels, columns, np.arange(1, len(ids) + 1))
-    geometry, polygons = None, None
+    geometry = None
+    polygons = None
     if kind == Qgis.GeometryType.Polygon:
         polygons = Shapes(np.array(shapes, object), crs)
     elif kind != Qgis.GeometryType.Null:
-        owners, x, y = np.vstack(places).T
+        feature_of_point, x, y = np.vstack(points).T
         geometry = Points(x, y, crs)
-        if len(owners) > len(ids):
-            frame = frame.iloc[owners.astype(np.int64)]
+        if len(feature_of_point) > len(ids):
+            frame = frame.iloc[feature_of_point.astype(np.int64)]
     table = Table(name, frame, geometry, path=path, shapes=polygons)
     return Source(table, source, np.array(ids, np.int64))
 
 
-def _places(batch: list[QgsFeature], name: str) -> Iterator[tuple[int, float, float]]:
-    """Each point, after the position of its feature."""
-    for owner, feature in enumerate(batch):
+def _point_coordinates(batch: list[QgsFeature], name: str) -> Iterator[tuple[int, float, float]]:
+    """Yield each point as its feature's position in the batch, x and y."""
+    for position, feature in enumerate(batch):
         geometry = feature.geometry()
         shape = geometry.constGet()
         if isinstance(shape, QgsPoint):
-            yield owner, shape.x(), shape.y()
+            yield position, shape.x(), shape.y()
         elif geometry.isEmpty():
-            yield owner, np.nan, np.nan
+            yield position, np.nan, np.nan
         elif geometry.type() == Qgis.GeometryType.Point:
-            yield from ((owner, point.x(), point.y()) for point in geometry.vertices())
+            yield from ((position, point.x(), point.y()) for point in geometry.vertices())
         else:
             raise InputError(f"The layer '{name}' mixes kinds of geometry; give only one kind.")
 
@@ -224,19 +227,19 @@ def _polygon(feature: QgsFeature) -> bytes | None:
 
 
 def _column(values: Any) -> np.ndarray:
-    """Numbers as an array, and equal texts as one object."""
+    """Make an array of a field, in which equal texts share one object."""
     if isinstance(values, np.ndarray):
         return values
     kinds = set(map(type, values))
     if kinds in ({int}, {float}):
         return np.array(values)
     if not kinds <= {str, int, float, bool, NoneType}:
-        values = tuple(map(_plain, values))
+        values = tuple(map(_python_value, values))
     shared: dict[object, object] = {}
     return np.array(list(map(shared.setdefault, values, values)), object)
 
 
-def _plain(value: object) -> object:
+def _python_value(value: object) -> object:
     if isinstance(value, (str, int, float)):
         return value
     if value is None or QgsVariantUtils.isNull(value):

@@ -19,7 +19,7 @@ TITLES = {
 
 
 class Workflow(QgsProcessingModelAlgorithm):
-    """A plain model would show its id as its title."""
+    """A bundled graphical model with a title, group and icon. A plain one would show its id."""
 
     def __init__(self, name: str) -> None:
         super().__init__()

@@ -17,22 +17,23 @@ from .interpreter import find_interpreter
 from .pip import Pip
 from .plan import make_plan
 from .requirements import REQUIRED, missing
-from .store import Store, own_path
+from .store import Store, qgis_path
 from .trial import failed_test, run_trial
 
 
 def install(wheels: str, afresh: bool, proxy: dict[str, str], progress: Progress) -> list[str]:
-    """Give the packages that were installed, as `name==version`."""
+    """Install and test what is missing, and give what was installed as `name==version`."""
     folder = Path(wheels).absolute() if wheels else None
     if folder and not any(folder.glob("*.whl")):
         raise InputError(f"{folder} holds no .whl file; choose the folder that pip downloaded to.")
-    store, python = Store(QgsApplication.qgisSettingsDirPath()), find_interpreter(progress)
+    store = Store(QgsApplication.qgisSettingsDirPath())
+    python = find_interpreter(progress)
     installed: list[str] = []
     if missing() or afresh:
         with _locked(store, progress):
             if missing():
                 store.activate()  # another QGIS may have installed them by now
-            plan = make_plan(own_path())
+            plan = make_plan(qgis_path())
             if (missing() or afresh) and plan.wanted:
                 if python is None:
                     raise SdmError(
@@ -52,7 +53,7 @@ def install(wheels: str, afresh: bool, proxy: dict[str, str], progress: Progress
     if installed and _uses_any(store.installations()[:-1]):
         progress.warn("QGIS has loaded the earlier packages; restart it to use the new ones.")
     else:
-        _test_here(python is None, progress.part(0.95 if python else 0, 1))
+        _test_inside_qgis(python is None, progress.part(0.95 if python else 0, 1))
     return installed
 
 
@@ -61,8 +62,8 @@ def _uses_any(folders: list[Path]) -> bool:
     return any(Path(file).is_relative_to(folder) for file in files for folder in folders)
 
 
-def _test_here(every_kernel: bool, progress: Progress) -> None:
-    """Only this shows that the libraries get on with those that QGIS itself has loaded."""
+def _test_inside_qgis(every_kernel: bool, progress: Progress) -> None:
+    """Run the self-test in this process, beside the libraries that QGIS itself has loaded."""
     progress.log("Testing inside QGIS.")
     try:
         self_test(progress, every_kernel)
@@ -76,7 +77,10 @@ def _test_here(every_kernel: bool, progress: Progress) -> None:
 
 @contextmanager
 def _locked(store: Store, progress: Progress) -> Iterator[None]:
-    """Wait for any other QGIS that is installing. The lock of one that crashed is taken over."""
+    """Hold the store's lock, waiting for any other QGIS that is installing.
+
+    The lock of one that crashed is taken over.
+    """
     lock = QLockFile(str(store.folder / "lock"))
     lock.setStaleLockTime(0)
     try:

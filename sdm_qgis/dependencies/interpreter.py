@@ -14,7 +14,7 @@ from threading import Thread
 
 from sdm_engine import Progress
 
-from .store import own_path
+from .store import qgis_path
 
 _CANCEL_POLL_SECONDS = 0.1
 _IDENTIFY = "import platform, sys; print(sys.version_info[:2], platform.machine())"
@@ -31,7 +31,7 @@ class Interpreter:
         on_line: Callable[[str], None],
         variables: Mapping[str, str] | None = None,
     ) -> int:
-        """Give each line that it prints to `on_line`, then its exit status.
+        """Run Python, pass each line that it prints to `on_line`, and give its exit status.
 
         It sees the packages that QGIS has by itself, unless `variables` has another PYTHONPATH.
         """
@@ -82,7 +82,7 @@ def _next_line(lines: "SimpleQueue[str | None]", progress: Progress) -> str | No
 
 
 def search_path(*more: Path) -> str:
-    return os.pathsep.join([*filter(os.path.isabs, own_path()), *map(str, more)])
+    return os.pathsep.join([*filter(os.path.isabs, qgis_path()), *map(str, more)])
 
 
 def candidates(prefix: Path, executable: Path) -> Iterator[Path]:

@@ -39,7 +39,7 @@ _NO_ANSWER = r"Retrying|ConnectionError|timed out|connection-(failed|timeout)|in
 
 @dataclass(frozen=True)
 class Pip:
-    """With `wheels`, nothing is downloaded. `proxy` holds environment variables."""
+    """Runs pip. With `wheels`, nothing is downloaded. `proxy` holds environment variables."""
 
     python: Interpreter
     plan: Plan
@@ -53,20 +53,26 @@ class Pip:
         """
         with TemporaryDirectory(prefix="sdm-", ignore_cleanup_errors=True) as name:
             scratch = Path(name)
-            constraints, report = scratch / "constraints.txt", scratch / "report.json"
+            constraints = scratch / "constraints.txt"
+            report = scratch / "report.json"
             constraints.write_text(self.plan.constraints(), encoding="utf-8")
             pins = list(self.plan.alone)
             if wanted := self.plan.wanted:
-                asking = ["--dry-run", f"--report={report}", f"--constraint={constraints}", *wanted]
-                self._run(asking, scratch, 2 * len(wanted), progress.part(0, 0.5))
-                found = [item["metadata"] for item in json.loads(report.read_bytes())["install"]]
+                dry_run = [
+                    "--dry-run",
+                    f"--report={report}",
+                    f"--constraint={constraints}",
+                    *wanted,
+                ]
+                self._run(dry_run, scratch, 2 * len(wanted), progress.part(0, 0.5))
+                resolved = [item["metadata"] for item in json.loads(report.read_bytes())["install"]]
                 pins += [
                     f"{item['name']}=={item['version']}"
-                    for item in found
+                    for item in resolved
                     if canonical(item["name"]) not in self.plan.kept
                 ]
-            placing = ["--no-deps", "--no-compile", f"--target={target}", *pins]
-            self._run(placing, scratch, len(pins), progress.part(0.5, 1))
+            arguments = ["--no-deps", "--no-compile", f"--target={target}", *pins]
+            self._run(arguments, scratch, len(pins), progress.part(0.5, 1))
         return sorted(f"{d.name}=={d.version}" for d in metadata.distributions(path=[str(target)]))
 
     def _run(self, arguments: list[str], scratch: Path, expected: int, progress: Progress) -> None:
@@ -76,8 +82,8 @@ class Pip:
             lines.append(line := re.sub(r"(?<=://)[^/\s]*@", "", line).strip())
             if line and not line.startswith("Requirement already"):
                 progress.log(line)
-            begun = sum(text.startswith(("Collecting", "Processing")) for text in lines)
-            progress.update(0.9 * min(begun / expected, 1))
+            started = sum(text.startswith(("Collecting", "Processing")) for text in lines)
+            progress.update(0.9 * min(started / expected, 1))
 
         options = ["--only-binary=:all:", "--no-user", "--no-input", "--progress-bar=off"]
         options += ["--disable-pip-version-check", "--no-color", "--retries=2"]

@@ -27,7 +27,10 @@ _READABLE = re.compile(r"\d+(\.\d+)*((a|b|rc)\d+)?(\.post\d+)?(\.dev\d+)?(\+[a-z
 
 @dataclass(frozen=True)
 class Plan:
-    """`wanted` come with all that they need, `alone` without, and `kept` must not change."""
+    """The packages to install, and the versions to keep.
+
+    `wanted` come with all that they need, `alone` without, and `kept` must not change.
+    """
 
     wanted: tuple[str, ...]
     alone: tuple[str, ...]
@@ -71,13 +74,14 @@ def make_plan(path: list[str]) -> Plan:
     """The plan for a Python with this search path."""
     versions: dict[str, str] = {}
     for item in metadata.distributions(path=path):
-        about = item.metadata
-        if "Name" in about and "Version" in about:
-            versions.setdefault(canonical(about["Name"]), about["Version"])
+        fields = item.metadata
+        if "Name" in fields and "Version" in fields:
+            versions.setdefault(canonical(fields["Name"]), fields["Version"])
     versions["numpy"] = np.__version__
     absent = []
     for required in REQUIRED:
-        spec, version = PathFinder.find_spec(required.module, path), versions.get(required.name)
+        spec = PathFinder.find_spec(required.module, path)
+        version = versions.get(required.name)
         if not (spec and spec.origin):
             absent.append(required.name)
         elif version and release(version) < release(required.oldest):

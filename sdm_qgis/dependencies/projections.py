@@ -14,10 +14,11 @@ from types import ModuleType
 class _Loader(SourceFileLoader):
     def exec_module(self, module: ModuleType) -> None:
         super().exec_module(module)
-        own, inner = str(Path(self.path).with_name("proj_data")), vars(module._env)
-        if choose := inner.get("set_proj_data_search_path"):
-            inner["set_proj_data_search_path"] = lambda path: choose(own)
-            choose(own)
+        wheel_data = str(Path(self.path).with_name("proj_data"))
+        namespace = vars(module._env)
+        if set_path := namespace.get("set_proj_data_search_path"):
+            namespace["set_proj_data_search_path"] = lambda path: set_path(wheel_data)
+            set_path(wheel_data)
 
 
 class _Finder:

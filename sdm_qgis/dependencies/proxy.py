@@ -8,7 +8,10 @@ from qgis.PyQt.QtNetwork import QNetworkProxy, QNetworkProxyFactory, QNetworkPro
 
 
 def proxy_variables() -> dict[str, str]:
-    """Unlike a command line, these hide the password from other users. Call on the main thread."""
+    """Give QGIS's proxy as environment variables. Call it on the main thread.
+
+    Unlike a command line, these hide the password from other users.
+    """
     if not QgsSettings().value("proxy/proxyEnabled", False, type=bool):
         return {}
     manager = QgsNetworkAccessManager.instance()
@@ -24,5 +27,5 @@ def proxy_variables() -> dict[str, str]:
     host = proxy.hostName().rpartition("://")[2].strip("/")
     address = f"{scheme}://{login}{host}:{proxy.port()}"
     exempt = filter(None, (QUrl.fromUserInput(url).host() for url in manager.noProxyList()))
-    found = {"http_proxy": address, "https_proxy": address, "no_proxy": ",".join(exempt)}
-    return found | {name.upper(): value for name, value in found.items()}
+    variables = {"http_proxy": address, "https_proxy": address, "no_proxy": ",".join(exempt)}
+    return variables | {name.upper(): value for name, value in variables.items()}

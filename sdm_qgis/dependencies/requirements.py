@@ -24,12 +24,15 @@ class Requirement(NamedTuple):
         return not version or version >= release(self.oldest)
 
     def _version_beside(self, source: Path) -> tuple[int, ...]:
-        """From the name of its record, since reading the records would slow QGIS's start."""
+        """Read the version from the name of the package's metadata folder.
+
+        Reading the metadata itself would slow QGIS's start.
+        """
         folder = source.parents[source.stem == "__init__"]
-        start = f"{self.name.replace('-', '_')}-"
+        prefix = f"{self.name.replace('-', '_')}-"
         names = os.listdir(folder) if folder.is_dir() else ()
-        found = (name[len(start) :] for name in names if name.lower().startswith(start))
-        return max(map(release, found), default=())
+        versions = (name[len(prefix) :] for name in names if name.lower().startswith(prefix))
+        return max(map(release, versions), default=())
 
 
 # pyproject.toml is not in the plugin's ZIP, so a test holds this equal to its list.

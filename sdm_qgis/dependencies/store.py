@@ -24,14 +24,15 @@ class Store:
     """
 
     def __init__(self, profile: str | Path) -> None:
-        python, numpy = sys.version_info, release(np.__version__)
+        python = sys.version_info
+        numpy = release(np.__version__)
         build = f"py{python[0]}.{python[1]}-numpy{numpy[0]}.{numpy[1]}-{platform.machine().lower()}"
         self.folder = Path(profile).absolute() / _NAME / build
 
     def installations(self) -> list[Path]:
-        """Oldest first."""
-        found = (path for path in self.folder.glob("*") if path.name.isdecimal())
-        return sorted(found, key=lambda path: int(path.name))
+        """List the installed folders, oldest first."""
+        folders = (path for path in self.folder.glob("*") if path.name.isdecimal())
+        return sorted(folders, key=lambda path: int(path.name))
 
     def activate(self) -> None:
         """Put the newest installation last on the path, so that QGIS's own packages always win."""
@@ -43,7 +44,8 @@ class Store:
     @contextmanager
     def staging(self) -> Iterator[Path]:
         """A folder to fill, which is installed only if the block succeeds. Hold the lock."""
-        staged, earlier = self.folder / "new", self.installations()
+        staged = self.folder / "new"
+        earlier = self.installations()
         shutil.rmtree(staged, ignore_errors=True)  # left by a crash
         staged.mkdir()
         try:
@@ -57,7 +59,7 @@ class Store:
 
 
 def _rename(folder: Path, target: Path) -> None:
-    """Windows refuses while a virus scanner still has one of the new files open."""
+    """Rename a folder, and retry while Windows refuses because a virus scanner has a file open."""
     for _ in range(_RENAME_TRIES):
         with suppress(PermissionError):
             folder.rename(target)
@@ -66,10 +68,10 @@ def _rename(folder: Path, target: Path) -> None:
     folder.rename(target)
 
 
-def own_path() -> list[str]:
+def qgis_path() -> list[str]:
     """QGIS's search path without the installed packages."""
     return [entry for entry in sys.path if Path(entry).parent.parent.name != _NAME]
 
 
 def deactivate() -> None:
-    sys.path[:] = own_path()
+    sys.path[:] = qgis_path()

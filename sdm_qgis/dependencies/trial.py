@@ -16,20 +16,21 @@ from . import projections
 from .interpreter import Interpreter, search_path
 
 _PLUGIN = Path(__file__).parents[2]
-_SAY, _SHOW = "sdm-say ", "sdm-show "
+_LOG = "sdm-say "
+_PROGRESS = "sdm-show "
 
 
 def run_trial(python: Interpreter, packages: list[Path], progress: Progress) -> None:
     """Test QGIS's own packages together with the folders in `packages`."""
-    others: list[str] = []
+    other_lines: list[str] = []
 
     def on_line(line: str) -> None:
-        if line.startswith(_SAY):
-            progress.log(line.removeprefix(_SAY))
-        elif line.startswith(_SHOW):
-            progress.update(float(line.removeprefix(_SHOW)))
+        if line.startswith(_LOG):
+            progress.log(line.removeprefix(_LOG))
+        elif line.startswith(_PROGRESS):
+            progress.update(float(line.removeprefix(_PROGRESS)))
         elif line:
-            others.append(line)
+            other_lines.append(line)
 
     # A cancelled child cannot tidy up after itself.
     with TemporaryDirectory(prefix="sdm-", ignore_cleanup_errors=True) as scratch:
@@ -39,8 +40,10 @@ def run_trial(python: Interpreter, packages: list[Path], progress: Progress) -> 
         }
         status = python.run(["-m", "sdm_qgis.dependencies.trial"], progress, on_line, variables)
     if status:
-        progress.log("\n".join(others[-40:]))
-        raise failed_test(others[-1] if others else f"Python stopped with status {status}")
+        progress.log("\n".join(other_lines[-40:]))
+        raise failed_test(
+            other_lines[-1] if other_lines else f"Python stopped with status {status}"
+        )
 
 
 def failed_test(cause: object) -> SdmError:
@@ -54,7 +57,7 @@ if __name__ == "__main__":
     projections.guard()
     self_test(
         Progress(
-            log=lambda text: sys.stdout.writelines([f"{_SAY}{text}\n"]),
-            show=lambda share: sys.stdout.writelines([f"{_SHOW}{share}\n"]),
+            log=lambda text: sys.stdout.writelines([f"{_LOG}{text}\n"]),
+            show=lambda share: sys.stdout.writelines([f"{_PROGRESS}{share}\n"]),
         )
     )

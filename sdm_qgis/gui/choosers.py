@@ -31,7 +31,7 @@ _VALUE = Qt.ItemDataRole.UserRole
 
 
 def row(*widgets: QWidget, layout: QLayout | None = None) -> QLayout:
-    """Widgets side by side, or in the given layout, with no margin."""
+    """Lay widgets side by side, or in the given layout, with no margin."""
     layout = QHBoxLayout() if layout is None else layout
     layout.setContentsMargins(0, 0, 0, 0)
     for widget in widgets:
@@ -40,7 +40,7 @@ def row(*widgets: QWidget, layout: QLayout | None = None) -> QLayout:
 
 
 def narrow(box: QComboBox) -> QComboBox:
-    """Or a long name would widen the dock."""
+    """Fix a box's least width, so that a long name cannot widen the dock."""
     box.setSizeAdjustPolicy(QComboBox.SizeAdjustPolicy.AdjustToMinimumContentsLengthWithIcon)
     box.setMinimumContentsLength(12)
     return box
@@ -60,7 +60,7 @@ class TableChooser(QWidget):
 
     changed = pyqtSignal()
 
-    def __init__(self, nothing: str) -> None:
+    def __init__(self, empty_label: str) -> None:
         super().__init__()
         self._path = ""
         self._box = narrow(QgsMapLayerComboBox())
@@ -68,12 +68,12 @@ class TableChooser(QWidget):
         self._box.setFilters(
             Qgis.LayerFilters(kinds.PointLayer | kinds.PolygonLayer | kinds.NoGeometry)
         )
-        self._box.setAllowEmptyLayer(True, nothing)
+        self._box.setAllowEmptyLayer(True, empty_label)
         self._box.setCurrentIndex(0)
         self._value = ""
         self._box.activated.connect(self._picked)
-        self._box.currentIndexChanged.connect(self._keep)
-        QgsProject.instance().layersRemoved.connect(self._keep)
+        self._box.currentIndexChanged.connect(self._restore_choice)
+        QgsProject.instance().layersRemoved.connect(self._restore_choice)
         browse = tool_button("…", tr("Choose a file"))
         browse.clicked.connect(self._browse)
         self.setLayout(row(self._box, browse))
@@ -86,15 +86,15 @@ class TableChooser(QWidget):
         if value and QgsProject.instance().mapLayer(value) is None:
             self._path = value
             self._box.setAdditionalItems([os.path.basename(value)])
-        self._keep()
+        self._restore_choice()
         self.changed.emit()
 
     def _picked(self, index: int) -> None:
         layer = self._box.currentLayer()
         self.set_value(layer.id() if layer is not None else self._path if index else "")
 
-    def _keep(self) -> None:
-        """QGIS's box moves to another layer as layers come and go; the user's choice must not."""
+    def _restore_choice(self) -> None:
+        """Show the user's choice again, because QGIS's box moves as layers come and go."""
         layer = QgsProject.instance().mapLayer(self._value)
         self._box.blockSignals(True)
         if layer is not None:
@@ -137,7 +137,7 @@ class RasterList(QWidget):
         layout = row(self._list)
         layout.addLayout(row(add, remove, layout=QVBoxLayout()))
         self.setLayout(layout)
-        QgsProject.instance().layersRemoved.connect(self._forget)
+        QgsProject.instance().layersRemoved.connect(self._remove_values)
 
     def values(self) -> list[str]:
         return [self._list.item(index).data(_VALUE) for index in range(self._list.count())]
@@ -156,11 +156,13 @@ class RasterList(QWidget):
         self.set_values([*self.values(), *values])
 
     def _remove(self) -> None:
-        self._forget([item.data(_VALUE) for item in self._list.selectedItems()] or self.values())
+        self._remove_values(
+            [item.data(_VALUE) for item in self._list.selectedItems()] or self.values()
+        )
 
-    def _forget(self, gone: list[str]) -> None:
-        if set(gone) & set(self.values()):
-            self.set_values([value for value in self.values() if value not in gone])
+    def _remove_values(self, removed: list[str]) -> None:
+        if set(removed) & set(self.values()):
+            self.set_values([value for value in self.values() if value not in removed])
 
     def _fill_menu(self) -> None:
         self.menu.clear()

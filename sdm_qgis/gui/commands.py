@@ -21,25 +21,25 @@ from . import texts
 
 
 class CommandsDialog(QDialog):
-    def __init__(self, commands: str, unrepeatable: list[str], parent: QWidget) -> None:
+    def __init__(self, commands: str, layers_unlike_files: list[str], parent: QWidget) -> None:
         super().__init__(parent)
         self.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
         self.setWindowTitle(tr("The same run as commands"))
-        about = texts.paragraph(
+        introduction = texts.paragraph(
             tr("Paste these into the OSGeo4W Shell, which is beside QGIS in the Start menu.")
             if os.name == "nt"
             else tr("Paste these into a terminal.")
         )
-        about += texts.paragraph(
+        introduction += texts.paragraph(
             tr("They use QGIS's default profile, so the plugin must be enabled there.")
         )
-        if unrepeatable:
+        if layers_unlike_files:
             text = tr(
                 "Commands read only files, and these layers differ from theirs or have none: "
                 "{names}. Export them, and choose the exported files."
             )
-            about += texts.cautions([text.format(names=listing(unrepeatable))])
-        label = QLabel(about)
+            introduction += texts.cautions([text.format(names=listing(layers_unlike_files))])
+        label = QLabel(introduction)
         label.setTextFormat(Qt.TextFormat.RichText)
         label.setWordWrap(True)
         box = QPlainTextEdit(commands.replace("\n", "\n\n"))

@@ -47,14 +47,14 @@ from .form import add_row
 _JUST_BELOW = 1.1e-7
 
 
-def _cut_renderer(layer: QgsRasterLayer, cut: float) -> QgsRasterRenderer:
+def _threshold_renderer(layer: QgsRasterLayer, threshold: float) -> QgsRasterRenderer:
     below, above = (QColor(item.colour) for item in BINARY_CLASSES)
     function = QgsColorRampShader(0, 1, None, Qgis.ShaderInterpolationMethod.Discrete)
     item = QgsColorRampShader.ColorRampItem
     function.setColorRampItemList(
         [
-            item(cut - _JUST_BELOW, below, tr("Unsuitable")),
-            item(float("inf"), above, tr("Suitable: {cut:.3g} or more").format(cut=cut)),
+            item(threshold - _JUST_BELOW, below, tr("Unsuitable")),
+            item(float("inf"), above, tr("Suitable: {cut:.3g} or more").format(cut=threshold)),
         ]
     )
     shader = QgsRasterShader()
@@ -72,7 +72,8 @@ class Explorer(QWidget):
         self._explainer: Explainer | None = None
         self._jobs: dict[str, jobs.Job] = {}
         self._original: tuple[str, QgsRasterRenderer] | None = None
-        self._stale, self._map_id = True, ""
+        self._stale = True
+        self._map_id = ""
         self._point: tuple[float, float, str | None] | None = None
 
         self.model = QgsFileWidget()
@@ -84,8 +85,10 @@ class Explorer(QWidget):
         self.layers = RasterList(3)
         self.slider = QSlider(Qt.Orientation.Horizontal)
         self.slider.setPageStep(50)
-        self.readings = {key: QLabel() for key in ("cut", "area", "sensitivity", "specificity")}
-        self.own = QPushButton(tr("Model's threshold"))
+        self.readings = {
+            key: QLabel() for key in ("threshold", "area", "sensitivity", "specificity")
+        }
+        self.model_threshold = QPushButton(tr("Model's threshold"))
         self.restore = QPushButton(tr("Original colours"))
         self.pick = QPushButton(tr("Explain a place: click on the map"))
         self.pick.setCheckable(True)
@@ -99,21 +102,22 @@ class Explorer(QWidget):
         self._marker.setIconSize(14)
         self._marker.setWidth(3)
         self._marker.setColor(QColor("#cc0077"))
-        self._pause = QTimer(self, singleShot=True, interval=150)
-        self._pause.timeout.connect(self._prepare)
+        self._delay = QTimer(self, singleShot=True, interval=150)
+        self._delay.timeout.connect(self._prepare)
         self.map.layerChanged.connect(self._map_changed)
         self.model.fileChanged.connect(self._changed)
         self.layers.changed.connect(self._changed)
         self.slider.valueChanged.connect(self._restyle)
-        self.own.clicked.connect(self._to_own)
+        self.model_threshold.clicked.connect(self._to_model_threshold)
         self.restore.clicked.connect(self._restore)
         self.pick.clicked.connect(self._toggle_tool)
         self.tool.canvasClicked.connect(self._clicked)
-        self.tool.deactivated.connect(self._put_down_tool)
+        self.tool.deactivated.connect(self._clear_point)
         self._changed()
 
     def _lay_out(self) -> None:
-        inputs, readings = QFormLayout(), QFormLayout()
+        inputs = QFormLayout()
+        readings = QFormLayout()
         add_row(inputs, tr("Model"), self.model, tr("The .sdmz file that made the map."))
         add_row(inputs, tr("Map"), self.map, tr("Suitability, now or in a future."))
         group = QgsCollapsibleGroupBoxBasic(tr("Layers behind the map (usually found)"))
@@ -121,7 +125,7 @@ class Explorer(QWidget):
         group.layout().addWidget(self.layers)
         group.setCollapsed(True)
         tip = tr("Cells with this score or more count as suitable.")
-        add_row(readings, tr("Threshold"), row(self.slider, self.readings["cut"]), tip)
+        add_row(readings, tr("Threshold"), row(self.slider, self.readings["threshold"]), tip)
         for key, label, tip in (
             ("area", tr("Suitable area"), tr("On this map, allowing for the Earth's curve.")),
             ("sensitivity", tr("Sensitivity"), tr("From records that the model had not seen.")),
@@ -134,7 +138,7 @@ class Explorer(QWidget):
         layout.addLayout(inputs)
         layout.addWidget(group)
         layout.addLayout(readings)
-        layout.addLayout(row(self.own, self.restore))
+        layout.addLayout(row(self.model_threshold, self.restore))
         layout.addWidget(self.pick)
         layout.addWidget(self.answer, 1)
 
@@ -143,7 +147,7 @@ class Explorer(QWidget):
         self.model.setFilePath(model)
 
     def _map_changed(self, layer: QgsRasterLayer | None) -> None:
-        """The box also signals when other layers come and go."""
+        """Look up a new map's model. The box also signals when other layers come and go."""
         key = "" if layer is None else layer.id()
         if key != self._map_id:
             self._map_id = key
@@ -152,58 +156,65 @@ class Explorer(QWidget):
             self.layers.set_values([])
 
     def showEvent(self, event: Any) -> None:
-        """A large map is read only once somebody looks."""
+        """Read the map only once the tab is shown, because it may be large."""
         super().showEvent(event)
         if self._stale:
-            self._pause.start()
+            self._delay.start()
 
     def _changed(self) -> None:
         self._restore()
         for job in self._jobs.values():
             job.abandon()
-        self.curve, self._explainer, self._stale = None, None, True
+        self.curve = None
+        self._explainer = None
+        self._stale = True
         self._show_readings()
         if self.isVisible():
-            self._pause.start()
+            self._delay.start()
 
     def _prepare(self) -> None:
-        self._stale, path, layer = False, self.model.filePath(), self.map.currentLayer()
+        self._stale = False
+        path = self.model.filePath()
+        layer = self.map.currentLayer()
         if not path or layer is None:
             self.answer.setHtml(texts.paragraph(tr("Run a model, or choose a model and its map.")))
             return
 
-        def work(call: Call, found: dict[str, Any]) -> None:
-            model, scores = load_model(path), call.required_raster("INPUT")
-            found["curve"] = threshold_curve(model, scores, progress=call.progress)
+        def work(call: Call, answers: dict[str, Any]) -> None:
+            model = load_model(path)
+            scores = call.required_raster("INPUT")
+            answers["curve"] = threshold_curve(model, scores, progress=call.progress)
             layers = call.rasters("PREDICTORS")
-            found["explainer"] = explainer(model, scores, layers, progress=call.progress)
+            answers["explainer"] = explainer(model, scores, layers, progress=call.progress)
 
         self.answer.setHtml(texts.paragraph(tr("Reading the map…")))
         values = {"INPUT": layer.id(), "PREDICTORS": self.layers.values()}
-        self._jobs["prepare"] = jobs.ask(work, values, self._prepared)
+        self._jobs["prepare"] = jobs.run_query(work, values, self._prepared)
 
-    def _prepared(self, found: dict[str, Any], error: str) -> None:
-        self.curve, self._explainer = found.get("curve"), found.get("explainer")
+    def _prepared(self, answers: dict[str, Any], error: str) -> None:
+        self.curve = answers.get("curve")
+        self._explainer = answers.get("explainer")
         if self.curve is not None:
             self.slider.blockSignals(True)
             self.slider.setRange(0, len(self.curve.thresholds) - 1)
-            own = self.curve.own
-            self.slider.setValue(self.slider.maximum() // 2 if own is None else own)
+            index = self.curve.own
+            self.slider.setValue(self.slider.maximum() // 2 if index is None else index)
             self.slider.blockSignals(False)
         self._show_readings()
         hint = tr("Move the slider to see the range, or ask why a place has its score.")
         self.answer.setHtml(texts.problem(error) if error else texts.paragraph(hint))
         if self._explainer is not None and self.pick.isChecked():
-            legend.uncover(self.map.currentLayer())
+            legend.make_visible(self.map.currentLayer())
             self._explain()
 
     def _show_readings(self) -> None:
-        curve, at = self.curve, self.slider.value()
+        curve = self.curve
+        index = self.slider.value()
         self.slider.setEnabled(curve is not None)
-        self.own.setEnabled(curve is not None and curve.own is not None)
+        self.model_threshold.setEnabled(curve is not None and curve.own is not None)
         self.pick.setEnabled(self._explainer is not None)
         self.restore.setEnabled(self._original is not None)
-        shown = dict.fromkeys(self.readings, "")
+        values = dict.fromkeys(self.readings, "")
         if curve is not None:
             others = (
                 tr("{share} of background is outside")
@@ -211,13 +222,13 @@ class Explorer(QWidget):
                 else tr("{share} of absences are outside")
             )
             inside = tr("{share} of presences are inside")
-            shown = {
-                "cut": f"{curve.thresholds[at]:.3f}",
-                "area": texts.area(curve.areas_km2[at]),
-                "sensitivity": inside.format(share=texts.share(curve.sensitivity[at])),
-                "specificity": others.format(share=texts.share(curve.specificity[at])),
+            values = {
+                "threshold": f"{curve.thresholds[index]:.3f}",
+                "area": texts.area(curve.areas_km2[index]),
+                "sensitivity": inside.format(share=texts.share(curve.sensitivity[index])),
+                "specificity": others.format(share=texts.share(curve.specificity[index])),
             }
-        for key, text in shown.items():
+        for key, text in values.items():
             self.readings[key].setText(text)
 
     def _restyle(self) -> None:
@@ -226,19 +237,22 @@ class Explorer(QWidget):
             return
         if self._original is None:
             self._original = layer.id(), layer.renderer().clone()
-            legend.uncover(layer)
-        layer.setRenderer(_cut_renderer(layer, float(self.curve.thresholds[self.slider.value()])))
+            legend.make_visible(layer)
+        layer.setRenderer(
+            _threshold_renderer(layer, float(self.curve.thresholds[self.slider.value()]))
+        )
         layer.triggerRepaint()
         self._show_readings()
 
-    def _to_own(self) -> None:
+    def _to_model_threshold(self) -> None:
         if self.curve is not None and self.curve.own is not None:
             self.slider.setValue(self.curve.own)
             self._restyle()
 
     def _restore(self) -> None:
         if self._original is not None:
-            (key, renderer), self._original = self._original, None
+            key, renderer = self._original
+            self._original = None
             if (layer := QgsProject.instance().mapLayer(key)) is not None:
                 layer.setRenderer(renderer)
                 layer.triggerRepaint()
@@ -247,7 +261,7 @@ class Explorer(QWidget):
     def _toggle_tool(self, on: bool) -> None:
         if on:
             self._canvas.setMapTool(self.tool)
-            legend.uncover(self.map.currentLayer())
+            legend.make_visible(self.map.currentLayer())
         else:
             self._canvas.unsetMapTool(self.tool)
 
@@ -258,26 +272,29 @@ class Explorer(QWidget):
         self._explain()
 
     def _explain(self) -> None:
-        ready, point = self._explainer, self._point
-        if ready is None or point is None:
+        prepared = self._explainer
+        point = self._point
+        if prepared is None or point is None:
             return
         if "explain" in self._jobs:
             self._jobs["explain"].abandon()
 
-        def show(found: dict[str, Any], error: str) -> None:
-            self.answer.setHtml(texts.paragraph(error) if error else texts.place(found["place"]))
+        def show(answers: dict[str, Any], error: str) -> None:
+            self.answer.setHtml(
+                texts.paragraph(error) if error else texts.explanation(answers["place"])
+            )
 
         self.answer.setHtml(texts.paragraph(tr("Working it out…")))
-        self._jobs["explain"] = jobs.ask(
-            lambda call, found: found.update(place=ready.at(*point, call.progress)), {}, show
+        self._jobs["explain"] = jobs.run_query(
+            lambda call, answers: answers.update(place=prepared.at(*point, call.progress)), {}, show
         )
 
-    def _put_down_tool(self) -> None:
+    def _clear_point(self) -> None:
         self._point = None
         self._marker.reset(Qgis.GeometryType.Point)
 
     def shut_down(self) -> None:
-        self._pause.stop()
+        self._delay.stop()
         self.map.blockSignals(True)
         self._restore()
         self._canvas.unsetMapTool(self.tool)

@@ -1,4 +1,4 @@
-"""The inputs of the common job."""
+"""The panel's form: records, layers, futures and where to save."""
 
 import os
 
@@ -14,7 +14,7 @@ from .plan import Choices
 
 
 def add_row(form: QFormLayout, label: str, field: QWidget | QLayout, tip: str) -> None:
-    """The tip shows over the label as well as the field."""
+    """Add a labelled field, with the tip over both the label and the field."""
     title = QLabel(label)
     for widget in (title, field):
         if isinstance(widget, QWidget):
@@ -29,7 +29,7 @@ def _folder_widget(title: str) -> QgsFileWidget:
     return widget
 
 
-def _usual_folder() -> str:
+def _default_folder() -> str:
     documents = QStandardPaths.writableLocation(QStandardPaths.StandardLocation.DocumentsLocation)
     home = QgsProject.instance().homePath() or documents or os.path.expanduser("~")
     return os.path.normpath(os.path.join(home, "species_distribution"))
@@ -54,7 +54,7 @@ class Form(QWidget):
         table.clicked.connect(self._choose_table)
         self.folder = _folder_widget(tr("Folder for the results"))
         self.folder.setObjectName("folder")
-        self.folder.setFilePath(_usual_folder())
+        self.folder.setFilePath(_default_folder())
 
         form = QFormLayout(self)
         form.setContentsMargins(0, 0, 0, 0)
@@ -82,8 +82,8 @@ class Form(QWidget):
         tip = tr("Each run gets a new folder inside this one, so nothing is overwritten.")
         add_row(form, tr("Save in"), self.folder, tip)
 
-        self._forget_records()
-        self.records.changed.connect(self._forget_records)
+        self._reset_species_and_crs()
+        self.records.changed.connect(self._reset_species_and_crs)
         for signal in (
             self.records.changed,
             self.crs.crsChanged,
@@ -98,17 +98,17 @@ class Form(QWidget):
     def choices(self) -> Choices:
         crs = self.crs.crs()
         return Choices(
-            self.records.value(),
-            self.species.currentData() or "",
-            self.target_group.value(),
-            tuple(self.layers.values()),
-            tuple(self.classes.checkedItems()),
-            self.futures.filePath(),
-            crs.authid() if crs.authid().startswith("EPSG:") else crs_text(crs) or "",
+            records=self.records.value(),
+            species=self.species.currentData() or "",
+            target_group=self.target_group.value(),
+            layers=tuple(self.layers.values()),
+            classes=tuple(self.classes.checkedItems()),
+            futures=self.futures.filePath(),
+            crs=crs.authid() if crs.authid().startswith("EPSG:") else crs_text(crs) or "",
         )
 
     def fill(self, choices: Choices) -> None:
-        """The lists of species and variables are completed once the data has been read."""
+        """Set every field. The lists of species and variables fill up once the data is read."""
         self.records.set_value(choices.records)
         self.crs.setCrs(QgsCoordinateReferenceSystem(choices.crs))
         self.ask_for_crs(bool(choices.crs))
@@ -119,18 +119,18 @@ class Form(QWidget):
         self.futures.setFilePath(choices.futures)
         self.layers.set_values(choices.layers)
 
-    def _forget_records(self) -> None:
+    def _reset_species_and_crs(self) -> None:
         self.list_species({})
         self.crs.setCrs(QgsCoordinateReferenceSystem())
         self.ask_for_crs(False)
 
     def ask_for_crs(self, wanted: bool) -> None:
-        """Few records need it, so its row is hidden until some do."""
+        """Show or hide the row for the CRS, which few records need."""
         for widget in (self.crs, self.layout().labelForField(self.crs)):
             widget.setVisible(wanted)
 
     def list_species(self, counts: dict[str, int], chosen: str = "") -> None:
-        """Only a choice among several species is passed on to the tools."""
+        """Fill the list of species. Only a choice among several is passed on to the tools."""
         self.species.clear()
         if len(counts) > 1:
             self.species.addItem(tr("Choose one of {count}").format(count=len(counts)), "")

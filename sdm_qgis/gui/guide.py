@@ -1,4 +1,4 @@
-"""The common job: records, layers, futures, Run."""
+"""The panel's Model tab: it checks the form, runs the tools and shows their results."""
 
 import os
 from collections.abc import Callable
@@ -30,22 +30,27 @@ from .commands import CommandsDialog
 from .form import Form
 from .plan import Choices, Step
 
-_PAUSE_MS = 250
-_EXPLORE, _SETTINGS, _CHECK = "sdm:explore", "sdm:settings", "sdm:check"
+_DELAY_MS = 250
+_EXPLORE = "sdm:explore"
+_SETTINGS = "sdm:settings"
+_CHECK = "sdm:check"
 
 
-def _look(choices: Choices, call: Call, found: dict[str, Any]) -> None:
-    """The form's lists are filled first, so that an error later on still leaves them."""
+def _inspect(choices: Choices, call: Call, answers: dict[str, Any]) -> None:
+    """Read the inputs into `answers`.
+
+    The form's lists come first, so that an error later on still leaves them.
+    """
     layers = call.rasters("PREDICTORS")
-    found["variables"] = [band.name for band in open_bands(layers)] if layers else []
+    answers["variables"] = [band.name for band in open_bands(layers)] if layers else []
     if (table := call.table("OCCURRENCES")) is None:
         return
-    found["species"] = species = species_in(table)
+    answers["species"] = species = species_in(table)
     if not layers or (len(species) > 1 and choices.species not in species):
         return
     target_group = call.table("TARGET_GROUP")
     try:
-        found["inventory"] = inspect_inputs(
+        answers["summary"] = inspect_inputs(
             table,
             layers,
             target_group=target_group,
@@ -53,11 +58,13 @@ def _look(choices: Choices, call: Call, found: dict[str, Any]) -> None:
             progress=call.progress,
             species=choices.species,
             crs=choices.crs,
-            categorical=",".join(name for name in choices.classes if name in found["variables"]),
+            categorical=",".join(name for name in choices.classes if name in answers["variables"]),
         )
     except InputError:
-        places = [call.locate(item) for item in (table, target_group) if item is not None]
-        found["lacks_crs"] = any(points is not None and points.crs is None for points in places)
+        locations = [call.locate(item) for item in (table, target_group) if item is not None]
+        answers["lacks_crs"] = any(
+            points is not None and points.crs is None for points in locations
+        )
         raise
 
 
@@ -78,19 +85,19 @@ class Guide(QWidget):
         super().__init__()
         self._iface = iface
         self._missing = dependencies.missing()
-        self._found: InputSummary | None = None
+        self._inputs: InputSummary | None = None
         self._check: jobs.Job | None = None
         self._job: jobs.Job | None = None
-        self._stretch = 0.0, 1.0
+        self._progress_range = 0.0, 1.0
         self._title = ""
-        self._said: str | None = None
+        self._shown_message: str | None = None
         self._example: Choices | None = None
 
         self.form = Form()
         self.summary = QTextBrowser()
         self.summary.setObjectName("summary")
         self.summary.setOpenLinks(False)
-        self.summary.anchorClicked.connect(self._follow)
+        self.summary.anchorClicked.connect(self._open_link)
         self._bar = QProgressBar()
         tip = tr("Download the missing Python packages into your QGIS profile")
         self._install = _button("install", tr("Download and install"), tip, self.install)
@@ -107,30 +114,31 @@ class Guide(QWidget):
             layout.addWidget(widget, int(widget is self.summary))
         layout.addLayout(row(self._load, self._commands, self._run, self._bar, self._cancel))
 
-        self._pause = QTimer(self, singleShot=True, interval=_PAUSE_MS)
-        self._pause.timeout.connect(self._start_check)
-        self._ticker = QTimer(self, interval=100)
-        self._ticker.timeout.connect(self._show_progress)
+        self._delay = QTimer(self, singleShot=True, interval=_DELAY_MS)
+        self._delay.timeout.connect(self._start_check)
+        self._progress_timer = QTimer(self, interval=100)
+        self._progress_timer.timeout.connect(self._show_progress)
         self.form.changed.connect(self._changed)
         self._changed()
 
     def _update(self) -> None:
-        idle, ready = self._job is None, not self._missing
+        idle = self._job is None
+        ready = not self._missing
         self._install.setVisible(idle and not ready)
         self.form.setEnabled(idle and ready)
         self._load.setEnabled(idle and ready)
         for button in (self._run, self._commands):
-            button.setEnabled(idle and self._found is not None)
+            button.setEnabled(idle and self._inputs is not None)
         for widget in (self._load, self._commands, self._run):
             widget.setVisible(idle)
         for widget in (self._bar, self._cancel):
             widget.setVisible(not idle)
 
-    def _say(self, text: str, title: str = "") -> None:
+    def _show_message(self, text: str, title: str = "") -> None:
         self.summary.setHtml(texts.paragraph(text, title))
 
     def _changed(self) -> None:
-        self._found = None
+        self._inputs = None
         self._stop_check()
         choices = self.form.choices()
         if self._job is not None:
@@ -141,47 +149,51 @@ class Guide(QWidget):
                 "PyPI into your QGIS profile, once. It needs no administrator rights and leaves "
                 "QGIS's own packages as they are."
             )
-            self._say(text.format(names=listing(self._missing, 20)), tr("One step to go."))
+            self._show_message(text.format(names=listing(self._missing, 20)), tr("One step to go."))
         elif choices.records or choices.layers:
-            self._say(tr("Looking at the data…"))
-            self._pause.start()
+            self._show_message(tr("Looking at the data…"))
+            self._delay.start()
         else:
             self.form.list_variables([])
-            self._say(tr("Choose records and layers, or press Load the example to try it out."))
+            self._show_message(
+                tr("Choose records and layers, or press Load the example to try it out.")
+            )
         self._update()
 
     def _stop_check(self) -> None:
-        self._pause.stop()
+        self._delay.stop()
         if self._check is not None:
             self._check.abandon()
             self._check = None
 
     def _start_check(self) -> None:
         choices = self.form.choices()
-        self._check = jobs.ask(
-            lambda call, found: _look(choices, call, found), choices.for_fit(), self._checked
+        self._check = jobs.run_query(
+            lambda call, answers: _inspect(choices, call, answers), choices.for_fit(), self._checked
         )
 
-    def _checked(self, found: dict[str, Any], error: str) -> None:
-        choices, self._check, self._found = self.form.choices(), None, found.get("inventory")
-        if "variables" in found:
-            self.form.list_variables(found["variables"])
-        if "species" in found:
-            self.form.list_species(found["species"], choices.species)
-        if found.get("lacks_crs"):
+    def _checked(self, answers: dict[str, Any], error: str) -> None:
+        choices = self.form.choices()
+        self._check = None
+        self._inputs = answers.get("summary")
+        if "variables" in answers:
+            self.form.list_variables(answers["variables"])
+        if "species" in answers:
+            self.form.list_species(answers["species"], choices.species)
+        if answers.get("lacks_crs"):
             self.form.ask_for_crs(True)
         if error:
             self.summary.setHtml(texts.problem(error) + self._links())
-        elif self._found is not None:
-            unguided = self._found.training.sample.background and not choices.target_group
-            tip = texts.target_group_tip() if unguided else ""
-            self.summary.setHtml(texts.inventory(self._found) + tip + self._links())
+        elif self._inputs is not None:
+            needs_tip = self._inputs.training.sample.background and not choices.target_group
+            tip = texts.target_group_tip() if needs_tip else ""
+            self.summary.setHtml(texts.input_summary(self._inputs) + tip + self._links())
         elif not choices.records:
-            self._say(tr("Next, choose the records."))
+            self._show_message(tr("Next, choose the records."))
         elif not choices.layers:
-            self._say(tr("Next, add the layers of the present climate with the + button."))
+            self._show_message(tr("Next, add the layers of the present climate with the + button."))
         else:
-            self._say(tr("Next, choose the species."))
+            self._show_message(tr("Next, choose the species."))
         self._update()
 
     def _links(self) -> str:
@@ -192,43 +204,50 @@ class Guide(QWidget):
     def _start(
         self,
         step: Step,
-        then: Callable[[jobs.Job], None],
-        otherwise: Callable[[], str] = str,
-        stretch: tuple[float, float] = (0, 1),
+        on_success: Callable[[jobs.Job], None],
+        failure_details: Callable[[], str] = str,
+        progress_range: tuple[float, float] = (0, 1),
     ) -> None:
-        """If the step fails or is cancelled, `otherwise` gives more to say."""
+        """Run a step. If it fails or is cancelled, `failure_details` adds to the message."""
 
         def ended(job: jobs.Job) -> None:
             self._job = None
-            self._ticker.stop()
+            self._progress_timer.stop()
             try:
                 if job.succeeded and not job.feedback.isCanceled():
-                    then(job)
+                    on_success(job)
                 elif job.feedback.isCanceled():
-                    self.summary.setHtml(texts.paragraph(tr("Cancelled.")) + otherwise())
+                    self.summary.setHtml(texts.paragraph(tr("Cancelled.")) + failure_details())
                 else:
-                    self.summary.setHtml(texts.problem(job.error) + otherwise())
+                    self.summary.setHtml(texts.problem(job.error) + failure_details())
             finally:
                 self._update()
 
         values = dict(step.values)
-        if step.shown:
+        if step.output_to_open:
             project = QgsProject.instance()
-            values[step.shown] = QgsProcessingOutputLayerDefinition(values[step.shown], project)
-        self._job, self._stretch = jobs.run_tool(step.tool, values, ended), stretch
-        self._title, self._said = f"{step.title}…", None
+            values[step.output_to_open] = QgsProcessingOutputLayerDefinition(
+                values[step.output_to_open], project
+            )
+        self._job = jobs.run_tool(step.tool, values, ended)
+        self._progress_range = progress_range
+        self._title = f"{step.title}…"
+        self._shown_message = None
         self._cancel.setEnabled(True)
-        self._ticker.start()
+        self._progress_timer.start()
         self._show_progress()
         self._update()
 
     def _show_progress(self) -> None:
         if self._job is not None:
-            (start, stop), feedback = self._stretch, self._job.feedback
+            start, stop = self._progress_range
+            feedback = self._job.feedback
             self._bar.setValue(round(100 * start + feedback.progress() * (stop - start)))
-            if self._said != feedback.latest:
-                self._said = feedback.latest
-                self.summary.setHtml(texts.paragraph("", self._title) + texts.paragraph(self._said))
+            if self._shown_message != feedback.last_message:
+                self._shown_message = feedback.last_message
+                self.summary.setHtml(
+                    texts.paragraph("", self._title) + texts.paragraph(self._shown_message)
+                )
 
     def cancel(self) -> None:
         if self._job is not None:
@@ -248,7 +267,7 @@ class Guide(QWidget):
             self._start(Step(tr("Installing"), "sdm:installdependencies", {}), installed)
 
     def showEvent(self, event: Any) -> None:
-        """The packages may have been installed from the toolbox meanwhile."""
+        """Check the packages again, since they may have been installed from the toolbox."""
         super().showEvent(event)
         if self._missing and self._job is None and not dependencies.missing():
             self._missing = []
@@ -263,8 +282,9 @@ class Guide(QWidget):
 
     def load_example(self) -> None:
         def made(job: jobs.Job) -> None:
-            files, layers = job.results, job.load_layers()
-            legend.present(layers, self._iface.mapCanvas())
+            files = job.results
+            layers = job.load_layers()
+            legend.show_top_map(layers, self._iface.mapCanvas())
             # The surveys and the truth are for later, and would hide the records.
             used = Path(files["CLIMATE"]), Path(files["OCCURRENCES"])
             for layer in layers:
@@ -272,7 +292,12 @@ class Guide(QWidget):
                 node.setItemVisibilityChecked(Path(path_of(layer)) in used)
             futures = os.path.dirname(files["FUTURES"][0])
             self._example = Choices(
-                files["OCCURRENCES"], files["FIRST_SPECIES"], "", (files["CLIMATE"],), (), futures
+                records=files["OCCURRENCES"],
+                species=files["FIRST_SPECIES"],
+                target_group="",
+                layers=(files["CLIMATE"],),
+                classes=(),
+                futures=futures,
             )
             self.form.fill(self._example)
 
@@ -283,47 +308,50 @@ class Guide(QWidget):
             self._start(Step(tr("Making the example"), "sdm:createexample", values), made)
 
     def _plan(self) -> tuple[list[Step], Path] | None:
-        found = self._found
-        folder = self._new_folder(found.training.species or "model") if found else None
-        if found is None or folder is None:
+        inputs = self._inputs
+        folder = self._new_folder(inputs.training.species or "model") if inputs else None
+        if inputs is None or folder is None:
             return None
-        return plan.steps_of(self.form.choices(), found.static, folder), folder
+        return plan.steps_of(self.form.choices(), inputs.static, folder), folder
 
     def run(self) -> None:
-        if self._found is None or (planned := self._plan()) is None:
+        if self._inputs is None or (planned := self._plan()) is None:
             return
-        (steps, folder), background = planned, self._found.training.sample.background
+        steps, folder = planned
+        background = self._inputs.training.sample.background
         try:
             folder.mkdir(parents=True)
         except OSError as error:
             text = tr("Cannot create {folder} ({reason}); choose a folder that you may write to.")
             self.summary.setHtml(texts.problem(text.format(folder=folder, reason=error.strerror)))
             return
-        done: list[jobs.Job] = []
-        total = sum(step.share for step in steps)
+        finished: list[jobs.Job] = []
+        total = sum(step.weight for step in steps)
 
         def outcome() -> str:
-            if not done:
+            if not finished:
                 with suppress(OSError):
                     folder.rmdir()
                 return ""
-            return _outcome(done, folder, background)
+            return _outcome(finished, folder, background)
 
         def advance(job: jobs.Job | None = None) -> None:
             if job is not None:
-                done.append(job)
+                finished.append(job)
                 self._load_layers(job, folder)
-            if len(done) == len(steps):
+            if len(finished) == len(steps):
                 self.summary.setHtml(outcome())
                 return
-            step, before = steps[len(done)], sum(step.share for step in steps[: len(done)])
-            self._start(step, advance, outcome, (before / total, (before + step.share) / total))
+            step = steps[len(finished)]
+            before = sum(step.weight for step in steps[: len(finished)])
+            progress_range = before / total, (before + step.weight) / total
+            self._start(step, advance, failure_details=outcome, progress_range=progress_range)
 
         advance()
 
     def _load_layers(self, job: jobs.Job, folder: Path) -> None:
         layers = job.load_layers()
-        legend.present(layers, self._iface.mapCanvas())
+        legend.show_top_map(layers, self._iface.mapCanvas())
         for layer in layers:
             if Path(layer.source()) in (folder / plan.PRESENT, folder / plan.BASELINE):
                 self.mapped.emit(str(folder / plan.MODEL), layer.id())
@@ -334,9 +362,9 @@ class Guide(QWidget):
 
     def _show_commands(self) -> None:
         if commands := self.commands():
-            CommandsDialog(commands, plan.unrepeatable(self.form.choices()), self).show()
+            CommandsDialog(commands, plan.layers_unlike_files(self.form.choices()), self).show()
 
-    def _follow(self, url: QUrl) -> None:
+    def _open_link(self, url: QUrl) -> None:
         if url.toString() == _EXPLORE:
             self.explore.emit()
         elif url.toString() == _CHECK:
@@ -350,21 +378,21 @@ class Guide(QWidget):
 
     def shut_down(self) -> None:
         self._stop_check()
-        self._ticker.stop()
+        self._progress_timer.stop()
 
 
-def _outcome(done: list[jobs.Job], folder: Path, background: bool) -> str:
-    """What the steps that were finished have left."""
+def _outcome(finished: list[jobs.Job], folder: Path, background: bool) -> str:
+    """Describe the results of the steps that were finished."""
     targets: dict[str, Path | str] = {tr("Model report"): folder / plan.REPORT}
     if (folder / plan.FORECAST_REPORT).exists():
         targets[tr("Forecast report")] = folder / plan.FORECAST_REPORT
     targets[tr("Folder")] = folder
-    if len(done) > 1:
+    if len(finished) > 1:
         targets[tr("Explore the map")] = _EXPLORE
     return (
-        texts.score(done[0].results.get("AUC"), background)
+        texts.score(finished[0].results.get("AUC"), background)
         + texts.range_changes(folder / plan.FORECAST / "consensus_change.csv")
         + texts.links(targets)
         + texts.paragraph(str(folder), tr("Saved in"))
-        + texts.cautions(text for job in done for text in job.feedback.warnings)
+        + texts.cautions(text for job in finished for text in job.feedback.warnings)
     )

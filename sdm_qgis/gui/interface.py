@@ -59,7 +59,8 @@ class Interface:
         if self._panel is None:
             from .panel import Panel
 
-            window, area = self._iface.mainWindow(), Qt.DockWidgetArea.RightDockWidgetArea
+            window = self._iface.mainWindow()
+            area = Qt.DockWidgetArea.RightDockWidgetArea
             self._panel = Panel(self._iface)
             self._panel.guide.installing.connect(self._withdraw_notice)
             others = [

@@ -1,4 +1,4 @@
-"""Running tools, and questions to the engine, as background tasks."""
+"""Running tools, and queries to the engine, as background tasks."""
 
 import time
 from collections.abc import Callable
@@ -29,19 +29,19 @@ _running: set["Job"] = set()
 
 
 class _Feedback(QgsProcessingFeedback):
-    """Keeps what a tool says. It is called from the task's threads."""
+    """Keeps a tool's messages. It is called from the task's threads."""
 
     def __init__(self) -> None:
         super().__init__(False)
-        self.latest = ""
+        self.last_message = ""
         self.warnings: list[str] = []
         self.errors: list[str] = []
 
     def pushInfo(self, info: str) -> None:
-        self.latest = info
+        self.last_message = info
 
     def setProgressText(self, text: str) -> None:
-        self.latest = text
+        self.last_message = text
 
     def pushWarning(self, warning: str) -> None:
         self.warnings.append(warning)
@@ -51,37 +51,35 @@ class _Feedback(QgsProcessingFeedback):
 
 
 class Job:
-    """One run of a tool, started at once. `then` gets the job, on the main thread, when it ends."""
+    """One run of a tool, started at once. At its end, `on_end` gets the job on the main thread."""
 
     def __init__(
         self,
         tool: QgsProcessingAlgorithm,
         values: dict[str, Any],
-        then: Callable[["Job"], None],
+        on_end: Callable[["Job"], None],
         hidden: bool = False,
     ) -> None:
         from processing.tools.dataobjects import createContext
 
-        self.tool, self.values, self.feedback = tool, values, _Feedback()
+        self.tool = tool
+        self.values = values
+        self.feedback = _Feedback()
         self.context: QgsProcessingContext = createContext(self.feedback)
         self.results: Results = {}
         self.succeeded = False
-        self._then: Callable[[Job], None] | None = then
+        self._on_end: Callable[[Job], None] | None = on_end
         flags = QgsTask.Flag.CanCancel
         if hidden:
             flags |= QgsTask.Flag.Hidden | QgsTask.Flag.Silent | QgsTask.Flag.CancelWithoutPrompt
         self._task = QgsProcessingAlgRunnerTask(tool, values, self.context, self.feedback, flags)
         # QGIS then keeps the user from removing a layer that is being read.
-        given = [x for v in values.values() for x in (v if isinstance(v, list) else [v])]
-        layers = [QgsProject.instance().mapLayer(x) for x in given if isinstance(x, str)]
+        inputs = [x for v in values.values() for x in (v if isinstance(v, list) else [v])]
+        layers = [QgsProject.instance().mapLayer(x) for x in inputs if isinstance(x, str)]
         self._task.setDependentLayers([layer for layer in layers if layer is not None])
         self._task.executed.connect(self._ended)
         _running.add(self)
         QgsApplication.taskManager().addTask(self._task)
-
-    @property
-    def cancelled(self) -> bool:
-        return not self.succeeded and self.feedback.isCanceled()
 
     @property
     def error(self) -> str:
@@ -92,12 +90,12 @@ class Job:
             self._task.cancel()
 
     def abandon(self) -> None:
-        """Cancel, and never call `then`."""
-        self._then = None
+        """Cancel, and never call `on_end`."""
+        self._on_end = None
         self.cancel()
 
     def load_layers(self) -> list[QgsMapLayer]:
-        """As the toolbox does, so that names, groups and styles are the tool's own."""
+        """Load the outputs as the toolbox does, with the tool's names, groups and styles."""
         from processing.gui.Postprocessing import handleAlgorithmResults
 
         before = set(QgsProject.instance().mapLayers())
@@ -105,28 +103,32 @@ class Job:
         return [v for key, v in QgsProject.instance().mapLayers().items() if key not in before]
 
     def _ended(self, succeeded: bool, results: Results) -> None:
-        self.succeeded, self.results = succeeded, results
-        then, self._then = self._then, None
+        self.succeeded = succeeded
+        self.results = results
+        on_end = self._on_end
+        self._on_end = None
         _running.discard(self)
-        if then is not None:
-            then(self)
+        if on_end is not None:
+            on_end(self)
 
 
-def run_tool(name: str, values: dict[str, Any], then: Callable[[Job], None]) -> Job:
-    return Job(QgsApplication.processingRegistry().algorithmById(name), values, then)
+def run_tool(name: str, values: dict[str, Any], on_end: Callable[[Job], None]) -> Job:
+    return Job(QgsApplication.processingRegistry().algorithmById(name), values, on_end)
 
 
-class _Question(SdmTool):
-    """Reads layers exactly as the tools do, but is in no toolbox."""
+class _Query(SdmTool):
+    """A tool in no toolbox, which lets a function read layers exactly as the tools do."""
 
-    NAME, TITLE, GROUP = "question", "Species distribution", START
+    NAME = "question"
+    TITLE = "Species distribution"
+    GROUP = START
 
     def __init__(self, work: Callable[[Call], None]) -> None:
         super().__init__()
         self._work = work
 
-    def createInstance(self) -> "_Question":
-        return _Question(self._work)
+    def createInstance(self) -> "_Query":
+        return _Query(self._work)
 
     def initAlgorithm(self, config: dict | None = None) -> None:
         for name in ("OCCURRENCES", "TARGET_GROUP"):
@@ -139,19 +141,21 @@ class _Question(SdmTool):
         return {}
 
 
-def ask(
+def run_query(
     work: Callable[[Call, dict[str, Any]], None],
     values: dict[str, Any],
-    then: Callable[[dict[str, Any], str], None],
+    on_end: Callable[[dict[str, Any], str], None],
 ) -> Job:
-    """Have `work` fill a dict in the background. `then` gets as much as it found, and any error."""
-    found: dict[str, Any] = {}
-    question = _Question(lambda call: work(call, found))
-    return Job(question, values, lambda job: then(found, "" if job.succeeded else job.error), True)
+    """Have `work` fill a dict in the background, and pass that and any error to `on_end`."""
+    answers: dict[str, Any] = {}
+    query = _Query(lambda call: work(call, answers))
+    return Job(
+        query, values, lambda job: on_end(answers, "" if job.succeeded else job.error), hidden=True
+    )
 
 
 def abandon_all() -> None:
-    """Wait for the tasks to stop too, since the code that they run is about to be unloaded."""
+    """Abandon every job and wait for it to stop, since its code is about to be unloaded."""
     for job in list(_running):
         job.abandon()
     deadline = time.monotonic() + _LONGEST_WAIT_SECONDS

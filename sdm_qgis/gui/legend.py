@@ -6,7 +6,7 @@ from qgis.core import QgsMapLayer, QgsProject, QgsRasterLayer
 from qgis.gui import QgsMapCanvas
 
 
-def present(layers: Collection[QgsMapLayer], canvas: QgsMapCanvas) -> None:
+def show_top_map(layers: Collection[QgsMapLayer], canvas: QgsMapCanvas) -> None:
     """Open the legend of the top map alone, and go to that map if it is out of view."""
     nodes = QgsProject.instance().layerTreeRoot().findLayers()
     maps = [n for n in nodes if n.layer() in layers and isinstance(n.layer(), QgsRasterLayer)]
@@ -20,7 +20,7 @@ def present(layers: Collection[QgsMapLayer], canvas: QgsMapCanvas) -> None:
             canvas.refresh()
 
 
-def uncover(layer: QgsRasterLayer) -> None:
+def make_visible(layer: QgsRasterLayer) -> None:
     """Tick a map and untick the rasters above it."""
     for node in QgsProject.instance().layerTreeRoot().findLayers():
         if node.layerId() == layer.id():

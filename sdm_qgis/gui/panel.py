@@ -15,7 +15,8 @@ class Panel(QgsDockWidget):
     def __init__(self, iface: Any) -> None:
         super().__init__(tr("Species distribution"), iface.mainWindow())
         self.setObjectName("SdmPanel")
-        self.guide, self.explorer = Guide(iface), Explorer(iface)
+        self.guide = Guide(iface)
+        self.explorer = Explorer(iface)
         self.tabs = QTabWidget()
         self.tabs.addTab(self.guide, tr("Model"))
         self.tabs.addTab(self.explorer, tr("Explore"))

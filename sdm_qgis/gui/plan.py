@@ -1,4 +1,4 @@
-"""The tool runs that make up the common job, and the commands that do the same."""
+"""The tool runs behind the panel's Run button, and the commands that do the same."""
 
 import glob
 import os
@@ -24,14 +24,17 @@ from sdm_engine.base.outputs import safe_names
 
 from ..translation import tr
 
-MODEL, REPORT, PRESENT = "model.sdmz", "model.html", "suitability.tif"
-FORECAST, FORECAST_REPORT = "forecast", "forecast.html"
+MODEL = "model.sdmz"
+REPORT = "model.html"
+PRESENT = "suitability.tif"
+FORECAST = "forecast"
+FORECAST_REPORT = "forecast.html"
 BASELINE = f"{FORECAST}/suitability/baseline.tif"
 
 
 @dataclass(frozen=True)
 class Choices:
-    """Records and layers are paths, or the ids of layers in the project."""
+    """The form's values. Records and layers are paths, or the ids of layers in the project."""
 
     records: str
     species: str
@@ -42,7 +45,7 @@ class Choices:
     crs: str = ""
 
     def for_fit(self) -> dict[str, Any]:
-        return _given(
+        return _without_empty(
             OCCURRENCES=self.records,
             CRS=self.crs,
             SPECIES=self.species,
@@ -53,16 +56,16 @@ class Choices:
 
 
 class Step(NamedTuple):
-    """`share` is roughly its part of the time, and `shown` names an output to open."""
+    """One run of a tool. `weight` is roughly its part of the time."""
 
     title: str
     tool: str
     values: dict[str, Any]
-    share: float = 1.0
-    shown: str = ""
+    weight: float = 1.0
+    output_to_open: str = ""
 
 
-def _given(**values: Any) -> dict[str, Any]:
+def _without_empty(**values: Any) -> dict[str, Any]:
     return {name: value for name, value in values.items() if value}
 
 
@@ -74,14 +77,18 @@ def new_folder(parent: str, name: str) -> Path:
 
 
 def steps_of(choices: Choices, static: Sequence[str], folder: Path) -> list[Step]:
-    """A forecast maps the present too, as its baseline."""
-    model, layers = str(folder / MODEL), list(choices.layers)
+    """List the runs: a fit, then a map of the present or a forecast, which includes one."""
+    model = str(folder / MODEL)
+    layers = list(choices.layers)
     values = choices.for_fit() | {"OUTPUT": model, "REPORT": str(folder / REPORT)}
-    fit = Step(tr("Fitting and testing"), "sdm:fitensemble", values, 3)
+    fit = Step(tr("Fitting and testing"), "sdm:fitensemble", values, weight=3)
     if not choices.futures:
         values = {"MODEL": model, "PREDICTORS": layers, "OUTPUT": str(folder / PRESENT)}
-        return [fit, Step(tr("Mapping the present"), "sdm:project", values, 1, "OUTPUT")]
-    values = _given(
+        return [
+            fit,
+            Step(tr("Mapping the present"), "sdm:project", values, output_to_open="OUTPUT"),
+        ]
+    values = _without_empty(
         MODEL=model,
         BASELINE=layers,
         **{"SCENARIO_TABLE" if os.path.isfile(choices.futures) else "SCENARIOS": choices.futures},
@@ -89,20 +96,24 @@ def steps_of(choices: Choices, static: Sequence[str], folder: Path) -> list[Step
         OUTPUT=str(folder / FORECAST),
         REPORT=str(folder / FORECAST_REPORT),
     )
-    return [fit, Step(tr("Mapping the present and the futures"), "sdm:projectscenarios", values, 4)]
+    return [
+        fit,
+        Step(tr("Mapping the present and the futures"), "sdm:projectscenarios", values, weight=4),
+    ]
 
 
 def commands_of(steps: Sequence[Step], folder: Path, windows: bool = os.name == "nt") -> str:
-    """For the OSGeo4W Shell on Windows, and otherwise for sh."""
-    quote, program = (_cmd_quoted if windows else shlex.quote), _program()
+    """Write the steps as commands, for the OSGeo4W Shell on Windows and otherwise for sh."""
+    quote = _cmd_quoted if windows else shlex.quote
+    program = _program()
     lines = [
         ["mkdir", *([] if windows else ["-p"]), str(folder)],
-        *([program, "run", step.tool, "--", *_pairs(step.values)] for step in steps),
+        *([program, "run", step.tool, "--", *_arguments(step.values)] for step in steps),
     ]
     return "\n".join(" ".join(map(quote, words)) for words in lines)
 
 
-def _pairs(values: dict[str, Any]) -> Iterator[str]:
+def _arguments(values: dict[str, Any]) -> Iterator[str]:
     for name, value in values.items():
         for item in value if isinstance(value, list) else [value]:
             layer = QgsProject.instance().mapLayer(item)
@@ -111,17 +122,25 @@ def _pairs(values: dict[str, Any]) -> Iterator[str]:
 
 
 def _program() -> str:
-    """OSGeo4W wraps the program in a batch file, and on macOS it is not on the path."""
+    """Find the command that starts qgis_process.
+
+    OSGeo4W wraps the program in a batch file, and on macOS it is not on the path.
+    """
     if root := os.environ.get("OSGEO4W_ROOT"):
         for path in glob.glob(os.path.join(glob.escape(root), "bin", "qgis_process*.bat")):
             return os.path.basename(path)
-    here = QgsApplication.applicationDirPath()
-    beside = shutil.which("qgis_process", path=os.pathsep.join([here, os.path.join(here, "bin")]))
-    return "qgis_process" if shutil.which("qgis_process") else beside or "qgis_process"
+    folder = QgsApplication.applicationDirPath()
+    bundled = shutil.which(
+        "qgis_process", path=os.pathsep.join([folder, os.path.join(folder, "bin")])
+    )
+    return "qgis_process" if shutil.which("qgis_process") else bundled or "qgis_process"
 
 
 def _cmd_quoted(word: str) -> str:
-    """cmd expands % even inside quotes, and a program reads a backslash before one as an escape."""
+    """Quote a word for Windows' cmd.
+
+    cmd expands % even inside quotes, and a program reads a backslash before one as an escape.
+    """
     if re.fullmatch(r"[\w.:\\/-]+", word):
         return word
     parts = (re.sub(r'(\\+)(?="|$)', r"\1\1", part) for part in word.split("%"))
@@ -129,20 +148,20 @@ def _cmd_quoted(word: str) -> str:
 
 
 def project_layer(value: str) -> QgsMapLayer | None:
-    """Processing takes a path to mean the project's layer of that file, if there is one."""
+    """Find the project's layer with this id or this file, as Processing does."""
     context = QgsProcessingContext()
     context.setProject(QgsProject.instance())
     return QgsProcessingUtils.mapLayerFromString(value, context, False)
 
 
-def unrepeatable(choices: Choices) -> list[str]:
+def layers_unlike_files(choices: Choices) -> list[str]:
     """The names of the layers that differ from their files, which commands would not see."""
     values = choices.records, choices.target_group, *choices.layers
     layers = map(project_layer, dict.fromkeys(values))
-    return [layer.name() for layer in layers if layer is not None and _differs(layer)]
+    return [layer.name() for layer in layers if layer is not None and _differs_from_file(layer)]
 
 
-def _differs(layer: QgsMapLayer) -> bool:
+def _differs_from_file(layer: QgsMapLayer) -> bool:
     provider = layer.dataProvider()
     if provider is None or layer.providerType() == "memory" or layer.crs() != provider.crs():
         return True

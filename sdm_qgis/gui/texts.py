@@ -1,4 +1,4 @@
-"""What the panel says, as rich text. Whatever comes from the user's data is escaped."""
+"""The panel's messages, as rich text. Whatever comes from the user's data is escaped."""
 
 import csv
 import html
@@ -15,7 +15,8 @@ from sdm_engine.models.assessment import band
 from ..translation import tr
 
 # These can be told apart by the colour-blind, and read on light and dark themes.
-_RAISES, _LOWERS = "#2b8cbe", "#d55e00"
+_RAISES = "#2b8cbe"
+_LOWERS = "#d55e00"
 
 
 def escape(text: object) -> str:
@@ -45,17 +46,18 @@ def links(targets: dict[str, Path | str]) -> str:
     return f'<p style="margin:0 0 4px 0">{" · ".join(anchors)}</p>'
 
 
-def inventory(found: InputSummary) -> str:
-    training, sample = found.training, found.training.sample
+def input_summary(inputs: InputSummary) -> str:
+    training = inputs.training
+    sample = inputs.training.sample
     others = len(sample) - sample.n_presences
     kept = (
         tr("{presences:,} of {records:,} kept, to compare with {others:,} background points.")
         if sample.background
         else tr("{presences:,} presences and {others:,} absences kept, of {records:,}.")
-    ).format(presences=sample.n_presences, records=found.records, others=others)
+    ).format(presences=sample.n_presences, records=inputs.records, others=others)
     reasons: dict[str, list[str]] = {}
-    for lost in training.dropped:
-        reasons.setdefault(lost.what, []).append(f"{lost.count:,} ({lost.reason})")
+    for item in training.dropped:
+        reasons.setdefault(item.what, []).append(f"{item.count:,} ({item.reason})")
     dropped = [
         paragraph(listing(counts, 6), tr("Left out of the {what}:").format(what=what))
         for what, counts in reasons.items()
@@ -69,15 +71,15 @@ def inventory(found: InputSummary) -> str:
         *dropped,
         paragraph(listing(variables, 40), tr("Variables:")),
     ]
-    if futures := [labels for labels in found.scenarios if not labels.is_hindcast]:
+    if futures := [labels for labels in inputs.scenarios if not labels.is_hindcast]:
         facets = [
             dict.fromkeys(getattr(x, k) for x in futures) for k in ("gcm", "emissions", "period")
         ]
         named = "; ".join(listing(filter(None, facet)) for facet in facets if any(facet))
         parts.append(paragraph(f"{len(futures)} ({named})", tr("Futures:")))
-    if found.static:
-        parts.append(paragraph(listing(found.static), tr("Not in the futures, so held constant:")))
-    return "".join(parts) + cautions(found.cautions)
+    if inputs.static:
+        parts.append(paragraph(listing(inputs.static), tr("Not in the futures, so held constant:")))
+    return "".join(parts) + cautions(inputs.cautions)
 
 
 def score(auc: float | None, background: bool) -> str:
@@ -144,26 +146,26 @@ def share(value: float) -> str:
     return tr("unknown") if math.isnan(value) else f"{value:.1%}"
 
 
-def place(found: Place) -> str:
-    parts = [paragraph("", tr("Score here: {score:.3f}").format(score=found.mapped))]
-    if found.climates > 1:
+def explanation(place: Place) -> str:
+    parts = [paragraph("", tr("Score here: {score:.3f}").format(score=place.mapped))]
+    if place.climates > 1:
         text = tr("Below are means over the period's {count} futures.")
-        parts.append(paragraph(text.format(count=found.climates)))
-    elif not found.matches_map:
+        parts.append(paragraph(text.format(count=place.climates)))
+    elif not place.matches_map:
         text = tr(
             "The model gives {score:.3f} here, so the map comes from other layers or settings. "
             "Add the layers that it was made from, above."
         )
-        parts.append(cautions([text.format(score=found.score)]))
-    if found.drivers:
+        parts.append(cautions([text.format(score=place.score)]))
+    if place.drivers:
         text = tr("What moves it from the average place's {average:.2f}:")
-        parts.append(paragraph(text.format(average=found.average)))
-        parts.append(_contributions(found))
-    if any(item.novel for item in found.drivers):
+        parts.append(paragraph(text.format(average=place.average)))
+        parts.append(_contributions(place))
+    if any(item.novel for item in place.drivers):
         parts.append(paragraph(tr("* Beyond the conditions that the model was fitted to.")))
     parts.append(paragraph(tr("Each member's score:")))
-    longest = max(1, *map(abs, found.members.values()))
-    rows = [[escape(k), f"{v:.3f}", _bar(v, longest)] for k, v in found.members.items()]
+    longest = max(1, *map(abs, place.members.values()))
+    rows = [[escape(k), f"{v:.3f}", _bar(v, longest)] for k, v in place.members.items()]
     return "".join([*parts, _table(rows)])
 
 

@@ -29,21 +29,22 @@ class AnalyseStudy(SdmTool):
     GROUP = STUDY
 
     def initAlgorithm(self, config: dict | None = None) -> None:
-        add, kind = self.addParameter, Qgis.ProcessingFileParameterBehavior.Folder
+        add = self.addParameter
+        kind = Qgis.ProcessingFileParameterBehavior.Folder
         folder = QgsProcessingParameterFile("INPUT", "Folder of a study", kind, optional=True)
-        add(parameters.described(folder, "It holds results.csv, accuracy.csv and others."))
+        add(parameters.with_help(folder, "It holds results.csv, accuracy.csv and others."))
         files = QgsProcessingParameterMultipleLayers(
             "TABLES", "Tables from elsewhere", Qgis.ProcessingSourceType.File, optional=True
         )
-        add(parameters.described(files, "Each is recognised by its name or its columns."))
+        add(parameters.with_help(files, "Each is recognised by its name or its columns."))
         self.add_settings(sdm.analyse_study)
         output = QgsProcessingParameterFolderDestination("OUTPUT", "Output folder")
-        add(parameters.described(output, "A CSV for each table and figure; see analyses.csv."))
-        add(parameters.described(parameters.report_output(), "Every table and figure."))
+        add(parameters.with_help(output, "A CSV for each table and figure; see analyses.csv."))
+        add(parameters.with_help(parameters.report_output(), "Every table and figure."))
         self.add_numbers(LEFT_OUT="Analyses left out")
 
     def execute(self, call: Call) -> Results:
-        folder = [call.file("INPUT")] if call.given("INPUT") else []
+        folder = [call.file("INPUT")] if call.is_set("INPUT") else []
         analysis = sdm.analyse_study(
             folder + call.files("TABLES"),
             call.required_output("OUTPUT"),

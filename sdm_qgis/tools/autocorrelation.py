@@ -4,7 +4,7 @@ from typing import ClassVar
 
 import sdm_engine as sdm
 
-from .. import marks, parameters
+from .. import parameters, symbols
 from ..call import Call
 from ..tool import EVALUATE, Results, SdmTool
 
@@ -20,8 +20,8 @@ class Autocorrelation(SdmTool):
     NAME = "autocorrelation"
     TITLE = "Test for spatial autocorrelation"
     GROUP = EVALUATE
-    MARKS: ClassVar = {"RESIDUALS": marks.residuals}
-    RARE = "CLASSES", "REACH_KM"
+    SYMBOLS: ClassVar = {"RESIDUALS": symbols.residuals}
+    ADVANCED = "CLASSES", "REACH_KM"
 
     def initAlgorithm(self, config: dict | None = None) -> None:
         add = self.addParameter
@@ -36,7 +36,7 @@ class Autocorrelation(SdmTool):
         help = "The points that were tested. Above 0, the model expected too little."
         add(parameters.table_output("RESIDUALS", "Residuals", help, optional=True))
         help = "A map, the correlogram and the semivariogram."
-        add(parameters.described(parameters.report_output(), help))
+        add(parameters.with_help(parameters.report_output(), help))
         self.add_numbers(
             MORAN_I="Moran's I, with row-standardised inverse distances",
             EXPECTED="Its value without autocorrelation",

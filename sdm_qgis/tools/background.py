@@ -9,7 +9,7 @@ from qgis.core import (
 
 import sdm_engine as sdm
 
-from .. import marks, parameters
+from .. import parameters, symbols
 from ..call import Call
 from ..tool import RECORDS, Results, SdmTool
 
@@ -26,8 +26,8 @@ class StudyArea(SdmTool):
     NAME = "studyarea"
     TITLE = "Make a study area"
     GROUP = RECORDS
-    MARKS: ClassVar = {"OUTPUT": marks.area}
-    RARE = "RESPONSE_FIELD", "SPECIES_FIELD"
+    SYMBOLS: ClassVar = {"OUTPUT": symbols.area}
+    ADVANCED = "RESPONSE_FIELD", "SPECIES_FIELD"
 
     def initAlgorithm(self, config: dict | None = None) -> None:
         add = self.addParameter
@@ -39,7 +39,7 @@ class StudyArea(SdmTool):
         self.add_fields("OCCURRENCES", parameters.RECORD_FIELDS)
         kind = Qgis.ProcessingSourceType.VectorPolygon
         output = QgsProcessingParameterFeatureSink("OUTPUT", "Study area", kind)
-        add(parameters.described(output, "One feature. Buffers and hulls are in EPSG:4326."))
+        add(parameters.with_help(output, "One feature. Buffers and hulls are in EPSG:4326."))
         self.add_numbers(AREA_KM2="Area (km²)")
 
     def execute(self, call: Call) -> Results:
@@ -64,8 +64,8 @@ class Background(SdmTool):
     NAME = "background"
     TITLE = "Draw background or pseudo-absences"
     GROUP = RECORDS
-    MARKS: ClassVar = {"OUTPUT": marks.background}
-    RARE = "RESPONSE_FIELD", "SPECIES_FIELD", "TARGET_GROUP", "BIAS", "CATEGORICAL"
+    SYMBOLS: ClassVar = {"OUTPUT": symbols.background}
+    ADVANCED = "RESPONSE_FIELD", "SPECIES_FIELD", "TARGET_GROUP", "BIAS", "CATEGORICAL"
 
     def initAlgorithm(self, config: dict | None = None) -> None:
         add = self.addParameter
@@ -85,7 +85,8 @@ class Background(SdmTool):
         self.add_numbers(POINTS="Points in all draws")
 
     def execute(self, call: Call) -> Results:
-        layers, bias = call.rasters("PREDICTORS"), call.raster("BIAS")
+        layers = call.rasters("PREDICTORS")
+        bias = call.raster("BIAS")
         records, area, group = map(call.table, ("OCCURRENCES", "STUDY_AREA", "TARGET_GROUP"))
         sink = call.sink("OUTPUT")
         drawn = sdm.background(

@@ -29,7 +29,8 @@ class ClimateVariables(SdmTool):
         self.addParameter(parameters.raster_output("OUTPUT", "Climate variables", help))
 
     def execute(self, call: Call) -> Results:
-        layers, output = call.rasters("INPUT"), call.required_output("OUTPUT")
+        layers = call.rasters("INPUT")
+        output = call.required_output("OUTPUT")
         sdm.climate_variables(
             layers,
             output,

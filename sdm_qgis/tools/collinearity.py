@@ -19,7 +19,7 @@ class Collinearity(SdmTool):
     NAME = "collinearity"
     TITLE = "Check correlated variables"
     GROUP = PREPARE
-    RARE = "SCENARIO", "STATIC"
+    ADVANCED = "SCENARIO", "STATIC"
 
     def initAlgorithm(self, config: dict | None = None) -> None:
         add = self.addParameter
@@ -44,7 +44,7 @@ class Collinearity(SdmTool):
                 "OUTPUT", "Correlated variables", "Each with its variance inflation."
             )
         )
-        add(parameters.described(parameters.report_output(), "The plot of correlations."))
+        add(parameters.with_help(parameters.report_output(), "The plot of correlations."))
         help = "The kept variables, or the new ones."
         add(parameters.raster_output("LAYERS", "Reduced layers", help, optional=True))
         add(parameters.raster_output("SCENARIO_LAYERS", "Reduced scenario", help, optional=True))

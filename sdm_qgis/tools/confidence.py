@@ -5,7 +5,7 @@ from typing import Any, ClassVar
 
 import sdm_engine as sdm
 
-from .. import marks, parameters
+from .. import parameters, symbols
 from ..call import Call
 from ..tool import MAP, Results, SdmTool
 
@@ -15,7 +15,7 @@ def _threshold_input() -> parameters.Parameter:
 
 
 class _MapsWithTotals(SdmTool):
-    """A model and layers in; maps and a row of totals out."""
+    """The base of tools that turn a model and layers into maps and a row of totals."""
 
     GROUP = MAP
     FUNCTION: Callable[..., Any]
@@ -63,7 +63,7 @@ class Confidence(_MapsWithTotals):
 
     NAME = "confidence"
     TITLE = "Confidence and decision maps"
-    RARE = "METHOD", "THRESHOLD"
+    ADVANCED = "METHOD", "THRESHOLD"
     FUNCTION = staticmethod(sdm.confidence)
     MAPS: ClassVar = {
         "OUTPUT": (
@@ -121,8 +121,8 @@ class ConfidenceAtPoints(SdmTool):
     NAME = "confidenceatpoints"
     TITLE = "Confidence at points or rows"
     GROUP = MAP
-    MARKS: ClassVar = {"OUTPUT": marks.decisions}
-    RARE = "METHOD", "THRESHOLD"
+    SYMBOLS: ClassVar = {"OUTPUT": symbols.decisions}
+    ADVANCED = "METHOD", "THRESHOLD"
 
     def initAlgorithm(self, config: dict | None = None) -> None:
         add = self.addParameter

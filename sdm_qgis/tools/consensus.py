@@ -28,7 +28,7 @@ class Consensus(SdmTool):
         help = (
             "One for each map, such as 0.5, 1, 2. By default, the held-out TSS that each carries."
         )
-        add(parameters.described(weights, help))
+        add(parameters.with_help(weights, help))
         add(parameters.raster_output("OUTPUT", "Consensus suitability", "One score for each cell."))
         help = "Their standard deviation."
         add(parameters.raster_output("UNCERTAINTY", "Spread among maps", help, optional=True))

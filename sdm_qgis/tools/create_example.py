@@ -11,7 +11,7 @@ from qgis.core import (
 
 import sdm_engine as sdm
 
-from .. import marks, parameters
+from .. import parameters, symbols
 from ..call import Call
 from ..tool import START, Results, SdmTool
 from ..translation import tr
@@ -38,14 +38,14 @@ class CreateExample(SdmTool):
     NAME = "createexample"
     TITLE = "Create example data"
     GROUP = START
-    RARE = "COLUMNS", "ROWS", "SPECIES", "RECORDS", "SITES", "GCMS"
+    ADVANCED = "COLUMNS", "ROWS", "SPECIES", "RECORDS", "SITES", "GCMS"
 
     def initAlgorithm(self, config: dict | None = None) -> None:
         self.add_settings(sdm.create_example)
         load = QgsProcessingParameterBoolean("LOAD", "Open the records and today's layers", True)
-        self.addParameter(parameters.described(load, "The futures stay in the folder."))
+        self.addParameter(parameters.with_help(load, "The futures stay in the folder."))
         folder = QgsProcessingParameterFolderDestination("OUTPUT", "Example folder")
-        self.addParameter(parameters.described(folder, "It is created if need be."))
+        self.addParameter(parameters.with_help(folder, "It is created if need be."))
         for kind, outputs in (
             (QgsProcessingOutputRasterLayer, _MAPS),
             (QgsProcessingOutputVectorLayer, _TABLES),
@@ -60,15 +60,16 @@ class CreateExample(SdmTool):
         files = sdm.create_example(
             folder, progress=call.progress, **call.settings(sdm.create_example)
         )
-        load, group = call.flag("LOAD"), tr("Example data")
+        load = call.flag("LOAD")
+        group = tr("Example data")
         for name in _MAPS:
             call.add_map(getattr(files, name.lower()), tr(_MAPS[name]), load=load, group=group)
-        for name, symbols in ("OCCURRENCES", marks.records), ("SURVEYS", marks.sites):
+        for name, make_renderer in ("OCCURRENCES", symbols.records), ("SURVEYS", symbols.sites):
             if load:
                 source = (
                     f"delimitedtext://{getattr(files, name.lower()).absolute().as_uri()}?{_CSV}"
                 )
-                call.open_points(source, tr(_TABLES[name]), group, symbols)
+                call.open_points(source, tr(_TABLES[name]), group, make_renderer)
         return {
             **{name: str(getattr(files, name.lower())) for name in _MAPS | _TABLES},
             **{name: list(map(str, getattr(files, name.lower()))) for name in _LISTS},

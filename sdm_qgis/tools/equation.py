@@ -8,10 +8,10 @@ import sdm_engine as sdm
 
 from .. import parameters
 from ..call import Call
-from .given import GivenModelTool
+from .given import PredefinedModelTool
 
 
-class Equation(GivenModelTool):
+class Equation(PredefinedModelTool):
     """Turn a published equation into a model, and map it. No records are needed.
 
     For example: logistic(-10.48 + 2.204 * log10(catchment) + 2.037 * palms). Name the variables as
@@ -29,7 +29,7 @@ class Equation(GivenModelTool):
     def add_inputs(self) -> None:
         text = QgsProcessingParameterString("EQUATION", "Equation", multiLine=True)
         help = "Numbers, variables, + - * / ^, comparisons and functions."
-        self.addParameter(parameters.described(text, help))
+        self.addParameter(parameters.with_help(text, help))
 
     def model(self, call: Call, settings: dict[str, Any]) -> sdm.Model:
         return sdm.equation(call.text("EQUATION"), **settings)

@@ -18,7 +18,7 @@ class Evaluate(SdmTool):
     NAME = "evaluate"
     TITLE = "Evaluate a model"
     GROUP = EVALUATE
-    RARE = ("SPECIES_FIELD",)
+    ADVANCED = ("SPECIES_FIELD",)
 
     def initAlgorithm(self, config: dict | None = None) -> None:
         add = self.addParameter
@@ -46,6 +46,7 @@ class Evaluate(SdmTool):
             progress=call.progress,
             **call.settings(sdm.evaluate),
         )
-        scores, table = assessments[0].overall, sink.write_columns(sdm.score_table(assessments))
+        scores = assessments[0].overall
+        table = sink.write_columns(sdm.score_table(assessments))
         results = {"OUTPUT": table, "AUC": scores.auc, "TSS": scores.tss, "KAPPA": scores.kappa}
         return results | parameters.quantity_scores(assessments[0].overall_errors)

@@ -17,7 +17,7 @@ class EvaluateMap(SdmTool):
     NAME = "evaluatemap"
     TITLE = "Evaluate a map"
     GROUP = EVALUATE
-    RARE = "SPECIES_FIELD", "RESPONSE_TYPE"
+    ADVANCED = "SPECIES_FIELD", "RESPONSE_TYPE"
 
     def initAlgorithm(self, config: dict | None = None) -> None:
         add = self.addParameter
@@ -28,7 +28,7 @@ class EvaluateMap(SdmTool):
         add(parameters.optional_number("THRESHOLD", "Threshold", help))
         self.add_settings(sdm.evaluate_map)
         add(parameters.table_output("OUTPUT", "Scores", "One row of metrics."))
-        add(parameters.described(parameters.report_output(), "The scores and their figures."))
+        add(parameters.with_help(parameters.report_output(), "The scores and their figures."))
         self.add_numbers(AUC="AUC", TSS="TSS", KAPPA="Kappa", BOYCE="Boyce index")
 
     def execute(self, call: Call) -> Results:

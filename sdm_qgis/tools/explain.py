@@ -4,7 +4,7 @@ from typing import ClassVar
 
 import sdm_engine as sdm
 
-from .. import marks, parameters
+from .. import parameters, symbols
 from ..call import Call
 from ..tool import EVALUATE, MAP, Results, SdmTool
 
@@ -22,7 +22,7 @@ class Explain(SdmTool):
     NAME = "explain"
     TITLE = "Explain a model"
     GROUP = EVALUATE
-    RARE = "LEVEL", "METHOD"
+    ADVANCED = "LEVEL", "METHOD"
 
     def initAlgorithm(self, config: dict | None = None) -> None:
         add = self.addParameter
@@ -37,10 +37,11 @@ class Explain(SdmTool):
             )
         )
         help = "Importance, correlations, response curves and surfaces."
-        add(parameters.described(parameters.report_output(), help))
+        add(parameters.with_help(parameters.report_output(), help))
 
     def execute(self, call: Call) -> Results:
-        model, sink = call.file("MODEL"), call.sink("OUTPUT")
+        model = call.file("MODEL")
+        sink = call.sink("OUTPUT")
         curves = call.optional_sink("CURVES")
         explanation = sdm.explain(
             model,
@@ -100,7 +101,7 @@ class Contributions(SdmTool):
     NAME = "contributions"
     TITLE = "Contributions of variables at points"
     GROUP = EVALUATE
-    MARKS: ClassVar = {"OUTPUT": marks.scores}
+    SYMBOLS: ClassVar = {"OUTPUT": symbols.scores}
 
     def initAlgorithm(self, config: dict | None = None) -> None:
         add = self.addParameter

@@ -24,7 +24,7 @@ The scores come from spatial blocks that the model did not see. Next, map the mo
 
 
 class _Fit(SdmTool):
-    RARE: tuple[str, ...] = (
+    ADVANCED: tuple[str, ...] = (
         "PREDICTOR_FIELDS",
         "SPECIES_FIELD",
         "BACKGROUND",
@@ -55,7 +55,7 @@ class _Fit(SdmTool):
         raster = parameters.raster_input(
             "PRESENCE_RASTER", "Presence raster, instead of occurrences", help, optional=True
         )
-        add(parameters.described(raster, help, advanced=True))
+        add(parameters.with_help(raster, help, advanced=True))
         add(
             parameters.rasters_input(
                 "PREDICTORS", "Predictor layers", "Each band is one variable.", optional=True
@@ -82,7 +82,7 @@ class _Fit(SdmTool):
         )
 
     def execute(self, call: Call) -> Results:
-        if call.given("OCCURRENCES") == call.given("PRESENCE_RASTER"):
+        if call.is_set("OCCURRENCES") == call.is_set("PRESENCE_RASTER"):
             raise sdm.InputError("Give either occurrences or a presence raster.")
         table = call.table("OCCURRENCES")
         model = sdm.fit(
@@ -120,7 +120,7 @@ class FitEnsemble(_Fit):
     NAME = "fitensemble"
     TITLE = "Fit an ensemble (recommended)"
     GROUP = FIT
-    RARE = (*_Fit.RARE, "RESPONSE_TYPE", "METHOD")
+    ADVANCED = (*_Fit.ADVANCED, "RESPONSE_TYPE", "METHOD")
 
     def add_method_parameters(self) -> None:
         choice = QgsProcessingParameterEnum(
@@ -133,23 +133,24 @@ class FitEnsemble(_Fit):
         )
         titles = "; ".join(f"{name}: {kind.title}" for name, kind in sdm.ALGORITHMS.items())
         help = f"Leave it empty for the members that suit your data. Or choose among {titles}."
-        self.addParameter(parameters.described(choice, help))
+        self.addParameter(parameters.with_help(choice, help))
         self.add_settings(sdm.fit, only=_CONSENSUS_SETTINGS)
 
     def algorithms(self, call: Call) -> list[sdm.Algorithm | str] | None:
-        return list(call.choices("ALGORITHMS")) if call.given("ALGORITHMS") else None
+        return list(call.choices("ALGORITHMS")) if call.is_set("ALGORITHMS") else None
 
 
 class FitAlgorithm(_Fit):
     def __init__(self, algorithm: type[sdm.Algorithm]) -> None:
         super().__init__()
         self._algorithm = algorithm
-        self.RARE = (*self.RARE, "STUDY_AREA")
+        self.ADVANCED = (*self.ADVANCED, "STUDY_AREA")
         if PRESENCE in algorithm.response_types:
-            self.RARE = (*self.RARE, "RESPONSE_TYPE")
+            self.ADVANCED = (*self.ADVANCED, "RESPONSE_TYPE")
         if algorithm.joint:
-            self.RARE = tuple(name for name in self.RARE if name != "TARGET_GROUP")
-        self.NAME, self.TITLE = f"fit{algorithm.name}", f"Fit {algorithm.title}"
+            self.ADVANCED = tuple(name for name in self.ADVANCED if name != "TARGET_GROUP")
+        self.NAME = f"fit{algorithm.name}"
+        self.TITLE = f"Fit {algorithm.title}"
         self.GROUP = Group(
             f"fit{names.plain(algorithm.family)}", f"{FIT.title}: {algorithm.family.lower()}"
         )

@@ -4,7 +4,7 @@ from typing import ClassVar
 
 import sdm_engine as sdm
 
-from .. import marks, parameters
+from .. import parameters, symbols
 from ..call import Call
 from ..tool import EVALUATE, Results, SdmTool
 
@@ -18,7 +18,7 @@ class Folds(SdmTool):
     NAME = "folds"
     TITLE = "Show a model's rows and folds"
     GROUP = EVALUATE
-    MARKS: ClassVar = {"OUTPUT": marks.folds}
+    SYMBOLS: ClassVar = {"OUTPUT": symbols.folds}
 
     def initAlgorithm(self, config: dict | None = None) -> None:
         self.addParameter(parameters.model_input())

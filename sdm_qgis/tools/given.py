@@ -1,4 +1,4 @@
-"""Tools that make a model from what is known, and can map it in the same run."""
+"""Tools that make a model from published or typed values, and can map it in the same run."""
 
 from collections.abc import Callable
 from typing import Any
@@ -14,15 +14,15 @@ from ..tool import GIVEN, Results, SdmTool
 _MONTHLY = "Monthly tmin, tmax (°C) and prcp (mm): 36 bands with names such as tmin_01."
 
 
-class GivenModelTool(SdmTool):
+class PredefinedModelTool(SdmTool):
     GROUP = GIVEN
     FUNCTION: Callable[..., sdm.Model]
-    RARE = "RESPONSE_FIELD", "SPECIES_FIELD"
+    ADVANCED = "RESPONSE_FIELD", "SPECIES_FIELD"
     LAYERS_HELP = "The model's variables."
     THRESHOLD_HELP = "The score from which a place counts as suitable. Range change needs one."
 
     def add_inputs(self) -> None:
-        """Inputs that come before the settings."""
+        """Add the inputs that come before the settings."""
 
     def model(self, call: Call, settings: dict[str, Any]) -> sdm.Model:
         return self.FUNCTION(**settings)
@@ -51,20 +51,22 @@ class GivenModelTool(SdmTool):
         add(output)
 
     def execute(self, call: Call) -> Results:
-        settings, layers = call.settings(self.FUNCTION), call.rasters("PREDICTORS")
-        if call.given("THRESHOLD"):
+        settings = call.settings(self.FUNCTION)
+        layers = call.rasters("PREDICTORS")
+        if call.is_set("THRESHOLD"):
             settings["threshold"] = call.number("THRESHOLD")
         model = self.model(call, settings)
         sdm.save_model(model, call.outputs.stage(call.required_output("OUTPUT")))
-        if layers and call.given("MAP"):
-            path, matching = call.required_output("MAP"), call.settings(sdm.project)
+        if layers and call.is_set("MAP"):
+            path = call.required_output("MAP")
+            matching = call.settings(sdm.project)
             sdm.project(model, layers, path, progress=call.progress, **matching)
-        elif call.given("MAP"):
+        elif call.is_set("MAP"):
             call.progress.log("No predictor layers were given, so no map is written.")
         return {}
 
 
-class ImportMaxent(GivenModelTool):
+class ImportMaxent(PredefinedModelTool):
     """Read a model that the Maxent program fitted, and project it exactly as Maxent would.
 
     The layers need the names that the variables had in Maxent.
@@ -77,13 +79,13 @@ class ImportMaxent(GivenModelTool):
     def add_inputs(self) -> None:
         kinds = "Maxent models (*.lambdas);;All files (*.*)"
         file = QgsProcessingParameterFile("INPUT", "Lambdas file", fileFilter=kinds)
-        self.addParameter(parameters.described(file, "From Maxent's output folder."))
+        self.addParameter(parameters.with_help(file, "From Maxent's output folder."))
 
     def model(self, call: Call, settings: dict[str, Any]) -> sdm.Model:
         return sdm.import_maxent(call.file("INPUT"), **settings)
 
 
-class Climex(GivenModelTool):
+class Climex(PredefinedModelTool):
     """Score places by weekly growth and by cold, heat, dry and wet stress, after CLIMEX.
 
     You give the species' tolerances; it needs no records. The index runs from 0 to 1, where CLIMEX
@@ -97,7 +99,7 @@ class Climex(GivenModelTool):
     THRESHOLD_HELP = "By default 0.01."
 
 
-class Stash(GivenModelTool):
+class Stash(PredefinedModelTool):
     """Score places by limits on winter cold, summer warmth, chilling and drought, after STASH.
 
     You give the species' requirements; it needs no records. The score is 0 beyond any limit.
@@ -110,7 +112,7 @@ class Stash(GivenModelTool):
     THRESHOLD_HELP = "By default 0.01."
 
 
-class MatchClimates(GivenModelTool):
+class MatchClimates(PredefinedModelTool):
     """Score places by how closely their months match those of one or more home sites.
 
     Seasons are aligned between the hemispheres. 1 is the same climate.
@@ -128,11 +130,12 @@ class MatchClimates(GivenModelTool):
         self.add_fields("OCCURRENCES", parameters.RECORD_FIELDS)
 
     def model(self, call: Call, settings: dict[str, Any]) -> sdm.Model:
-        homes, layers = call.source("OCCURRENCES").table, call.rasters("PREDICTORS")
+        homes = call.source("OCCURRENCES").table
+        layers = call.rasters("PREDICTORS")
         return sdm.match_climates(homes, layers, progress=call.progress, **settings)
 
 
-class Florida(GivenModelTool):
+class Florida(PredefinedModelTool):
     """Give 1 to places within limits on temperature, rain and moisture, after the Florida Model.
 
     The limits are the extremes at your records, or those that you type, or both.
@@ -150,5 +153,6 @@ class Florida(GivenModelTool):
         self.add_fields("OCCURRENCES", parameters.RECORD_FIELDS)
 
     def model(self, call: Call, settings: dict[str, Any]) -> sdm.Model:
-        records, layers = call.table("OCCURRENCES"), call.rasters("PREDICTORS")
+        records = call.table("OCCURRENCES")
+        layers = call.rasters("PREDICTORS")
         return sdm.florida(records, layers, progress=call.progress, **settings)

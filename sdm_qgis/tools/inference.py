@@ -33,7 +33,7 @@ class FitCandidates(FitAlgorithm):
             self.addParameter(parameters.table_output(name, label, help, optional=True))
 
     def execute(self, call: Call) -> Results:
-        sinks = {name: call.sink(name) for name in _TABLES if call.given(name)}
+        sinks = {name: call.sink(name) for name in _TABLES if call.is_set(name)}
         results = super().execute(call)
         tables = dict(zip(_TABLES, sdm.candidate_weights(call.destinations["OUTPUT"]), strict=True))
         return results | {name: sink.write_columns(tables[name]) for name, sink in sinks.items()}
@@ -56,14 +56,15 @@ class LearningCurve(SdmTool):
         self.addParameter(
             parameters.table_output("OUTPUT", "Learning curve", "A row for each size.")
         )
-        self.addParameter(parameters.described(parameters.report_output(), "The two curves."))
+        self.addParameter(parameters.with_help(parameters.report_output(), "The two curves."))
         self.add_numbers(
             STANDARD_ERROR="Standard error of a score, with all the records",
             NEEDED="Records that the target error takes",
         )
 
     def execute(self, call: Call) -> Results:
-        model, sink = call.file("MODEL"), call.sink("OUTPUT")
+        model = call.file("MODEL")
+        sink = call.sink("OUTPUT")
         curve = sdm.learning_curve(
             model,
             report=call.output("REPORT"),
@@ -94,11 +95,12 @@ class NullModels(SdmTool):
                 "OUTPUT", "Null models' AUCs", "The real records', then each null model's."
             )
         )
-        add(parameters.described(parameters.report_output(), "The real AUC among the null ones."))
+        add(parameters.with_help(parameters.report_output(), "The real AUC among the null ones."))
         self.add_numbers(**_NULL_NUMBERS)
 
     def execute(self, call: Call) -> Results:
-        model, sink = call.file("MODEL"), call.sink("OUTPUT")
+        model = call.file("MODEL")
+        sink = call.sink("OUTPUT")
         test = sdm.null_models(
             model,
             report=call.output("REPORT"),

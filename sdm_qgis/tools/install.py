@@ -12,7 +12,7 @@ from qgis.core import (
 )
 
 from ..call import Call
-from ..parameters import described
+from ..parameters import with_help
 from ..tool import START, Results, SdmTool
 
 
@@ -40,8 +40,8 @@ class InstallDependencies(SdmTool):
         )
         afresh = QgsProcessingParameterBoolean("AFRESH", "Install afresh", False)
         repair = "Replace the packages that this tool installed before, if they no longer work."
-        self.addParameter(described(wheels, offline, advanced=True))
-        self.addParameter(described(afresh, repair, advanced=True))
+        self.addParameter(with_help(wheels, offline, advanced=True))
+        self.addParameter(with_help(afresh, repair, advanced=True))
         self.addOutput(QgsProcessingOutputString("INSTALLED", "Packages that were installed"))
 
     def prepareAlgorithm(

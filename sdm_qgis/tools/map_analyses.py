@@ -55,7 +55,8 @@ class Uncertainty(_Analysis):
         add(parameters.table_output("TABLE", "Overall shares", "Weighted by area.", optional=True))
 
     def execute(self, call: Call) -> Results:
-        maps, design = call.rasters("INPUT"), call.table("DESIGN")
+        maps = call.rasters("INPUT")
+        design = call.table("DESIGN")
         sink = call.optional_sink("TABLE")
         shares = sdm.uncertainty(
             maps,
@@ -168,7 +169,7 @@ class Dispersal(_Analysis):
         add(parameters.raster_input("CURRENT", "Current map", "Suitability, or 1 and 0."))
         add(parameters.rasters_input("FUTURES", "Future maps", "One for each period."))
         years = QgsProcessingParameterString("YEARS", "Their years", optional=True)
-        add(parameters.described(years, "Such as 2050, 2090. By default, from the maps' periods."))
+        add(parameters.with_help(years, "Such as 2050, 2090. By default, from the maps' periods."))
         add(
             parameters.raster_input(
                 "BARRIERS", "Barriers", "Cells above 0 cannot be crossed.", optional=True
@@ -244,7 +245,8 @@ class CompareMaps(_Analysis):
 
     def execute(self, call: Call) -> Results:
         maps = call.rasters("INPUT")
-        sink, threshold = call.sink("OUTPUT"), call.number("THRESHOLD")
+        sink = call.sink("OUTPUT")
+        threshold = call.number("THRESHOLD")
         pairs, totals = sdm.compare_maps(
             maps, call.output("OVERLAY"), threshold=threshold, progress=call.progress
         )
@@ -302,7 +304,7 @@ class CombineModels(SdmTool):
         files = QgsProcessingParameterMultipleLayers(
             "MODELS", "Models", Qgis.ProcessingSourceType.File
         )
-        self.addParameter(parameters.described(files, "One of them must have all the variables."))
+        self.addParameter(parameters.with_help(files, "One of them must have all the variables."))
         self.add_settings(sdm.combine_models)
         self.addParameter(parameters.model_output("OUTPUT", "Model"))
         self.add_numbers(AUC="Held-out AUC", TSS="Held-out TSS", THRESHOLD="Threshold")

@@ -24,7 +24,7 @@ class Occupancy(SdmTool):
     NAME = "occupancy"
     TITLE = "Fit occupancy to repeat visits"
     GROUP = FIT
-    RARE = "PREDICTOR_FIELDS", "SPECIES_FIELD", "DEGREE", "TERMS"
+    ADVANCED = "PREDICTOR_FIELDS", "SPECIES_FIELD", "DEGREE", "TERMS"
 
     def initAlgorithm(self, config: dict | None = None) -> None:
         add = self.addParameter
@@ -43,12 +43,12 @@ class Occupancy(SdmTool):
         covariates = QgsProcessingParameterString(
             "DETECTION_COVARIATES", "Covariates of detection", optional=True
         )
-        add(parameters.described(covariates, help))
+        add(parameters.with_help(covariates, help))
         self.add_fields("OCCURRENCES", parameters.RECORD_FIELDS)
         self.add_settings(sdm.occupancy)
         add(parameters.model_output("OUTPUT", "Model"))
         help = "Occupancy and detection with standard errors, a map and response curves."
-        add(parameters.described(parameters.report_output(), help))
+        add(parameters.with_help(parameters.report_output(), help))
         self.add_numbers(
             OCCUPANCY="Mean occupancy",
             OCCUPANCY_SE="Standard error of occupancy",

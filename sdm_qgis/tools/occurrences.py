@@ -12,7 +12,7 @@ from qgis.core import (
 import sdm_engine as sdm
 from sdm_engine.data.delimited import SUFFIXES
 
-from .. import marks, parameters
+from .. import parameters, symbols
 from ..call import Call
 from ..tool import RECORDS, Results, SdmTool
 
@@ -20,7 +20,7 @@ from ..tool import RECORDS, Results, SdmTool
 def _points_output(name: str, label: str, help: str, optional: bool = False) -> object:
     kind = Qgis.ProcessingSourceType.VectorPoint
     sink = QgsProcessingParameterFeatureSink(name, label, kind, optional=optional)
-    return parameters.described(sink, help)
+    return parameters.with_help(sink, help)
 
 
 class ImportOccurrences(SdmTool):
@@ -41,7 +41,7 @@ class ImportOccurrences(SdmTool):
         add = self.addParameter
         kinds = f"Records ({' '.join('*' + suffix for suffix in SUFFIXES)});;All files (*.*)"
         file = QgsProcessingParameterFile("INPUT", "File of records", fileFilter=kinds)
-        add(parameters.described(file, "Give a zipped download as it is."))
+        add(parameters.with_help(file, "Give a zipped download as it is."))
         self.add_fields(
             None, ["crs", "response_field", "species_field", "species", "x_field", "y_field"]
         )
@@ -50,7 +50,8 @@ class ImportOccurrences(SdmTool):
         self.add_numbers(RECORDS="Records imported")
 
     def execute(self, call: Call) -> Results:
-        path, sink = call.file("INPUT"), call.sink("OUTPUT")
+        path = call.file("INPUT")
+        sink = call.sink("OUTPUT")
         settings = call.settings(sdm.import_occurrences)
         table = sdm.import_occurrences(path, progress=call.progress, **settings)
         return {"OUTPUT": sink.write_table(table, {}, table.geometry), "RECORDS": len(table)}
@@ -59,7 +60,7 @@ class ImportOccurrences(SdmTool):
 class _RecordFilter(SdmTool):
     GROUP = RECORDS
     FUNCTION: Callable[..., Any]
-    MARKS: ClassVar = {"REJECTED": marks.reasons}
+    SYMBOLS: ClassVar = {"REJECTED": symbols.reasons}
 
     def add_inputs(self, predictors_help: str) -> None:
         add = self.addParameter
@@ -103,7 +104,7 @@ class CleanOccurrences(_RecordFilter):
     NAME = "cleanoccurrences"
     TITLE = "Clean occurrences"
     FUNCTION = staticmethod(sdm.clean_occurrences)
-    RARE = (
+    ADVANCED = (
         "RESPONSE_FIELD",
         "SPECIES_FIELD",
         "DATE_FIELD",
@@ -130,7 +131,7 @@ class ThinOccurrences(_RecordFilter):
     NAME = "thinoccurrences"
     TITLE = "Thin occurrences"
     FUNCTION = staticmethod(sdm.thin_occurrences)
-    RARE = "RESPONSE_FIELD", "SPECIES_FIELD", "CATEGORICAL"
+    ADVANCED = "RESPONSE_FIELD", "SPECIES_FIELD", "CATEGORICAL"
 
     def initAlgorithm(self, config: dict | None = None) -> None:
         self.add_inputs("For thinning by cell or by environment.")

@@ -12,7 +12,7 @@ from ..tool import EVALUATE, Results, SdmTool
 
 class _SampleAnalysis(SdmTool):
     GROUP = EVALUATE
-    RARE = "PREDICTOR_FIELDS", "RESPONSE_TYPE", "SPECIES_FIELD", "DEGREE", "ADJUSTED"
+    ADVANCED = "PREDICTOR_FIELDS", "RESPONSE_TYPE", "SPECIES_FIELD", "DEGREE", "ADJUSTED"
 
     def add_inputs(self) -> None:
         add = self.addParameter
@@ -24,7 +24,7 @@ class _SampleAnalysis(SdmTool):
         add(columns_input("PREDICTOR_FIELDS", "Predictor fields, instead of layers", help))
         self.add_fields("OCCURRENCES")
         model = parameters.model_input(optional=True)
-        add(parameters.described(model, "Instead of occurrences: only its rows are used."))
+        add(parameters.with_help(model, "Instead of occurrences: only its rows are used."))
 
     def inputs(self, call: Call) -> dict[str, Any]:
         table = call.table("OCCURRENCES")
@@ -55,13 +55,14 @@ class Partition(_SampleAnalysis):
         add(parameters.table_output("OUTPUT", "Hierarchical partition", "A row for each variable."))
         help = "A row for each fraction. It needs groups."
         add(parameters.table_output("VARIATION", "Variation partition", help, optional=True))
-        add(parameters.described(parameters.report_output(), "Both partitions, with figures."))
+        add(parameters.with_help(parameters.report_output(), "Both partitions, with figures."))
         self.add_numbers(EXPLAINED="Share of deviance explained")
 
     def execute(self, call: Call) -> Results:
-        inputs, sink = self.inputs(call), call.sink("OUTPUT")
+        inputs = self.inputs(call)
+        sink = call.sink("OUTPUT")
         variation = (
-            call.sink("VARIATION") if call.given("VARIATION") and call.given("GROUPS") else None
+            call.sink("VARIATION") if call.is_set("VARIATION") and call.is_set("GROUPS") else None
         )
         shares = sdm.partition(
             **inputs, report=call.output("REPORT"), **call.settings(sdm.partition)
@@ -93,11 +94,12 @@ class PathAnalysis(_SampleAnalysis):
                 "OUTPUT", "Effects along paths", "Direct, indirect and total, with limits."
             )
         )
-        add(parameters.described(parameters.report_output(), "The drawing, effects and tests."))
+        add(parameters.with_help(parameters.report_output(), "The drawing, effects and tests."))
         self.add_numbers(FISHER_C="Fisher's C", DF="Degrees of freedom", P="P of the diagram")
 
     def execute(self, call: Call) -> Results:
-        inputs, sink = self.inputs(call), call.sink("OUTPUT")
+        inputs = self.inputs(call)
+        sink = call.sink("OUTPUT")
         analysis = sdm.path_analysis(
             **inputs, report=call.output("REPORT"), **call.settings(sdm.path_analysis)
         )

@@ -4,7 +4,7 @@ from typing import ClassVar
 
 import sdm_engine as sdm
 
-from .. import marks, parameters
+from .. import parameters, symbols
 from ..call import Call
 from ..tool import MAP, Results, SdmTool
 
@@ -18,7 +18,7 @@ class Predict(SdmTool):
     NAME = "predict"
     TITLE = "Predict at points or rows"
     GROUP = MAP
-    MARKS: ClassVar = {"OUTPUT": marks.scores}
+    SYMBOLS: ClassVar = {"OUTPUT": symbols.scores}
 
     def initAlgorithm(self, config: dict | None = None) -> None:
         add = self.addParameter

@@ -50,10 +50,11 @@ class ProjectScenarios(SdmTool):
     NAME = "projectscenarios"
     TITLE = "Forecast under many scenarios"
     GROUP = MAP
-    RARE = ("HABITAT_CLASSES",)
+    ADVANCED = ("HABITAT_CLASSES",)
 
     def initAlgorithm(self, config: dict | None = None) -> None:
-        add, folder = self.addParameter, Qgis.ProcessingFileParameterBehavior.Folder
+        add = self.addParameter
+        folder = Qgis.ProcessingFileParameterBehavior.Folder
         add(parameters.model_input())
         help = "The present climate, and any static layers. By default, the training layers."
         add(parameters.rasters_input("BASELINE", "Baseline layers", help, optional=True))
@@ -72,30 +73,30 @@ class ProjectScenarios(SdmTool):
             ),
         ):
             parameter = QgsProcessingParameterFile(name, label, folder, optional=True)
-            add(parameters.described(parameter, help, advanced=advanced))
+            add(parameters.with_help(parameter, help, advanced=advanced))
         table = QgsProcessingParameterFile("SCENARIO_TABLE", "Table of scenarios", optional=True)
-        add(parameters.described(table, "Columns gcm, emissions, period and file.", advanced=True))
+        add(parameters.with_help(table, "Columns gcm, emissions, period and file.", advanced=True))
         self.add_settings(sdm.project_scenarios, without=["raw_members"])
         help = "By default, the model's."
         threshold = parameters.optional_number("THRESHOLD", "Threshold", help)
-        add(parameters.described(threshold, help, advanced=True))
+        add(parameters.with_help(threshold, help, advanced=True))
         add_detail_inputs(self)
         for name, label, help in (
             ("BARRIERS", "Barriers to dispersal", "Cells above 0 cannot be crossed."),
             ("HABITAT", "Land cover", "Scores become 0 outside its usable classes."),
         ):
             raster = parameters.raster_input(name, label, help, optional=True)
-            add(parameters.described(raster, help, advanced=True))
+            add(parameters.with_help(raster, help, advanced=True))
         load = QgsProcessingParameterBoolean(
             "LOAD", "Open the baseline, and each period's consensus and change", True
         )
-        add(parameters.described(load, "The other maps stay in the folder, with their styles."))
+        add(parameters.with_help(load, "The other maps stay in the folder, with their styles."))
         output = QgsProcessingParameterFolderDestination("OUTPUT", "Output folder")
         add(
-            parameters.described(output, "Maps, and range_change.csv with a row for each scenario.")
+            parameters.with_help(output, "Maps, and range_change.csv with a row for each scenario.")
         )
         add(
-            parameters.described(
+            parameters.with_help(
                 parameters.report_output(), "Maps, areas and sources of uncertainty."
             )
         )
@@ -106,7 +107,7 @@ class ProjectScenarios(SdmTool):
         sources = [
             call.file(name)
             for name in ("SCENARIOS", "SCENARIO_TABLE", "MORE_SCENARIOS")
-            if call.given(name)
+            if call.is_set(name)
         ]
         if not sources:
             raise sdm.InputError("There are no scenarios; choose their folder, or a table of them.")
@@ -132,7 +133,7 @@ class ProjectScenarios(SdmTool):
 
 
 def _add_maps(call: Call, forecast: sdm.Forecast) -> None:
-    """The baseline's map and each period's are opened, with the changes on top."""
+    """Style every map, and open the baseline's and each period's, with the changes on top."""
     period_names = {row["scenario"] for row in forecast.periods}
     starts = [years[0] for row in forecast.periods if (years := years_of(row["period"]))]
     # A baseline with no years of its own lasts until the first future, or the controller would
@@ -144,10 +145,8 @@ def _add_maps(call: Call, forecast: sdm.Forecast) -> None:
         folder = path.parent.name if path.parent.name in MAP_KINDS else path.stem
         kind, meaning = map(tr, MAP_KINDS.get(folder, (path.stem, "")))
         if (folder, path.stem) == ("suitability", BASELINE):
-            kind, years = (
-                tr("Baseline suitability"),
-                (baseline_year, min(future_starts)) if future_starts else None,
-            )
+            kind = tr("Baseline suitability")
+            years = (baseline_year, min(future_starts)) if future_starts else None
             call.add_map(path, kind, meaning, load=call.flag("LOAD"), years=years)
         else:
             shown = (

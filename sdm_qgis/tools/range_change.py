@@ -42,7 +42,7 @@ class RangeChange(SdmTool):
         add_detail_inputs(self)
         help = "From 'Map novel climate', for the share of the future range that is extrapolated."
         novel = parameters.raster_input("EXTRAPOLATION", "Extrapolation map", help, optional=True)
-        add(parameters.described(novel, help, advanced=True))
+        add(parameters.with_help(novel, help, advanced=True))
         help = "0 unsuitable in both, 1 lost, 2 gained, 3 kept."
         add(parameters.raster_output("OUTPUT", "Range change", help))
         add(
@@ -58,8 +58,9 @@ class RangeChange(SdmTool):
     def execute(self, call: Call) -> Results:
         current = call.required_raster("CURRENT")
         future = call.required_raster("FUTURE")
-        details, novel = detail_inputs(call), call.raster("EXTRAPOLATION")
-        sinks = {name: call.sink(name) for name in ("TABLE", "ZONE_TABLE") if call.given(name)}
+        details = detail_inputs(call)
+        novel = call.raster("EXTRAPOLATION")
+        sinks = {name: call.sink(name) for name in ("TABLE", "ZONE_TABLE") if call.is_set(name)}
         if "ZONE_TABLE" in sinks and details["zones"] is None:
             raise sdm.InputError("Totals by zone need zones; give them, or leave that output out.")
         change = sdm.range_change(
@@ -92,11 +93,11 @@ def add_detail_inputs(tool: SdmTool) -> None:
             "ZONE_RASTER", "Zones as a raster", "Whole numbers.", optional=True
         ),
     ):
-        tool.addParameter(parameters.described(parameter, parameter.help(), advanced=True))
+        tool.addParameter(parameters.with_help(parameter, parameter.help(), advanced=True))
 
 
 def detail_inputs(call: Call) -> dict[str, Any]:
-    zones = call.table("ZONES") if call.given("ZONES") else call.raster("ZONE_RASTER")
+    zones = call.table("ZONES") if call.is_set("ZONES") else call.raster("ZONE_RASTER")
     return {
         "elevation": call.raster("ELEVATION"),
         "zones": zones,

@@ -16,7 +16,7 @@ from sdm_engine.raster.band import bands_of
 
 from .. import parameters
 from ..call import Call
-from ..parameters import described
+from ..parameters import with_help
 from ..tool import STUDY, Results, SdmTool
 from ..translation import tr
 
@@ -35,21 +35,22 @@ class CreateStudy(SdmTool):
     GROUP = STUDY
 
     def initAlgorithm(self, config: dict | None = None) -> None:
-        add, folder = self.addParameter, Qgis.ProcessingFileParameterBehavior.Folder
+        add = self.addParameter
+        folder = Qgis.ProcessingFileParameterBehavior.Folder
         self.add_settings(sdm.create_study)
         records = QgsProcessingParameterFile("OCCURRENCES", "Occurrences")
-        add(described(records, "A file of points, sites or range polygons, of all the species."))
+        add(with_help(records, "A file of points, sites or range polygons, of all the species."))
         help = "The training climate and any static layers."
         add(parameters.rasters_input("PREDICTORS", "Predictors", help, optional=True))
         for name, label, help in (
             ("SCENARIOS", "Folder of scenarios", "Future climates. Subfolders count."),
             ("MORE_SCENARIOS", "Second folder", "Such as hindcasts."),
         ):
-            add(described(QgsProcessingParameterFile(name, label, folder, optional=True), help))
+            add(with_help(QgsProcessingParameterFile(name, label, folder, optional=True), help))
         help = "For each species' elevation range."
         add(parameters.raster_input("ELEVATION", "Elevation", help, optional=True))
         output = QgsProcessingParameterFileDestination("OUTPUT", "Study file", _FILTER)
-        add(described(output, "Save it to a .toml file to edit it."))
+        add(with_help(output, "Save it to a .toml file to edit it."))
 
     def execute(self, call: Call) -> Results:
         elevation = call.raster("ELEVATION")
@@ -57,7 +58,7 @@ class CreateStudy(SdmTool):
             call.required_output("OUTPUT"),
             call.file("OCCURRENCES"),
             [layer.path for layer in call.rasters("PREDICTORS")],
-            [call.file(name) for name in ("SCENARIOS", "MORE_SCENARIOS") if call.given(name)],
+            [call.file(name) for name in ("SCENARIOS", "MORE_SCENARIOS") if call.is_set(name)],
             elevation=elevation.path if elevation else None,
             progress=call.progress,
             **call.settings(sdm.create_study),
@@ -79,11 +80,11 @@ class RunStudy(SdmTool):
     def initAlgorithm(self, config: dict | None = None) -> None:
         add = self.addParameter
         study = QgsProcessingParameterFile("STUDY", "Study file", fileFilter=_FILTER)
-        add(described(study, "A .toml file, such as one from 'Create a study file'."))
+        add(with_help(study, "A .toml file, such as one from 'Create a study file'."))
         self.add_settings(sdm.run_study)
         output = QgsProcessingParameterFolderDestination("OUTPUT", "Output folder")
-        add(described(output, "Tables, models and maps. A temporary folder cannot be resumed."))
-        add(described(parameters.report_output(), "A copy of the folder's report.html."))
+        add(with_help(output, "Tables, models and maps. A temporary folder cannot be resumed."))
+        add(with_help(parameters.report_output(), "A copy of the folder's report.html."))
         self.addOutput(QgsProcessingOutputFile("TABLE", "Range change of every combination"))
         self.add_numbers(SPECIES="Species", REUSED="Species already done", FAILED="Failed species")
 

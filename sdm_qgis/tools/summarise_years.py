@@ -26,7 +26,8 @@ class SummariseYears(SdmTool):
         self.addParameter(parameters.raster_output("OUTPUT", "Multi-year variables", help))
 
     def execute(self, call: Call) -> Results:
-        layers, output = call.rasters("INPUT"), call.required_output("OUTPUT")
+        layers = call.rasters("INPUT")
+        output = call.required_output("OUTPUT")
         sdm.summarise_years(
             layers,
             output,

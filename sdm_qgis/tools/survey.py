@@ -5,7 +5,7 @@ from typing import ClassVar
 
 import sdm_engine as sdm
 
-from .. import marks, parameters
+from .. import parameters, symbols
 from ..call import Call
 from ..tool import SURVEY, Results, SdmTool
 
@@ -32,7 +32,7 @@ class SurveyDesign(_SurveyTool):
 
     NAME = "surveydesign"
     TITLE = "Design a survey"
-    MARKS: ClassVar = {"OUTPUT": marks.sites}
+    SYMBOLS: ClassVar = {"OUTPUT": symbols.sites}
 
     def initAlgorithm(self, config: dict | None = None) -> None:
         self.add_inputs("EXISTING", "Those that the new sites should complement.", optional=True)
@@ -41,8 +41,10 @@ class SurveyDesign(_SurveyTool):
         self.addParameter(parameters.table_output("OUTPUT", "Survey sites", help))
 
     def execute(self, call: Call) -> Results:
-        layers, existing = call.rasters("PREDICTORS"), call.table("EXISTING")
-        area, settings = call.table("STUDY_AREA"), call.settings(sdm.survey_design)
+        layers = call.rasters("PREDICTORS")
+        existing = call.table("EXISTING")
+        area = call.table("STUDY_AREA")
+        settings = call.settings(sdm.survey_design)
         sink = call.sink("OUTPUT")
         sites = sdm.survey_design(
             layers, existing=existing, study_area=area, progress=call.progress, **settings

@@ -33,7 +33,7 @@ class Threshold(SdmTool):
 
     def execute(self, call: Call) -> Results:
         suitability = call.raster("INPUT")
-        if not suitability and call.given("OUTPUT"):
+        if not suitability and call.is_set("OUTPUT"):
             call.progress.log("No suitability map was given, so no binary map is written.")
         threshold = sdm.threshold(
             call.file("MODEL"),

@@ -213,7 +213,7 @@ def test_the_choice_survives_other_layers_but_not_its_own_removal(panel):
     form.records.set_value(first.id())
     add(QgsVectorLayer("Point?crs=EPSG:4326", "a", "memory"))
     assert form.choices().records == first.id()
-    assert gui("plan").unrepeatable(form.choices()) == ["m"]
+    assert gui("plan").layers_unlike_files(form.choices()) == ["m"]
     QgsProject.instance().removeMapLayer(first)
     assert form.choices().records == ""
 
@@ -251,7 +251,7 @@ def test_a_map_finds_its_model_after_both_have_moved(panel, run, example, model_
 def test_the_slider_paints_the_cells_that_it_counts(explorer, model, tmp_path):
     layer, path = explorer.map.currentLayer(), tmp_path / "now.tif"
     before, scores = layer.renderer().type(), read_raster(path)
-    for move in (lambda: explorer.slider.setValue(700), explorer.own.click):
+    for move in (lambda: explorer.slider.setValue(700), explorer.model_threshold.click):
         move()
         cut = explorer.curve.thresholds[explorer.slider.value()]
         block = layer.renderer().block(1, layer.extent(), layer.width(), layer.height())
@@ -282,7 +282,7 @@ def test_a_click_in_another_crs_explains_the_cell(explorer, model, tmp_path):
 def test_unloading_leaves_nothing(interface, panel, explorer, example):
     window, layer = panel.parent(), explorer.map.currentLayer()
     canvas, style = window.mapCanvas(), layer.renderer().type()
-    explorer.own.click()
+    explorer.model_threshold.click()
     explorer.pick.click()
     panel.show_guide()
     fill(panel, example.occurrences, [example.climate], example.species[0])

@@ -26,7 +26,7 @@ from sdm_engine.report.drawing import COLOURS, SCORE_COLOURS, distinct_colours
 from .styles import DIVERGING
 from .translation import tr
 
-Marks = Callable[[QgsVectorLayer], QgsFeatureRenderer]
+MakeRenderer = Callable[[QgsVectorLayer], QgsFeatureRenderer]
 
 _GREY = "#999999"
 
@@ -44,26 +44,26 @@ def background(layer: QgsVectorLayer) -> QgsFeatureRenderer:
 
 
 def area(layer: QgsVectorLayer) -> QgsFeatureRenderer:
-    """An outline, so that the map shows through."""
-    look = {"style": "no", "outline_color": COLOURS[5], "outline_width": "0.6"}
-    return QgsSingleSymbolRenderer(QgsFillSymbol.createSimple(look))
+    """Draw only the outline, so that the map shows through."""
+    properties = {"style": "no", "outline_color": COLOURS[5], "outline_width": "0.6"}
+    return QgsSingleSymbolRenderer(QgsFillSymbol.createSimple(properties))
 
 
 def reasons(layer: QgsVectorLayer) -> QgsFeatureRenderer:
-    field = _added(layer, "reason")
-    found = sorted(layer.uniqueValues(layer.fields().indexOf(field)))
-    symbols = (_marker(colour, 3, "diamond") for colour in distinct_colours(len(found)))
-    renderer = _categories(field, zip(found, symbols, found, strict=True))
-    if "another species" in found:  # they would swamp the faulty records
-        renderer.updateCategoryRenderState(found.index("another species"), False)
+    field = _added_field(layer, "reason")
+    values = sorted(layer.uniqueValues(layer.fields().indexOf(field)))
+    markers = (_marker(colour, 3, "diamond") for colour in distinct_colours(len(values)))
+    renderer = _categories(field, zip(values, markers, values, strict=True))
+    if "another species" in values:  # they would swamp the faulty records
+        renderer.updateCategoryRenderState(values.index("another species"), False)
     return renderer
 
 
 def folds(layer: QgsVectorLayer) -> QgsFeatureRenderer:
     """A colour for each fold. Presences are large, and drawn over the rest."""
-    found = sorted(layer.uniqueValues(layer.fields().indexOf("fold")))
+    numbers = sorted(layer.uniqueValues(layer.fields().indexOf("fold")))
     classes = []
-    for fold, colour in zip(found, distinct_colours(len(found)), strict=True):
+    for fold, colour in zip(numbers, distinct_colours(len(numbers)), strict=True):
         name = tr("Fold {}").format(fold) if fold else tr("Never tested")
         small = _marker(colour, 1, outline="transparent")
         classes += [
@@ -77,8 +77,8 @@ def folds(layer: QgsVectorLayer) -> QgsFeatureRenderer:
 def residuals(layer: QgsVectorLayer) -> QgsFeatureRenderer:
     """Classes that mirror each other about 0, with the largest misses on top."""
     if layer.fields().indexOf("residual") < 0:
-        return _graded(layer, "value")
-    far = max(map(abs, _limits(layer, "residual"))) or 1
+        return _graduated(layer, "value")
+    largest = max(map(abs, _limits(layer, "residual"))) or 1
     words = (
         tr("far less than expected"),
         tr("less than expected"),
@@ -86,21 +86,21 @@ def residuals(layer: QgsVectorLayer) -> QgsFeatureRenderer:
         tr("more than expected"),
         tr("far more than expected"),
     )
-    edges = [far * step for step in (-1, -0.5, -0.15, 0.15, 0.5, 1)]
-    symbols = map(_marker, DIVERGING[::-1], (2.8, 2, 1.2, 2, 2.8))
+    edges = [largest * step for step in (-1, -0.5, -0.15, 0.15, 0.5, 1)]
+    markers = map(_marker, DIVERGING[::-1], (2.8, 2, 1.2, 2, 2.8))
     ranges = [
-        QgsRendererRange(low, high, symbol, f"{_span(low, high)}: {word}")
-        for (low, high), symbol, word in zip(pairwise(edges), symbols, words, strict=True)
+        QgsRendererRange(low, high, symbol, f"{_range_label(low, high)}: {word}")
+        for (low, high), symbol, word in zip(pairwise(edges), markers, words, strict=True)
     ]
     return _ordered(_ranges("residual", ranges), "abs(residual)")
 
 
 def scores(layer: QgsVectorLayer) -> QgsFeatureRenderer:
-    return _graded(layer, _added(layer, "suitability"))
+    return _graduated(layer, _added_field(layer, "suitability"))
 
 
 def decisions(layer: QgsVectorLayer) -> QgsFeatureRenderer:
-    field = _added(layer, "decision")
+    field = _added_field(layer, "decision")
     if not field:  # a model with no threshold decides nothing
         return scores(layer)
     classes = [(item.code, _marker(item.colour), tr(item.label)) for item in DECISION_CLASSES]
@@ -113,10 +113,10 @@ def _marker(colour: str, size: float = 2, shape: str = "circle", outline: str = 
     return symbol
 
 
-def _added(layer: QgsVectorLayer, name: str) -> str:
-    """The tool's own field, which follows the input's and may be numbered or cut short."""
-    found = [field for field in layer.fields().names() if field.lower().startswith(name[:8])]
-    return found[-1] if found else ""
+def _added_field(layer: QgsVectorLayer, name: str) -> str:
+    """Find a field that the tool added after the input's. It may be numbered or cut short."""
+    matches = [field for field in layer.fields().names() if field.lower().startswith(name[:8])]
+    return matches[-1] if matches else ""
 
 
 def _categories(field: str, classes: Iterable[tuple[Any, QgsSymbol, str]]) -> QgsFeatureRenderer:
@@ -124,20 +124,20 @@ def _categories(field: str, classes: Iterable[tuple[Any, QgsSymbol, str]]) -> Qg
 
 
 def _limits(layer: QgsVectorLayer, field: str) -> list[float]:
-    found = layer.minimumAndMaximumValue(layer.fields().indexOf(field))
-    return [float(value) if isinstance(value, int | float) else 0.0 for value in found]
+    extremes = layer.minimumAndMaximumValue(layer.fields().indexOf(field))
+    return [float(value) if isinstance(value, int | float) else 0.0 for value in extremes]
 
 
-def _span(low: float, high: float) -> str:
+def _range_label(low: float, high: float) -> str:
     return tr("{} to {}").format(f"{low:.3g}", f"{high:.3g}")
 
 
-def _graded(layer: QgsVectorLayer, field: str) -> QgsFeatureRenderer:
+def _graduated(layer: QgsVectorLayer, field: str) -> QgsFeatureRenderer:
     low, high = _limits(layer, field)
     low, high = (0, 1) if low >= 0 and high <= 1 else (low, high)
     edges = [low + (high - low) * step / 5 for step in range(5)] + [high]
     ranges = [
-        QgsRendererRange(*ends, _marker(colour, 2.2), _span(*ends))
+        QgsRendererRange(*ends, _marker(colour, 2.2), _range_label(*ends))
         for ends, colour in zip(pairwise(edges), SCORE_COLOURS, strict=False)
     ]
     return _ordered(_ranges(field, ranges), QgsExpression.quotedColumnRef(field))
