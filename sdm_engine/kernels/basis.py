@@ -7,11 +7,11 @@ from sdm_engine.kernels.codes import CLASS, HINGE, LINEAR, STEP
 from sdm_engine.kernels.compiler import kernel, reducing_kernel
 
 # Rows handled at once: few enough to stay in the processor's first cache.
-_RUN = 512
+_CHUNK_ROWS = 512
 
 
 @kernel
-def _term(basis: tuple, term: int, columns: Singles, first: int, out: Floats) -> None:
+def _fill_term(basis: tuple, term: int, columns: Singles, first: int, out: Floats) -> None:
     """Fill `out` with one term's values, from row `first` on."""
     starts, variables, shapes, origins, scales, powers, low, high = basis
     out[:] = 1.0
@@ -44,8 +44,8 @@ def expand(basis: tuple, columns: Singles) -> Floats:
     """Every term's values (terms, rows)."""
     out = np.empty((len(basis[0]) - 1, columns.shape[1]))
     for term in range(len(out)):
-        for first in range(0, columns.shape[1], _RUN):
-            _term(basis, term, columns, first, out[term, first : first + _RUN])
+        for first in range(0, columns.shape[1], _CHUNK_ROWS):
+            _fill_term(basis, term, columns, first, out[term, first : first + _CHUNK_ROWS])
     return out
 
 
@@ -53,12 +53,12 @@ def expand(basis: tuple, columns: Singles) -> Floats:
 def combine(basis: tuple, coefficients: Floats, intercept: float, columns: Singles) -> Floats:
     """The weighted sum of the terms for each row, without a design matrix."""
     out = np.full(columns.shape[1], intercept)
-    buffer = np.empty(_RUN)
-    for first in range(0, len(out), _RUN):
-        sums = out[first : first + _RUN]
+    buffer = np.empty(_CHUNK_ROWS)
+    for first in range(0, len(out), _CHUNK_ROWS):
+        sums = out[first : first + _CHUNK_ROWS]
         values = buffer[: len(sums)]
         for term in range(len(coefficients)):
-            _term(basis, term, columns, first, values)
+            _fill_term(basis, term, columns, first, values)
             coefficient = coefficients[term]
             for row in range(len(sums)):
                 sums[row] += coefficient * values[row]
@@ -69,13 +69,13 @@ def combine(basis: tuple, coefficients: Floats, intercept: float, columns: Singl
 def variances(basis: tuple, covariance: Floats, columns: Singles) -> Floats:
     """The variance of `combine` for each row, given that of (intercept, coefficients)."""
     out = np.zeros(columns.shape[1])
-    design = np.ones((len(covariance), _RUN))
-    for first in range(0, len(out), _RUN):
-        sums = out[first : first + _RUN]
+    design = np.ones((len(covariance), _CHUNK_ROWS))
+    for first in range(0, len(out), _CHUNK_ROWS):
+        sums = out[first : first + _CHUNK_ROWS]
         for term in range(len(design)):
             values = design[term, : len(sums)]
             if term:
-                _term(basis, term - 1, columns, first, values)
+                _fill_term(basis, term - 1, columns, first, values)
             for other in range(term + 1):
                 weight = covariance[term, other] * (1 if other == term else 2)
                 for row in range(len(sums)):
@@ -87,12 +87,12 @@ def variances(basis: tuple, covariance: Floats, columns: Singles) -> Floats:
 def moments(basis: tuple, columns: Singles, weights: Floats) -> Floats:
     """Each term's weighted sum and weighted sum of squares (2, terms), without a design matrix."""
     out = np.zeros((2, len(basis[0]) - 1))
-    buffer = np.empty(_RUN)
-    for first in range(0, len(weights), _RUN):
-        shares = weights[first : first + _RUN]
+    buffer = np.empty(_CHUNK_ROWS)
+    for first in range(0, len(weights), _CHUNK_ROWS):
+        shares = weights[first : first + _CHUNK_ROWS]
         values = buffer[: len(shares)]
         for term in range(out.shape[1]):
-            _term(basis, term, columns, first, values)
+            _fill_term(basis, term, columns, first, values)
             total = squares = 0.0
             for row in range(len(shares)):
                 total += shares[row] * values[row]

@@ -15,7 +15,7 @@ _Z_ROWS = np.sum([(_Z >> 2 * bit + 1 & 1) << bit for bit in range(4)], axis=0)
 
 @kernel
 def pack(values: Singles) -> tuple[Indices, Singles]:
-    """The cells of a tile (bands, height, width) that have every band, neighbours together.
+    """Gather the cells of a tile (bands, height, width) with every band, neighbours together.
 
     Returns their positions in the flattened tile, and their values (bands, cells).
     """

@@ -23,7 +23,7 @@ def kernel(function: Callable[..., Any], **flags: Any) -> Callable[..., Any]:
 
 @cache
 def _drop_if_stale(folder: Path) -> None:
-    """numba watches only a kernel's own file, not those of the kernels and flags built into it."""
+    """Clear the cache if any kernel's source changed: numba watches only a kernel's own file."""
     sources = b"".join(path.read_bytes() for path in sorted(Path(__file__).parent.glob("*.py")))
     stamp = folder / f"{hashlib.sha256(sources).hexdigest()[:16]}.sources"
     if not stamp.exists():

@@ -11,10 +11,7 @@ _ROWS = 128
 
 @kernel
 def log_densities(means: Floats, whiteners: Floats, heights: Floats, columns: Singles) -> Floats:
-    """`height - |whitener @ (x - mean)|² / 2` as (components, rows).
-
-    Whiteners are lower triangles.
-    """
+    """`height - |whitener @ (x - mean)|² / 2` (components, rows). Whiteners are lower triangles."""
     n_variables, n_rows = columns.shape
     out = np.empty((len(means), n_rows))
     values = np.zeros((n_variables, _ROWS))

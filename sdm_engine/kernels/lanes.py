@@ -60,7 +60,7 @@ def at_most(typing: Any, values: Any, row: Any, threshold: Any) -> Any:
 
 @intrinsic
 def totals_of(typing: Any, start: Any) -> Any:
-    """Sums that all begin at `start`."""
+    """64 running sums that all begin at `start`."""
 
     def build(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         return _repeat(builder, arguments[0])
@@ -99,14 +99,14 @@ def extremes(typing: Any, values: Any, row: Any) -> Any:
 
     def build(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         lanes = builder.load(_address(context, builder, values, arguments, _FLOATS), align=4)
-        found = []
+        ends = []
         for comparison in "<>":
             best = lanes
             for half in (32, 16, 8, 4, 2, 1):
                 order = ir.Constant(_INTEGERS, [(lane + half) % LANES for lane in range(LANES)])
                 other = builder.shuffle_vector(best, best, order)
                 best = builder.select(builder.fcmp_ordered(comparison, best, other), best, other)
-            found.append(builder.extract_element(best, ir.IntType(32)(0)))
-        return context.make_tuple(builder, signature.return_type, found)
+            ends.append(builder.extract_element(best, ir.IntType(32)(0)))
+        return context.make_tuple(builder, signature.return_type, ends)
 
     return types.UniTuple(types.float32, 2)(values, types.uint64), build

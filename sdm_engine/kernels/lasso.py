@@ -15,7 +15,7 @@ def descend(
     tolerance: float,
     sweeps: int,
 ) -> Floats:
-    """Coordinate descent (Friedman et al. 2010) on a quadratic that is centred on `start`.
+    """Minimise a quadratic centred on `start` by coordinate descent (Friedman et al. 2010).
 
     It stops when no coefficient's step lowers the objective by more than `tolerance`.
     """
@@ -24,8 +24,8 @@ def descend(
         largest = 0.0
         for term in range(len(start)):
             curvature = hessian[term, term]
-            pull = curvature * coefficients[term] - slope[term]
-            step = np.sign(pull) * max(abs(pull) - penalties[term], 0.0) / curvature
+            unpenalised = curvature * coefficients[term] - slope[term]
+            step = np.sign(unpenalised) * max(abs(unpenalised) - penalties[term], 0.0) / curvature
             step -= coefficients[term]
             if step != 0:
                 coefficients[term] += step

@@ -19,7 +19,7 @@ def _dot(first: Floats, second: Floats) -> float:
 
 
 @reducing_kernel
-def _reach(squares: Floats, weights: Floats, wanted: float, tolerance: float) -> float:
+def _squared_radius(squares: Floats, weights: Floats, wanted: float, tolerance: float) -> float:
     """Just over the least squared distance that takes in the wanted weight, by bisection."""
     low, high = 0.0, np.sqrt(_dot(squares, squares))
     for _ in range(_MOST_HALVINGS):
@@ -62,36 +62,37 @@ def local_fits(
     wanted = weights.sum() * (max(np.floor(rows * span + 1e-5), 1) / rows - 1e-10)
     design, normal = np.ones((size + 2, rows)), np.empty((size + 1, size + 2))
     design[-1] = response
-    squares, near, product = np.empty(rows), np.empty(rows), np.empty(rows)
+    squares, tricube, product = np.empty(rows), np.empty(rows), np.empty(rows)
     for target in range(len(out)):
-        held = 0.0
+        left_out_weight = 0.0
         if len(left_out):
-            held, weights[left_out[target]] = weights[left_out[target]], 0.0
+            left_out_weight = weights[left_out[target]]
+            weights[left_out[target]] = 0.0
         squares[:] = 0.0
         for axis in range(size):
             at, along, offsets = targets[axis, target], sites[axis], design[axis + 1]
             for row in range(rows):
                 offsets[row] = along[row] - at
                 squares[row] += offsets[row] * offsets[row]
-        reach = _reach(squares, weights, wanted, tolerance)
-        inverse = 1 / reach
+        radius2 = _squared_radius(squares, weights, wanted, tolerance)
+        inverse = 1 / radius2
         for row in range(rows):
             share = squares[row] * inverse
             closeness = max(1 - share * np.sqrt(share), 0.0)
-            near[row] = weights[row] * closeness * closeness * closeness
+            tricube[row] = weights[row] * closeness * closeness * closeness
         for first in range(size + 1):
             offsets = design[first]
             for row in range(rows):
-                product[row] = near[row] * offsets[row]
+                product[row] = tricube[row] * offsets[row]
             for second in range(first, size + 2):
                 normal[first, second] = _dot(product, design[second])
                 if second <= size:
                     normal[second, first] = normal[first, second]
         for axis in range(1, size + 1):
-            normal[axis, axis] += _RIDGE * reach * normal[0, 0]
+            normal[axis, axis] += _RIDGE * radius2 * normal[0, 0]
         out[target] = _intercept(normal)
         if len(left_out):
-            weights[left_out[target]] = held
+            weights[left_out[target]] = left_out_weight
     return out
 
 

@@ -7,7 +7,7 @@ from sdm_engine.kernels.compiler import kernel
 
 _BLOCK = 64
 # Rows that share one list of the sites that may be nearest to any of them.
-_RUN = 16 * _BLOCK
+_CHUNK = 16 * _BLOCK
 
 
 @kernel
@@ -20,7 +20,7 @@ def _bounds(
     last: int,
     out: Floats,
 ) -> None:
-    """For each site, a distance that none of these rows can beat."""
+    """Fill `out` with a lower bound on each site's distance to the rows `first` to `last`."""
     out[:] = 0.0
     for variable in range(len(scales)):
         values, places, scale = columns[variable, first:last], sites[variable], scales[variable]
@@ -29,11 +29,8 @@ def _bounds(
             low = values[row] if values[row] < low else low
             high = values[row] if values[row] > high else high
         for site in range(len(out)):
-            gap = (
-                low - places[site]
-                if low - places[site] > places[site] - high
-                else places[site] - high
-            )
+            below, above = low - places[site], places[site] - high
+            gap = below if below > above else above
             gap = gap * scale if gap > 0 else 0.0
             out[site] += gap * gap if squared else gap
 
@@ -70,18 +67,17 @@ def nearest_distance(sites: Floats, scales: Floats, squared: bool, columns: Floa
     """The least sum of scaled differences, absolute or squared, from each row to any site."""
     out = np.full(columns.shape[1], np.inf)
     wide, narrow, sums = np.empty(sites.shape[1]), np.empty(sites.shape[1]), np.empty(_BLOCK)
-    for start in range(0, len(out), _RUN):
-        _bounds(sites, scales, squared, columns, start, start + _RUN, wide)
+    for start in range(0, len(out), _CHUNK):
+        _bounds(sites, scales, squared, columns, start, start + _CHUNK, wide)
         order = np.argsort(wide)
         ranked, floors = np.ascontiguousarray(sites[:, order]), wide[order]
-        for first in range(start, min(start + _RUN, len(out)), _BLOCK):
+        for first in range(start, min(start + _CHUNK, len(out)), _BLOCK):
             best, count, worst = out[first : first + _BLOCK], 0, np.inf
-            # Look at ever more of the sites, until the rest are too far from the whole run.
+            # Look at ever more of the sites, until the rest are too far from the whole chunk.
             while count < len(floors) and floors[count] < worst:
-                done, count = (
-                    count,
-                    max(int(np.searchsorted(floors, worst)) if count else 0, min(256, len(floors))),
-                )
+                done = count
+                in_reach = int(np.searchsorted(floors, worst)) if done else 0
+                count = max(in_reach, min(256, len(floors)))
                 _bounds(ranked, scales, squared, columns, first, first + _BLOCK, narrow[:count])
                 likeliest = np.argmin(narrow[:count])
                 worst = _improve(ranked, likeliest, scales, squared, columns, first, best, sums)

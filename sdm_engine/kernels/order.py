@@ -13,7 +13,7 @@ _PROBES = 24
 
 @kernel
 def similar_order(columns: Singles, weights: Floats) -> Indices:
-    """Halve the rows at the median of their widest variable, down to blocks of 64.
+    """Order rows by halving them at the median of their widest variable, down to blocks of 64.
 
     `weights` say how much a unit of each variable matters.
     """

@@ -20,7 +20,7 @@ _ARCSINE = np.array([math.comb(2 * k, k) / 4**k / (2 * k + 1) for k in range(15,
 
 
 @reducing_kernel
-def _fill(places: Floats, first: int, site: Floats, radius: float, out: Floats) -> None:
+def _fill_distances(places: Floats, first: int, site: Floats, radius: float, out: Floats) -> None:
     """The distances from a site to the places from `first` on."""
     x, y, z = places[0][first:], places[1][first:], places[2][first:]
     x0, y0, z0 = site[0], site[1], site[2]
@@ -41,10 +41,10 @@ def _fill(places: Floats, first: int, site: Floats, radius: float, out: Floats) 
 
 @reducing_kernel
 def distances(sites: Floats, places: Floats, radius: float) -> Floats:
-    """(sites, places)."""
+    """The distances (sites, places) in km."""
     out = np.empty((sites.shape[1], places.shape[1]))
     for i in range(len(out)):
-        _fill(places, 0, sites[:, i], radius, out[i])
+        _fill_distances(places, 0, sites[:, i], radius, out[i])
     return out
 
 
@@ -52,9 +52,11 @@ def distances(sites: Floats, places: Floats, radius: float) -> Floats:
 def class_sums(
     places: Floats, radius: float, values: Floats, edges: Floats, start: int, stop: int
 ) -> tuple[Floats, np.ndarray, Floats]:
-    """For the pairs of the rows from `start` to `stop` with later rows: each row's sum of inverse
-    distances; its pairs in each class (classes, rows); and each class's sums of products of
-    values and of distances (2, classes)."""
+    """Sum over the pairs of the rows from `start` to `stop` with later rows, by distance class.
+
+    Returns each row's sum of inverse distances; its pairs in each class (classes, rows); and each
+    class's sums of products of values and of distances (2, classes).
+    """
     count, classes = len(values), len(edges) - 1
     totals, degrees = np.zeros(count), np.zeros((classes, count), np.int32)
     sums, buffer = np.zeros((2, classes)), np.empty(_STRIP)
@@ -62,16 +64,16 @@ def class_sums(
         end = min(strip + _STRIP, count)
         for i in range(start, min(stop, end - 1)):
             first = max(strip, i + 1)
-            apart, theirs, others = buffer[: end - first], totals[first:end], values[first:end]
-            _fill(places, first, places[:, i], radius, apart)
+            km, their_totals, others = buffer[: end - first], totals[first:end], values[first:end]
+            _fill_distances(places, first, places[:, i], radius, km)
             total = 0.0
-            for j in range(len(apart)):
-                weight = 1 / apart[j] if apart[j] > 0 else 0.0
+            for j in range(len(km)):
+                weight = 1 / km[j] if km[j] > 0 else 0.0
                 total += weight
-                theirs[j] += weight
+                their_totals[j] += weight
             totals[i] += total
             # Distances rank as their bits do, and only integers' extremes are vectorised.
-            bits, limits = apart.view(np.int64), edges.view(np.int64)
+            bits, limits = km.view(np.int64), edges.view(np.int64)
             least = most = bits[0]
             for j in range(len(bits)):
                 least, most = min(least, bits[j]), max(most, bits[j])
@@ -80,12 +82,12 @@ def class_sums(
                     continue
                 low, high, tally = edges[k], edges[k + 1], degrees[k][first:end]
                 pairs, lagged, length = 0, 0.0, 0.0
-                for j in range(len(apart)):
-                    inside = (apart[j] > low) & (apart[j] <= high)
+                for j in range(len(km)):
+                    inside = (km[j] > low) & (km[j] <= high)
                     pairs += inside
                     tally[j] += inside
                     lagged += others[j] * inside
-                    length += apart[j] * inside
+                    length += km[j] * inside
                 degrees[k, i] += pairs
                 sums[0, k] += values[i] * lagged
                 sums[1, k] += length
@@ -96,22 +98,25 @@ def class_sums(
 def weight_sums(
     places: Floats, radius: float, values: Floats, shares: Floats, start: int, stop: int
 ) -> tuple[Floats, Floats]:
-    """For the same pairs, with w = 1 / distance and v = w × (the sum of the two rows' `shares`):
-    each row's sum of v; and the sums of w × product of values, w², v × that product, and v²."""
+    """Sum inverse-distance weights over the same pairs as `class_sums`.
+
+    With w = 1 / distance and v = w × (the sum of the two rows' `shares`), it returns each row's sum
+    of v, and the sums of w × product of values, w², v × that product, and v².
+    """
     count = len(values)
     totals, sums, buffer = np.zeros(count), np.zeros(4), np.empty(_STRIP)
     for strip in range(start, count, _STRIP):
         end = min(strip + _STRIP, count)
         for i in range(start, min(stop, end - 1)):
             first = max(strip, i + 1)
-            apart, theirs = buffer[: end - first], totals[first:end]
+            km, their_totals = buffer[: end - first], totals[first:end]
             others, other_shares, share = values[first:end], shares[first:end], shares[i]
-            _fill(places, first, places[:, i], radius, apart)
+            _fill_distances(places, first, places[:, i], radius, km)
             total = lagged = squares = shared_lagged = shared_squares = 0.0
-            for j in range(len(apart)):
-                weight = 1 / apart[j] if apart[j] > 0 else 0.0
+            for j in range(len(km)):
+                weight = 1 / km[j] if km[j] > 0 else 0.0
                 shared = weight * (share + other_shares[j])
-                theirs[j] += shared
+                their_totals[j] += shared
                 total += shared
                 lagged += weight * others[j]
                 squares += weight * weight

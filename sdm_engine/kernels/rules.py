@@ -15,8 +15,8 @@ _u = np.uint64
 
 
 @kernel
-def _bits(mask: np.uint64) -> int:
-    """How many bits are set. The compiler makes one instruction of this."""
+def _count_bits(mask: np.uint64) -> int:
+    """Count the set bits. The compiler makes one instruction of this."""
     count = 0
     while mask:
         mask &= mask - _u(1)
@@ -66,7 +66,7 @@ def coverage(kinds: Indices, genes: Singles, blocks: Singles) -> tuple[np.ndarra
             for rule in range(n_rules):
                 mask = _applies(kinds[rule], genes[run, rule], block, link)
                 masks[run, rule, index] = mask
-                counts[run, rule, half] += _bits(mask)
+                counts[run, rule, half] += _count_bits(mask)
     return masks, counts
 
 
@@ -80,15 +80,15 @@ def votes(
     for index in range(len(blocks)):
         block, first = blocks[index], 0
         for size in sizes:
-            undecided, found = ~_u(0), _u(0)
+            undecided, says_present = ~_u(0), _u(0)
             for rule in range(first, first + size):
                 met = undecided & _applies(kinds[rule], genes[rule], block, link)
                 if present[rule]:
-                    found |= met
+                    says_present |= met
                 undecided &= ~met
                 if not undecided:
                     break
             first += size
             for lane in range(LANES):
-                out[index, lane] += np.int32(found >> _u(lane) & _u(1))
+                out[index, lane] += np.int32(says_present >> _u(lane) & _u(1))
     return out.reshape(-1)[: levels.shape[1]]

@@ -1,6 +1,6 @@
 """Summing the leaves of many trees, fast where successive rows are alike.
 
-Trees are first pruned against the range of a run of rows; what is left is walked by 64 rows at
+Trees are first pruned against the range of a chunk of rows; what is left is walked by 64 rows at
 once. Both walks are queues without branches, because a processor cannot predict a tree.
 Leaves are integers, so the sum does not depend on the order of adding.
 
@@ -17,7 +17,7 @@ from sdm_engine.kernels.compiler import kernel
 from sdm_engine.kernels.lanes import LANES, add_either, at_most, store, totals_of
 
 # Blocks of 64 rows that one pruning serves.
-_RUN_BLOCKS = 32
+_CHUNK_BLOCKS = 32
 # Unsigned indices spare numba's test for negative ones.
 _u = np.uint64
 _LOW_HALF = _u(0xFFFFFFFF)
@@ -109,9 +109,9 @@ def sum_leaves(splits: np.ndarray, n_trees: int, columns: Singles) -> Indices:
     # A level of a tree has at most one split for each row.
     queues = np.empty((4, 2 * min(LANES * n_trees, len(splits)) + 8), np.uint64)
     box = np.empty((2, len(columns)), np.float32)
-    for first in range(0, len(blocks), _RUN_BLOCKS):
-        box_of(low, high, first, _RUN_BLOCKS, box)
+    for first in range(0, len(blocks), _CHUNK_BLOCKS):
+        box_of(low, high, first, _CHUNK_BLOCKS, box)
         count, constant = _prune(splits, box, pruned, roots, queue)
-        for block in range(first, min(first + _RUN_BLOCKS, len(blocks))):
+        for block in range(first, min(first + _CHUNK_BLOCKS, len(blocks))):
             _walk(pruned, roots[:count], constant, blocks[block], queues, out, block)
     return out.reshape(-1)[: columns.shape[1]]
