@@ -25,32 +25,34 @@ def bioclim(tmin: np.ndarray, tmax: np.ndarray, prcp: np.ndarray) -> Floats:
     """
     tmin, tmax, prcp = (months.astype(np.float64) for months in (tmin, tmax, prcp))
     tmean = (tmin + tmax) / 2
-    heat, rain = _quarters(tmean), _quarters(prcp)
-    most_rain, rows = rain.max(axis=0), np.arange(prcp.shape[1])
-    wet, dry = (_first_best(sign * rain, most_rain * _TIED_SHARE) for sign in (1, -1))
-    warm, cold = (_first_best(sign * heat, _TIED_DEGREES) for sign in (1, -1))
-    daily, highest, lowest = total(tmax - tmin) / 12, tmax.max(axis=0), tmin.min(axis=0)
-    yearly, mean, rainfall = highest - lowest, total(tmean) / 12, total(prcp)
+    quarter_tmean, quarter_prcp = _quarter_sums(tmean), _quarter_sums(prcp)
+    wettest = quarter_prcp.max(axis=0)
+    rows = np.arange(prcp.shape[1])
+    wet, dry = (_first_best(sign * quarter_prcp, wettest * _TIED_SHARE) for sign in (1, -1))
+    warm, cold = (_first_best(sign * quarter_tmean, _TIED_DEGREES) for sign in (1, -1))
+    highest, lowest = tmax.max(axis=0), tmin.min(axis=0)
+    daily, annual = total(tmax - tmin) / 12, highest - lowest
+    mean, rainfall = total(tmean) / 12, total(prcp)
     return np.array(
         [
             mean,
             daily,
-            np.divide(100 * daily, yearly, out=np.full(len(rows), np.nan), where=yearly != 0),
-            100 * _deviation(tmean, mean),
+            np.divide(100 * daily, annual, out=np.full(len(rows), np.nan), where=annual != 0),
+            100 * _sd(tmean, mean),
             highest,
             lowest,
-            yearly,
-            *(heat[quarter, rows] / 3 for quarter in (wet, dry, warm, cold)),
+            annual,
+            *(quarter_tmean[quarter, rows] / 3 for quarter in (wet, dry, warm, cold)),
             rainfall,
             prcp.max(axis=0),
             prcp.min(axis=0),
-            100 * _deviation(prcp, rainfall / 12) / (rainfall / 12 + 1),
-            *(rain[quarter, rows] for quarter in (wet, dry, warm, cold)),
+            100 * _sd(prcp, rainfall / 12) / (rainfall / 12 + 1),
+            *(quarter_prcp[quarter, rows] for quarter in (wet, dry, warm, cold)),
         ]
     )
 
 
-def _quarters(months: Floats) -> Floats:
+def _quarter_sums(months: Floats) -> Floats:
     longer = np.concatenate([months, months[:2]])
     return longer[:-2] + longer[1:-1] + longer[2:]
 
@@ -59,5 +61,5 @@ def _first_best(quarters: Floats, tolerance: Floats | float) -> Integers:
     return np.argmax(quarters >= quarters.max(axis=0) - tolerance, axis=0)
 
 
-def _deviation(months: Floats, mean: Floats) -> Floats:
+def _sd(months: Floats, mean: Floats) -> Floats:
     return np.sqrt(total(np.square(months - mean)) / 11)

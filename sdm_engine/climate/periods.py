@@ -17,7 +17,7 @@ _PERIOD = re.compile(
 
 
 class Dated(NamedTuple):
-    """`name` is the same in every year. It ends in the month, if the layer is of one."""
+    """A layer's years and month, and a `name` without the years that ends in any month."""
 
     name: str
     first: int
@@ -27,19 +27,19 @@ class Dated(NamedTuple):
 
 def period_in(text: str) -> tuple[int, int] | None:
     """The first and last year, if the text is nothing but a period such as 2006-2011."""
-    found = _PERIOD.fullmatch(text)
-    return _years(found) if found and found["last"] else None
+    match = _PERIOD.fullmatch(text)
+    return _years(match) if match and match["last"] else None
 
 
 def dated(band: Band) -> Dated | None:
-    """The date comes from the band's time axis, its name, or else its file's name."""
+    """Find a band's years, from its time axis, its name, or else its file's name."""
     file = PurePath(band.file_name).stem
     in_name, in_file = (list(_PERIOD.finditer(text)) for text in (band.name, file))
     name = _without_period(band.name) or _without_period(file) or "value"
     month = names.month_of(name)
-    if len(found := in_name or in_file) == 1 and (in_name or not band.date):
-        first, last = _years(found[0])
-        month = int(found[0]["month"]) if found[0]["month"] else month
+    if len(matches := in_name or in_file) == 1 and (in_name or not band.date):
+        first, last = _years(matches[0])
+        month = int(matches[0]["month"]) if matches[0]["month"] else month
     elif band.date:
         first = last = band.date[0]
         if re.search(rf"_{band.date[1]:02}$", name):
@@ -53,8 +53,8 @@ def dated(band: Band) -> Dated | None:
     return Dated(name, first, last, month)
 
 
-def _years(found: re.Match[str]) -> tuple[int, int]:
-    first, last = sorted((int(found["first"]), int(found["last"] or found["first"])))
+def _years(match: re.Match[str]) -> tuple[int, int]:
+    first, last = sorted((int(match["first"]), int(match["last"] or match["first"])))
     return first, last
 
 

@@ -69,7 +69,7 @@ class Units(Options):
 
 
 def temperature_units_of(band: Band, given: str, sample: Singles) -> str:
-    """The user's word, or the file's, or what a sample of the values shows."""
+    """A band's units: as the user gives them, as its file states, or as its values suggest."""
     if given != AUTO:
         return given
     if (stated := _STATED.get(names.plain(band.units))) in TEMPERATURES:
@@ -109,9 +109,8 @@ def in_standard_units(
     pairs = zip(stack.bands, months, strict=True)
     words = [names.climate_word(b.name) if month else None for b, month in pairs]
     bands = list(stack.bands)
-    for (word, _), chosen in positions_by(
-        zip(words, (b.units for b in bands), strict=True)
-    ).items():
+    kinds = zip(words, (band.units for band in bands), strict=True)
+    for (word, _), chosen in positions_by(kinds).items():
         first, values = bands[chosen[0]], sample[:, chosen]
         if word == "prcp":
             units = _precipitation_units_of(first, options.precipitation_units)

@@ -9,10 +9,11 @@ import numpy as np
 from sdm_engine.base import names
 from sdm_engine.base.errors import InputError
 from sdm_engine.base.options import Options, option
-from sdm_engine.climate import bioclim
+from sdm_engine.climate.bioclim import UNITS, bioclim
 from sdm_engine.climate.year import Year, capacity_option, total
 
 _INITIALS = "jfmamjjasond"
+_MONTHLY = "tmin", "tmax", "prcp"
 _ZHANG_UNITS = {
     **dict.fromkeys(("mat", "mwmt", "mcmt", "td"), "°C"),
     **dict.fromkeys(("map", "msp"), "mm"),
@@ -57,23 +58,20 @@ class ClimateSets(Options):
     def groups(self) -> list[Group]:
         groups = []
         if self.bioclim:
-            groups.append(Group(bioclim.UNITS, ("tmin", "tmax", "prcp"), _bioclim))
+            groups.append(Group(UNITS, _MONTHLY, lambda y: bioclim(y.tmin, y.tmax, y.prcp)))
         if self.zhang:
             groups.append(Group(_ZHANG_UNITS, ("tmean", "prcp"), _zhang))
-        bases = [5.0] * self.zhang + [_base(text) for text in names.split_list(self.degree_days)]
-        groups += map(_degree_days, dict.fromkeys(bases))
+        bases = [5.0] * self.zhang + list(map(_parse_base, names.split_list(self.degree_days)))
+        groups += map(_degree_days_group, dict.fromkeys(bases))
         if self.water:
             units = {"pet": "mm", "aet": "mm", "moisture_index": ""}
-            groups.append(Group(units, ("tmin", "tmax", "prcp", "latitude"), _water))
+            needs = *_MONTHLY, "latitude"
+            groups.append(Group(units, needs, lambda y: [y.pet, y.aet, y.moisture_index]))
         seasons = [season_months(text) for text in names.split_list(self.seasons)]
-        groups += map(_season, dict.fromkeys(seasons))
+        groups += map(_season_group, dict.fromkeys(seasons))
         if not groups:
             raise InputError("No climate variable is chosen; choose at least one set.")
         return groups
-
-
-def _bioclim(year: Year) -> np.ndarray:
-    return bioclim.bioclim(year.tmin, year.tmax, year.prcp)
 
 
 def _zhang(year: Year) -> list[np.ndarray]:
@@ -82,11 +80,7 @@ def _zhang(year: Year) -> list[np.ndarray]:
     return [total(year.tmean) / 12, warmest, coldest, warmest - coldest, *rain]
 
 
-def _water(year: Year) -> list[np.ndarray]:
-    return [year.pet, year.aet, year.moisture_index]
-
-
-def _base(text: str) -> float:
+def _parse_base(text: str) -> float:
     text = text.replace("−", "-")
     if not re.fullmatch(r"[-+]?\d\d?(\.\d{1,2})?", text):
         raise InputError(
@@ -95,7 +89,7 @@ def _base(text: str) -> float:
     return float(text) + 0.0
 
 
-def _degree_days(base: float) -> Group:
+def _degree_days_group(base: float) -> Group:
     # Names are matched without punctuation, so the sign and the point are spelt out.
     name = f"dd{base:g}".replace("-", "_minus").replace(".", "p")
     return Group({name: "°C days"}, ("tmean",), lambda year: [year.degree_days(base)])
@@ -103,10 +97,10 @@ def _degree_days(base: float) -> Group:
 
 def season_months(text: str) -> tuple[int, ...]:
     """The months, counted from 0, of a run such as 12-2."""
-    found = re.fullmatch(r"0?(1[0-2]|[1-9])\s*[-–]\s*0?(1[0-2]|[1-9])", text)
-    if not found or found[1] == found[2]:
+    match = re.fullmatch(r"0?(1[0-2]|[1-9])\s*[-–]\s*0?(1[0-2]|[1-9])", text)
+    if not match or match[1] == match[2]:
         raise InputError(f"'{text}' is not a season; give its first and last month, such as 12-2.")
-    first, last = int(found[1]) - 1, int(found[2]) - 1
+    first, last = int(match[1]) - 1, int(match[2]) - 1
     return tuple((first + step) % 12 for step in range((last - first) % 12 + 1))
 
 
@@ -114,7 +108,7 @@ def season_label(months: tuple[int, ...]) -> str:
     return "annual" if months == tuple(range(12)) else "".join(_INITIALS[m] for m in months)
 
 
-def _season(months: tuple[int, ...]) -> Group:
+def _season_group(months: tuple[int, ...]) -> Group:
     label, rows = season_label(months), list(months)
     return Group(
         {f"tmean_{label}": "°C", f"prcp_{label}": "mm"},

@@ -29,7 +29,7 @@ MONTHLY_VARIABLES = (
 _SPIN_UP_YEARS = 2
 _LATITUDE_STEPS = 20
 # Rows at once, so that a year of weeks stays in the processor's cache.
-_RUN = 4096
+_CHUNK_ROWS = 4096
 
 
 def capacity_option() -> Any:
@@ -45,7 +45,7 @@ def capacity_option() -> Any:
 
 @dataclass(frozen=True, eq=False)
 class Year:
-    """Months are (12, rows), weeks (52, rows) and totals (rows,), in °C and mm."""
+    """A year of climate in °C and mm. Months are (12, rows), weeks (52, rows), totals (rows,)."""
 
     values: Singles
     capacity_mm: float = 100.0
@@ -94,18 +94,16 @@ class Year:
         steps = np.rint((np.clip(self.latitude, -90, 90) + 90) * _LATITUDE_STEPS).astype(np.intp)
         warmth = np.maximum(self.weekly_tmean + np.float32(17.8), 0)
         clearness = np.sqrt(np.maximum(self.weekly_tmax - self.weekly_tmin, 0))
-        return (
-            np.float32(0.0023 * WEEK_DAYS)
-            * _radiation_mm().take(steps, axis=1)
-            * warmth
-            * clearness
-        )
+        radiation = _radiation_mm().take(steps, axis=1)
+        return np.float32(0.0023 * WEEK_DAYS) * radiation * warmth * clearness
 
     @cached_property
-    def _water(self) -> tuple[Singles, Singles]:
-        """A bucket that dries in proportion to what it holds (Thornthwaite & Mather 1955)."""
-        capacity, rain = np.float32(self.capacity_mm), _weekly(self.prcp, _overlap())
+    def _water_balance(self) -> tuple[Singles, Singles]:
+        """Weekly soil moisture and evaporation, by Thornthwaite & Mather's (1955) bucket model."""
+        capacity = np.float32(self.capacity_mm)
+        rain = _weekly(self.prcp, _overlap())
         gain = np.maximum(rain - self.weekly_pet, 0)
+        # The soil dries in proportion to what it holds.
         kept = np.exp(np.minimum(rain - self.weekly_pet, 0) / capacity)
         soil = np.full(rain.shape[1], capacity)
         before, after = np.empty_like(rain), np.empty_like(rain)
@@ -117,8 +115,8 @@ class Year:
 
     @property
     def weekly_soil_moisture(self) -> Singles:
-        """As a share of the capacity. Above 1 it includes the week's run-off."""
-        return self._water[0]
+        """Soil water as a share of the capacity. Above 1 it includes the week's run-off."""
+        return self._water_balance[0]
 
     @property
     def pet(self) -> Floats:
@@ -127,7 +125,7 @@ class Year:
     @property
     def aet(self) -> Floats:
         """Actual evapotranspiration."""
-        return np.clip(total(self._water[1]), 0, self.pet)
+        return np.clip(total(self._water_balance[1]), 0, self.pet)
 
     @property
     def evaporative_ratio(self) -> Floats:
@@ -142,23 +140,20 @@ class Year:
 
 def total(steps: np.ndarray) -> Floats:
     """The sum over months or weeks, in one order for any number of rows."""
-    result = np.zeros(steps.shape[1])
-    for step in steps:
-        result += step
-    return result
+    return sum(steps, np.zeros(steps.shape[1]))
 
 
 def for_each_run(
     values: Singles, capacity_mm: float, work: Callable[[Year], np.ndarray]
 ) -> np.ndarray:
     """Join `work(year)` along its last axis, for a few thousand rows at a time."""
-    starts = range(0, max(values.shape[1], 1), _RUN)
-    runs = (np.ascontiguousarray(values[:, first : first + _RUN]) for first in starts)
-    return np.concatenate([work(Year(run, capacity_mm)) for run in runs], axis=-1)
+    starts = range(0, max(values.shape[1], 1), _CHUNK_ROWS)
+    chunks = (np.ascontiguousarray(values[:, first : first + _CHUNK_ROWS]) for first in starts)
+    return np.concatenate([work(Year(chunk, capacity_mm)) for chunk in chunks], axis=-1)
 
 
 def _weekly(months: Singles, shares: Floats) -> Singles:
-    """Each week from the two months that have a share (weeks, 12) in it."""
+    """Turn months into weeks, each from the two months that have a share (weeks, 12) in it."""
     pair = np.argsort(-shares, axis=1, kind="stable")[:, :2]
     weights = np.take_along_axis(shares, pair, axis=1).astype(np.float32)
     return months[pair[:, 0]] * weights[:, :1] + months[pair[:, 1]] * weights[:, 1:]
@@ -166,8 +161,9 @@ def _weekly(months: Singles, shares: Floats) -> Singles:
 
 @cache
 def _interpolation() -> Floats:
-    """Straight lines between the middles of the months."""
-    middles, days = np.cumsum(MONTH_DAYS) - MONTH_DAYS / 2, (np.arange(WEEKS) + 0.5) * WEEK_DAYS
+    """Each month's share (weeks, 12) in a linear interpolation between mid-months."""
+    middles = np.cumsum(MONTH_DAYS) - MONTH_DAYS / 2
+    days = (np.arange(WEEKS) + 0.5) * WEEK_DAYS
     return np.column_stack([np.interp(days, middles, month, period=365) for month in np.eye(12)])
 
 
@@ -183,10 +179,9 @@ def _radiation_mm() -> Singles:
     """Daily radiation above the atmosphere (weeks, latitudes), as the water it would evaporate."""
     latitude = np.radians(np.linspace(-90, 90, 180 * _LATITUDE_STEPS + 1))
     angle = 2 * np.pi * ((np.arange(WEEKS)[:, None] + 0.5) * WEEK_DAYS + 0.5) / 365
-    sun = 0.409 * np.sin(angle - 1.39)
-    sunset = np.arccos(np.clip(-np.tan(latitude) * np.tan(sun), -1, 1))
-    height = sunset * np.sin(latitude) * np.sin(sun) + np.cos(latitude) * np.cos(sun) * np.sin(
-        sunset
-    )
+    declination = 0.409 * np.sin(angle - 1.39)
+    sunset = np.arccos(np.clip(-np.tan(latitude) * np.tan(declination), -1, 1))
+    height = sunset * np.sin(latitude) * np.sin(declination)
+    height += np.cos(latitude) * np.cos(declination) * np.sin(sunset)
     megajoules = 24 * 60 / np.pi * 0.0820 * (1 + 0.033 * np.cos(angle)) * height
     return (0.408 * megajoules).astype(np.float32)
