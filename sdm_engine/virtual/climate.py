@@ -97,7 +97,8 @@ class Simulation:
 
     def at(self, mesh: Mesh, current: Layers) -> Layers:
         """The `VARIABLES`: the current ones with the GCM's bias and its change."""
-        gcm, south = self.gcm, _southness(mesh) - 0.5
+        gcm = self.gcm
+        south = _southness(mesh) - 0.5
         error = np.tanh(gcm.bias_pattern.at(mesh))
         overall = self.warming_c * gcm.sensitivity
         warming = overall * (1 - 0.25 * south + 0.12 * np.tanh(gcm.warming_pattern.at(mesh)))

@@ -55,7 +55,7 @@ class Landscape:
         self._coast = Noise.seeded(seed, "coast", 150, roughness=0.66)
         self._crests = Noise.seeded(seed, "crests", 60, roughness=0.66)
         self._hills = Noise.seeded(seed, "hills", 110, roughness=0.62)
-        self._outline, self._uplift = _skeleton(seed)
+        self._outline, self._uplift = _outline_and_uplift(seed)
         self._sea_level = float(np.quantile(self._rise(OVERVIEW), _SEA_SHARE))
         land, elevation_m = self._relief(OVERVIEW)
         # Lakes do not make a climate oceanic.
@@ -67,27 +67,27 @@ class Landscape:
 
     def terrain(self, mesh: Mesh) -> Terrain:
         fields = self._inland, self._shelter, self._settlement, self._access
-        return Terrain(*self._relief(mesh), *(_zoom(field, mesh) for field in fields))
+        return Terrain(*self._relief(mesh), *(_interpolate(field, mesh) for field in fields))
 
     def _rise(self, mesh: Mesh) -> Singles:
-        return _zoom(self._outline, mesh) + self._coast.at(mesh)
+        return _interpolate(self._outline, mesh) + self._coast.at(mesh)
 
     def _relief(self, mesh: Mesh) -> tuple[Flags, Singles]:
         rise = np.maximum(self._rise(mesh) - self._sea_level, 0)
-        uplift, crests = _zoom(self._uplift, mesh), self._crests.ridges(mesh)
+        uplift, crests = _interpolate(self._uplift, mesh), self._crests.ridges(mesh)
         plains = 25 * rise + 130 * np.exp(0.6 * self._hills.at(mesh)) * (0.3 + 2 * crests)
         mountains = uplift * (400 + 4200 * crests)
         return rise > 0, np.round(np.tanh(0.6 * rise) * (plains + mountains))
 
 
-def _zoom(overview: np.ndarray, mesh: Mesh) -> Singles:
+def _interpolate(overview: np.ndarray, mesh: Mesh) -> Singles:
     """A field of the overview grid, smoothly, on any mesh."""
     rows = mesh.south_km * OVERVIEW_GRID.height / HEIGHT_KM + 1.5
     columns = mesh.east_km * OVERVIEW_GRID.width / WIDTH_KM + 1.5
     return spline(np.pad(overview.astype(np.float32), 2, mode="edge"), rows, columns)
 
 
-def _skeleton(seed: int) -> tuple[Floats, Floats]:
+def _outline_and_uplift(seed: int) -> tuple[Floats, Floats]:
     """The rough shape of the land, in the units of the coast's noise, and its uplift (0-1).
 
     Every seed has a main range that is broadest in the north, so that upland species have
@@ -127,8 +127,8 @@ def _shelter(elevation_m: Singles) -> Floats:
 def _towns_and_roads(seed: int, appeal: Floats) -> tuple[Floats, Floats]:
     """Closeness (0-1) to a town's centre, and to a town or road, on the overview grid."""
     rng = generator(seed, "towns")
-    chance = appeal.ravel().astype(np.float64)
-    cells = rng.choice(chance.size, _TOWNS, replace=False, p=chance / chance.sum())
+    weights = appeal.ravel().astype(np.float64)
+    cells = rng.choice(weights.size, _TOWNS, replace=False, p=weights / weights.sum())
     # As complex numbers, distances and projections take a line each.
     places = OVERVIEW.east_km + 1j * OVERVIEW.south_km[:, None]
     towns = places.ravel()[cells]

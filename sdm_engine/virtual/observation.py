@@ -18,7 +18,7 @@ _YEARLY_GROWTH_OF_RECORDING = 1.07
 
 
 class CandidateSites:
-    """Points spread evenly by area, which pick up the layers' values as the tiles go by.
+    """Points spread evenly by area, which collect the layers' values tile by tile.
 
     Records and sites are drawn from these, so no whole layer is ever in memory.
     """
@@ -32,8 +32,8 @@ class CandidateSites:
         x = np.round(west + across * (east - west), COORDINATE_DECIMALS)
         y = np.round(np.degrees(np.arcsin(low + up * (high - low))), COORDINATE_DECIMALS)
         # Programs disagree about which cell holds a point on an edge, so leave those out.
-        cells, beside = (grid.cells_at(Points(x + d, y + d, grid.crs)) for d in (-1e-7, 1e-7))
-        clear = (cells == beside) & (cells >= 0)
+        cells, shifted = (grid.cells_at(Points(x + d, y + d, grid.crs)) for d in (-1e-7, 1e-7))
+        clear = (cells == shifted) & (cells >= 0)
         self.points = Points(x, y, grid.crs).take(clear)
         self.layers = {name: np.full(len(self.points), np.nan, np.float32) for name in names}
         rows, columns = np.divmod(cells[clear], grid.width)
@@ -45,9 +45,9 @@ class CandidateSites:
         start, stop = np.searchsorted(self._rows, tile.ranges[0])
         rows, columns = self._rows[start:stop] - tile.row, self._columns[start:stop] - tile.column
         inside = (columns >= 0) & (columns < tile.width)
-        places = self._by_row[start:stop][inside]
+        indices = self._by_row[start:stop][inside]
         for name, values in self.layers.items():
-            values[places] = layers[name][rows[inside], columns[inside]]
+            values[indices] = layers[name][rows[inside], columns[inside]]
 
     def on_land(self, most: int | None = None) -> tuple[Points, Layers]:
         """The points that have data, in random order, and their values."""
@@ -58,10 +58,11 @@ class CandidateSites:
 def draw_records(chance: Floats, count: int, rng: np.random.Generator) -> tuple[Integers, Integers]:
     """The places (as positions in `chance`) and years of presence-only records, oldest first."""
     revisits = int(count * _REVISIT_SHARE)
-    found = rng.choice(len(chance), count - revisits, p=chance / chance.sum())
+    first_visits = rng.choice(len(chance), count - revisits, p=chance / chance.sum())
     # Collectors go back to a few well-known localities far more often than to the rest.
-    fame = rng.lognormal(0, 1.5, len(found))
-    places = np.concatenate([found, rng.choice(found, revisits, p=fame / fame.sum())])
+    popularity = rng.lognormal(0, 1.5, len(first_visits))
+    repeats = rng.choice(first_visits, revisits, p=popularity / popularity.sum())
+    places = np.concatenate([first_visits, repeats])
     activity = _YEARLY_GROWTH_OF_RECORDING ** np.arange(len(RECORD_YEARS))
     years = rng.choice(RECORD_YEARS, count, p=activity / activity.sum())
     return rng.permutation(places), np.sort(years)

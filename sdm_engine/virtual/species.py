@@ -10,8 +10,6 @@ from sdm_engine.raster.writer import MapClass
 from sdm_engine.virtual.climate import Layers
 from sdm_engine.virtual.landcover import CROPLAND, FOREST, GRASSLAND, SCRUB
 
-_PEAK_LOGIT = 2.5
-_OUTSIDE_COVER_LOGIT = -2.5
 # Keeps the probability within float32's normal range.
 LOWEST_LOGIT = -60.0
 _CALIBRATION_CELLS = 5000
@@ -33,8 +31,8 @@ class Species:
     name: str
     tolerances: tuple[Tolerance, ...]
     cover: MapClass | None
-    peak_logit: float = _PEAK_LOGIT
-    outside_cover_logit: float = _OUTSIDE_COVER_LOGIT
+    peak_logit: float = 2.5
+    outside_cover_logit: float = -2.5
 
     def probability(self, layers: Layers) -> Floats:
         """The true probability of presence, in the shape of the layers."""
@@ -48,7 +46,7 @@ class Species:
 
 
 @dataclass(frozen=True)
-class _Plan:
+class _NicheTemplate:
     """A niche for any country. Each variable has its optimum's quantile and a relative breadth."""
 
     name: str
@@ -57,10 +55,10 @@ class _Plan:
     cover: MapClass | None = None
 
 
-_FIRST_PLANS = (
-    _Plan("Virtualis montana", 0.18, {"bio1": (0.2, 1.0), "bio12": (0.88, 1.8)}),
-    _Plan("Virtualis arida", 0.14, {"bio1": (0.99, 1.0), "bio12": (0.1, 1.0)}),
-    _Plan(
+_NAMED_TEMPLATES = (
+    _NicheTemplate("Virtualis montana", 0.18, {"bio1": (0.2, 1.0), "bio12": (0.88, 1.8)}),
+    _NicheTemplate("Virtualis arida", 0.14, {"bio1": (0.99, 1.0), "bio12": (0.1, 1.0)}),
+    _NicheTemplate(
         "Virtualis sylvatica",
         0.2,
         {"bio6": (0.65, 1.0), "bio12": (0.7, 1.0), "bio4": (0.2, 1.3)},
@@ -74,11 +72,12 @@ def virtual_species(seed: int, count: int, overview: Layers) -> list[Species]:
     land = np.flatnonzero(np.isfinite(overview["landcover"]))
     cells = land[:: max(1, len(land) // _CALIBRATION_CELLS)]
     sample = {name: values.ravel()[cells] for name, values in overview.items()}
-    drawn = (_random_plan(seed, number, sample) for number in range(len(_FIRST_PLANS), count))
-    return [_calibrated(plan, sample) for plan in (*_FIRST_PLANS[:count], *drawn)]
+    templates = list(_NAMED_TEMPLATES[:count])
+    templates += [_random_template(seed, number, sample) for number in range(len(templates), count)]
+    return [_calibrated(template, sample) for template in templates]
 
 
-def _random_plan(seed: int, number: int, sample: Layers) -> _Plan:
+def _random_template(seed: int, number: int, sample: Layers) -> _NicheTemplate:
     rng = generator(seed, "species", number)
     names = [str(rng.choice(["bio1", "bio5", "bio6"])), "bio12"]
     if rng.random() < 0.5:
@@ -91,25 +90,21 @@ def _random_plan(seed: int, number: int, sample: Layers) -> _Plan:
     }
     covers = {item.code: item for item in (FOREST, GRASSLAND, SCRUB, CROPLAND)}
     cover = covers.get(int(sample["landcover"][home])) if rng.random() < 0.4 else None
-    return _Plan(f"Virtualis sp{number + 1:03}", rng.uniform(0.08, 0.3), variables, cover)
+    return _NicheTemplate(f"Virtualis sp{number + 1:03}", rng.uniform(0.08, 0.3), variables, cover)
 
 
-def _calibrated(plan: _Plan, sample: Layers) -> Species:
-    """Scale the breadths until the mean probability over the land is the plan's prevalence."""
-    unscaled = [
-        Tolerance(
-            name,
-            round(float(np.quantile(sample[name], quantile)), 1),
-            breadth * float(sample[name].std()),
-        )
-        for name, (quantile, breadth) in plan.variables.items()
-    ]
+def _calibrated(template: _NicheTemplate, sample: Layers) -> Species:
+    """Scale the breadths until the mean probability over the land is the template's prevalence."""
+    unscaled = []
+    for name, (quantile, breadth) in template.variables.items():
+        optimum = round(float(np.quantile(sample[name], quantile)), 1)
+        unscaled.append(Tolerance(name, optimum, breadth * float(sample[name].std())))
     low, high = 0.01, 10.0
     for _ in range(14):
         scale = (low * high) ** 0.5
         # Rounded here, so that the table of niches holds the exact values.
         scaled = (replace(item, breadth=float(f"{item.breadth * scale:.3g}")) for item in unscaled)
-        species = Species(plan.name, tuple(scaled), plan.cover)
-        too_rare = species.probability(sample).mean() < plan.prevalence
+        species = Species(template.name, tuple(scaled), template.cover)
+        too_rare = species.probability(sample).mean() < template.prevalence
         low, high = (scale, high) if too_rare else (low, scale)
     return species
