@@ -16,7 +16,7 @@ from sdm_engine.predictors.predictor import MOST_COLUMNS, Predictor, all_finite,
 
 @dataclass(frozen=True, eq=False)
 class Additive(Predictor):
-    """`covariance`, where there is one, is that of (intercept, coefficients).
+    """A linear model on a basis, with any `covariance` of (intercept, coefficients).
 
     The basis numbers the `derived` values after the variables; where one is undefined the score is
     NaN. With ordered `classes`, logit P(class > classes[j]) is the link plus `offsets[j]`, and the
@@ -60,8 +60,8 @@ class Additive(Predictor):
         if not self.covariance.size:
             return np.full(columns.shape[1], np.nan)
         terms = self.basis.arrays, self.covariance
-        found = self._where_defined(columns, lambda inputs: variances(*terms, inputs))
-        return np.sqrt(np.maximum(found, 0))
+        variance = self._where_defined(columns, lambda inputs: variances(*terms, inputs))
+        return np.sqrt(np.maximum(variance, 0))
 
     def class_probabilities(self, columns: Singles) -> Floats:
         """The probability of each of the ordered classes (classes, rows)."""
@@ -71,7 +71,8 @@ class Additive(Predictor):
         return -np.diff(higher, axis=0, prepend=1, append=0)
 
     def unclamped(self) -> Self:
-        return replace(self, basis=self.basis.unbounded())
+        unbounded = np.full(len(self.basis), np.inf)
+        return replace(self, basis=replace(self.basis, low=-unbounded, high=unbounded))
 
     def check(self, n_variables: int) -> None:
         require(len(self.derived) <= MOST_COLUMNS, "derived values")

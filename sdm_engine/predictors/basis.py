@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
@@ -85,9 +85,6 @@ class Basis:
         from sdm_engine.kernels.basis import moments
 
         return moments(self.arrays, columns, weights)
-
-    def unbounded(self) -> "Basis":
-        return replace(self, low=np.full(len(self), -np.inf), high=np.full(len(self), np.inf))
 
     def check(self, n_variables: int) -> None:
         require(self.low.ndim == 1 and self.high.shape == self.low.shape, "bounds of terms")

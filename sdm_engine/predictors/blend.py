@@ -26,7 +26,7 @@ class Part:
 
 @dataclass(frozen=True, eq=False)
 class Blend(Predictor):
-    """With `rivals`, each weight is the degree of belief that its part is the best model."""
+    """A weighted mean of parts. With `rivals`, a weight is the belief that its part is best."""
 
     form = "blend"
 
@@ -36,9 +36,8 @@ class Blend(Predictor):
     def predict(self, columns: Singles) -> Floats:
         total = np.zeros(columns.shape[1])
         for part in self.parts:
-            total += part.weight * scores_of(
-                part.predictor, part.calibration, columns[part.variables]
-            )
+            scores = scores_of(part.predictor, part.calibration, columns[part.variables])
+            total += part.weight * scores
         return total / sum(part.weight for part in self.parts)
 
     def unclamped(self) -> Self:
@@ -48,9 +47,8 @@ class Blend(Predictor):
     def check(self, n_variables: int) -> None:
         require(bool(self.parts), "small models")
         for part in self.parts:
-            require(
-                part.variables.ndim == 1 and 0 < part.variables.size <= n_variables, "small models"
-            )
-            require(all_within(part.variables, n_variables), "small models")
+            variables = part.variables
+            require(variables.ndim == 1 and 0 < variables.size <= n_variables, "small models")
+            require(all_within(variables, n_variables), "small models")
             require(part.weight > 0 and all_finite(part.weight), "weights of small models")
             part.predictor.check(len(part.variables))

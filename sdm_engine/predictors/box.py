@@ -9,7 +9,7 @@ from sdm_engine.predictors.predictor import Predictor, require
 
 
 def trapezoid(values: np.ndarray, corners: tuple[float, ...] | Floats) -> np.ndarray:
-    """1 from the second corner to the third, falling to 0 at the first and the fourth.
+    """A membership of 1 between the middle corners, falling to 0 at the first and the fourth.
 
     Where two corners meet the edge is sharp, and belongs to the inside.
     """

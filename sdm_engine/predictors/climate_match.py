@@ -19,8 +19,8 @@ class ClimateMatch(Monthly):
     homes: Singles
 
     def score(self, year: Year) -> Floats:
-        homes = _northern(Year(self.homes))
-        tmin, tmax, rain = _northern(year)
+        homes = _in_northern_order(Year(self.homes))
+        tmin, tmax, rain = _in_northern_order(year)
         annual = total(rain)
         pattern = rain / np.maximum(annual, 1e-6)
         least = np.full(len(annual), np.inf)
@@ -29,8 +29,8 @@ class ClimateMatch(Monthly):
             home_annual = total(home_rain)
             warmth = 0.1 * (total(np.abs(tmin - home_tmin)) + total(np.abs(tmax - home_tmax))) / 12
             amount = 0.004 * np.abs(annual - home_annual) / (1 + 0.001 * (annual + home_annual))
-            season = 0.005 * total(np.abs(pattern * home_annual - home_rain)) / 12
-            least = np.minimum(least, warmth + amount + season)
+            timing = 0.005 * total(np.abs(pattern * home_annual - home_rain)) / 12
+            least = np.minimum(least, warmth + amount + timing)
         return np.exp(-least / 2)
 
     def check(self, n_variables: int) -> None:
@@ -39,6 +39,6 @@ class ClimateMatch(Monthly):
         require(self.homes.size > 0 and all_finite(self.homes), "home sites")
 
 
-def _northern(year: Year) -> list[Singles]:
+def _in_northern_order(year: Year) -> list[Singles]:
     months = year.tmin, year.tmax, year.prcp
     return [np.where(year.latitude < 0, np.roll(values, 6, axis=0), values) for values in months]

@@ -6,13 +6,12 @@ from functools import reduce
 import numpy as np
 
 from sdm_engine.base.arrays import Floats, Singles
-from sdm_engine.numerics.links import logistic
-from sdm_engine.predictors.predictor import Predictor, require
+from sdm_engine.predictors.predictor import LogOdds, Predictor, require
 
 
 @dataclass(frozen=True, eq=False)
-class Discriminants(Predictor):
-    """Each subclass's log of share × density, without the quadratic part that all share."""
+class Discriminants(LogOdds):
+    """Subclasses that each give log(share × density), without the quadratic part they share."""
 
     form = "discriminants"
 
@@ -25,9 +24,6 @@ class Discriminants(Predictor):
             for subclasses in (self.presence, self.absence)
         )
         return present - absent
-
-    def predict(self, columns: Singles) -> Floats:
-        return logistic(self.linear(columns))
 
     def check(self, n_variables: int) -> None:
         require(bool(self.presence and self.absence), "subclasses")

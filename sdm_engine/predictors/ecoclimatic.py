@@ -16,7 +16,7 @@ _RATE = "Stress for each unit past the threshold, in the first week of a spell; 
 
 @dataclass(frozen=True)
 class Tolerances(Options):
-    """The names in brackets are CLIMEX's. The defaults describe no real species."""
+    """A species' limits of growth and stress, under CLIMEX's names. The defaults are made up."""
 
     lowest_temperature: float = option(
         8.0,
@@ -143,11 +143,10 @@ class Ecoclimatic(Monthly):
         return self.tolerances.soil_capacity
 
     def score(self, year: Year) -> Floats:
-        limits, soil = self.tolerances, year.weekly_soil_moisture
-        growth = trapezoid(year.weekly_tmean, limits.temperatures) * trapezoid(
-            soil, limits.moistures
-        )
-        index = total(growth) / WEEKS
+        limits = self.tolerances
+        soil = year.weekly_soil_moisture
+        temperature_index = trapezoid(year.weekly_tmean, limits.temperatures)
+        index = total(temperature_index * trapezoid(soil, limits.moistures)) / WEEKS
         for values, sign, threshold, rate in (
             (year.weekly_tmin, -1, limits.cold_threshold, limits.cold_rate),
             (year.weekly_tmax, 1, limits.heat_threshold, limits.heat_rate),
@@ -155,11 +154,11 @@ class Ecoclimatic(Monthly):
             (soil, 1, limits.wet_threshold, limits.wet_rate),
         ):
             if rate:
-                index *= np.maximum(1 - abs(rate) * _accumulated(sign * (values - threshold)), 0)
+                index *= np.maximum(1 - abs(rate) * _stress(sign * (values - threshold)), 0)
         return index * (year.degree_days(limits.lowest_temperature) >= limits.degree_days)
 
 
-def _accumulated(excess: Singles) -> Floats:
+def _stress(excess: Singles) -> Floats:
     """The sum of each week's excess times its number within the spell, which may span New Year."""
     stressed = excess > 0
     # The spell that is running as the year begins, unless it never ends.

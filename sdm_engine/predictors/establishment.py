@@ -17,7 +17,7 @@ _DEGREES, _DEGREE_DAYS, _RATIO = 2.0, 200.0, 0.05
 
 @dataclass(frozen=True)
 class Requirements(Options):
-    """The defaults describe no real species."""
+    """The climate that a tree needs to establish. The defaults describe no real species."""
 
     coldest_from: float = option(-15.0, "Coldest month at least, °C", "Its mean.", low=-99, high=99)
     coldest_to: float = option(
@@ -74,7 +74,8 @@ class Establishment(Monthly):
         return self.requirements.soil_capacity
 
     def score(self, year: Year) -> Floats:
-        needs, coldest = self.requirements, year.tmean.min(axis=0)
+        needs = self.requirements
+        coldest = year.tmean.min(axis=0)
         chilling = needs.chilling_extra * np.exp(-needs.chilling_rate * year.days_below(_BASE))
         margins = [
             (coldest - needs.coldest_from) / _DEGREES,

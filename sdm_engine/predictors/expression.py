@@ -12,8 +12,8 @@ from sdm_engine.predictors.predictor import Predictor, all_finite, require
 
 NUMBER, VARIABLE = "number", "variable"
 MOST_STEPS = 20_000
-# Each waiting value is a column in memory.
-_MOST_WAITING = 200
+# Each value on the stack is a column in memory.
+_MOST_STACKED = 200
 
 Operation = Callable[..., Any]
 
@@ -79,29 +79,29 @@ class Expression:
 
     def evaluate(self, columns: Singles | Floats) -> Floats:
         """A value for each row of (variables, rows); NaN where it is undefined or infinite."""
-        waiting: list[Any] = []
+        stack: list[Any] = []
         with np.errstate(all="ignore"):
             for step, value in zip(self.steps, self.values, strict=True):
                 if step == NUMBER:
-                    waiting.append(np.float64(value))
+                    stack.append(np.float64(value))
                 elif step == VARIABLE:
-                    waiting.append(columns[int(value)].astype(np.float64))
+                    stack.append(columns[int(value)].astype(np.float64))
                 else:
                     count, function = OPERATIONS[step]
-                    waiting[-count:] = [function(*waiting[-count:])]
-        result = np.broadcast_to(waiting[0], columns.shape[1])
+                    stack[-count:] = [function(*stack[-count:])]
+        result = np.broadcast_to(stack[0], columns.shape[1])
         return np.where(np.isfinite(result), result, np.nan)
 
     def check(self, n_variables: int) -> None:
         require(len(self.steps) == len(self.values) <= MOST_STEPS, "steps of an expression")
         require(all_finite(np.array(self.values)), "numbers of an expression")
-        waiting = 0
+        depth = 0
         for step, value in zip(self.steps, self.values, strict=True):
             require(step in OPERATIONS or step in (NUMBER, VARIABLE), "steps of an expression")
             require(step != VARIABLE or 0 <= value < n_variables, "variables of an expression")
-            waiting += 1 - (OPERATIONS[step][0] if step in OPERATIONS else 0)
-            require(0 < waiting <= _MOST_WAITING, "steps of an expression")
-        require(waiting == 1, "steps of an expression")
+            depth += 1 - (OPERATIONS[step][0] if step in OPERATIONS else 0)
+            require(0 < depth <= _MOST_STACKED, "steps of an expression")
+        require(depth == 1, "steps of an expression")
 
 
 @dataclass(frozen=True, eq=False)

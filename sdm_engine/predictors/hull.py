@@ -36,7 +36,8 @@ class WithinHull(Predictor):
     inner: Predictor
 
     def predict(self, columns: Singles) -> Floats:
-        inside, score = self.hull.holds(columns), np.zeros(columns.shape[1])
+        inside = self.hull.holds(columns)
+        score = np.zeros(columns.shape[1])
         score[inside] = self.inner.predict(columns.compress(inside, axis=1))
         return score
 

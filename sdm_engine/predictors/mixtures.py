@@ -5,8 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from sdm_engine.base.arrays import Floats, Singles
-from sdm_engine.numerics.links import logistic
-from sdm_engine.predictors.predictor import MOST_COLUMNS, Predictor, all_finite, require
+from sdm_engine.predictors.predictor import MOST_COLUMNS, LogOdds, all_finite, require
 from sdm_engine.predictors.segmentation import Segmentation
 
 
@@ -38,7 +37,7 @@ class Mixture:
 
 
 @dataclass(frozen=True, eq=False)
-class Mixtures(Predictor):
+class Mixtures(LogOdds):
     """Bayes' rule with the `prior` chance of presence. Maps are then segmented."""
 
     form = "mixtures"
@@ -51,9 +50,6 @@ class Mixtures(Predictor):
     def linear(self, columns: Singles) -> Floats:
         ratio = self.presence.log_density(columns) - self.absence.log_density(columns)
         return ratio + np.log(self.prior / (1 - self.prior))
-
-    def predict(self, columns: Singles) -> Floats:
-        return logistic(self.linear(columns))
 
     @property
     def reach(self) -> int:

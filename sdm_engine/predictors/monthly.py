@@ -1,4 +1,4 @@
-"""What predictors on monthly climate share."""
+"""The base class of predictors on monthly climate."""
 
 from abc import abstractmethod
 
@@ -8,7 +8,7 @@ from sdm_engine.predictors.predictor import Predictor, require
 
 
 class Monthly(Predictor):
-    """Takes the `MONTHLY_VARIABLES`, in their order."""
+    """A predictor whose columns are the `MONTHLY_VARIABLES`, in their order."""
 
     @property
     def soil_capacity_mm(self) -> float:
@@ -16,7 +16,7 @@ class Monthly(Predictor):
 
     @abstractmethod
     def score(self, year: Year) -> Floats:
-        """0 to 1 for each of the year's rows."""
+        """A score from 0 to 1 for each of the year's rows."""
 
     def predict(self, columns: Singles) -> Floats:
         return for_each_run(columns, self.soil_capacity_mm, self.score)

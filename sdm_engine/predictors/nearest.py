@@ -37,8 +37,7 @@ def least_distances(
     from sdm_engine.kernels.order import similar_order
 
     order = similar_order(columns.astype(np.float32, copy=False), scales)
-    rows, distances = columns.take(order, axis=1), np.empty(columns.shape[1])
-    distances[order] = nearest_distance(
-        sites.astype(np.float64), scales, squared, rows.astype(np.float64)
-    )
+    rows = columns.take(order, axis=1).astype(np.float64)
+    distances = np.empty(columns.shape[1])
+    distances[order] = nearest_distance(sites.astype(np.float64), scales, squared, rows)
     return distances

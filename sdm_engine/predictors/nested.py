@@ -1,4 +1,4 @@
-"""What is common to predictors that hand changed columns to another."""
+"""The base class of predictors that pass transformed columns to another."""
 
 from abc import abstractmethod
 
@@ -7,7 +7,7 @@ from sdm_engine.predictors.predictor import Predictor
 
 
 class Nested(Predictor):
-    """A subclass declares `inner` among its own fields, and says what that predictor sees."""
+    """A wrapper around the predictor `inner`, which a subclass declares among its own fields."""
 
     inner: Predictor
 

@@ -7,12 +7,12 @@ import numpy as np
 from sdm_engine.base.arrays import Floats, Singles
 from sdm_engine.numerics.links import logistic
 from sdm_engine.predictors.basis import Basis
-from sdm_engine.predictors.predictor import Predictor, all_finite, require
+from sdm_engine.predictors.predictor import LogOdds, all_finite, require
 
 
 @dataclass(frozen=True, eq=False)
-class Network(Predictor):
-    """`hidden` is (units, 1 + terms) and `output` is (1 + units,), each with its bias first."""
+class Network(LogOdds):
+    """The weights, biases first: `hidden` is (units, 1 + terms) and `output` is (1 + units,)."""
 
     form = "network"
 
@@ -27,9 +27,6 @@ class Network(Predictor):
         for unit, weight in zip(self.hidden, self.output[1:], strict=True):
             link += weight * logistic(combine(self.basis.arrays, unit[1:], unit[0], columns))
         return link
-
-    def predict(self, columns: Singles) -> Floats:
-        return logistic(self.linear(columns))
 
     def check(self, n_variables: int) -> None:
         self.basis.check(n_variables)

@@ -10,7 +10,7 @@ from sdm_engine.predictors.predictor import Predictor, all_finite, require
 
 @dataclass(frozen=True, eq=False)
 class Percentiles(Predictor):
-    """1 at the median of every variable, falling to 0 outside the range of any.
+    """BIOCLIM's score: 1 at every variable's median, falling to 0 outside the range of any.
 
     `ranked` holds each variable's values at the presences in order (variables, presences).
     """

@@ -1,4 +1,4 @@
-"""What every fitted function offers."""
+"""The base classes of fitted functions, and checks of their arrays."""
 
 from abc import ABC, abstractmethod
 from typing import ClassVar, Self
@@ -7,13 +7,14 @@ import numpy as np
 
 from sdm_engine.base.arrays import Floats, Singles
 from sdm_engine.base.errors import InputError
+from sdm_engine.numerics.links import logistic
 
 # The most values that a predictor may work out for each row, which bounds its memory.
 MOST_COLUMNS = 5000
 
 
 class Predictor(ABC):
-    """A frozen dataclass of arrays. `form` names it in model files."""
+    """A fitted function, as a frozen dataclass of arrays. `form` names it in model files."""
 
     form: ClassVar[str]
 
@@ -26,7 +27,7 @@ class Predictor(ABC):
         """Raise an `InputError` unless the arrays fit together. Kernels do not check bounds."""
 
     def linear(self, columns: Singles) -> Floats:
-        """The score before any squeezing into 0-1, which is what calibration starts from."""
+        """The score before it is mapped into 0-1, which is what calibration starts from."""
         return self.predict(columns)
 
     def unclamped(self) -> Self:
@@ -39,12 +40,19 @@ class Predictor(ABC):
         return 0
 
     def in_context(self, scores: Singles, row: int, column: int) -> Singles:
-        """A piece of a map (height, width), NaN where empty, revised by each cell's surroundings.
+        """Revise a piece of a map (height, width), NaN where empty, by each cell's surroundings.
 
         Its first cell is at `row` and `column` of the grid, which may be negative. Cells that are
         at least `reach` from its edges must come out the same for any piece.
         """
         return scores
+
+
+class LogOdds(Predictor):
+    """A predictor whose `linear` gives log odds, and must be overridden."""
+
+    def predict(self, columns: Singles) -> Floats:
+        return logistic(self.linear(columns))
 
 
 def require(condition: bool | np.bool_, what: str) -> None:

@@ -12,7 +12,7 @@ from sdm_engine.predictors.predictor import MOST_COLUMNS, Predictor, all_finite,
 
 @dataclass(frozen=True, eq=False)
 class Rotation:
-    """`axes` (axes, variables) times the differences from `centre`, then the `kept` variables."""
+    """New variables: `axes` (axes, variables) × (values - `centre`), then the `kept` ones."""
 
     axes: Floats
     centre: Floats
@@ -24,13 +24,13 @@ class Rotation:
     def apply(self, columns: Singles) -> Singles:
         from sdm_engine.kernels.affine import transform
 
-        turned = transform(self.axes, self.centre, np.ascontiguousarray(columns))
-        return np.vstack([np.clip(turned, -1e30, 1e30), columns[self.kept]], dtype=np.float32)
+        rotated = transform(self.axes, self.centre, np.ascontiguousarray(columns))
+        return np.vstack([np.clip(rotated, -1e30, 1e30), columns[self.kept]], dtype=np.float32)
 
 
 @dataclass(frozen=True, eq=False)
 class Rotated(Nested):
-    """`inner` sees the rotation's `variables`, clamped between `low` and `high`."""
+    """A predictor on some `variables` of a rotation, clamped between `low` and `high`."""
 
     form = "rotated"
 
@@ -41,12 +41,12 @@ class Rotated(Nested):
     inner: Predictor
 
     def inputs(self, columns: Singles) -> Singles:
-        turned = self.rotation.apply(columns)[self.variables]
-        return np.clip(turned, self.low[:, None], self.high[:, None])
+        rotated = self.rotation.apply(columns)[self.variables]
+        return np.clip(rotated, self.low[:, None], self.high[:, None])
 
     def unclamped(self) -> Self:
-        free = np.full_like(self.low, np.inf)
-        return replace(self, low=-free, high=free, inner=self.inner.unclamped())
+        unbounded = np.full_like(self.low, np.inf)
+        return replace(self, low=-unbounded, high=unbounded, inner=self.inner.unclamped())
 
     def check(self, n_variables: int) -> None:
         turn = self.rotation

@@ -12,7 +12,7 @@ from sdm_engine.predictors.trees import Recoding, recoded
 
 @dataclass(frozen=True, eq=False)
 class Levels:
-    """Where each variable's levels start and how many a unit holds, after classes are recoded."""
+    """The coding of values as GARP's levels: (value - `low`) × `scale`, after any recoding."""
 
     low: Floats
     scale: Floats
@@ -44,11 +44,12 @@ class RuleSets(Predictor):
     def predict(self, columns: Singles) -> Floats:
         from sdm_engine.kernels.rules import votes
 
-        found = votes(self.sizes, self.kinds, self.present, self.genes, self.levels.of(columns))
-        return found / len(self.sizes)
+        counts = votes(self.sizes, self.kinds, self.present, self.genes, self.levels.of(columns))
+        return counts / len(self.sizes)
 
     def check(self, n_variables: int) -> None:
-        levels, count = self.levels, int(self.sizes.sum(dtype=np.int64))
+        levels = self.levels
+        count = int(self.sizes.sum(dtype=np.int64))
         require(levels.low.shape == levels.scale.shape == (n_variables,), "levels")
         require(self.sizes.ndim == 1 and self.sizes.size > 0, "sets of rules")
         require((self.sizes >= 0).all(), "sets of rules")

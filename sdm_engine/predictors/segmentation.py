@@ -17,14 +17,14 @@ MOST_LEVELS = 6
 
 @dataclass(frozen=True)
 class Segmentation:
-    """With the chance `coherence` a block inherits its class from above; otherwise it is random."""
+    """SMAP's settings. A block inherits its class with the chance `coherence`, or is random."""
 
     levels: int
     coherence: float
 
     @property
     def reach(self) -> int:
-        """A cell depends on its own top block and on those that touch it."""
+        """The distance in cells that covers a cell's top block and those that touch it."""
         return 2 ** (self.levels + 1) if self.levels else 0
 
     def check(self) -> None:
@@ -36,26 +36,27 @@ class Segmentation:
         SMAP's class is presence where they exceed `prior`. Blocks are counted from the grid's
         corner, in which the first cell is at `row` and `column`. NaN is no evidence.
         """
-        size, (height, width) = 2**self.levels, posterior.shape
+        size = 2**self.levels
+        height, width = posterior.shape
         top, left = row % size, column % size
         padding = (top, -(top + height) % size), (left, -(left + width) % size)
         cells = np.pad(posterior.astype(np.float64), padding, constant_values=np.nan)
-        pyramid = [_updated(cells, 1 - prior)]
+        pyramid = [_multiply_odds(cells, 1 - prior)]
         for _ in range(self.levels):
             pyramid.append(self._pooled(pyramid[-1]))
         context = np.full(pyramid[-1].shape, 0.5)
         for evidence in pyramid[:0:-1]:
             context = self._inherited(np.nan_to_num(np.sign(evidence + context - 1)))
-        return _updated(cells, context)[top : top + height, left : left + width].astype(np.float32)
+        revised = _multiply_odds(cells, context)
+        return revised[top : top + height, left : left + width].astype(np.float32)
 
     def _pooled(self, evidence: Floats) -> Floats:
         """The chance of presence in each block, from its four parts and even odds."""
         empty = np.isnan(evidence)
         passed = np.where(empty, 0.5, 0.5 + self.coherence * (evidence - 0.5))
-        upper, lower = passed[::2], passed[1::2]
-        halves = _updated(upper, lower)
+        halves = _multiply_odds(passed[::2], passed[1::2])
         void = empty[::2] & empty[1::2]
-        pooled = _updated(halves[:, ::2], halves[:, 1::2])
+        pooled = _multiply_odds(halves[:, ::2], halves[:, 1::2])
         return np.where(void[:, ::2] & void[:, 1::2], np.nan, pooled)
 
     def _inherited(self, classes: Floats) -> Floats:
@@ -71,7 +72,6 @@ class Segmentation:
         return 0.5 + self.coherence / 14 * votes
 
 
-def _updated(chance: Floats, other: Floats | float) -> Floats:
-    """The probability whose odds are the product of the two odds."""
+def _multiply_odds(chance: Floats, other: Floats | float) -> Floats:
     both = chance * other
     return both / (both + (1 - chance) * (1 - other))

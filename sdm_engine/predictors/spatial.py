@@ -35,7 +35,7 @@ class Level:
 
 @dataclass(frozen=True, eq=False)
 class Spatial(Nested):
-    """`inner` sees its `variables` among the columns followed by the spatial terms.
+    """A predictor on some `variables` among the columns followed by the spatial terms.
 
     Without a `pattern` the terms are 0, their mean. With one, the last two columns are longitude
     and latitude, and the terms, held between `low` and `high`, take their place.
@@ -54,7 +54,8 @@ class Spatial(Nested):
         if self.pattern is None:
             terms = np.zeros((len(self.low), columns.shape[1]))
         else:
-            columns, terms = columns[:-2], self.pattern.at(Places.at(*columns[-2:]))
+            terms = self.pattern.at(Places.at(*columns[-2:]))
+            columns = columns[:-2]
             terms = np.clip(terms, self.low[:, None], self.high[:, None])
         return np.vstack([columns, terms], dtype=np.float32)[self.variables]
 

@@ -71,7 +71,7 @@ class Pattern:
     mixing: Floats
 
     def features(self, places: Places) -> Floats:
-        """(features, rows)."""
+        """The features (features, rows) that the terms are mixed from."""
         if self.method == EIGENVECTORS:
             return np.exp(self.sites.distances_km(places) / -self.size)
         if self.method == AUTOLOGISTIC:
@@ -82,11 +82,12 @@ class Pattern:
         middle, *axes = self.sites.xyz.T[:, :, None]
         x, y = (sum((places.xyz - middle) * axis) for axis in axes)
         km, angle = self.sites.take([0]).distances_km(places)[0], np.arctan2(y, x)
-        x, y, degrees = km * np.cos(angle), km * np.sin(angle), range(1, int(self.size) + 1)
+        x, y = km * np.cos(angle), km * np.sin(angle)
+        degrees = range(1, int(self.size) + 1)
         return np.array([x ** (d - k) * y**k for d in degrees for k in range(d + 1)])
 
     def at(self, places: Places) -> Floats:
-        """(terms, rows). Over the training rows, each has mean 0 and variance 1."""
+        """The terms (terms, rows). Over the training rows, each has mean 0 and variance 1."""
         from sdm_engine.kernels.affine import transform
 
         parts = [np.empty((len(self.mixing), 0))]
@@ -113,7 +114,7 @@ class Pattern:
 def pattern_of(
     options: SpatialTerms, places: Places, response: Floats, weights: Floats, residuals: Floats
 ) -> Pattern:
-    """The terms for these training rows. `residuals` are those of a fit without terms."""
+    """Build the terms for these training rows. `residuals` are those of a fit without terms."""
     if len(places.spread_out(4)) < 4:
         raise FitError("Spatial terms need records at 4 places or more; add some or use none.")
     if options.spatial_terms == TREND:
@@ -122,9 +123,9 @@ def pattern_of(
         pattern = _autocovariate(places, response, weights, options.autologistic_sites)
     else:
         pattern = _eigenvectors(places)
-        some = slice(None, None, len(places) // _CHOOSING_ROWS + 1)
-        vectors = pattern.at(places.take(some))
-        chosen = _matching(vectors, residuals[some], weights[some], options.most_eigenvectors)
+        rows = slice(None, None, len(places) // _CHOOSING_ROWS + 1)
+        vectors = pattern.at(places.take(rows))
+        chosen = _select_vectors(vectors, residuals[rows], weights[rows], options.most_eigenvectors)
         pattern = replace(pattern, mixing=pattern.mixing[chosen])
     return _orthonormal(pattern, places, weights)
 
@@ -145,7 +146,7 @@ def _trend(places: Places, degree: int) -> Pattern:
 
 
 def _autocovariate(places: Places, response: Floats, weights: Floats, count: int) -> Pattern:
-    """After Augustin et al. (1996). A row's own site never counts, so nor do repeats of the row."""
+    """The neighbours' mean response (Augustin et al. 1996), never counting a row's own site."""
     sites, where = places.distinct()
     sums = np.array([np.bincount(where, weights * response), np.bincount(where, weights)])
     return _unmixed(AUTOLOGISTIC, sites, min(count, len(sites) - 1), 1, sums)
@@ -157,23 +158,24 @@ def _eigenvectors(places: Places) -> Pattern:
     from scipy.sparse.csgraph import minimum_spanning_tree
 
     knots = places.take(places.spread_out(MOST_KNOTS))
-    apart = knots.distances_km(knots)
+    distances = knots.distances_km(knots)
     # The usual range is the tree's longest edge, but one remote record would set that.
-    range_km = float(np.quantile(minimum_spanning_tree(apart).data, 0.9))
-    near = np.exp(-apart / range_km)
-    means = near.mean(axis=1)
-    values, vectors = np.linalg.eigh(near - means - means[:, None] + means.mean())
+    range_km = float(np.quantile(minimum_spanning_tree(distances).data, 0.9))
+    proximity = np.exp(-distances / range_km)
+    means = proximity.mean(axis=1)
+    values, vectors = np.linalg.eigh(proximity - means - means[:, None] + means.mean())
     # The diagonal of ones adds 1 to each eigenvalue.
     positive = np.flatnonzero(values > 1)[::-1]
     mixing = np.ascontiguousarray((vectors[:, positive] / values[positive]).T)
     return Pattern(EIGENVECTORS, knots, range_km, np.empty(0), means, mixing)
 
 
-def _matching(vectors: Floats, residuals: Floats, weights: Floats, most: int) -> list[int]:
+def _select_vectors(vectors: Floats, residuals: Floats, weights: Floats, most: int) -> list[int]:
     """Forward selection by least squares on the residuals, for as long as BIC falls."""
     rest = np.vstack([vectors, residuals])
     rest = (rest - np.average(rest, 1, weights)[:, None]) * np.sqrt(weights)
-    count, least = weights.sum() ** 2 / (weights @ weights), 1e-9 * (rest**2).sum(axis=1)
+    count = weights.sum() ** 2 / (weights @ weights)
+    least = 1e-9 * (rest**2).sum(axis=1)
     chosen: list[int] = []
     while len(chosen) < min(most, len(vectors)):
         squares = (rest**2).sum(axis=1)
@@ -188,21 +190,22 @@ def _matching(vectors: Floats, residuals: Floats, weights: Floats, most: int) ->
 
 
 def _orthonormal(pattern: Pattern, places: Places, weights: Floats) -> Pattern:
-    """Each term less what the earlier ones hold of it, with mean 0 and variance 1 over the rows.
+    """Make the terms uncorrelated in turn, with mean 0 and variance 1 over the rows.
 
     A term with nothing left, as across a straight transect, is dropped.
     """
-    shares, terms, mixing = weights / weights.sum(), pattern.at(places), pattern.mixing.copy()
+    shares = weights / weights.sum()
+    terms, mixing = pattern.at(places), pattern.mixing.copy()
     means = terms @ shares
     least = np.maximum(1e-6 * np.sqrt(terms**2 @ shares), 1e-9)
     terms -= means[:, None]
     centre = pattern.centre + (np.linalg.lstsq(mixing, means, rcond=None)[0] if means.size else 0)
     kept = []
     for index, term in enumerate(terms):
-        if (spread := np.sqrt(term**2 @ shares)) > least[index]:
+        if (sd := np.sqrt(term**2 @ shares)) > least[index]:
             kept.append(index)
-            term /= spread
-            mixing[index] /= spread
+            term /= sd
+            mixing[index] /= sd
             overlaps = terms[index + 1 :] @ (term * shares)
             terms[index + 1 :] -= np.outer(overlaps, term)
             mixing[index + 1 :] -= np.outer(overlaps, mixing[index])

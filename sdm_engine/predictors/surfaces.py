@@ -10,13 +10,20 @@ from sdm_engine.predictors.predictor import Predictor, all_finite, all_within, r
 MOST_AXES = 4
 
 
-def _check_axes(variables: Integers, n_variables: int) -> None:
-    require(variables.ndim == 1 and 0 < variables.size <= MOST_AXES, "axes of a surface")
-    require(all_within(variables, n_variables), "axes of a surface")
+class _Surface(Predictor):
+    variables: Integers
+
+    def predict(self, columns: Singles) -> Floats:
+        return np.clip(self.linear(columns), 0, 1)
+
+    def check(self, n_variables: int) -> None:
+        require(0 < self.variables.size <= MOST_AXES, "axes of a surface")
+        require(self.variables.ndim == 1, "axes of a surface")
+        require(all_within(self.variables, n_variables), "axes of a surface")
 
 
 @dataclass(frozen=True, eq=False)
-class LocalPlanes(Predictor):
+class LocalPlanes(_Surface):
     """A local regression at every row. `sites` (axes, records) are already divided by `spreads`."""
 
     form = "local_planes"
@@ -38,13 +45,10 @@ class LocalPlanes(Predictor):
         return local_fits(*records, self.span, tolerance, targets, skipped)
 
     def linear(self, columns: Singles) -> Floats:
-        return self.at(columns[self.variables].astype(np.float64), 1e-10)
-
-    def predict(self, columns: Singles) -> Floats:
-        return np.clip(self.linear(columns), 0, 1)
+        return self.at(columns[self.variables].astype(np.float64), tolerance=1e-10)
 
     def check(self, n_variables: int) -> None:
-        _check_axes(self.variables, n_variables)
+        super().check(n_variables)
         require(self.response.ndim == 1 and self.response.size > 0, "sites")
         require(self.sites.shape == (self.variables.size, self.response.size), "sites")
         require(self.weights.shape == self.response.shape, "weights")
@@ -54,7 +58,7 @@ class LocalPlanes(Predictor):
 
 
 @dataclass(frozen=True, eq=False)
-class Lattice(Predictor):
+class Lattice(_Surface):
     """`heights` at every combination of `axes` (axes, vertices), the last axis varying fastest."""
 
     form = "lattice"
@@ -68,11 +72,8 @@ class Lattice(Predictor):
 
         return interpolate(self.variables, self.axes, self.heights, columns)
 
-    def predict(self, columns: Singles) -> Floats:
-        return np.clip(self.linear(columns), 0, 1)
-
     def check(self, n_variables: int) -> None:
-        _check_axes(self.variables, n_variables)
+        super().check(n_variables)
         require(self.axes.ndim == 2 and len(self.axes) == self.variables.size, "lattice")
         require(self.heights.shape == (self.axes.shape[1] ** len(self.axes),), "lattice")
         require(all_finite(self.axes, self.heights), "lattice")

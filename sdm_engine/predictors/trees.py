@@ -35,8 +35,8 @@ class Recoding:
     numbers: Singles
 
     def apply(self, codes: Singles) -> Singles:
-        place = np.minimum(np.searchsorted(self.classes, codes), len(self.classes) - 1)
-        return self.numbers[np.where(self.classes[place] == codes, place, -1)]
+        index = np.minimum(np.searchsorted(self.classes, codes), len(self.classes) - 1)
+        return self.numbers[np.where(self.classes[index] == codes, index, -1)]
 
     def check(self, n_variables: int) -> None:
         require(0 <= self.variable < n_variables and self.classes.ndim == 1, "classes")
@@ -71,7 +71,11 @@ class Trees(Predictor):
 
     @classmethod
     def of(
-        cls, trees: Sequence[Tree], intercept: float, link: str, recodings: Sequence[Recoding] = ()
+        cls,
+        trees: Sequence[Tree],
+        intercept: float = 0,
+        link: str = "identity",
+        recodings: Sequence[Recoding] = (),
     ) -> "Trees":
         sizes = [len(tree.left) for tree in trees]
         roots = np.cumsum([0, *sizes[:-1]])
@@ -93,14 +97,9 @@ class Trees(Predictor):
             tuple(recodings),
         )
 
-    @property
-    def _left(self) -> np.ndarray:
-        splits = self.variables >= 0
-        return np.where(splits, self.n_trees + 2 * (np.cumsum(splits) - 1), 0)
-
     @cached_property
     def _unit(self) -> float:
-        """The worth of 1 in the kernel's integer leaves: as small as no sum can overflow with."""
+        """The value of 1 in the kernel's integer leaves: the least with which no sum overflows."""
         level, owners = slice(0, self.n_trees), np.arange(self.n_trees)
         largest = np.zeros(self.n_trees)
         while owners.size:
@@ -114,10 +113,8 @@ class Trees(Predictor):
         """The trees as the kernel takes them, without those that are a single leaf."""
         inner = self.variables >= 0
         splits = np.zeros(inner.sum() + 1, _SPLIT)
-        splits["variable"][1:], splits["threshold"][1:] = (
-            self.variables[inner],
-            self.thresholds[inner],
-        )
+        splits["variable"][1:] = self.variables[inner]
+        splits["threshold"][1:] = self.thresholds[inner]
         leaves = np.where(inner, 0, np.round(self.values / self._unit))
         splits["link"][1:] = (np.cumsum(inner) * inner)[self.n_trees :].reshape(-1, 2)
         splits["value"][1:] = leaves[self.n_trees :].reshape(-1, 2)
@@ -126,22 +123,23 @@ class Trees(Predictor):
     @cached_property
     def _densities(self) -> Floats:
         """About how many thresholds a unit of each variable holds."""
-        found = [self.thresholds[self.variables == v] for v in range(self.variables.max() + 1)]
-        return np.array([len(t) / (t.std(dtype=float) or np.inf) if len(t) else 0.0 for t in found])
+        cuts = [self.thresholds[self.variables == v] for v in range(self.variables.max() + 1)]
+        return np.array([len(t) / (t.std(dtype=float) or np.inf) if len(t) else 0.0 for t in cuts])
 
     def predict(self, columns: Singles) -> Floats:
         from sdm_engine.kernels.order import similar_order
         from sdm_engine.kernels.trees import sum_leaves
 
-        columns, bare = recoded(columns, self.recodings), self.variables[: self.n_trees] < 0
-        n_trees = self.n_trees - int(bare.sum())
+        columns = recoded(columns, self.recodings)
+        only_leaf = self.variables[: self.n_trees] < 0
+        n_trees = self.n_trees - int(only_leaf.sum())
         if len(self._splits) < _SORTED_FROM_SPLITS:
             sums = sum_leaves(self._splits, n_trees, columns)
         else:
             order = similar_order(columns[: len(self._densities)], self._densities)
             sums = np.empty(len(order), np.int32)
             sums[order] = sum_leaves(self._splits, n_trees, columns.take(order, axis=1))
-        constant = self.intercept + self.values[: self.n_trees][bare].sum()
+        constant = self.intercept + self.values[: self.n_trees][only_leaf].sum()
         return INVERSE_LINKS[self.link](sums * self._unit + constant)
 
     def check(self, n_variables: int) -> None:
@@ -150,7 +148,8 @@ class Trees(Predictor):
         arrays = self.variables, self.thresholds, self.values
         require(self.n_trees > 0 and all(array.shape == shape for array in arrays), "tree sizes")
         require(all_within(self.variables[splits], n_variables), "variables of trees")
-        require((self._left > np.arange(len(splits)))[splits].all(), "order of nodes")
+        left = self.n_trees + 2 * (np.cumsum(splits) - 1)
+        require((left > np.arange(len(splits)))[splits].all(), "order of nodes")
         require(all_finite(self.thresholds, self.values, self.intercept), "values of trees")
         require(self.link in INVERSE_LINKS, "link")
         for item in self.recodings:
@@ -158,6 +157,6 @@ class Trees(Predictor):
 
 
 def _rounded_down(thresholds: Floats) -> Singles:
-    """Libraries compare float32 values with float64 thresholds; this keeps every comparison."""
+    """Round down to float32, so that float32 values compare as with the float64 thresholds."""
     nearest = thresholds.astype(np.float32)
     return np.where(nearest > thresholds, np.nextafter(nearest, np.float32(-np.inf)), nearest)
