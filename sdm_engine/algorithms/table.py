@@ -72,16 +72,12 @@ _TREES = 250
 
 
 def default_ensemble(sample: Sample) -> list[Algorithm]:
-    """The members that did best on independent surveys and in other climates, for such data."""
+    """Choose the members that did best for such data, on independent surveys and other climates."""
     if not sample.background:
         return [algorithm(name) for name in DEFAULT_ENSEMBLE]
-    steady = Gam() if sample.n_presences >= _PRESENCES_FOR_CURVES else NicheCentre()
-    members: list[Algorithm] = [
-        steady,
-        Maxent(),
-        RandomForest(trees=_TREES),
-        ExtraTrees(trees=_TREES),
-    ]
+    smooth = Gam() if sample.n_presences >= _PRESENCES_FOR_CURVES else NicheCentre()
+    forests = RandomForest(trees=_TREES), ExtraTrees(trees=_TREES)
+    members: list[Algorithm] = [smooth, Maxent(), *forests]
     if sample.community is not None:
         members += [JointForest(), JointNetwork()]
     return members

@@ -1,4 +1,4 @@
-"""From a sum of terms or leaves to a score."""
+"""Link functions and their inverses, which turn a linear predictor into a score."""
 
 from collections.abc import Callable
 
@@ -18,8 +18,14 @@ def logistic(link: Floats) -> Floats:
     return 1 / (1 + _exp(-link))
 
 
-def logit(chance: Floats) -> Floats:
-    return np.log(chance / (1 - chance))
+def logit(probability: Floats) -> Floats:
+    return np.log(probability / (1 - probability))
+
+
+def log_sum_exp(link: Floats, weights: Floats | None = None) -> float:
+    """log Σ weight × exp(link), without overflow. By default each weight is 1 / n."""
+    scaled = np.exp(link - link.max())
+    return float(link.max() + np.log(scaled.mean() if weights is None else weights @ scaled))
 
 
 def expected_class(link: Floats, offsets: Floats, classes: Floats) -> Floats:

@@ -11,14 +11,14 @@ import numpy as np
 from sdm_engine.base.arrays import Floats
 
 _MOST_STEPS = 100
-_LENGTHS = 0.5 ** np.arange(40)
+_STEP_LENGTHS = 0.5 ** np.arange(40)
 # A sum over many rows is rounded, so a relative rise this small is no rise.
 _ROUNDING = 1e-9
 
 
 @dataclass(frozen=True, eq=False)
 class NewtonStep:
-    """The `change` that is proposed `at` a point, where the objective has this `value`."""
+    """A proposed `change` from the point `at`, where the objective has this `value`."""
 
     at: Floats
     value: float
@@ -35,7 +35,7 @@ class NewtonStep:
         return float(self.change @ self.curvature @ self.change)
 
 
-def _to_minimum(at: Floats, gradient: Floats, curvature: Floats) -> Floats:
+def _newton_change(at: Floats, gradient: Floats, curvature: Floats) -> Floats:
     return np.linalg.solve(curvature, -gradient)
 
 
@@ -44,14 +44,14 @@ def steps(
     derivatives: Callable[[Floats], tuple[Floats, Floats]],
     start: Floats,
     *,
-    propose: Callable[[Floats, Floats, Floats], Floats] = _to_minimum,
+    propose: Callable[[Floats, Floats, Floats], Floats] = _newton_change,
     least_size: float = 0.0,
     retuned: bool = False,
 ) -> Iterator[NewtonStep]:
-    """Each step before it is taken, so that the caller stops when it has converged.
+    """Yield each Newton step before it is taken, so that the caller can stop at convergence.
 
-    They run out after 100, or where no part of one helps. `derivatives` gives the gradient and the
-    curvature, and if `retuned` it may alter the objective. `propose` turns the point and these two
+    The steps end after 100, or when halving one does not help. `derivatives` gives the gradient and
+    curvature, and if `retuned` may alter the objective. `propose` turns the point and these two
     into a change. Rounding is judged against the objective's size, or `least_size` if that is more.
     """
     at, value = start, None
@@ -62,16 +62,16 @@ def steps(
         step = NewtonStep(at, value, curvature, propose(at, gradient, curvature))
         yield step
         ceiling = value + _ROUNDING * max(abs(value), least_size)
-        if (found := shortened(objective, at, step.change, ceiling)) is None:
+        if (accepted := line_search(objective, at, step.change, ceiling)) is None:
             return
-        at, value, _ = found
+        at, value, _ = accepted
 
 
-def shortened(
+def line_search(
     objective: Callable[[Floats], float], at: Floats, change: Floats, ceiling: float
 ) -> tuple[Floats, float, float] | None:
     """Halve a change until the objective is at most `ceiling`: the point, its value, the length."""
-    for length in _LENGTHS:
+    for length in _STEP_LENGTHS:
         trial = at + length * change
         if (value := objective(trial)) <= ceiling:
             return trial, value, length

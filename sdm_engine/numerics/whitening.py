@@ -9,15 +9,15 @@ _INDEPENDENT = 1e-7
 
 
 def independent_variables(*covariances: Floats) -> list[int]:
-    """Going through the variables in order, those that no earlier ones determine in any matrix."""
+    """The indices of the variables that earlier ones do not determine in any of the matrices."""
     kept: list[int] = []
     for index in range(len(covariances[0])):
-        if all(_unexplained(matrix, kept, index) > _INDEPENDENT for matrix in covariances):
+        if all(_unexplained_share(matrix, kept, index) > _INDEPENDENT for matrix in covariances):
             kept.append(index)
     return kept
 
 
-def _unexplained(covariance: Floats, others: list[int], index: int) -> float:
+def _unexplained_share(covariance: Floats, others: list[int], index: int) -> float:
     if covariance[index, index] <= 0:
         return 0.0
     shared = whitening(covariance[np.ix_(others, others)]) @ covariance[others, index]
@@ -26,12 +26,12 @@ def _unexplained(covariance: Floats, others: list[int], index: int) -> float:
 
 def whitening(covariance: Floats) -> Floats:
     """The matrix W for which |W (x - mean)|² is the Mahalanobis distance."""
-    spread = np.sqrt(np.diag(covariance))
-    return np.linalg.inv(np.linalg.cholesky(covariance / np.outer(spread, spread))) / spread
+    sd = np.sqrt(np.diag(covariance))
+    return np.linalg.inv(np.linalg.cholesky(covariance / np.outer(sd, sd))) / sd
 
 
 def on_all_variables(axes: Floats, kept: list[int], n_variables: int) -> Floats:
-    """Axes on some variables, with zeros for the rest."""
+    """Widen axes on the `kept` variables to all the variables, with zeros for the rest."""
     full = np.zeros((len(axes), n_variables))
     full[:, kept] = axes
     return full

@@ -1,4 +1,4 @@
-"""What every modelling method offers, and what a fit gives back."""
+"""The base class of algorithms, and the result of a fit."""
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
@@ -6,6 +6,7 @@ from typing import ClassVar, Self
 
 import numpy as np
 
+from sdm_engine.base.arrays import Flags
 from sdm_engine.base.options import Options
 from sdm_engine.data.sample import PRESENCE, Sample
 from sdm_engine.predictors.predictor import Predictor
@@ -13,6 +14,8 @@ from sdm_engine.predictors.predictor import Predictor
 ENVELOPE = "Envelope and distance"
 REGRESSION = "Regression"
 MACHINE_LEARNING = "Machine learning"
+# The title of the finding that marks a member as tuned.
+TUNING_TITLE = "Tuning"
 
 
 @dataclass(frozen=True)
@@ -26,7 +29,7 @@ class Finding:
 
 @dataclass(frozen=True, eq=False)
 class Fit:
-    """`notes` tell the user of trouble, such as no convergence. `scale` names the score."""
+    """A fitted predictor, with `notes` of trouble for the user. `scale` names its score."""
 
     predictor: Predictor
     notes: tuple[str, ...] = ()
@@ -59,9 +62,22 @@ class Algorithm(Options, ABC):
     least_records: ClassVar[int] = 2
 
     def for_testing(self) -> Self:
-        """The same method for a fit that is scored and thrown away, if that can be quicker."""
+        """A quicker version of the method, if it has one, for fits that are only scored."""
+        return self
+
+    def limited_to(self, variables: list[str], kept: Flags) -> Self:
+        """The method without what its settings say of the variables that are not `kept`."""
         return self
 
     @abstractmethod
     def fit(self, sample: Sample, rng: np.random.Generator) -> Fit:
         """Fit to a sample with both classes and no constant variable, or raise a `FitError`."""
+
+
+class EnvelopeAlgorithm(Algorithm):
+    """A method that describes where the presences lie along continuous variables."""
+
+    family = ENVELOPE
+    accepts_categorical = False
+    clamped = False
+    calibrated = False

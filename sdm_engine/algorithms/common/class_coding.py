@@ -1,4 +1,4 @@
-"""Classes as numbers, so that one split of a tree can part any good classes from the bad."""
+"""Coding classes as numbers, so that one split of a tree can separate good classes from bad."""
 
 import numpy as np
 
@@ -10,7 +10,7 @@ _PRIOR_WEIGHT = 2.0
 
 
 def class_recodings(sample: Sample) -> list[Recoding]:
-    """Each class gets its mean response (Breiman et al. 1984), an unseen one the overall mean."""
+    """Code each class by its mean response (Breiman et al. 1984), or if unseen by the mean."""
     weights = sample.fit_weights
     overall = np.average(sample.response, weights=weights)
     recodings = []

@@ -8,21 +8,24 @@ from sdm_engine.kernels.codes import CLASS, LINEAR
 from sdm_engine.predictors.basis import Factor, Term, term
 
 
-def mean_and_spread(values: Floats, weights: Floats) -> tuple[float, float]:
+def mean_and_sd(values: Floats, weights: Floats) -> tuple[float, float]:
     mean = np.average(values, weights=weights)
     return mean, np.sqrt(np.average((values - mean) ** 2, weights=weights))
 
 
-def standardised(sample: Sample, variable: int, power: int = 1) -> Factor:
-    """The variable in standard deviations from its mean, under the weights of the fit."""
-    mean, spread = mean_and_spread(sample.values[:, variable], sample.fit_weights)
-    return Factor(int(variable), LINEAR, mean, 1 / spread, power)
-
-
-def class_terms(sample: Sample, drop_first: bool = False) -> list[Term]:
+def class_terms(sample: Sample) -> list[Term]:
     """One term for each class of each categorical variable."""
     return [
         term(Factor(int(variable), CLASS, code))
         for variable in np.flatnonzero(sample.categorical)
-        for code in np.unique(sample.values[:, variable])[int(drop_first) :]
+        for code in np.unique(sample.values[:, variable])
     ]
+
+
+def polynomial_terms(sample: Sample, degree: int = 1) -> list[Term]:
+    """The powers of each standardised continuous variable, then the `class_terms`."""
+    terms = []
+    for variable in np.flatnonzero(~sample.categorical).tolist():
+        mean, sd = mean_and_sd(sample.values[:, variable], sample.fit_weights)
+        terms += [term(Factor(variable, LINEAR, mean, 1 / sd, p)) for p in range(1, degree + 1)]
+    return terms + class_terms(sample)

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from sdm_engine.algorithms.common.algorithm import ENVELOPE, Algorithm, Fit
+from sdm_engine.algorithms.common.algorithm import EnvelopeAlgorithm, Fit
 from sdm_engine.algorithms.envelope.limits import box_fit, presence_values
 from sdm_engine.base.options import option
 from sdm_engine.data.sample import Sample
@@ -13,7 +13,7 @@ from sdm_engine.predictors.percentiles import Percentiles
 
 
 @dataclass(frozen=True)
-class Bioclim(Algorithm):
+class Bioclim(EnvelopeAlgorithm):
     """Score each place by its most extreme variable, as a percentile of the presences.
 
     1 is the median of every variable, and 0 is outside the range of any. It is simple to explain,
@@ -22,10 +22,6 @@ class Bioclim(Algorithm):
 
     name = "bioclim"
     title = "BIOCLIM"
-    family = ENVELOPE
-    accepts_categorical = False
-    clamped = False
-    calibrated = False
 
     envelope: str = option(
         "percentile",
@@ -47,6 +43,6 @@ class Bioclim(Algorithm):
         if self.envelope == "percentile":
             ranked = np.sort(values, axis=1).astype(np.float32)
             return Fit(Percentiles(ranked), scale="BIOCLIM percentile score")
-        reach = self.deviations * values.std(axis=1, ddof=min(values.shape[1] - 1, 1))
-        box = Box.sharp(values.mean(axis=1) - reach, values.mean(axis=1) + reach)
+        half_width = self.deviations * values.std(axis=1, ddof=min(values.shape[1] - 1, 1))
+        box = Box.sharp(values.mean(axis=1) - half_width, values.mean(axis=1) + half_width)
         return box_fit(box, sample)

@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from sdm_engine.algorithms.common.algorithm import ENVELOPE, Algorithm, Fit
-from sdm_engine.algorithms.common.terms import mean_and_spread
+from sdm_engine.algorithms.common.algorithm import EnvelopeAlgorithm, Fit
+from sdm_engine.algorithms.common.terms import mean_and_sd
 from sdm_engine.base.options import option
 from sdm_engine.data.sample import Sample
 from sdm_engine.evaluation.calibration import calibrate
@@ -14,7 +14,7 @@ from sdm_engine.predictors.ellipsoids import Ellipsoids
 
 
 @dataclass(frozen=True)
-class NicheCentre(Algorithm):
+class NicheCentre(EnvelopeAlgorithm):
     """Score each place by how close its conditions are to the mean of the presences.
 
     Alone it is crude. It steadies an ensemble, because it needs few records and the background
@@ -23,9 +23,7 @@ class NicheCentre(Algorithm):
 
     name = "centre"
     title = "Niche centre"
-    family = ENVELOPE
-    accepts_categorical = False
-    clamped = False
+    calibrated = True
 
     widening: float = option(
         0.5,
@@ -47,12 +45,13 @@ class NicheCentre(Algorithm):
     )
 
     def fit(self, sample: Sample, rng: np.random.Generator) -> Fit:
-        weights, ours = sample.fit_weights, sample.take(sample.present)
-        centre, own = np.transpose([mean_and_spread(v, ours.weights) for v in ours.values.T])
-        whole = np.array([mean_and_spread(values, weights)[1] for values in sample.values.T])
-        axes = np.diag((own**2 + self.widening * whole**2) ** -0.5)
+        weights = sample.fit_weights
+        presences = sample.take(sample.present)
+        centre, sds = np.transpose([mean_and_sd(v, presences.weights) for v in presences.values.T])
+        sample_sds = np.array([mean_and_sd(values, weights)[1] for values in sample.values.T])
+        axes = np.diag((sds**2 + self.widening * sample_sds**2) ** -0.5)
         distances = Ellipsoids(axes, centre.copy())
         links = distances.linear(sample.columns)
         typical = np.sqrt(np.average(links**2, weights=weights))
         calibration = calibrate(sample.present, links, weights, self.least_slope / typical)
-        return Fit(Blend((Part(distances, np.arange(len(axes)), calibration, 1.0),)))
+        return Fit(Blend((Part(distances, np.arange(len(axes)), calibration, weight=1.0),)))

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from sdm_engine.algorithms.common.algorithm import ENVELOPE, Algorithm, Fit
+from sdm_engine.algorithms.common.algorithm import EnvelopeAlgorithm, Fit
 from sdm_engine.algorithms.envelope.domain import gower_scales
 from sdm_engine.algorithms.envelope.limits import presence_values
 from sdm_engine.base.errors import FitError, listing
@@ -16,7 +16,7 @@ from sdm_engine.predictors.nearest import Nearest
 
 
 @dataclass(frozen=True)
-class Distance(Algorithm):
+class Distance(EnvelopeAlgorithm):
     """Score each place by its distance in climate from the presences.
 
     The default fits an ellipsoid, and gives the share of the niche that lies further from its
@@ -25,11 +25,7 @@ class Distance(Algorithm):
 
     name = "distance"
     title = "a distance (Mahalanobis, Euclidean, Gower)"
-    family = ENVELOPE
     libraries = ("scipy.special",)
-    accepts_categorical = False
-    clamped = False
-    calibrated = False
     memorises = True
 
     metric: str = option(
@@ -48,16 +44,17 @@ class Distance(Algorithm):
 
     def fit(self, sample: Sample, rng: np.random.Generator) -> Fit:
         values = presence_values(sample)
-        (n_variables, count), centre = values.shape, values.mean(axis=1)
+        n_variables, n_presences = values.shape
+        centre = values.mean(axis=1)
         sites = as_columns(np.unique(values.T, axis=0)) if self.target == "nearest" else None
         scale = f"{self.metric.capitalize()} similarity"
         if self.metric == "gower":
             sites = as_columns(centre[None]) if sites is None else sites
             return Fit(Nearest(sites, gower_scales(sample)), scale=scale)
-        if count <= (n_variables if self.metric == "mahalanobis" else 1):
+        if n_presences <= (n_variables if self.metric == "mahalanobis" else 1):
             raise FitError(
-                f"{count} presences cannot support this distance on {n_variables} variables; add "
-                "records, drop variables or use the Gower distance."
+                f"{n_presences} presences cannot support this distance on {n_variables} variables; "
+                "add records, drop variables or use the Gower distance."
             )
         covariance = np.atleast_2d(np.cov(values))
         if self.metric == "euclidean":

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from sdm_engine.algorithms.common.algorithm import ENVELOPE, Algorithm, Fit
+from sdm_engine.algorithms.common.algorithm import EnvelopeAlgorithm, Fit
 from sdm_engine.algorithms.envelope.limits import presence_values
 from sdm_engine.base.arrays import Floats
 from sdm_engine.data.sample import Sample, as_columns
@@ -12,7 +12,7 @@ from sdm_engine.predictors.nearest import Nearest
 
 
 @dataclass(frozen=True)
-class Domain(Algorithm):
+class Domain(EnvelopeAlgorithm):
     """Score each place by how much it resembles the most similar presence.
 
     Differences are divided by each variable's range over the presences, and averaged. 1 is a
@@ -21,10 +21,6 @@ class Domain(Algorithm):
 
     name = "domain"
     title = "DOMAIN"
-    family = ENVELOPE
-    accepts_categorical = False
-    clamped = False
-    calibrated = False
     memorises = True
 
     def fit(self, sample: Sample, rng: np.random.Generator) -> Fit:
@@ -33,8 +29,8 @@ class Domain(Algorithm):
 
 
 def gower_scales(sample: Sample) -> Floats:
-    """What turns a sum of differences into their mean in ranges of the presences."""
+    """The factors that turn a sum of differences into their mean, in ranges of the presences."""
     ranges = np.ptp(presence_values(sample), axis=1)
-    # Where the presences do not vary, the whole sample gives the yardstick.
+    # Where the presences do not vary, the whole sample gives the range.
     ranges = np.where(ranges > 0, ranges, np.ptp(sample.values, axis=0))
     return 1 / (ranges * len(ranges))

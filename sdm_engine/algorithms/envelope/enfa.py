@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from sdm_engine.algorithms.common.algorithm import ENVELOPE, Algorithm, Finding, Fit
+from sdm_engine.algorithms.common.algorithm import EnvelopeAlgorithm, Finding, Fit
 from sdm_engine.algorithms.envelope.distance import dependence_note
 from sdm_engine.base.arrays import Floats
 from sdm_engine.base.errors import FitError
@@ -35,8 +35,9 @@ class Niche:
     covariance: Floats
 
     def summaries(self) -> dict[str, float]:
-        """Programs differ in these, so each is named."""
-        norm, count = float(np.linalg.norm(self.marginality)), len(self.kept)
+        """Marginality and specialization by each of the definitions that programs use."""
+        norm = float(np.linalg.norm(self.marginality))
+        count = len(self.kept)
         return {
             "Marginality, Hirzel's |m| / 1.96": norm / 1.96,
             "Marginality, |m|": norm,
@@ -51,7 +52,7 @@ class Niche:
 
 
 def niche_of(sample: Sample) -> Niche:
-    """The region is the background, or every surveyed site. Variances divide by n."""
+    """The niche's factors against the background, or else all sites. Variances divide by n."""
     from scipy.linalg import eigh, null_space
 
     region = sample.take(~sample.present) if sample.background else sample
@@ -61,30 +62,31 @@ def niche_of(sample: Sample) -> Niche:
             f"{len(presences)} presences cannot support {len(sample.variables)} variables; "
             "add records or drop variables."
         )
-    wide = np.atleast_2d(np.cov(region.values.T, aweights=region.weights, bias=True))
-    narrow = np.atleast_2d(np.cov(presences.T, bias=True))
-    kept = independent_variables(wide, narrow)
-    spread = np.sqrt(np.diag(wide))[kept]
+    region_cov = np.atleast_2d(np.cov(region.values.T, aweights=region.weights, bias=True))
+    niche_cov = np.atleast_2d(np.cov(presences.T, bias=True))
+    kept = independent_variables(region_cov, niche_cov)
+    spread = np.sqrt(np.diag(region_cov))[kept]
     shift = (presences.mean(axis=0) - np.average(region.values, 0, region.weights))[kept] / spread
     if not shift.any():
         raise FitError("The presences do not vary, or do not differ from the region; add records.")
-    wide, narrow = (m[np.ix_(kept, kept)] / np.outer(spread, spread) for m in (wide, narrow))
+    pairs, scales = np.ix_(kept, kept), np.outer(spread, spread)
+    region_cov, niche_cov = region_cov[pairs] / scales, niche_cov[pairs] / scales
     axes = shift[None]
     if len(kept) > 1:
-        rest = null_space(axes)
-        vectors = eigh(rest.T @ wide @ rest, rest.T @ narrow @ rest)[1]
-        others = (rest @ vectors[:, ::-1]).T
+        complement = null_space(axes)
+        _, vectors = eigh(*(complement.T @ cov @ complement for cov in (region_cov, niche_cov)))
+        others = (complement @ vectors[:, ::-1]).T
         # An eigenvector's sign is arbitrary; its largest loading is made positive.
         signs = np.sign(others[np.arange(len(others)), np.abs(others).argmax(axis=1)])
         axes = np.vstack([axes, others * signs[:, None]])
     axes = axes / np.linalg.norm(axes, axis=1, keepdims=True)
-    ratios = np.diag(axes @ wide @ axes.T) / np.diag(axes @ narrow @ axes.T)
-    trace = float(np.trace(np.linalg.solve(narrow, wide)))
-    return Niche(kept, spread, shift, axes, ratios, trace, narrow)
+    ratios = np.diag(axes @ region_cov @ axes.T) / np.diag(axes @ niche_cov @ axes.T)
+    trace = float(np.trace(np.linalg.solve(niche_cov, region_cov)))
+    return Niche(kept, spread, shift, axes, ratios, trace, niche_cov)
 
 
 @dataclass(frozen=True)
-class Enfa(Algorithm):
+class Enfa(EnvelopeAlgorithm):
     """Describe how far the niche lies from the region's mean, and how narrow it is.
 
     The report gives marginality, specialization and each variable's part in every factor.
@@ -92,11 +94,7 @@ class Enfa(Algorithm):
 
     name = "enfa"
     title = "ENFA (niche factor analysis)"
-    family = ENVELOPE
     libraries = ("scipy.linalg", "scipy.special")
-    accepts_categorical = False
-    clamped = False
-    calibrated = False
     least_records = 5
 
     factors: int = option(

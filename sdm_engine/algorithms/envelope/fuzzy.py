@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from sdm_engine.algorithms.common.algorithm import ENVELOPE, Algorithm, Fit
+from sdm_engine.algorithms.common.algorithm import EnvelopeAlgorithm, Fit
 from sdm_engine.algorithms.envelope.limits import box_fit, presence_values
 from sdm_engine.base.options import option
 from sdm_engine.data.sample import Sample
@@ -12,7 +12,7 @@ from sdm_engine.predictors.box import Box
 
 
 @dataclass(frozen=True)
-class FuzzyEnvelope(Algorithm):
+class FuzzyEnvelope(EnvelopeAlgorithm):
     """Give 1 to the core of the presences' range, fading to 0 at its ends.
 
     The least favourable variable sets the score. It suits a few variables that are known to limit
@@ -21,10 +21,6 @@ class FuzzyEnvelope(Algorithm):
 
     name = "fuzzy"
     title = "a fuzzy envelope"
-    family = ENVELOPE
-    accepts_categorical = False
-    clamped = False
-    calibrated = False
 
     quantile: float = option(
         0.1,

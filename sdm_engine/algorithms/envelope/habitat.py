@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from sdm_engine.algorithms.common.algorithm import ENVELOPE, Algorithm, Finding, Fit
+from sdm_engine.algorithms.common.algorithm import EnvelopeAlgorithm, Finding, Fit
 from sdm_engine.algorithms.envelope.limits import presence_values
 from sdm_engine.algorithms.learning.rf import exported
 from sdm_engine.base.arrays import Floats, Integers
@@ -26,7 +26,7 @@ _MARGIN = 1e-6
 
 
 @dataclass(frozen=True)
-class Habitat(Algorithm):
+class Habitat(EnvelopeAlgorithm):
     """Wrap the presences in a convex hull, and score its parts by their share of presences.
 
     It is tighter than a box where variables are correlated. Outside the hull the score is 0.
@@ -34,10 +34,8 @@ class Habitat(Algorithm):
 
     name = "habitat"
     title = "HABITAT"
-    family = ENVELOPE
     libraries = ("sklearn.tree", "scipy.spatial")
-    accepts_categorical = False
-    clamped = False
+    calibrated = True
     least_records = 10
 
     dimensions: int = option(
@@ -56,17 +54,17 @@ class Habitat(Algorithm):
     )
 
     def fit(self, sample: Sample, rng: np.random.Generator) -> Fit:
-        importance = self._tree(sample, np.ones(len(sample), bool), rng).feature_importances_
+        importance = self._grow_tree(sample, np.ones(len(sample), bool), rng).feature_importances_
         chosen = np.argsort(-importance, kind="stable")[: self.dimensions]
         hull = _hull(presence_values(sample), chosen)
-        tree = self._tree(sample, hull.holds(sample.columns), rng)
+        tree = self._grow_tree(sample, hull.holds(sample.columns), rng)
         rows = tuple((sample.names[index], float(importance[index])) for index in hull.variables)
         return Fit(
-            WithinHull(hull, Trees.of([exported(tree, 1)], 0, "identity")),
+            WithinHull(hull, Trees.of([exported(tree, 1)])),
             findings=(Finding("Variables of the hull", ("Variable", "Importance"), rows),),
         )
 
-    def _tree(self, sample: Sample, rows: np.ndarray, rng: np.random.Generator) -> Any:
+    def _grow_tree(self, sample: Sample, rows: np.ndarray, rng: np.random.Generator) -> Any:
         from sklearn.tree import DecisionTreeRegressor
 
         tree = DecisionTreeRegressor(
@@ -79,19 +77,19 @@ def _hull(values: Floats, ranked: Integers) -> Hull:
     """The hull on those of the ranked variables that add a dimension to the presences."""
     from scipy.spatial import ConvexHull, QhullError
 
-    centre, spread = values.mean(axis=1), values.std(axis=1)
-    standard = (values - centre[:, None]) / np.where(spread > 0, spread, 1)[:, None]
+    centre, sd = values.mean(axis=1), values.std(axis=1)
+    standard = (values - centre[:, None]) / np.where(sd > 0, sd, 1)[:, None]
     chosen: list[int] = []
     for index in ranked.tolist():
         if np.linalg.matrix_rank(standard[[*chosen, index]], tol=1e-3) > len(chosen):
             chosen.append(index)
+    faces = np.empty((0, len(chosen) + 1))
     try:
-        many = len(chosen) > 1
-        faces = ConvexHull(standard[chosen].T).equations if many else np.empty((0, len(chosen) + 1))
+        if len(chosen) > 1:
+            faces = ConvexHull(standard[chosen].T).equations
     except QhullError as error:
         raise FitError("The presences lie too nearly in a plane; use fewer dimensions.") from error
     box = Box.sharp(values.min(axis=1), values.max(axis=1))
-    normals, offsets = faces[:, :-1] / spread[chosen], faces[:, -1] - _MARGIN
-    return Hull(
-        box, np.array(chosen, np.int64), np.ascontiguousarray(normals), centre[chosen], offsets
-    )
+    normals = np.ascontiguousarray(faces[:, :-1] / sd[chosen])
+    offsets = faces[:, -1] - _MARGIN
+    return Hull(box, np.array(chosen, np.int64), normals, centre[chosen], offsets)

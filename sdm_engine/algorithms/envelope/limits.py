@@ -12,8 +12,6 @@ from sdm_engine.base.errors import FitError, InputError
 from sdm_engine.data.sample import Sample
 from sdm_engine.predictors.box import Box
 
-LIMITS_HELP = "Separated by commas, such as: bio6 >= -5, bio12 = 600 to 2000"
-
 _NUMBER = r"[-+]?(?:\d+\.?\d*|\.\d+)(?:e[-+]?\d+)?"
 _LIMIT = re.compile(
     rf"(?P<name>[^<>=]+?)\s*(?:=\s*(?P<low>{_NUMBER})\s*to\s*(?P<high>{_NUMBER})"
@@ -27,17 +25,17 @@ def presence_values(sample: Sample) -> Floats:
 
 
 def with_typed_limits(low: Floats, high: Floats, text: str, variables: Sequence[str]) -> Box:
-    """A sharp box in which each typed limit replaces the given one."""
+    """A sharp box from `low` to `high`, but for the limits that are typed in `text`."""
     low, high = low.copy(), high.copy()
     for item in names.split_list(text.replace("−", "-")):
-        found = _LIMIT.fullmatch(item[:200])
-        if not found:
+        match = _LIMIT.fullmatch(item[:200])
+        if not match:
             raise InputError(
                 f"Cannot read the limit '{item}'; write it like 'x >= -5' or 'x = 600 to 2000'."
             )
-        index = names.require(found["name"], variables, "the variables")
-        low[index] = float(found["low"] or found["least"] or low[index])
-        high[index] = float(found["high"] or found["most"] or high[index])
+        index = names.require(match["name"], variables, "the variables")
+        low[index] = float(match["low"] or match["least"] or low[index])
+        high[index] = float(match["high"] or match["most"] or high[index])
     for name, least, most in zip(variables, low, high, strict=True):
         if least > most:
             raise InputError(
@@ -47,14 +45,14 @@ def with_typed_limits(low: Floats, high: Floats, text: str, variables: Sequence[
 
 
 def box_fit(box: Box, sample: Sample, scale: str = "envelope (1 inside)") -> Fit:
-    """Each variable cuts off its own presences, so say how many are left."""
+    """The fit of an envelope, with a note if its limits together exclude many presences."""
     inside = int((box.predict(sample.take(sample.present).columns) > 0).sum())
     if not inside:
         raise FitError(
             "The envelope holds none of the presences; widen it, or use fewer variables."
         )
-    lost = f"The envelope holds only {inside:,} of the {sample.n_presences:,} presences."
-    notes = (lost,) if inside < 0.75 * sample.n_presences else ()
+    note = f"The envelope holds only {inside:,} of the {sample.n_presences:,} presences."
+    notes = (note,) if inside < 0.75 * sample.n_presences else ()
     return Fit(box, notes, (limits_finding(box, sample.names),), scale)
 
 

@@ -9,16 +9,16 @@ from dataclasses import dataclass
 import numpy as np
 
 from sdm_engine.algorithms.common.algorithm import MACHINE_LEARNING, Algorithm, Fit
-from sdm_engine.algorithms.common.terms import class_terms, standardised
+from sdm_engine.algorithms.common.terms import polynomial_terms
 from sdm_engine.base.arrays import Floats
 from sdm_engine.base.options import option
 from sdm_engine.data.sample import Sample
 from sdm_engine.numerics.links import logistic
-from sdm_engine.predictors.basis import Basis, term
+from sdm_engine.predictors.basis import Basis
 from sdm_engine.predictors.network import Network
 
 # Ripley's range of starting weights for standardised inputs.
-_START = 0.7
+_START_RANGE = 0.7
 
 
 @dataclass(frozen=True)
@@ -52,17 +52,16 @@ class NeuralNetwork(Algorithm):
     def fit(self, sample: Sample, rng: np.random.Generator) -> Fit:
         from scipy.optimize import minimize
 
-        continuous = np.flatnonzero(~sample.categorical).tolist()
-        basis = Basis.of([term(standardised(sample, v)) for v in continuous] + class_terms(sample))
+        basis = Basis.of(polynomial_terms(sample))
         inputs = np.vstack([np.ones(len(sample)), basis.expand(sample.columns)])
-        start = rng.uniform(-_START, _START, self.hidden_units * (len(inputs) + 1) + 1)
+        start = rng.uniform(-_START_RANGE, _START_RANGE, self.hidden_units * (len(inputs) + 1) + 1)
         data = inputs, sample.response, sample.fit_weights, self.decay
-        limits = {"maxiter": self.iterations}
-        found = minimize(penalised_loss, start, data, "L-BFGS-B", jac=True, options=limits)
-        return Fit(Network(basis, *_layers(found.x, len(inputs))))
+        options = {"maxiter": self.iterations}
+        result = minimize(penalised_loss, start, data, "L-BFGS-B", jac=True, options=options)
+        return Fit(Network(basis, *_layer_weights(result.x, len(inputs))))
 
 
-def _layers(parameters: Floats, n_inputs: int) -> tuple[Floats, Floats]:
+def _layer_weights(parameters: Floats, n_inputs: int) -> tuple[Floats, Floats]:
     n_units = (len(parameters) - 1) // (n_inputs + 1)
     return parameters[n_units + 1 :].reshape(n_units, n_inputs), parameters[: n_units + 1]
 
@@ -75,13 +74,13 @@ def penalised_loss(
     `inputs` are (1 + terms, rows). The output's bias comes first and is free, so that the mean
     prediction is the prevalence.
     """
-    hidden, output = _layers(parameters, len(inputs))
+    hidden, output = _layer_weights(parameters, len(inputs))
     units = logistic(hidden @ inputs)
     link = output[0] + output[1:] @ units
     errors = weights * (logistic(link) - response)
     entropy = weights @ (np.maximum(link, 0) + np.log1p(np.exp(-np.abs(link))) - response * link)
-    passed = units * errors
-    inner = output[1:, None] * ((passed - passed * units) @ inputs.T)
-    gradient = np.concatenate([[errors.sum()], passed.sum(axis=1), inner.ravel()])
+    weighted_units = units * errors
+    hidden_gradient = output[1:, None] * ((weighted_units - weighted_units * units) @ inputs.T)
+    gradient = np.concatenate([[errors.sum()], weighted_units.sum(axis=1), hidden_gradient.ravel()])
     gradient[1:] += 2 * decay * parameters[1:]
     return float(entropy + decay * parameters[1:] @ parameters[1:]), gradient

@@ -7,13 +7,13 @@ import numpy as np
 
 from sdm_engine.algorithms.common.algorithm import MACHINE_LEARNING, Algorithm, Fit
 from sdm_engine.algorithms.common.class_coding import class_recodings
+from sdm_engine.algorithms.regression.scoring import LINKS
 from sdm_engine.base.arrays import Floats, Singles
 from sdm_engine.base.options import option
 from sdm_engine.base.seeds import library_seed
 from sdm_engine.data.sample import CONTINUOUS, COUNT, PRESENCE, Sample
 from sdm_engine.predictors.trees import Tree, Trees, recoded
 
-_LINKS = {PRESENCE: "logit", COUNT: "log", CONTINUOUS: "identity"}
 _LOSSES = {PRESENCE: "log_loss", COUNT: "poisson", CONTINUOUS: "squared_error"}
 # The most that scikit-learn takes.
 _BINS = 255
@@ -62,16 +62,14 @@ class BoostedTrees(Algorithm):
     def fit(self, sample: Sample, rng: np.random.Generator) -> Fit:
         recodings = class_recodings(sample)
         booster = self.grow(sample, recoded(sample.columns, recodings), rng)
-        return Fit(Trees.of(*exported(booster), _LINKS[sample.response_type], recodings))
+        return Fit(Trees.of(*exported(booster), LINKS[sample.response_type], recodings))
 
     def grow(self, sample: Sample, columns: Singles, rng: np.random.Generator) -> Any:
-        """scikit-learn's booster. It has no bagging, so splits try half the variables instead."""
-        from sklearn.ensemble import HistGradientBoostingClassifier, HistGradientBoostingRegressor
+        """Fit scikit-learn's booster. It has no bagging, so each split tries half the variables."""
+        from sklearn.ensemble import HistGradientBoostingClassifier as Classifier
+        from sklearn.ensemble import HistGradientBoostingRegressor as Regressor
 
-        kind = (
-            HistGradientBoostingRegressor if sample.is_quantity else HistGradientBoostingClassifier
-        )
-        booster = kind(
+        booster = (Regressor if sample.is_quantity else Classifier)(
             loss=_LOSSES[sample.response_type],
             max_iter=self.trees,
             learning_rate=self.learning_rate,
@@ -92,24 +90,17 @@ def _binned(values: Singles, weights: Floats) -> Floats:
 
     scikit-learn then cuts midway between those, and skips its own slow search for quantiles.
     """
-    distinct, places = np.unique(values.astype(np.float64), return_inverse=True)
+    distinct, inverse = np.unique(values.astype(np.float64), return_inverse=True)
     if len(distinct) <= _BINS:
-        return distinct[places]
-    below = np.cumsum(np.bincount(places, weights))
+        return distinct[inverse]
+    cumulative = np.cumsum(np.bincount(inverse, weights))
     shares = (np.arange(_BINS) + 0.5) / _BINS
-    centres = np.unique(distinct[np.searchsorted(below, shares * below[-1])])
-    return centres[np.searchsorted((centres[:-1] + centres[1:]) / 2, distinct)][places]
+    centres = np.unique(distinct[np.searchsorted(cumulative, shares * cumulative[-1])])
+    return centres[np.searchsorted((centres[:-1] + centres[1:]) / 2, distinct)][inverse]
 
 
 def exported(booster: Any) -> tuple[list[Tree], float]:
-    """The trees and the intercept. scikit-learn has no public view of them."""
-    trees = [
-        Tree(
-            *(
-                stage[0].nodes[key]
-                for key in ("feature_idx", "num_threshold", "left", "right", "value")
-            )
-        )
-        for stage in booster._predictors
-    ]
+    """Read a booster's trees and intercept, of which scikit-learn has no public view."""
+    keys = "feature_idx", "num_threshold", "left", "right", "value"
+    trees = [Tree(*(stage[0].nodes[key] for key in keys)) for stage in booster._predictors]
     return trees, booster._baseline_prediction.item()

@@ -17,12 +17,12 @@ from sdm_engine.algorithms.learning.rf import exported
 from sdm_engine.base.arrays import Flags, Floats, Integers
 from sdm_engine.base.options import option
 from sdm_engine.base.seeds import library_seed
-from sdm_engine.data.sample import CONTINUOUS, COUNT, PRESENCE, Sample, Variable
+from sdm_engine.data.sample import CONTINUOUS, COUNT, PRESENCE, Sample
 from sdm_engine.predictors.trees import Recoding, Tree, Trees, recoded
 
 # From the simplest tree on, so that it wins a tie.
 _COMPLEXITIES = np.geomspace(0.5, 1e-4, 48)
-_DEEPEST = 30
+_MOST_DEPTH = 30
 
 
 @dataclass(frozen=True)
@@ -75,11 +75,7 @@ class Cart(Algorithm):
         tree = tree._replace(left=np.where(kept, tree.left, -1))
         sizes = grown.tree_.n_node_samples.tolist()
         rules = tuple(
-            (
-                _in_words(limits, sample.variables, recodings),
-                f"{sizes[leaf]:,}",
-                float(tree.value[leaf]),
-            )
+            (_rule_text(limits, sample, recodings), f"{sizes[leaf]:,}", float(tree.value[leaf]))
             for leaf, limits in _leaves(tree, 0, {})
         )
         findings = (
@@ -87,7 +83,7 @@ class Cart(Algorithm):
             Finding("Pruning", ("Complexity penalty", "Leaves"), ((complexity, str(len(rules))),)),
         )
         notes = () if kept[0] else ("No split survived pruning, so every site gets one score.",)
-        return Fit(Trees.of([tree], 0, "identity", recodings), notes, findings)
+        return Fit(Trees.of([tree], recodings=recodings), notes, findings)
 
     def _grow(self, sample: Sample, rng: np.random.Generator) -> tuple[Any, list[Recoding]]:
         from sklearn import config_context
@@ -96,7 +92,7 @@ class Cart(Algorithm):
         recodings = class_recodings(sample)
         leaf_size = max(min(self.leaf_size, len(sample) // 6), 1)
         tree = DecisionTreeRegressor(
-            max_depth=_DEEPEST,
+            max_depth=_MOST_DEPTH,
             min_samples_leaf=leaf_size,
             min_samples_split=3 * leaf_size - 1,
             random_state=library_seed(rng),
@@ -112,7 +108,8 @@ class Cart(Algorithm):
         n_folds = min(self.pruning_folds, sample.n_informative)
         if n_folds < 2:
             return float(_COMPLEXITIES[0])
-        weights, errors = sample.fit_weights, np.zeros(len(_COMPLEXITIES))
+        weights = sample.fit_weights
+        errors = np.zeros(len(_COMPLEXITIES))
         for fold in range(n_folds):
             test = order[fold::n_folds]
             grown, recodings = self._grow(sample.take(np.delete(order, np.s_[fold::n_folds])), rng)
@@ -122,7 +119,7 @@ class Cart(Algorithm):
         return float(_COMPLEXITIES[errors.argmin()])
 
 
-def _levels(tree: Any) -> list[Integers]:
+def _splits_by_depth(tree: Any) -> list[Integers]:
     """The splits at each depth of a scikit-learn `tree_`."""
     left, right = tree.children_left, tree.children_right
     levels, nodes = [], np.zeros(1, np.int64)
@@ -137,7 +134,7 @@ def _kept_splits(tree: Any, complexities: Floats) -> Flags:
     errors = tree.impurity * tree.weighted_n_node_samples
     costs = errors[:, None] + errors[0] * complexities
     kept = np.zeros(costs.shape, bool)
-    for splits in reversed(_levels(tree)):
+    for splits in reversed(_splits_by_depth(tree)):
         branch = costs[tree.children_left[splits]] + costs[tree.children_right[splits]]
         kept[splits] = branch < costs[splits]
         costs[splits] = np.minimum(branch, costs[splits])
@@ -148,14 +145,14 @@ def _pruned_values(tree: Any, complexities: Floats) -> Floats:
     """What the pruned tree predicts (nodes, complexities) for rows that end in each node."""
     kept = _kept_splits(tree, complexities)
     values = np.repeat(tree.value[:, 0], len(complexities), axis=1)
-    for splits in _levels(tree):
+    for splits in _splits_by_depth(tree):
         for children in (tree.children_left[splits], tree.children_right[splits]):
             values[children] = np.where(kept[splits], values[children], values[splits])
             kept[children] &= kept[splits]
     return values
 
 
-# For some variables, the value to exceed and the value not to.
+# By variable, the (low, high) for which low < value <= high.
 _Limits = dict[int, tuple[float, float]]
 
 
@@ -169,11 +166,11 @@ def _leaves(tree: Tree, node: int, limits: _Limits) -> Iterator[tuple[int, _Limi
     yield from _leaves(tree, tree.right[node], limits | {variable: (threshold, high)})
 
 
-def _in_words(limits: _Limits, variables: Sequence[Variable], recodings: Sequence[Recoding]) -> str:
+def _rule_text(limits: _Limits, sample: Sample, recodings: Sequence[Recoding]) -> str:
     recoding_of = {item.variable: item for item in recodings}
     parts = []
     for index, (low, high) in limits.items():
-        variable = variables[index]
+        variable = sample.variables[index]
         if recoding := recoding_of.get(index):
             numbers = recoding.numbers[:-1].astype(np.float64)
             classes = recoding.classes[(numbers > low) & (numbers <= high)].tolist()

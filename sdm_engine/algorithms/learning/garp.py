@@ -16,10 +16,10 @@ from sdm_engine.kernels.codes import TOP_LEVEL
 from sdm_engine.predictors.rules import Levels, RuleSets
 from sdm_engine.predictors.trees import recoded
 
-# Drawn with replacement from each class, for each run.
-_POINTS = 512
+# Drawn with replacement, for each run.
+_POINTS_PER_CLASS = 512
 # Runs that evolve together, which bounds the memory.
-_BATCH = 100
+_BATCH_RUNS = 100
 
 
 @dataclass(frozen=True)
@@ -95,23 +95,21 @@ class Garp(Algorithm):
         if min(map(len, classes)) < 2:
             raise FitError("A class has only one row, so none can be held out; add records.")
         levels = _levels(sample)
-        values, sets, errors = levels.of(sample.columns), [], []
-        for first in range(0, self.runs, _BATCH):
-            count = min(_BATCH, self.runs - first)
-            drawn, held = zip(
-                *(self._split(sample, classes, rng) for _ in range(count)), strict=True
-            )
-            points = values[:, np.array(drawn)]
+        values = levels.of(sample.columns)
+        sets, errors = [], []
+        for first in range(0, self.runs, _BATCH_RUNS):
+            count = min(_BATCH_RUNS, self.runs - first)
+            splits = [self._split(sample, classes, rng) for _ in range(count)]
+            training, held_out = zip(*splits, strict=True)
+            points = values[:, np.array(training)]
             evolved = evolve(points, self.generations, self.crossover, self.mutations, rng)
             sets += evolved
             errors += [
-                _errors(_joined(levels, [rules]), sample, rows)
-                for rules, rows in zip(evolved, held, strict=True)
+                _error_rates(_joined(levels, [rules]), sample, rows)
+                for rules, rows in zip(evolved, held_out, strict=True)
             ]
         omission, commission = np.array(errors).T
-        best = best_subset(
-            omission, commission, self.omission_share, self.commission_share
-        ).tolist()
+        best = best_subset(omission, commission, self.omission_share, self.commission_share)
         rows = tuple((str(run + 1), str(len(sets[run][0])), *errors[run]) for run in best)
         finding = Finding("Best subset", ("Run", "Rules", "Omission", "Commission"), rows)
         predictor = _joined(levels, [sets[run] for run in best])
@@ -121,13 +119,13 @@ class Garp(Algorithm):
         self, sample: Sample, classes: Sequence[Integers], rng: np.random.Generator
     ) -> tuple[Integers, Integers]:
         """The rows that a run learns from, drawn by their weights, and those that test it."""
-        drawn, held = [], []
+        training, held_out = [], []
         for rows in map(rng.permutation, classes):
             count = min(max(round(self.training_share * len(rows)), 1), len(rows) - 1)
             weights = sample.weights[rows[:count]]
-            drawn.append(rng.choice(rows[:count], _POINTS, p=weights / weights.sum()))
-            held.append(rows[count:])
-        return np.concatenate(drawn), np.concatenate(held)
+            training.append(rng.choice(rows[:count], _POINTS_PER_CLASS, p=weights / weights.sum()))
+            held_out.append(rows[count:])
+        return np.concatenate(training), np.concatenate(held_out)
 
 
 def best_subset(
@@ -152,9 +150,9 @@ def _joined(levels: Levels, sets: Sequence[RuleSet]) -> RuleSets:
     return RuleSets(levels, sizes, *map(np.concatenate, zip(*sets, strict=True)))
 
 
-def _errors(rules: RuleSets, sample: Sample, rows: Integers) -> tuple[float, float]:
-    """The share of presences missed, and of the other rows predicted present."""
-    found = rules.predict(sample.columns.take(rows, axis=1))
+def _error_rates(rules: RuleSets, sample: Sample, rows: Integers) -> tuple[float, float]:
+    """Omission and commission: the shares of presences missed, and of other rows predicted."""
+    predicted = rules.predict(sample.columns.take(rows, axis=1))
     present, weights = sample.present[rows], sample.weights[rows]
-    omission = np.average(1 - found[present], weights=weights[present])
-    return float(omission), float(np.average(found[~present], weights=weights[~present]))
+    omission = np.average(1 - predicted[present], weights=weights[present])
+    return float(omission), float(np.average(predicted[~present], weights=weights[~present]))

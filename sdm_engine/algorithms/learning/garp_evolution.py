@@ -11,10 +11,10 @@ from sdm_engine.base.arrays import Flags, Floats, Indices, Integers, Singles
 from sdm_engine.kernels.codes import ATOMIC, KINDS, LOGIT, NEGATED, TOP_LEVEL
 
 # Rules of one kind and outcome in a run.
-_BROOD = 6
-_KINDS = np.repeat(KINDS, 2 * _BROOD).astype(np.int32)
-_PRESENT = np.tile(np.repeat([True, False], _BROOD), len(KINDS))
-_ANY = np.array([-1, TOP_LEVEL], np.float32)
+_GROUP_SIZE = 6
+_KINDS = np.repeat(KINDS, 2 * _GROUP_SIZE).astype(np.int32)
+_PRESENT = np.tile(np.repeat([True, False], _GROUP_SIZE), len(KINDS))
+_ANY_LEVEL = np.array([-1, TOP_LEVEL], np.float32)
 # GARP's least z score for a rule to be used.
 _SIGNIFICANT = 2.7
 
@@ -30,7 +30,7 @@ def significance(right: Integers, wrong: Integers) -> Floats:
 def evolve(
     points: Singles, generations: int, crossover: float, mutation: float, rng: np.random.Generator
 ) -> list[RuleSet]:
-    """A set of rules for each run's levels (variables, runs, points).
+    """Evolve a set of rules for each run, from its points' levels (variables, runs, points).
 
     The first half of the points are presences, and each half is a multiple of 64.
     """
@@ -39,23 +39,23 @@ def evolve(
 
     blocks = in_blocks(np.ascontiguousarray(points).reshape(len(points), -1))[0]
 
-    def tested(genes: Singles) -> tuple[np.ndarray, Integers, Integers]:
+    def evaluate(genes: Singles) -> tuple[np.ndarray, Integers, Integers]:
         masks, counts = coverage(_KINDS, genes, blocks)
         right = np.where(_PRESENT, counts[..., 0], counts[..., 1])
         return masks, right, counts.sum(axis=2) - right
 
-    genes = np.stack([_founders(points[:, run], rng) for run in range(points.shape[1])])
-    fitness = significance(*tested(genes)[1:])
+    genes = np.stack([_initial_rules(points[:, run], rng) for run in range(points.shape[1])])
+    fitness = significance(*evaluate(genes)[1:])
     for _ in range(generations):
-        children = _crossed(genes, fitness, crossover, rng)
+        children = _crossover(genes, fitness, crossover, rng)
         _mutate(children, mutation, rng)
-        theirs = significance(*tested(children)[1:])
-        better = theirs > fitness
-        genes[better], fitness[better] = children[better], theirs[better]
-    return [_rule_set(*run) for run in zip(genes, *tested(genes), strict=True)]
+        child_fitness = significance(*evaluate(children)[1:])
+        better = child_fitness > fitness
+        genes[better], fitness[better] = children[better], child_fitness[better]
+    return [_rule_set(*run) for run in zip(genes, *evaluate(genes), strict=True)]
 
 
-def _founders(points: Singles, rng: np.random.Generator) -> Singles:
+def _initial_rules(points: Singles, rng: np.random.Generator) -> Singles:
     """The first rules of a run, made from its points (variables, points)."""
     n_variables, half = len(points), points.shape[1] // 2
     # A negated rule predicts its outcome outside the range of the other class.
@@ -68,14 +68,14 @@ def _founders(points: Singles, rng: np.random.Generator) -> Singles:
     # A rule starts with one variable and a few others.
     unused = rng.random((len(_KINDS), n_variables)) > min(2 / n_variables, 0.5)
     unused[np.arange(len(_KINDS)), rng.integers(n_variables, size=len(_KINDS))] = False
-    genes[:, :-1][unused] = _ANY
+    genes[:, :-1][unused] = _ANY_LEVEL
     logit = _KINDS == LOGIT
     signs = np.where(_PRESENT[logit], 1, -1)[:, None, None]
-    genes[logit] = signs * _regression(points) * rng.normal(1, 0.1, genes[logit].shape)
+    genes[logit] = signs * _logit_genes(points) * rng.normal(1, 0.1, genes[logit].shape)
     return genes
 
 
-def _regression(points: Singles) -> Floats:
+def _logit_genes(points: Singles) -> Floats:
     """Genes of a logit rule for presence: the first Newton step of a ridge logistic regression."""
     scaled = points.astype(np.float64) * (2 / TOP_LEVEL) - 1
     design = np.vstack([scaled, np.ones(points.shape[1]), scaled**2])
@@ -84,10 +84,11 @@ def _regression(points: Singles) -> Floats:
     return np.append(step, 0).reshape(2, -1).T
 
 
-def _crossed(genes: Singles, fitness: Floats, rate: float, rng: np.random.Generator) -> Singles:
-    """Each rule with some variables' genes from a mate, the fitter of two from its brood."""
-    runs, first = np.arange(len(genes))[:, None], np.arange(len(_KINDS)) // _BROOD * _BROOD
-    one, other = first + rng.integers(_BROOD, size=(2, *fitness.shape))
+def _crossover(genes: Singles, fitness: Floats, rate: float, rng: np.random.Generator) -> Singles:
+    """Give each rule some variables' genes from a mate, the fitter of two from its group."""
+    runs = np.arange(len(genes))[:, None]
+    first = np.arange(len(_KINDS)) // _GROUP_SIZE * _GROUP_SIZE
+    one, other = first + rng.integers(_GROUP_SIZE, size=(2, *fitness.shape))
     mates = np.where(fitness[runs, one] >= fitness[runs, other], one, other)
     crossing = rng.random(fitness.shape) < rate
     taken = crossing[..., None] & (rng.random(genes.shape[:3], np.float32) < 0.5)
@@ -100,15 +101,15 @@ def _crossed(genes: Singles, fitness: Floats, rate: float, rng: np.random.Genera
 def _mutate(genes: Singles, rate: float, rng: np.random.Generator) -> None:
     """Nudge or drop some variables' genes, `rate` of them in an average rule."""
     n_variables = genes.shape[2] - 1
-    places = np.nonzero(rng.random(genes.shape[:3], np.float32) < rate / n_variables)
-    old, kinds = genes[places], _KINDS[places[1], None]
+    mutated = np.nonzero(rng.random(genes.shape[:3], np.float32) < rate / n_variables)
+    old, kinds = genes[mutated], _KINDS[mutated[1], None]
     # Mostly small steps, and a few across much of the range.
     steps = rng.normal(size=old.shape) * 0.5 * rng.random((len(old), 1)) ** 2
-    ranges = np.sort(np.clip(np.rint(old + steps * TOP_LEVEL), *_ANY), axis=1)
+    ranges = np.sort(np.clip(np.rint(old + steps * TOP_LEVEL), *_ANY_LEVEL), axis=1)
     atoms = np.maximum(ranges[:, 1:], 0) - np.array([1, 0])
     new = np.where(kinds == LOGIT, old + steps, np.where(kinds == ATOMIC, atoms, ranges))
     dropped = rng.random((len(old), 1)) < 0.1
-    genes[places] = np.where(dropped, np.where(kinds == LOGIT, 0, _ANY), new)
+    genes[mutated] = np.where(dropped, np.where(kinds == LOGIT, 0, _ANY_LEVEL), new)
 
 
 def _rule_set(genes: Singles, masks: np.ndarray, right: Integers, wrong: Integers) -> RuleSet:

@@ -11,6 +11,7 @@ import numpy as np
 
 from sdm_engine.base.arrays import Floats, Integers, Singles
 from sdm_engine.numerics import newton
+from sdm_engine.numerics.links import log_sum_exp
 from sdm_engine.predictors.basis import Basis, Term
 
 _MOST_STEPS = 200
@@ -21,7 +22,7 @@ _TOLERANCE = 1e-6
 
 @dataclass(frozen=True, eq=False)
 class Gibbs:
-    """The features in use and their weights. `log_density` is that of each background row."""
+    """A fit: the `chosen` features, their coefficients, and each background row's log density."""
 
     chosen: Integers
     coefficients: Floats
@@ -38,22 +39,24 @@ def fit_gibbs(
 
     basis = Basis.of(terms)
     # The weights and then each row's link, which a step moves together.
-    point, count = np.zeros(len(terms) + len(prior)), len(terms)
+    count = len(terms)
+    point = np.zeros(count + len(prior))
 
     def objective(point: Floats) -> float:
         weights, link = point[:count], point[count:]
-        return _log_sum(link, prior) + float(penalties @ np.abs(weights) - targets @ weights)
+        return log_sum_exp(link, prior) + float(penalties @ np.abs(weights) - targets @ weights)
 
-    current, converged = objective(point), False
+    current = objective(point)
+    converged = True
     for _ in range(_MOST_STEPS):
         weights, link = point[:count], point[count:]
-        shares = prior * np.exp(link - _log_sum(link, prior))
+        shares = prior * np.exp(link - log_sum_exp(link, prior))
         means, squares = basis.moments(background, shares)
         gradient = means - targets
         excess = (np.abs(gradient) - penalties) / np.sqrt(np.maximum(squares - means**2, 1e-12))
-        working = np.union1d(np.flatnonzero(weights), _peaks(np.where(weights == 0, excess, 0)))
+        entering = _new_features(np.where(weights == 0, excess, 0))
+        working = np.union1d(np.flatnonzero(weights), entering)
         if not working.size:
-            converged = True
             break
         design = Basis.of(terms[index] for index in working.tolist()).expand(background)
         design -= means[working, None]
@@ -67,24 +70,22 @@ def fit_gibbs(
         solution = descend(hessian, gradient[working], start, penalties[working], 1e-11, 3000)
         step[working] = solution - start
         change = np.r_[step, step[working] @ design + step @ means]
-        if (found := newton.shortened(objective, point, change, current)) is None:
-            converged = True
+        if (accepted := newton.line_search(objective, point, change, current)) is None:
             break
-        before, (point, current, length) = current, found
+        before = current
+        point, current, length = accepted
         if before - current < _TOLERANCE and (length == 1 or before == current):
-            converged = True
             break
+    else:
+        converged = False
     weights, link = point[:count], point[count:]
-    chosen, normaliser = np.flatnonzero(weights), _log_sum(link, prior)
+    chosen = np.flatnonzero(weights)
+    normaliser = log_sum_exp(link, prior)
     return Gibbs(chosen, weights[chosen], normaliser, link - normaliser, converged)
 
 
-def _log_sum(link: Floats, prior: Floats) -> float:
-    return float(link.max() + np.log(prior @ np.exp(link - link.max())))
-
-
-def _peaks(excess: Floats) -> Integers:
-    """The most promising features. Neighbouring knots are nearly alike, so peaks go first."""
+def _new_features(excess: Floats) -> Integers:
+    """The features of greatest excess. Neighbouring knots are nearly alike, so peaks go first."""
     padded = np.r_[0, excess, 0]
     peak = (excess >= padded[:-2]) & (excess >= padded[2:])
     order = np.lexsort((-excess, ~peak))

@@ -62,12 +62,12 @@ class GmSmap(Algorithm):
     )
 
     def fit(self, sample: Sample, rng: np.random.Generator) -> Fit:
-        centre, spread = sample.values.mean(axis=0), sample.values.std(axis=0)
+        centre, sd = sample.values.mean(axis=0), sample.values.std(axis=0)
         mixtures = []
         for rows in (sample.present, ~sample.present):
-            values = _in_proportion(sample.values[rows], sample.weights[rows])
-            best = self._clusters((values - centre) / spread, rng)
-            mixtures.append(_exported(best, centre, spread))
+            values = _repeated_by_weight(sample.values[rows], sample.weights[rows])
+            best = self._best_mixture((values - centre) / sd, rng)
+            mixtures.append(_exported(best, centre, sd))
         presence, absence = mixtures
         prior = float(np.average(sample.present, weights=sample.fit_weights))
         counts = (
@@ -79,7 +79,7 @@ class GmSmap(Algorithm):
             findings=(Finding("Mixtures", ("Class", "Clusters"), counts),),
         )
 
-    def _clusters(self, values: Floats, rng: np.random.Generator) -> Any:
+    def _best_mixture(self, values: Floats, rng: np.random.Generator) -> Any:
         """The mixture with the least BIC, among those with more rows than variables a cluster."""
         from sklearn.mixture import GaussianMixture
 
@@ -97,19 +97,20 @@ class GmSmap(Algorithm):
         return min(mixtures, key=lambda mixture: mixture.bic(values))
 
 
-def _in_proportion(values: Floats, weights: Floats) -> Floats:
-    """Rows as often as their weights say, since scikit-learn's mixtures take none.
+def _repeated_by_weight(values: Floats, weights: Floats) -> Floats:
+    """Repeat rows in proportion to their weights, which scikit-learn's mixtures do not take.
 
     They are picked evenly from the sorted rows, so equal weights give each row once.
     """
-    order, count = np.lexsort(values.T), min(max(len(weights), 2), _MOST_ROWS)
+    order = np.lexsort(values.T)
+    count = min(max(len(weights), 2), _MOST_ROWS)
     below = np.cumsum(weights[order])
     return values[order[np.searchsorted(below, (np.arange(count) + 0.5) / count * below[-1])]]
 
 
-def _exported(mixture: Any, centre: Floats, spread: Floats) -> Mixture:
-    """In the variables' own units. The heights omit a constant that the classes share."""
+def _exported(mixture: Any, centre: Floats, sd: Floats) -> Mixture:
+    """Convert a mixture to the variables' units. Its heights omit a constant common to all."""
     factors = mixture.precisions_cholesky_
     heights = np.log(mixture.weights_) + np.log(np.diagonal(factors, 0, 1, 2)).sum(axis=1)
-    whiteners = np.ascontiguousarray(factors.transpose(0, 2, 1) / spread)
-    return Mixture(centre + mixture.means_ * spread, whiteners, heights)
+    whiteners = np.ascontiguousarray(factors.transpose(0, 2, 1) / sd)
+    return Mixture(centre + mixture.means_ * sd, whiteners, heights)

@@ -58,19 +58,20 @@ class JointForest(Algorithm):
         from sklearn import config_context
         from sklearn.tree import ExtraTreeRegressor
 
-        sites, records, notes = joint_sites(sample, random=False)
+        sites, records, notes = joint_sites(sample, keep_random=False)
         recodings = class_recodings(sites)
         values = np.ascontiguousarray(recoded(sites.columns, recodings).T)
-        state, trees = np.random.RandomState(library_seed(rng)), []
+        state = np.random.RandomState(library_seed(rng))
+        trees = []
         leaf_size = max(min(self.leaf_size, len(sites) // 4), 1)
         with config_context(skip_parameter_validation=True, assume_finite=True):
             for _ in range(self.trees):
                 rows = thinned(sites.present, _TREE_ROWS, rng)
-                # Dividing by the root gives a rare species as much say as a common one.
+                # Dividing by the root gives a rare species as much weight as a common one.
                 shares = np.sqrt(np.maximum(records[rows].mean(axis=0), 1 / len(rows)))
                 tree = ExtraTreeRegressor(
                     min_samples_leaf=leaf_size, max_features="sqrt", random_state=state
                 ).fit(values[rows], records[rows] / shares, check_input=False)
                 ratios = exported(tree, 1 / shares[0])
                 trees.append(ratios._replace(value=ratios.value / (1 + ratios.value) / self.trees))
-        return Fit(Trees.of(trees, 0, "identity", recodings), notes)
+        return Fit(Trees.of(trees, recodings=recodings), notes)

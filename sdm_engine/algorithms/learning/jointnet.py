@@ -12,21 +12,22 @@ from typing import Any, Self
 import numpy as np
 
 from sdm_engine.algorithms.common.algorithm import MACHINE_LEARNING, Algorithm, Fit
-from sdm_engine.algorithms.common.terms import class_terms, mean_and_spread
+from sdm_engine.algorithms.common.terms import class_terms, mean_and_sd
 from sdm_engine.algorithms.learning.joint import joint_sites, thinned
 from sdm_engine.base.arrays import Singles
 from sdm_engine.base.options import option
 from sdm_engine.data.sample import Sample
 from sdm_engine.kernels.codes import LINEAR
+from sdm_engine.numerics.links import log_sum_exp
 from sdm_engine.predictors.basis import Basis, Factor, term
 from sdm_engine.predictors.rectifiers import DenseLayer, Rectifiers
 
 _MOST_ROWS = 20_000
 _BATCH = 256
 _TESTED_STEPS = 300
-_RATE = 0.01
+_LEARNING_RATE = 0.01
 # How much of Adam's running mean of the gradient, and of its square, a step keeps.
-_MOMENTUM, _MEMORY = 0.9, 0.99
+_BETA1, _BETA2 = 0.9, 0.99
 
 
 @dataclass(frozen=True)
@@ -73,24 +74,24 @@ class JointNetwork(Algorithm):
 
     def fit(self, sample: Sample, rng: np.random.Generator) -> Fit:
         # Random points keep its slopes from running on into conditions where nobody looked.
-        sites, records, notes = joint_sites(sample, random=True)
+        sites, records, notes = joint_sites(sample, keep_random=True)
         rows = thinned(sites.present, _MOST_ROWS, rng)
         sites = sites.take(rows)
         terms = class_terms(sites)
         for variable in np.flatnonzero(~sites.categorical).tolist():
-            mean, spread = mean_and_spread(sites.values[:, variable], sites.weights)
-            scale = 1 / spread if np.ptp(sites.columns[variable]) else 0.0
+            mean, sd = mean_and_sd(sites.values[:, variable], sites.weights)
+            scale = 1 / sd if np.ptp(sites.columns[variable]) else 0.0
             terms.append(term(Factor(variable, LINEAR, mean, scale)))
         basis = Basis.of(terms)
         inputs = np.ascontiguousarray(basis.expand(sites.columns).T, np.float32)
-        *hidden, last = self._trained(inputs, records[rows].astype(np.float32), rng)
+        *hidden, last = self._train(inputs, records[rows].astype(np.float32), rng)
         links = activations([*hidden, last], inputs)[-1][:, 0].astype(np.float64)
         # The score is then r / (1 + r), where r is the density relative to the sites' mean.
-        level = links.max() + np.log(np.exp(links - links.max()).mean())
-        own = DenseLayer(last.weights[:, :1], last.biases[:1] - np.float32(level))
-        return Fit(Rectifiers.pruned(basis, [*hidden, own]), notes)
+        log_mean = log_sum_exp(links)
+        output = DenseLayer(last.weights[:, :1], last.biases[:1] - np.float32(log_mean))
+        return Fit(Rectifiers.pruned(basis, [*hidden, output]), notes)
 
-    def _trained(
+    def _train(
         self, inputs: Singles, records: Singles, rng: np.random.Generator
     ) -> list[DenseLayer]:
         widths = inputs.shape[1], self.hidden_units, self.hidden_units, records.shape[1]
@@ -103,42 +104,42 @@ class JointNetwork(Algorithm):
         layers = list(map(DenseLayer, views[::2], views[1::2]))
 
         total = float(records.sum())
-        decay, records = self.decay * (1000 / total) ** 0.5, records * (len(records) / total)
+        decay = self.decay * (1000 / total) ** 0.5
+        records = records * (len(records) / total)
         mean, square = np.zeros_like(flat), np.zeros_like(flat)
         for step, batch in enumerate(rng.integers(len(inputs), size=(self.steps, _BATCH)), 1):
-            slopes = gradients(layers, inputs[batch], records[batch], decay)
-            slope = np.concatenate([item.ravel() for item in slopes])
+            by_layer = gradients(layers, inputs[batch], records[batch], decay)
+            gradient = np.concatenate([item.ravel() for item in by_layer])
             # Weights that decay for ever would become subnormal numbers, which are very slow.
-            slope += np.float32(1e-12)
-            mean += (1 - _MOMENTUM) * (slope - mean)
-            square += (1 - _MEMORY) * (slope * slope - square)
-            rate = _RATE * (1 - step / (self.steps + 1))
-            rate *= (1 - _MEMORY**step) ** 0.5 / (1 - _MOMENTUM**step)
+            gradient += np.float32(1e-12)
+            mean += (1 - _BETA1) * (gradient - mean)
+            square += (1 - _BETA2) * (gradient * gradient - square)
+            rate = _LEARNING_RATE * (1 - step / (self.steps + 1))
+            rate *= (1 - _BETA2**step) ** 0.5 / (1 - _BETA1**step)
             flat -= rate * mean / (np.sqrt(square) + 1e-8)
         return layers
 
 
 def activations(layers: list[DenseLayer], inputs: Singles) -> list[Singles]:
     """The inputs (rows, terms), each hidden layer's units, and the links (rows, species)."""
-    found = [inputs]
+    outputs = [inputs]
     for layer in layers:
-        links = found[-1] @ layer.weights + layer.biases
-        found.append(links if layer is layers[-1] else np.maximum(links, 0))
-    return found
+        links = outputs[-1] @ layer.weights + layer.biases
+        outputs.append(links if layer is layers[-1] else np.maximum(links, 0))
+    return outputs
 
 
 def gradients(
     layers: list[DenseLayer], inputs: Singles, records: Singles, decay: float
 ) -> list[Singles]:
-    """Of the rows' mean of -records × log(softmax over the rows), plus decay × weights² / 2."""
+    """The gradients of mean(-records × log softmax over the rows) + decay × weights² / 2."""
     *units, links = activations(layers, inputs)
     shares = np.exp(links - links.max(axis=0))
     shares *= records.sum(axis=0) / shares.sum(axis=0)
     errors = (shares - records) / len(inputs)
-    found: list[Singles] = []
+    by_layer: list[Any] = []
     for layer, below in zip(layers[::-1], units[::-1], strict=True):
-        slopes: list[Any] = [below.T @ errors + decay * layer.weights, errors.sum(axis=0)]
-        found = slopes + found
+        by_layer[:0] = below.T @ errors + decay * layer.weights, errors.sum(axis=0)
         if below is not inputs:
             errors = (errors @ layer.weights.T) * (below > 0)
-    return found
+    return by_layer

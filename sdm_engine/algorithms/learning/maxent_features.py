@@ -52,7 +52,7 @@ def features(sample: Sample, classes: str, n_knots: int) -> tuple[list[Term], np
 
 
 def _product(values: Floats, first: int, second: int) -> list[Term]:
-    """The bounds clamp the feature as well as its variables, as Maxent does."""
+    """The product of two variables as a feature, which is itself clamped, as in Maxent."""
     product = values[first] * values[second]
     low, high = product.min(), product.max()
     if low == high:
@@ -62,7 +62,7 @@ def _product(values: Floats, first: int, second: int) -> list[Term]:
 
 
 def _knots(values: Floats, sample: Sample, count: int) -> Floats:
-    """Half evenly spaced and half at quantiles of the presences, where the detail is needed."""
+    """Place knots, half evenly and half at quantiles of the presences, where detail is needed."""
     even = np.linspace(values.min(), values.max(), count // 2)
     shares = np.linspace(0, 1, count - count // 2)
     dense = np.quantile(values[sample.present], shares, method="nearest")
@@ -75,11 +75,11 @@ def means_and_penalties(
     """Each feature's mean over the presences, and how far the model may stray from it."""
     count = presences.shape[1]
     means, squares = basis.moments(presences, np.full(count, 1 / count))
-    spreads = np.sqrt(np.maximum(squares - means**2, 0) * count / max(count - 1, 1))
+    sds = np.sqrt(np.maximum(squares - means**2, 0) * count / max(count - 1, 1))
     richest = next((name for name in "pq" if name in letters), "l")
     tuned = {name: np.interp(count, *_TUNED[richest if name in "lqp" else name]) for name in _TUNED}
-    spreads = np.where(letters == "h", np.maximum(spreads, 1 / np.sqrt(count)), spreads)
-    penalties = np.array([tuned[name] for name in letters]) * spreads / np.sqrt(count)
+    sds = np.where(letters == "h", np.maximum(sds, 1 / np.sqrt(count)), sds)
+    penalties = np.array([tuned[name] for name in letters]) * sds / np.sqrt(count)
     # A threshold that all presences are on one side of would otherwise cost nothing.
-    penalties[(letters == "t") & (spreads < 1e-6)] = 1
+    penalties[(letters == "t") & (sds < 1e-6)] = 1
     return means, np.maximum(penalties, _LEAST_PENALTY)

@@ -78,12 +78,11 @@ class RandomForest(Algorithm):
     def fit(self, sample: Sample, rng: np.random.Generator) -> Fit:
         recodings = class_recodings(sample)
         grown = self.grow(sample, recoded(sample.columns, recodings), rng)
-        return Fit(
-            Trees.of([exported(tree, 1 / len(grown)) for tree in grown], 0, "identity", recodings)
-        )
+        trees = [exported(tree, 1 / len(grown)) for tree in grown]
+        return Fit(Trees.of(trees, recodings=recodings))
 
     def grow(self, sample: Sample, columns: Singles, rng: np.random.Generator) -> list[Any]:
-        """scikit-learn's trees. On 0 and 1, variance splits as the Gini index does."""
+        """Grow scikit-learn's regression trees. On 0 and 1 they split as the Gini index does."""
         from sklearn import config_context
         from sklearn.tree import DecisionTreeRegressor
 
@@ -117,8 +116,8 @@ class RandomForest(Algorithm):
         draws = []
         for rows in groups:
             weights = sample.weights[rows]
-            chances = None if np.ptp(weights) < 0.05 * weights.mean() else weights / weights.sum()
-            draws.append(rng.choice(rows, shape, p=chances))
+            even = np.ptp(weights) < 0.05 * weights.mean()
+            draws.append(rng.choice(rows, shape, p=None if even else weights / weights.sum()))
         return np.hstack(draws)
 
 

@@ -1,7 +1,7 @@
-"""Rival GLMs, weighted by an information criterion (Burnham & Anderson 2002)."""
+"""Candidate GLMs, weighted by an information criterion (Burnham & Anderson 2002)."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -9,14 +9,13 @@ from sdm_engine.algorithms.common.algorithm import REGRESSION, Algorithm, Findin
 from sdm_engine.algorithms.regression.estimation import Regression
 from sdm_engine.algorithms.regression.glm import Glm, fitted_terms, predictor_of
 from sdm_engine.algorithms.regression.glm_design import (
-    ModelMatrix,
     Product,
     TermInputs,
+    Terms,
     contains,
     typed_terms,
 )
 from sdm_engine.algorithms.regression.glm_findings import coefficient_findings
-from sdm_engine.algorithms.regression.glm_selection import Terms
 from sdm_engine.algorithms.regression.likelihoods import NEGATIVE_BINOMIAL, POISSON
 from sdm_engine.base.arrays import Floats
 from sdm_engine.base.errors import FitError, InputError
@@ -34,9 +33,11 @@ _INTERCEPT = "1"
 # Models that together weigh less than this cannot move a float32 probability, and are not stored.
 _NEGLIGIBLE = 1e-8
 
+_ByCriterion = dict[str, Floats]
+
 
 @dataclass(frozen=True, eq=False)
-class _Rival:
+class _Candidate:
     label: str
     variables: set[int]
     predictor: Additive
@@ -98,9 +99,9 @@ class Candidates(Algorithm):
 
     @property
     def _typed(self) -> list[str]:
-        """A semicolon within quotes is part of a name."""
-        found = re.findall(r"""(?:"[^"]*"|'[^']*'|`[^`]*`|[^;\n])+""", self.models)
-        return [text.strip() for text in found if text.strip()]
+        """The text of each model. A semicolon within quotes is part of a name."""
+        texts = re.findall(r"""(?:"[^"]*"|'[^']*'|`[^`]*`|[^;\n])+""", self.models)
+        return [text.strip() for text in texts if text.strip()]
 
     def fit(self, sample: Sample, rng: np.random.Generator) -> Fit:
         if sample.background or (sample.weights != 1).any():
@@ -112,26 +113,28 @@ class Candidates(Algorithm):
         sets = self._term_sets(inputs)
         notes: list[str] = []
         findings: list[Finding] = []
-        every = tuple(dict.fromkeys(item for terms in sets for item in terms))
+        all_terms = tuple(dict.fromkeys(item for terms in sets for item in terms))
         # One family for all, or their likelihoods would differ by more than their terms.
-        family = Glm(counts=self.counts).likelihood(inputs, every, notes, findings)
-        rivals = self._rivals(inputs, sets, family, notes)
-        values = {k: np.array([getattr(item.fit, k) for item in rivals]) for k in _CRITERIA}
+        family = Glm(counts=self.counts).choose_family(inputs, all_terms, notes, findings)
+        models = self._fit_each(inputs, sets, family, notes)
+        values = {k: np.array([getattr(item.fit, k) for item in models]) for k in _CRITERIA}
         weights = {k: criterion_weights(column) for k, column in values.items()}
-        used = weights[self.criterion]
+        shares = weights[self.criterion]
         order = np.argsort(values[self.criterion], kind="stable")
-        kept = order[np.cumsum(used[order][::-1])[::-1] > _NEGLIGIBLE]
+        kept = order[np.cumsum(shares[order][::-1])[::-1] > _NEGLIGIBLE]
         everything = np.arange(len(sample.variables), dtype=np.int64)
-        parts = tuple(Part(rivals[i].predictor, everything, None, float(used[i])) for i in kept)
-        best = rivals[order[0]]
-        design = fitted_terms(inputs, best.terms, family, 0, 0, [])[0]
-        tables = (
-            self._models_finding(rivals, values, weights, order.tolist()),
-            _variables_finding(sample, rivals, weights),
-            *_of_the_best(inputs, design, best),
-        )
-        largest = max(item.fit.n_coefficients - item.fit.n_intercepts for item in rivals)
-        return Fit(Blend(parts, True), tuple(notes), (*tables, *findings), "", largest)
+        parts = tuple(Part(models[i].predictor, everything, None, float(shares[i])) for i in kept)
+        best = models[order[0]]
+        design = fitted_terms(inputs, best.terms, family, notes=[])[0]
+        tables = [
+            self._models_finding(models, values, weights),
+            _weights_finding(sample.names, models, weights),
+        ]
+        for table in coefficient_findings(inputs, design, best.fit):
+            tables.append(replace(table, title=f"{table.title} of the best candidate alone"))
+        largest = max(item.fit.n_coefficients - item.fit.n_intercepts for item in models)
+        average = Blend(parts, rivals=True)
+        return Fit(average, tuple(notes), (*tables, *findings), degrees_of_freedom=largest)
 
     def _term_sets(self, inputs: TermInputs) -> list[Terms]:
         if not self._typed:
@@ -147,53 +150,50 @@ class Candidates(Algorithm):
             sets[frozenset(typed)] = typed
         return list(sets.values())
 
-    def _rivals(
+    def _fit_each(
         self, inputs: TermInputs, sets: list[Terms], family: str, notes: list[str]
-    ) -> list[_Rival]:
-        rivals, troubles = [], []
+    ) -> list[_Candidate]:
+        models, troubles = [], []
         for terms in sets:
             label = " + ".join(map(inputs.label, terms)) or _INTERCEPT
-            said: list[str] = []
+            messages: list[str] = []
             try:
-                design, fit, _ = fitted_terms(inputs, terms, family, 0, 0, said)
+                design, fit, _ = fitted_terms(inputs, terms, family, messages)
                 if not np.isfinite(getattr(fit, self.criterion)):
                     raise FitError("The rows are too few for its criterion; use fewer terms.")
             except FitError as error:
-                said = [f"It is left out. {error}"]
+                messages = [f"It is left out. {error}"]
             else:
-                variables, predictor = _variables(inputs, terms), predictor_of(inputs, design, fit)
-                rivals.append(_Rival(label, variables, predictor, fit, terms))
-            troubles += [f"'{label}': {text}" for text in said[:1]]
-        if not rivals:
+                predictor = predictor_of(inputs, design, fit)
+                variables = _variables_used(inputs, terms)
+                models.append(_Candidate(label, variables, predictor, fit, terms))
+            troubles += [f"'{label}': {text}" for text in messages[:1]]
+        if not models:
             raise FitError(f"No candidate could be fitted, such as {troubles[0]}")
         if troubles:
             notes.append(
                 f"{len(troubles)} of the {len(sets)} candidates had trouble, such as {troubles[0]}"
             )
-        return rivals
+        return models
 
     def _models_finding(
-        self,
-        rivals: list[_Rival],
-        values: dict[str, Floats],
-        weights: dict[str, Floats],
-        order: list[int],
+        self, models: list[_Candidate], values: _ByCriterion, weights: _ByCriterion
     ) -> Finding:
         chosen = values[self.criterion]
         columns = {
-            "Parameters": np.array([item.fit.n_parameters for item in rivals]),
-            "Log likelihood": np.array([item.fit.log_likelihood for item in rivals]),
+            "Parameters": np.array([item.fit.n_parameters for item in models]),
+            "Log likelihood": np.array([item.fit.log_likelihood for item in models]),
             **{name: values[key] for key, name in _CRITERIA.items()},
             f"Delta {_CRITERIA[self.criterion]}": chosen - chosen.min(),
             **{f"{name} weight": weights[key] for key, name in _CRITERIA.items()},
         }
         numbers = np.column_stack(list(columns.values())).tolist()
-        rows = ((rivals[index].label, *numbers[index]) for index in order)
-        return Finding(MODELS_TITLE, ("Terms", *columns), tuple(rows))
+        rows = tuple((models[i].label, *numbers[i]) for i in np.argsort(chosen, kind="stable"))
+        return Finding(MODELS_TITLE, ("Terms", *columns), rows)
 
 
 def criterion_weights(values: Floats) -> Floats:
-    """exp(-Δ / 2), scaled to sum to 1. A model with no value has no weight."""
+    """Akaike weights: exp(-Δ / 2), scaled to sum to 1. A model with no value has no weight."""
     known = np.isfinite(values)
     if not known.any():
         return np.full(len(values), np.nan)
@@ -202,7 +202,7 @@ def criterion_weights(values: Floats) -> Floats:
 
 
 def _subsets(terms: list[Product], most: int) -> list[Terms]:
-    """Grown from the lowest terms up, so that the limit is met before memory is."""
+    """List the hierarchical subsets, lowest terms first, so that too many are noticed early."""
     sets: list[Terms] = [()]
     for item in sorted(terms, key=lambda product: sum(factor.power for factor in product)):
         needed = {lower for lower in terms if contains(item, lower)}
@@ -215,27 +215,20 @@ def _subsets(terms: list[Product], most: int) -> list[Terms]:
     return [tuple(sorted(subset, key=terms.index)) for subset in sets]
 
 
-def _variables(inputs: TermInputs, terms: Terms) -> set[int]:
-    """Those that the terms use, also inside logarithms and other derived values."""
+def _variables_used(inputs: TermInputs, terms: Terms) -> set[int]:
+    """The variables that the terms use, also inside logarithms and other derived values."""
     count = len(inputs.sample.variables)
-    found = {factor.variable for item in terms for factor in item}
-    for derived in [inputs.derived[index - count] for index in found if index >= count]:
+    used = {factor.variable for item in terms for factor in item}
+    for derived in [inputs.derived[index - count] for index in used if index >= count]:
         steps = zip(derived.steps, derived.values, strict=True)
-        found |= {int(value) for step, value in steps if step == VARIABLE}
-    return found
+        used |= {int(value) for step, value in steps if step == VARIABLE}
+    return used
 
 
-def _variables_finding(sample: Sample, rivals: list[_Rival], weights: dict[str, Floats]) -> Finding:
+def _weights_finding(names: list[str], models: list[_Candidate], weights: _ByCriterion) -> Finding:
     rows: list[tuple[str | float, ...]] = []
-    for index, name in enumerate(sample.names):
-        holds = np.array([index in item.variables for item in rivals])
-        rows.append((name, float(holds.sum()), *(float(w[holds].sum()) for w in weights.values())))
+    for index, name in enumerate(names):
+        uses = np.array([index in item.variables for item in models])
+        rows.append((name, float(uses.sum()), *(float(w[uses].sum()) for w in weights.values())))
     header = ("Variable", "Models", *(f"{name} weight" for name in _CRITERIA.values()))
     return Finding(VARIABLES_TITLE, header, tuple(rows))
-
-
-def _of_the_best(inputs: TermInputs, design: ModelMatrix, best: _Rival) -> list[Finding]:
-    return [
-        Finding(f"{item.title} of the best candidate alone", item.header, item.rows)
-        for item in coefficient_findings(inputs, design, best.fit)
-    ]

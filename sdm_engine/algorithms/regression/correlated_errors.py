@@ -13,7 +13,7 @@ from sdm_engine.algorithms.regression.glm_design import TermInputs, typed_terms
 from sdm_engine.algorithms.regression.glm_findings import coefficient_findings
 from sdm_engine.algorithms.regression.likelihoods import GAUSSIAN
 from sdm_engine.base.arrays import Floats
-from sdm_engine.base.errors import FitError, listing
+from sdm_engine.base.errors import FitError
 from sdm_engine.base.options import option
 from sdm_engine.data.places import Places
 from sdm_engine.data.sample import CONTINUOUS, Sample
@@ -24,7 +24,7 @@ _SPARE_ROWS = 5
 
 
 class Whitened(NamedTuple):
-    """Least squares on data whose errors were made independent.
+    """A least-squares fit to data whose errors were made independent.
 
     `root` is the triangular factor of (design, response). `log_determinant` is that of the
     errors' covariance for a variance of 1.
@@ -60,7 +60,7 @@ class ErrorStructure(NamedTuple):
 
 @dataclass(frozen=True)
 class CorrelatedErrors(Algorithm):
-    """The errors set the coefficients and their covariance. Scores hold them at their mean, 0."""
+    """A regression whose estimates allow for correlated errors. Scores take the errors as 0."""
 
     family = REGRESSION
     response_types = (CONTINUOUS,)
@@ -78,27 +78,29 @@ class CorrelatedErrors(Algorithm):
 
     @abstractmethod
     def errors(self, places: Places, data: Floats) -> ErrorStructure:
-        """`data` (rows, columns) is a column of ones, the terms, then the response."""
+        """Fit the errors' structure. `data` has the columns: ones, the terms, the response."""
 
     def fit(self, sample: Sample, rng: np.random.Generator) -> Fit:
-        places, inputs = self._places(sample), TermInputs(sample)
+        places = self._places(sample)
+        inputs = TermInputs(sample)
         terms = inputs.typed(self.terms) if self.terms.strip() else inputs.polynomial(self.degree)
-        design, repeats = inputs.design(terms, full_rank=True)
+        design, aliased = inputs.design(terms, full_rank=True)
         count = len(design.columns) + 1
-        if (spare := len(sample) - count) < _SPARE_ROWS:
+        if (residual_df := len(sample) - count) < _SPARE_ROWS:
             raise FitError(
                 f"{len(sample)} rows cannot support {count} coefficients and their errors; add "
                 "records or use fewer terms."
             )
         data = np.column_stack([np.ones(len(sample)), design.matrix, sample.response])
-        found, measures, notes = self.errors(places, data)
-        inverse, variance = np.linalg.inv(found.root[:-1, :-1]), found.squares / spare
+        whitened, measures, notes = self.errors(places, data)
+        inverse = np.linalg.inv(whitened.root[:-1, :-1])
+        variance = whitened.squares / residual_df
         fit = Regression(
             family=GAUSSIAN,
-            coefficients=inverse @ found.root[:-1, -1],
+            coefficients=inverse @ whitened.root[:-1, -1],
             covariance=variance * inverse @ inverse.T,
-            log_likelihood=-found.deviance() / 2,
-            deviance=found.squares,
+            log_likelihood=-whitened.deviance() / 2,
+            deviance=whitened.squares,
             n_rows=len(sample),
             n_coefficients=count,
             dispersion=variance,
@@ -108,18 +110,13 @@ class CorrelatedErrors(Algorithm):
         )
         rows = (*measures.items(), ("Standard deviation", variance**0.5))
         table = Finding("Spatial errors", ("Measure", "Value"), rows)
-        if repeats:
-            labels = listing(inputs.label(column, classes=True) for column in repeats)
-            notes += (f"It left out {labels}, which the other terms already determine.",)
-        intercept, derived = float(fit.coefficients[0]), tuple(inputs.derived)
-        return Fit(
-            Additive(
-                design.basis, fit.slopes.copy(), intercept, "identity", fit.covariance, derived
-            ),
-            notes,
-            (*coefficient_findings(inputs, design, fit), table),
-            degrees_of_freedom=count - 1,
-        )
+        if aliased:
+            notes += (inputs.aliased_note(aliased),)
+        intercept, slopes = float(fit.coefficients[0]), fit.slopes.copy()
+        derived = tuple(inputs.derived)
+        predictor = Additive(design.basis, slopes, intercept, "identity", fit.covariance, derived)
+        findings = (*coefficient_findings(inputs, design, fit), table)
+        return Fit(predictor, notes, findings, degrees_of_freedom=count - 1)
 
     def _places(self, sample: Sample) -> Places:
         if len(sample) > self.most_rows:

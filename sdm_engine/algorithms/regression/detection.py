@@ -40,10 +40,12 @@ class Histories:
     def derivatives(self, coefficients: Floats) -> tuple[Floats, Floats]:
         """The score, and the observed information by Louis's (1982) identity."""
         psi, p = map(logistic, self.links(coefficients))
-        occupied, count = self.likelihood(coefficients)[1], self.occupancy.shape[1]
-        misses = np.column_stack([self._by_site(k * (self.detected - p)) for k in self.detection.T])
-        score = np.r_[(occupied - psi) @ self.occupancy, occupied @ misses]
-        both = np.hstack([self.occupancy, misses])
+        occupied = self.likelihood(coefficients)[1]
+        count = self.occupancy.shape[1]
+        residuals = self.detected - p
+        site_scores = np.column_stack([self._by_site(k * residuals) for k in self.detection.T])
+        score = np.r_[(occupied - psi) @ self.occupancy, occupied @ site_scores]
+        both = np.hstack([self.occupancy, site_scores])
         information = -(both.T * occupied * (1 - occupied)) @ both
         information[:count, :count] += (self.occupancy.T * psi * (1 - psi)) @ self.occupancy
         weights = occupied[self.sites] * p * (1 - p)
@@ -51,7 +53,7 @@ class Histories:
         return score, information
 
     def maximum(self, ridge: float) -> tuple[Floats, Floats]:
-        """The coefficients and their covariance. The ridge is on the slopes only."""
+        """Fit the coefficients and their covariance. The ridge is on the slopes only."""
         from scipy.optimize import minimize
 
         count = self.occupancy.shape[1]
@@ -61,7 +63,7 @@ class Histories:
         def search(occupancy: float, detection: float) -> tuple[float, Floats]:
             start = np.zeros(len(penalty))
             start[[0, count]] = occupancy, detection
-            found = minimize(
+            result = minimize(
                 lambda at: penalty @ at**2 / 2 - self.likelihood(at)[0].sum(),
                 start,
                 method="trust-exact",
@@ -69,15 +71,15 @@ class Histories:
                 hess=lambda at: np.diag(penalty) + self.derivatives(at)[1],
                 options={"gtol": 1e-6, "maxiter": 200},
             )
-            return found.fun, found.x
+            return result.fun, result.x
 
         # Rare and conspicuous can fit much like widespread and elusive, so start from both.
-        best = min(search(-1, 1), search(1, -1), key=lambda found: found[0])[1]
+        best = min(search(-1, 1), search(1, -1), key=lambda pair: pair[0])[1]
         score, information = self.derivatives(best)
-        sizes, axes = np.linalg.eigh(information + np.diag(penalty))
-        if sizes[0] <= 1e-14 * sizes[-1] or np.abs(score - penalty * best).max() > 1e-2:
+        eigenvalues, axes = np.linalg.eigh(information + np.diag(penalty))
+        if eigenvalues[0] <= 1e-14 * eigenvalues[-1] or np.abs(score - penalty * best).max() > 1e-2:
             raise FitError(
                 "The visits cannot tell occupancy from detection; add repeat visits, use fewer "
                 "terms or raise the ridge penalty."
             )
-        return best, (axes / sizes) @ axes.T
+        return best, (axes / eigenvalues) @ axes.T

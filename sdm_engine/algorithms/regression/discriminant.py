@@ -4,14 +4,14 @@ from typing import Any
 
 import numpy as np
 
-from sdm_engine.algorithms.common.terms import class_terms, standardised
+from sdm_engine.algorithms.common.terms import polynomial_terms
 from sdm_engine.algorithms.regression.mars import Mars
 from sdm_engine.base.arrays import Floats
 from sdm_engine.base.errors import FitError
 from sdm_engine.base.options import option
 from sdm_engine.data.sample import Sample
 from sdm_engine.predictors.additive import Additive
-from sdm_engine.predictors.basis import Basis, Term, term
+from sdm_engine.predictors.basis import Basis, Term
 
 # As a share of the total variance. It keeps the fit finite where subclasses do not overlap.
 _LEAST_VARIANCE = 1e-10
@@ -31,11 +31,7 @@ def terms_option(default: str) -> Any:
 def terms_of(sample: Sample, kind: str) -> list[Term]:
     if kind == "mars":
         return Mars().terms(sample)
-    return [
-        term(standardised(sample, variable, power))
-        for variable in np.flatnonzero(~sample.categorical).tolist()
-        for power in ((1, 2) if kind == "squares" else (1,))
-    ] + class_terms(sample)
+    return polynomial_terms(sample, degree=2 if kind == "squares" else 1)
 
 
 class Sphered:
@@ -45,7 +41,8 @@ class Sphered:
     """
 
     def __init__(self, sample: Sample, terms: list[Term]) -> None:
-        self.basis, self.weights = Basis.of(terms), sample.fit_weights / sample.fit_weights.sum()
+        self.basis = Basis.of(terms)
+        self.weights = sample.fit_weights / sample.fit_weights.sum()
         design = self.basis.expand(sample.columns)
         self.centre = design @ self.weights
         design -= self.centre[:, None]
@@ -69,7 +66,7 @@ class Sphered:
         return slopes, np.log(shares) - (slopes * means).sum(axis=1) / 2
 
     def exported(self, slopes: Floats, intercept: float) -> Additive:
-        """A linear function of the axes as one of the terms."""
+        """Turn a linear function of the axes into a predictor on the terms."""
         coefficients = slopes @ self.axes
         constant = float(intercept - coefficients @ self.centre)
         return Additive(self.basis, coefficients, constant, "logit")

@@ -16,7 +16,7 @@ from sdm_engine.algorithms.regression.likelihoods import (
     POISSON,
     PROPORTIONAL_ODDS,
     QUASIPOISSON,
-    Exponential,
+    ExponentialFamily,
     Likelihood,
     ProportionalOdds,
 )
@@ -26,6 +26,8 @@ from sdm_engine.numerics import newton
 from sdm_engine.numerics.links import INVERSE_LINKS, expected_class
 
 MOST_CLASSES = 30
+# Their covariance is scaled by an estimated dispersion.
+SCALED_FAMILIES = GAUSSIAN, QUASIPOISSON
 
 _MOST_ROUNDS = 100
 _LOG_THETAS = (-9.0, 13.0)
@@ -33,11 +35,12 @@ _LOG_THETAS = (-9.0, 13.0)
 
 @dataclass(frozen=True, eq=False)
 class Regression:
-    """`coefficients` are the intercepts (one, but for ordered `classes`), then the slopes.
+    """A fitted regression. `coefficients` are the intercepts, then the slopes.
 
-    `covariance` is NaN under a lasso. `n_coefficients` is the effective number under a penalty.
-    `dispersion` is Pearson's χ² for each residual degree of freedom. `escape` is empty unless the
-    likelihood has no maximum, and then is the direction in which the slopes grow without end.
+    Only ordered `classes` have several intercepts. `covariance` is NaN under a lasso.
+    `n_coefficients` is the effective number under a penalty. `dispersion` is Pearson's χ² for each
+    residual degree of freedom. `escape` is the direction in which the slopes grow without end if
+    the likelihood has no maximum, and is otherwise empty.
     """
 
     family: str
@@ -82,6 +85,14 @@ class Regression:
     def bic(self) -> float:
         return float(np.log(self.n_rows) * self.n_parameters - 2 * self.log_likelihood)
 
+    def p_values(self, ratios: Floats) -> Floats:
+        """Two-sided P values of estimates over their standard errors, by a t test or a z test."""
+        from scipy.special import ndtr, stdtr
+
+        if self.family in SCALED_FAMILIES:
+            return 2 * stdtr(self.n_rows - self.n_coefficients, -np.abs(ratios))
+        return 2 * ndtr(-np.abs(ratios))
+
     def expected(self, matrix: Floats) -> Floats:
         """The mean response for rows of a design matrix."""
         link = self.coefficients[0] + matrix @ self.slopes
@@ -109,11 +120,11 @@ def regress(
     """
     if family not in LINKS:
         raise InputError(f"There is no family '{family}'; use one of {listing(LINKS)}.")
-    rows, columns = matrix.shape
-    weights = np.ones(rows) if weights is None else weights
-    if not (ridge or lasso) and rows <= columns + 1:
+    n_rows, n_columns = matrix.shape
+    weights = np.ones(n_rows) if weights is None else weights
+    if not (ridge or lasso) and n_rows <= n_columns + 1:
         raise FitError(
-            f"{rows} rows cannot support {columns + 1} coefficients; "
+            f"{n_rows} rows cannot support {n_columns + 1} coefficients; "
             "use a ridge penalty or fewer variables."
         )
     classes = np.unique(response) if family == PROPORTIONAL_ODDS else np.empty(0)
@@ -129,47 +140,47 @@ def regress(
         model = ProportionalOdds(matrix, np.searchsorted(classes, response), weights)
     else:
         first = POISSON if family == NEGATIVE_BINOMIAL else family
-        model = Exponential(matrix, response, weights, first)
-    slopes = np.r_[np.zeros(model.n_intercepts), np.ones(columns)]
+        model = ExponentialFamily(matrix, response, weights, first)
+    is_slope = np.r_[np.zeros(model.n_intercepts), np.ones(n_columns)]
     if start is None:
-        start = np.r_[model.intercepts(), np.zeros(columns)]
+        start = np.r_[model.intercepts(), np.zeros(n_columns)]
     with np.errstate(all="ignore"):
-        found = _minimum(model, start, ridge * slopes, lasso * slopes)
-        if family == NEGATIVE_BINOMIAL and isinstance(model, Exponential):
-            model, found = _with_theta(model, found, ridge * slopes, lasso * slopes)
-        coefficients, converged, escape = found
-        used = (coefficients != 0) | (slopes == 0) | (not lasso)
+        minimum = _minimise(model, start, ridge * is_slope, lasso * is_slope)
+        if family == NEGATIVE_BINOMIAL and isinstance(model, ExponentialFamily):
+            model, minimum = _fit_theta(model, minimum[0], ridge * is_slope, lasso * is_slope)
+        coefficients, converged, escape = minimum
+        used = (coefficients != 0) | (is_slope == 0) | (not lasso)
         information = model.information(coefficients)[np.ix_(used, used)]
-        inverse = _inverse(information + np.diag(ridge * slopes[used]))
-        count = float(used.sum() - ridge * slopes[used] @ np.diag(inverse))
+        inverse = _inverse(information + np.diag(ridge * is_slope[used]))
+        count = float(used.sum() - ridge * is_slope[used] @ np.diag(inverse))
         dispersion = np.nan
-        if isinstance(model, Exponential) and rows > count:
-            dispersion = model.pearson(coefficients) / (rows - count)
+        if isinstance(model, ExponentialFamily) and n_rows > count:
+            dispersion = model.pearson(coefficients) / (n_rows - count)
         has_likelihood = family != QUASIPOISSON and (weights == 1).all()
         log_likelihood = model.log_likelihood(coefficients) if has_likelihood else np.nan
         deviance = model.deviance(coefficients)
-    covariance = inverse * (dispersion if family in (GAUSSIAN, QUASIPOISSON) else 1)
+    covariance = inverse * (dispersion if family in SCALED_FAMILIES else 1)
     return Regression(
-        family,
-        coefficients,
-        np.full((len(slopes), len(slopes)), np.nan) if lasso else covariance,
-        log_likelihood,
-        deviance,
-        rows,
-        count,
-        dispersion,
-        getattr(model, "theta", np.inf),
-        converged,
-        escape,
-        classes,
+        family=family,
+        coefficients=coefficients,
+        covariance=np.full((len(is_slope), len(is_slope)), np.nan) if lasso else covariance,
+        log_likelihood=log_likelihood,
+        deviance=deviance,
+        n_rows=n_rows,
+        n_coefficients=count,
+        dispersion=dispersion,
+        theta=getattr(model, "theta", np.inf),
+        converged=converged,
+        escape=escape,
+        classes=classes,
     )
 
 
 _Minimum = tuple[Floats, bool, Floats]
 
 
-def _minimum(model: Likelihood, start: Floats, ridge: Floats, lasso: Floats) -> _Minimum:
-    """The coefficients, whether they converged, and the slopes' escape under separation.
+def _minimise(model: Likelihood, start: Floats, ridge: Floats, lasso: Floats) -> _Minimum:
+    """Run Newton's method, for the coefficients, whether they converged, and any `escape`.
 
     Under separation every Newton step moves some row's link by 1 or more, however little it gains
     (a shorter step would prove that a maximum exists), which tells it from slow convergence.
@@ -189,42 +200,43 @@ def _minimum(model: Likelihood, start: Floats, ridge: Floats, lasso: Floats) -> 
 
         return descend(information, gradient, at, lasso, 1e-16 * size, 5000) - at
 
-    is_gaussian, none = getattr(model, "name", "") == GAUSSIAN, np.empty(0)
+    is_gaussian = getattr(model, "name", "") == GAUSSIAN
     can_separate = not (is_gaussian or ridge.any() or lasso.any())
     # Gains are relative to the size. A measurement's deviance has units, and can fall to 0.
     size = least = objective(start) if is_gaussian else 1.0
     for step in newton.steps(objective, derivatives, start, propose=propose, least_size=least):
-        size, slopes = max(step.value, least), step.change[model.n_intercepts :]
+        size = max(step.value, least)
+        slopes = step.change[model.n_intercepts :]
         is_flat = step.gain < max(1e-8, 1e-12 * size)
         if can_separate and is_flat and np.ptp(model.matrix @ slopes) > 0.5:
             return step.at, False, slopes
         if step.gain <= 1e-13 * size:
-            return step.end, True, none
-    return step.at, step.gain < 1e-7 * size, none
+            return step.end, True, np.empty(0)
+    return step.at, step.gain < 1e-7 * size, np.empty(0)
 
 
 def _inverse(information: Floats) -> Floats:
-    """Scaled first, so that the units of the columns do not matter."""
+    """Invert after scaling, so that the units of the columns do not matter."""
     scale = 1 / np.sqrt(np.maximum(np.diag(information), 1e-300))
     scales = np.outer(scale, scale)
     return np.linalg.pinv(information * scales, 1e-15, hermitian=True) * scales
 
 
-def _with_theta(
-    poisson: Exponential, found: _Minimum, ridge: Floats, lasso: Floats
-) -> tuple[Exponential, _Minimum]:
+def _fit_theta(
+    poisson: ExponentialFamily, at: Floats, ridge: Floats, lasso: Floats
+) -> tuple[ExponentialFamily, _Minimum]:
     """Estimate θ and the coefficients in turn (Venables & Ripley 2002, section 7.4)."""
     from scipy.optimize import minimize_scalar
 
-    def model_at(log_theta: float) -> Exponential:
+    def model_at(log_theta: float) -> ExponentialFamily:
         return replace(poisson, name=NEGATIVE_BINOMIAL, theta=np.exp(log_theta))
 
     def loss(log_theta: float, coefficients: Floats) -> float:
         return -model_at(log_theta).log_likelihood(coefficients)
 
     for _ in range(_MOST_ROUNDS):
-        best = minimize_scalar(loss, bounds=_LOG_THETAS, args=(found[0],), options={"xatol": 1e-7})
-        found = _minimum(model_at(best.x), found[0], ridge, lasso)
-        if abs(best.fun - loss(best.x, found[0])) < 1e-9 * (1 + abs(best.fun)):
-            return model_at(best.x), found
-    return model_at(best.x), (found[0], False, found[2])
+        best = minimize_scalar(loss, bounds=_LOG_THETAS, args=(at,), options={"xatol": 1e-7})
+        at, converged, escape = _minimise(model_at(best.x), at, ridge, lasso)
+        if abs(best.fun - loss(best.x, at)) < 1e-9 * (1 + abs(best.fun)):
+            return model_at(best.x), (at, converged, escape)
+    return model_at(best.x), (at, False, escape)

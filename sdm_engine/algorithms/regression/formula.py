@@ -23,8 +23,8 @@ _TOKEN = re.compile(
 )
 # What a journal's typesetting makes of the operators.
 _TYPESET = {"\N{MINUS SIGN}": "-", "\N{EN DASH}": "-", "×": "*", "\N{MIDDLE DOT}": "*", "**": "^"}
-_LEVELS = ((*EQUALITIES, "<", "<=", ">", ">="), ("+", "-"), ("*", "/"), (":",))
-_STRAYS = {
+_PRECEDENCE = ((*EQUALITIES, "<", "<=", ">", ">="), ("+", "-"), ("*", "/"), (":",))
+_REMEDIES = {
     "~": "give only what follows the ~",
     "=": "give only the right-hand side, and compare with ==",
     **dict.fromkeys("\"'`", "close the quotation"),
@@ -65,7 +65,7 @@ def parse(text: str, start: int = 0) -> list[Node]:
             f"The formula has {len(text):,} characters; shorten it to {MOST_CHARACTERS:,}."
         )
     parser = _Parser(text, start)
-    nodes = parser.several()
+    nodes = parser.expressions()
     parser.expect("end", "put an operator such as + or * before it, and quote a name with spaces")
     return nodes
 
@@ -85,15 +85,15 @@ def quoted(name: str) -> str:
 
 
 def _tokens(text: str, start: int) -> Iterator[Node]:
-    for found in _TOKEN.finditer(text, start):
-        word, kind = found[0], str(found.lastgroup)
+    for match in _TOKEN.finditer(text, start):
+        word, kind = match[0], str(match.lastgroup)
         if kind == "symbol" or word in _TYPESET:
             kind = _TYPESET.get(word, word)
         elif kind in (VARIABLE, LABEL):
             word = word[1:-1].replace(2 * word[0], word[0])
-        token = Node(kind, text, found.start(), found.end(), word=word)
+        token = Node(kind, text, match.start(), match.end(), word=word)
         if kind == "other":
-            raise token.error(f"Cannot read {word!r}", _STRAYS.get(word, "remove it"))
+            raise token.error(f"Cannot read {word!r}", _REMEDIES.get(word, "remove it"))
         if kind == NUMBER and not math.isfinite(float(word)):
             raise token.error("The number is too large", "check its exponent")
         yield token
@@ -119,38 +119,40 @@ class _Parser:
         problem = "The formula ends too soon" if ended else f"Did not expect {token.word[:40]!r}"
         return token.error(problem, remedy)
 
-    def several(self) -> list[Node]:
+    def expressions(self) -> list[Node]:
         nodes = [self.binary()]
         while self.take(","):
             nodes.append(self.binary())
         return nodes
 
     def binary(self, level: int = 0) -> Node:
-        if level == len(_LEVELS):
+        if level == len(_PRECEDENCE):
             return self.signed()
         parts = [self.binary(level + 1)]
-        while sign := self.take(*_LEVELS[level]):
+        while sign := self.take(*_PRECEDENCE[level]):
             right = self.binary(level + 1)
             if sign.kind in "+-":  # a sum stays flat, however long it is
-                parts.append(right if sign.kind == "+" else _joined("negative", sign, right, right))
+                parts.append(
+                    right if sign.kind == "+" else _combine("negative", sign, right, right)
+                )
                 continue
-            parts = [_joined(sign.kind, parts[0], right, parts[0], right)]
-            if not level and (again := self.take(*_LEVELS[0])):
+            parts = [_combine(sign.kind, parts[0], right, parts[0], right)]
+            if not level and (again := self.take(*_PRECEDENCE[0])):
                 raise again.error("Comparisons are chained", "write it like (1 < x) * (x < 5)")
-        return parts[0] if len(parts) == 1 else _joined("+", parts[0], parts[-1], *parts)
+        return parts[0] if len(parts) == 1 else _combine("+", parts[0], parts[-1], *parts)
 
     def signed(self) -> Node:
-        """Powers bind more tightly than signs, and from the right: -x^2 is -(x^2)."""
+        """Parse signs and powers. Powers bind more tightly, and from the right: -x^2 is -(x^2)."""
         self.depth += 1
         _check_depth(self.depth, self.tokens[-1])
         if sign := self.take("+", "-"):
             node = self.signed()
-            node = node if sign.kind == "+" else _joined("negative", sign, node, node)
+            node = node if sign.kind == "+" else _combine("negative", sign, node, node)
         else:
             node = self.operand()
             if self.take("^"):
                 exponent = self.signed()
-                node = _joined("^", node, exponent, node, exponent)
+                node = _combine("^", node, exponent, node, exponent)
         self.depth -= 1
         return node
 
@@ -171,34 +173,34 @@ class _Parser:
         if kind is None:
             remedy = f"use one of {listing(known.values(), 30)}, or * to multiply"
             raise name.error(f"There is no function {name.word[:40]!r}", remedy)
-        parts = self.several()
+        parts = self.expressions()
         closing = self.expect(")", "add the missing operator or closing bracket")
         count = 1 if kind == FACTOR else FUNCTIONS[kind][0]
         if len(parts) < count or (len(parts) > count and kind not in ("min", "max")):
             raise name.error(f"{kind} is given {len(parts)} value(s)", f"give it {count}")
-        return _joined(kind, name, closing, *parts)
+        return _combine(kind, name, closing, *parts)
 
 
-def _joined(kind: str, first: Node, last: Node, *parts: Node) -> Node:
+def _combine(kind: str, first: Node, last: Node, *parts: Node) -> Node:
     depth = 1 + max(part.depth for part in parts)
     _check_depth(depth, last)
     return Node(kind, first.source, first.start, last.end, parts, depth=depth)
 
 
-def _check_depth(depth: int, place: Node) -> None:
+def _check_depth(depth: int, node: Node) -> None:
     if depth > MOST_DEPTH:
-        raise place.error(f"The formula is nested more than {MOST_DEPTH} deep", "simplify it")
+        raise node.error(f"The formula is nested more than {MOST_DEPTH} deep", "simplify it")
 
 
 class NamedVariable(NamedTuple):
-    """The variable that a name means, and its place among the columns."""
+    """The variable that a name means, and its position among the columns."""
 
     position: int
     variable: Variable
 
 
 def compiled(root: Node, find: Callable[[Node], NamedVariable]) -> Expression:
-    """The steps that compute a node, with its names looked up by `find`."""
+    """Compile a node into postfix steps, with its names looked up by `find`."""
 
     def steps(node: Node, compared: Node | None = None) -> Iterator[tuple[str, float]]:
         if node.kind == NUMBER:

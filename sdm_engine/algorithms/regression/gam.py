@@ -10,8 +10,8 @@ from sdm_engine.algorithms.regression.smoothness import (
     bruto,
     by_degrees_of_freedom,
     by_marginal_likelihood,
+    coefficient_slices,
     penalties_at,
-    places,
 )
 from sdm_engine.algorithms.regression.smooths import (
     Smooth,
@@ -106,7 +106,6 @@ class Gam(Algorithm):
             dfs = [df for df in dfs if df]
             design, means = _design(smooths, sample)
         start = penalties_at(smooths, [self.smoothing] * len(smooths))
-        trouble = "The fit did not converge; use smoother curves or fewer variables."
         notes = []
         if self.smoothness == "unpenalised":
             if len(design) >= len(sample):
@@ -115,10 +114,8 @@ class Gam(Algorithm):
                     "use automatic smoothness or fewer variables."
                 )
             fitted = estimate(design, sample, start, tolerance=1e-9)
-            if (
-                not sample.is_quantity
-                and np.abs(fitted.coefficients @ design).max() > _CERTAIN_LINK
-            ):
+            largest_link = np.abs(fitted.coefficients @ design).max()
+            if not sample.is_quantity and largest_link > _CERTAIN_LINK:
                 notes.append(
                     "Some fitted probabilities are 0 or 1, so the curves may be arbitrarily steep; "
                     "use automatic smoothness."
@@ -128,9 +125,11 @@ class Gam(Algorithm):
             fitted = estimate(design, sample, start, retune, tolerance=1e-3)
         else:
             fitted = estimate(design, sample, start, by_degrees_of_freedom(smooths, dfs))
+        if not fitted.converged:
+            notes.append("The fit did not converge; use smoother curves or fewer variables.")
         return Fit(
             _exported(smooths, means, fitted, LINKS[sample.response_type]),
-            tuple(notes if fitted.converged else [*notes, trouble]),
+            tuple(notes),
             (self._finding(sample, smooths, dfs, fitted),),
             degrees_of_freedom=float(fitted.degrees_of_freedom[1:].sum()),
         )
@@ -146,14 +145,14 @@ class Gam(Algorithm):
     def _finding(
         self, sample: Sample, smooths: list[Smooth], dfs: list[float], fitted: PenalisedFit
     ) -> Finding:
-        """Effective df fall short of those given where correlated variables share a shape."""
+        """Tabulate the df. Effective df fall short where correlated variables share a shape."""
         shares = fitted.degrees_of_freedom
-        found = np.zeros((len(sample.variables), 2))
-        for smooth, place, df in zip(smooths, places(smooths), dfs, strict=True):
+        table = np.zeros((len(sample.variables), 2))
+        for smooth, columns, df in zip(smooths, coefficient_slices(smooths), dfs, strict=True):
             given = df if smooth.roughness.any() else len(smooth.terms) - 1
-            found[smooth.variable] = shares[place].sum(), given
+            table[smooth.variable] = shares[columns].sum(), given
         width = 2 if self.smoothness in ("fixed", "bruto") else 1
-        rows = zip(sample.names, found[:, :width].tolist(), strict=True)
+        rows = zip(sample.names, table[:, :width].tolist(), strict=True)
         return Finding(
             "Degrees of freedom",
             ("Variable", "Effective df", "Df given")[: width + 1],
@@ -162,7 +161,7 @@ class Gam(Algorithm):
 
 
 def _design(smooths: list[Smooth], sample: Sample) -> tuple[Floats, Floats]:
-    """Ones and the centred columns (coefficients, rows), and the means that were taken off."""
+    """The centred design (coefficients, rows) with an intercept, and the means subtracted."""
     columns = np.vstack([np.ones(len(sample)), *(smooth.columns(sample) for smooth in smooths)])
     means = np.r_[0, columns[1:] @ sample.fit_weights / sample.fit_weights.sum()]
     columns -= means[:, None]

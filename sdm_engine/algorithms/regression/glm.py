@@ -1,6 +1,7 @@
 """Generalised linear models (McCullagh & Nelder 1989), with terms that the user may choose."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Self
 
 import numpy as np
 
@@ -9,6 +10,7 @@ from sdm_engine.algorithms.regression.estimation import Regression, regress
 from sdm_engine.algorithms.regression.glm_design import (
     ModelMatrix,
     TermInputs,
+    Terms,
     independent,
     typed_terms,
 )
@@ -16,28 +18,27 @@ from sdm_engine.algorithms.regression.glm_findings import coefficient_findings, 
 from sdm_engine.algorithms.regression.glm_selection import (
     CRITERIA,
     Search,
-    Terms,
-    path_finding,
+    inner_splits,
     tuned_penalty,
-    usable,
 )
 from sdm_engine.algorithms.regression.likelihoods import (
-    BINOMIAL,
+    FAMILIES,
     GAUSSIAN,
     LINKS,
     NEGATIVE_BINOMIAL,
     POISSON,
-    PROPORTIONAL_ODDS,
     QUASIPOISSON,
 )
+from sdm_engine.base import names
+from sdm_engine.base.arrays import Flags
 from sdm_engine.base.errors import InputError, listing
 from sdm_engine.base.options import option
-from sdm_engine.data.sample import CONTINUOUS, COUNT, ORDINAL, PRESENCE, RESPONSE_TYPES, Sample
+from sdm_engine.data.sample import COUNT, RESPONSE_TYPES, Sample
 from sdm_engine.predictors.additive import Additive
-from sdm_engine.prepare.folds.designs import FoldOptions, Split, make_splits
+from sdm_engine.predictors.expression import VARIABLE
+from sdm_engine.prepare.folds.designs import Split
 
 _WEAK_RIDGE = 0.05
-_FAMILIES = {PRESENCE: BINOMIAL, ORDINAL: PROPORTIONAL_ODDS, CONTINUOUS: GAUSSIAN}
 # Twice the gain in log likelihood at P = 0.05, for one parameter on its boundary.
 _OVERDISPERSED = 2.7055
 
@@ -154,6 +155,19 @@ class Glm(Algorithm):
                 "term could enter and leave for ever; lower it."
             )
 
+    def limited_to(self, variables: list[str], kept: Flags) -> Self:
+        terms = [
+            ":".join(node.text for node in nodes)
+            for nodes in (typed_terms(self.terms) if self.terms.strip() else ())
+            if all(
+                kept[names.require(part.word, variables, "the model's variables")]
+                for node in nodes
+                for part in node.walk()
+                if part.kind == VARIABLE
+            )
+        ]
+        return replace(self, terms=" + ".join(terms)) if terms else self
+
     def fit(self, sample: Sample, rng: np.random.Generator) -> Fit:
         inputs = TermInputs(sample)
         typed = self.terms.strip()
@@ -162,43 +176,42 @@ class Glm(Algorithm):
         findings: list[Finding] = []
         splits: list[Split] = []
         if self.selection == "cross" or self.choose_penalty != "none":
-            splits = usable(
-                sample, make_splits(sample, FoldOptions(folds=self.inner_folds), rng)[1]
-            )
+            splits = inner_splits(sample, self.inner_folds, rng)
         if self.selection != "none":
-            terms = self._selected(inputs, terms, splits, notes, findings)
-        family = self.likelihood(inputs, terms, notes, findings)
+            terms, note, finding = self._select_terms(inputs, terms, splits)
+            notes, findings = [note], [finding]
+        family = self.choose_family(inputs, terms, notes, findings)
         # A lasso on a measurement is in its standard deviations, so that its units do not matter.
         unit = float(sample.response.std()) if family == GAUSSIAN else 1.0
         ridge, lasso = self.ridge, self.lasso * unit
         if self.choose_penalty != "none":
-            matrix = inputs.design(terms, False)[0].matrix
-            kind, given = self.choose_penalty, (ridge, lasso)
-            ridge, lasso, finding = tuned_penalty(sample, matrix, family, splits, kind, given, unit)
+            matrix = inputs.design(terms, full_rank=False)[0].matrix
+            ridge, lasso, finding = tuned_penalty(
+                sample, matrix, family, splits, self.choose_penalty, (ridge, lasso), lasso_unit=unit
+            )
             findings.append(finding)
-        design, fit, ridge = fitted_terms(inputs, terms, family, ridge, lasso, notes)
-        tables = (
-            *coefficient_findings(inputs, design, fit),
-            fit_finding(inputs, fit, ridge, lasso / unit),
-        )
-        predictor, used = predictor_of(inputs, design, fit), fit.n_coefficients - fit.n_intercepts
-        return Fit(predictor, tuple(notes), (*tables, *findings), degrees_of_freedom=used)
+        design, fit, ridge = fitted_terms(inputs, terms, family, notes, ridge, lasso)
+        tables = coefficient_findings(inputs, design, fit)
+        tables += [fit_finding(sample, fit, ridge, lasso / unit), *findings]
+        predictor = predictor_of(inputs, design, fit)
+        n_slopes = fit.n_coefficients - fit.n_intercepts
+        return Fit(predictor, tuple(notes), tuple(tables), degrees_of_freedom=n_slopes)
 
-    def likelihood(
+    def choose_family(
         self, inputs: TermInputs, terms: Terms, notes: list[str], findings: list[Finding]
     ) -> str:
-        """For counts, a likelihood-ratio test of the negative binomial against the Poisson."""
+        """Choose the error family; for counts, by a likelihood-ratio test of overdispersion."""
         sample = inputs.sample
         if sample.response_type != COUNT:
-            return _FAMILIES[sample.response_type]
+            return FAMILIES[sample.response_type]
         if self.counts not in ("auto", POISSON):
             return self.counts
-        matrix = inputs.design(terms, False)[0].matrix
-        poisson, wider = (
+        matrix = inputs.design(terms, full_rank=False)[0].matrix
+        poisson, negative_binomial = (
             regress(matrix, sample.response, family, ridge=_WEAK_RIDGE)
             for family in (POISSON, NEGATIVE_BINOMIAL)
         )
-        ratio = max(2 * (wider.log_likelihood - poisson.log_likelihood), 0.0)
+        ratio = max(2 * (negative_binomial.log_likelihood - poisson.log_likelihood), 0.0)
         rows = (
             ("Dispersion of the Poisson model", poisson.dispersion),
             (f"Likelihood ratio (overdispersed above {_OVERDISPERSED:.2f})", ratio),
@@ -206,22 +219,17 @@ class Glm(Algorithm):
         findings.append(Finding("Overdispersion", ("Measure", "Value"), rows))
         if ratio <= _OVERDISPERSED:
             return POISSON
-        found = f"The counts are overdispersed (dispersion {poisson.dispersion:.3g})"
+        message = f"The counts are overdispersed (dispersion {poisson.dispersion:.3g})"
         if self.counts == POISSON:
-            notes.append(f"{found}, so the standard errors are too small; use negative_binomial.")
+            notes.append(f"{message}, so the standard errors are too small; use negative_binomial.")
             return POISSON
-        notes.append(f"{found}, so the model is negative binomial.")
+        notes.append(f"{message}, so the model is negative binomial.")
         return NEGATIVE_BINOMIAL
 
-    def _selected(
-        self,
-        inputs: TermInputs,
-        terms: Terms,
-        splits: list[Split],
-        notes: list[str],
-        findings: list[Finding],
-    ) -> Terms:
-        family = self.likelihood(inputs, terms, [], [])
+    def _select_terms(
+        self, inputs: TermInputs, terms: Terms, splits: list[Split]
+    ) -> tuple[Terms, str, Finding]:
+        family = self.choose_family(inputs, terms, notes=[], findings=[])
         search = Search(inputs, terms, family, self.direction, self.hierarchy)
         if self.selection == "cross":
             path = search.cross_selection(splits, self.ridge or _WEAK_RIDGE)
@@ -230,28 +238,34 @@ class Glm(Algorithm):
             measure = "Held-out share explained" if inputs.sample.is_quantity else "Held-out AUC"
         else:
             path = search.stepwise(self.selection, self.p_enter, self.p_remove)
-            chosen, title, measure = path[-1], "Stepwise selection", CRITERIA[self.selection]
+            chosen = path[-1]
+            title, measure = "Stepwise selection", CRITERIA[self.selection]
             measure = f"P of the {measure}" if self.selection in ("f", "chi2") else measure
-        findings.append(path_finding(title, measure, path, chosen))
-        notes.append(
+        rows = tuple((step.move, step.value, "chosen" if step is chosen else "") for step in path)
+        note = (
             f"{title} kept {len(chosen.terms)} of {len(terms)} terms, so the coefficients are "
             "biased away from 0 and their standard errors and P values are too small; prefer "
             "terms chosen from the species' ecology."
         )
-        return chosen.terms
+        return chosen.terms, note, Finding(title, ("Step", measure, ""), rows)
 
 
 def fitted_terms(
-    inputs: TermInputs, terms: Terms, family: str, ridge: float, lasso: float, notes: list[str]
+    inputs: TermInputs,
+    terms: Terms,
+    family: str,
+    notes: list[str],
+    ridge: float = 0,
+    lasso: float = 0,
 ) -> tuple[ModelMatrix, Regression, float]:
-    """The design, its fit and the ridge that was used, which is never 0 under separation."""
+    """Fit terms, and return the design, the fit and the ridge, which separation can turn on."""
     sample = inputs.sample
     data = sample.response, family, sample.fit_weights
-    design, repeats = inputs.design(terms, full_rank=not (ridge or lasso))
+    design, aliased = inputs.design(terms, full_rank=not (ridge or lasso))
     fit = regress(design.matrix, *data, ridge=ridge, lasso=lasso)
-    if separating := _separating(inputs, design, fit, bool(ridge or lasso)):
+    if separating := _separating_terms(inputs, design, fit, penalised=bool(ridge or lasso)):
         if not (ridge or lasso):
-            ridge, repeats = _WEAK_RIDGE, []
+            ridge, aliased = _WEAK_RIDGE, []
             design = inputs.design(terms, full_rank=False)[0]
             fit = regress(design.matrix, *data, ridge=ridge)
         penalty = "the lasso" if lasso else f"a ridge penalty of {ridge:.3g}"
@@ -260,19 +274,19 @@ def fitted_terms(
             f"{penalty} keeps the coefficients finite; to interpret them, merge rare classes or "
             "use fewer terms."
         )
-    if repeats:
-        labels = listing(inputs.label(column, classes=True) for column in repeats)
-        notes.append(f"It left out {labels}, which the other terms already determine.")
+    if aliased:
+        notes.append(inputs.aliased_note(aliased))
     if not fit.converged:
         notes.append("The fit did not converge; raise the ridge penalty.")
     return design, fit, ridge
 
 
-def _separating(
+def _separating_terms(
     inputs: TermInputs, design: ModelMatrix, fit: Regression, penalised: bool
 ) -> list[str]:
     """The terms whose coefficients would be infinite without a penalty."""
-    sample, kept = inputs.sample, np.ones(len(design.columns), bool)
+    sample = inputs.sample
+    kept = np.ones(len(design.columns), bool)
     if fit.family == GAUSSIAN:
         return []
     if penalised:
@@ -285,8 +299,8 @@ def _separating(
         fit = regress(*data, start=start)
     if not fit.separated:
         return []
-    pull = np.abs(fit.escape) * np.ptp(design.matrix[:, kept], axis=0)
-    columns = np.flatnonzero(kept)[pull > 0.01 * pull.max()]
+    growth = np.abs(fit.escape) * np.ptp(design.matrix[:, kept], axis=0)
+    columns = np.flatnonzero(kept)[growth > 0.01 * growth.max()]
     return list(dict.fromkeys(inputs.label(design.terms[index]) for index in columns))
 
 
@@ -295,12 +309,12 @@ def predictor_of(inputs: TermInputs, design: ModelMatrix, fit: Regression) -> Ad
     of_link = np.r_[0, fit.n_intercepts : len(fit.coefficients)]
     covariance = fit.covariance[np.ix_(of_link, of_link)]
     return Additive(
-        design.basis,
-        fit.slopes.copy(),
-        float(intercepts[0]),
-        LINKS[fit.family],
-        covariance if np.isfinite(covariance).all() else np.empty((0, 0)),
-        tuple(inputs.derived),
-        fit.classes,
-        intercepts - intercepts[0] if fit.classes.size else np.empty(0),
+        basis=design.basis,
+        coefficients=fit.slopes.copy(),
+        intercept=float(intercepts[0]),
+        link=LINKS[fit.family],
+        covariance=covariance if np.isfinite(covariance).all() else np.empty((0, 0)),
+        derived=tuple(inputs.derived),
+        classes=fit.classes,
+        offsets=intercepts - intercepts[0] if fit.classes.size else np.empty(0),
     )

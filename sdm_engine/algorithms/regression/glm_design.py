@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from sdm_engine.algorithms.common.terms import mean_and_spread
+from sdm_engine.algorithms.common.terms import mean_and_sd
 from sdm_engine.algorithms.regression.formula import (
     FACTOR,
     NamedVariable,
@@ -32,27 +32,28 @@ HIGHEST_POWER = 8
 # A product of factors in order, neither centred nor scaled. In a term, a factor of the shape CLASS
 # stands for all the classes; in a column, for the one at its origin.
 Product = tuple[Factor, ...]
+Terms = tuple[Product, ...]
 
 
 def typed_terms(text: str) -> list[list[Node]]:
-    """Each term as the nodes that it multiplies. As in R, a * b is a + b + a:b."""
+    """Parse terms, each into the nodes that it multiplies. As in R, a * b is a + b + a:b."""
     nodes = parse(text)
-    return _limited([item for node in nodes for item in _expanded(node)], nodes[-1])
+    return _check_count([item for node in nodes for item in _expanded(node)], nodes[-1])
 
 
-def _limited(terms: list[list[Node]], place: Node) -> list[list[Node]]:
+def _check_count(terms: list[list[Node]], node: Node) -> list[list[Node]]:
     if len(terms) > MOST_TERMS:
-        raise place.error(f"There are more than {MOST_TERMS} terms", "use fewer")
+        raise node.error(f"There are more than {MOST_TERMS} terms", "use fewer")
     return terms
 
 
 def _expanded(node: Node) -> list[list[Node]]:
     if node.kind == "+":
-        return _limited([item for part in node.parts for item in _expanded(part)], node)
+        return _check_count([item for part in node.parts for item in _expanded(part)], node)
     if node.kind in ("*", ":"):
         left, right = map(_expanded, node.parts)
         products = [a + b for a in left for b in right]
-        return _limited(products if node.kind == ":" else left + right + products, node)
+        return _check_count(products if node.kind == ":" else left + right + products, node)
     base = node.parts[0] if node.kind == "^" else node
     if base.kind in ("negative", "/", "+", "*", ":"):
         raise node.error("Arithmetic is ambiguous among terms", "wrap it, like I(bio5 - bio6)")
@@ -75,7 +76,7 @@ def lowered(product: Product, factor: Factor) -> Product:
 
 @dataclass(frozen=True, eq=False)
 class ModelMatrix:
-    """`matrix` (rows, columns) has no intercept. Each column is part of one of the `terms`."""
+    """A design `matrix` (rows, columns), without an intercept, and the term of each column."""
 
     columns: tuple[Product, ...]
     terms: tuple[Product, ...]
@@ -84,8 +85,8 @@ class ModelMatrix:
 
     def to_original_units(self) -> Floats:
         """The matrix that takes (intercept, slopes) to those of the variables as they came."""
-        place = {column: index for index, column in enumerate(((), *self.columns))}
-        change = np.zeros((len(place), len(place)))
+        index_of = {column: index for index, column in enumerate(((), *self.columns))}
+        change = np.zeros((len(index_of), len(index_of)))
         change[0, 0] = 1
         for index, column in enumerate(self.columns):
             options = []
@@ -98,22 +99,21 @@ class ModelMatrix:
                 options.append([(factor._replace(power=k), shares[k]) for k in kept])
             for choice in itertools.product(*options):
                 lower = tuple(factor for factor, _ in choice if factor.power)
-                change[place[lower], index + 1] += math.prod(share for _, share in choice)
+                change[index_of[lower], index + 1] += math.prod(share for _, share in choice)
         return change
 
 
 @dataclass(eq=False)
 class TermInputs:
-    """What terms multiply: the sample's variables, then `derived` values such as logarithms."""
+    """The inputs of terms: the sample's variables, then `derived` values such as logarithms."""
 
     sample: Sample
     derived: list[Expression] = field(default_factory=list)
 
     def __post_init__(self) -> None:
-        sample = self.sample
-        self.labels = [quoted(name) for name in sample.names]
-        self.values = np.ascontiguousarray(sample.values.T)
-        self._weights = sample.fit_weights
+        self.labels = [quoted(name) for name in self.sample.names]
+        self.values = np.ascontiguousarray(self.sample.values.T)
+        self._weights = self.sample.fit_weights
         self._moments: dict[int, tuple[float, float]] = {}
 
     def polynomial(self, degree: int) -> list[Product]:
@@ -122,7 +122,7 @@ class TermInputs:
         powers: list[Product] = [
             (Factor(index, power=power),)
             for index in np.flatnonzero(~categorical).tolist()
-            for power in range(1, min(degree + 1, len(self._levels(index))))
+            for power in range(1, min(degree + 1, len(self._distinct_values(index))))
         ]
         return powers + [(Factor(index, CLASS),) for index in np.flatnonzero(categorical).tolist()]
 
@@ -154,17 +154,17 @@ class TermInputs:
         if inner.kind == "^" and inner.parts[1].kind == NUMBER:
             power = float(inner.parts[1].word)
             if power.is_integer() and power >= 1:
-                return Factor(self._input(inner.parts[0]), power=int(power))
+                return Factor(self._index_of(inner.parts[0]), power=int(power))
         if inner.kind == FACTOR:
             inner = inner.parts[0]
-            index = self._find(inner).position if inner.kind == VARIABLE else self._input(inner)
+            index = self._find(inner).position if inner.kind == VARIABLE else self._index_of(inner)
             return Factor(index, CLASS)
-        if node.kind == VARIABLE and (found := self._find(node)).variable.categorical:
-            return Factor(found.position, CLASS)
-        return Factor(self._input(inner))
+        if node.kind == VARIABLE and (named := self._find(node)).variable.categorical:
+            return Factor(named.position, CLASS)
+        return Factor(self._index_of(inner))
 
-    def _input(self, node: Node) -> int:
-        expression, count = compiled(node, self._find), len(self.sample.variables)
+    def _index_of(self, node: Node) -> int:
+        expression = compiled(node, self._find)
         if node.kind == VARIABLE:
             return int(expression.values[0])
         if expression not in self.derived:
@@ -176,64 +176,73 @@ class TermInputs:
             self.derived.append(expression)
             self.values = np.vstack([self.values, values])
             self.labels.append(node.text if node.kind in FUNCTIONS else _bracketed(node))
-        return count + self.derived.index(expression)
+        return len(self.sample.variables) + self.derived.index(expression)
 
-    def _levels(self, index: int) -> list[float]:
+    def _distinct_values(self, index: int) -> list[float]:
         return np.unique(self.values[index].astype(np.float32)).tolist()
 
     def label(self, product: Product, classes: bool = False) -> str:
         """A term as it is typed or, with `classes`, a column as an equation spells it."""
+        variables = self.sample.variables
         parts = []
         for factor in product:
-            text, known = self.labels[factor.variable], self.sample.variables[factor.variable :]
+            text = self.labels[factor.variable]
+            # A derived value has no variable of its own.
+            variable = variables[factor.variable] if factor.variable < len(variables) else None
             if factor.shape == LINEAR:
                 text += f"^{factor.power}" if factor.power > 1 else ""
-            elif classes and known and known[0].labels:
-                name = known[0].class_name(factor.origin).replace("'", "''")
+            elif classes and variable and variable.labels:
+                name = variable.class_name(factor.origin).replace("'", "''")
                 text = f"({text} == '{name}')"
             elif classes:
                 text = f"({text} == {factor.origin:.10g})"
-            elif not (known and known[0].categorical):
+            elif not (variable and variable.categorical):
                 text = f"factor({text})"
             parts.append(text)
         return (" * " if classes else ":").join(parts)
 
+    def aliased_note(self, columns: Sequence[Product]) -> str:
+        labels = listing(self.label(column, classes=True) for column in columns)
+        return f"It left out {labels}, which the other terms already determine."
+
     def design(
         self, terms: Sequence[Product], full_rank: bool
     ) -> tuple[ModelMatrix, list[Product]]:
-        """The design, and the columns that `full_rank` left out as repeating the others.
+        """The design, and the columns that `full_rank` left out because others determine them.
 
         With `full_rank` the first class is the reference. A penalty needs no reference, and treats
         all classes alike.
         """
-        owners: dict[Product, Product] = {}
+        term_of: dict[Product, Product] = {}
         for item in terms:
             options = []
             for factor in item:
                 levels = [0.0]
                 if factor.shape == CLASS:
                     has_reference = full_rank and lowered(item, factor) in ((), *terms)
-                    levels = self._levels(factor.variable)[int(has_reference) :]
+                    levels = self._distinct_values(factor.variable)[int(has_reference) :]
                 options.append([factor._replace(origin=level) for level in levels])
-            if len(owners) + math.prod(map(len, options)) > MOST_COEFFICIENTS:
+            if len(term_of) + math.prod(map(len, options)) > MOST_COEFFICIENTS:
                 raise FitError(
                     f"With {self.label(item)} there are more than {MOST_COEFFICIENTS:,} "
                     "coefficients; use fewer terms or classes."
                 )
-            owners |= dict.fromkeys(itertools.product(*options), item)
-        design = self._standardised(owners)
+            term_of |= dict.fromkeys(itertools.product(*options), item)
+        design = self._standardised(term_of)
         if not full_rank or (kept := independent(design.matrix)).all():
             return design, []
-        repeats = list(itertools.compress(owners, ~kept))
-        return self._standardised({k: v for k, v in owners.items() if k not in repeats}), repeats
+        aliased = list(itertools.compress(term_of, ~kept))
+        return self._standardised({k: v for k, v in term_of.items() if k not in aliased}), aliased
 
-    def _standardised(self, owners: dict[Product, Product]) -> ModelMatrix:
+    def _standardised(self, term_of: dict[Product, Product]) -> ModelMatrix:
         # Centring x in x^2 or x:y would change the model unless the lower terms are in it too.
         uncentred = {
             factor.variable
-            for column in owners
+            for column in term_of
             for factor in column
-            if factor.shape == LINEAR and (lower := lowered(column, factor)) and lower not in owners
+            if factor.shape == LINEAR
+            and (lower := lowered(column, factor))
+            and lower not in term_of
         }
 
         def scaled(factor: Factor) -> Factor:
@@ -241,15 +250,14 @@ class TermInputs:
                 return factor
             index = factor.variable
             if index not in self._moments:
-                self._moments[index] = mean_and_spread(self.values[index], self._weights)
-            mean, spread = self._moments[index]
-            scale = 1 / spread if spread and np.ptp(self.values[index]) else 1.0
+                self._moments[index] = mean_and_sd(self.values[index], self._weights)
+            mean, sd = self._moments[index]
+            scale = 1 / sd if sd and np.ptp(self.values[index]) else 1.0
             return factor._replace(origin=0.0 if index in uncentred else mean, scale=scale)
 
-        basis = Basis.of(term(*map(scaled, column)) for column in owners)
-        return ModelMatrix(
-            tuple(owners), tuple(owners.values()), basis, basis.expand(self.values).T
-        )
+        basis = Basis.of(term(*map(scaled, column)) for column in term_of)
+        matrix = basis.expand(self.values).T
+        return ModelMatrix(tuple(term_of), tuple(term_of.values()), basis, matrix)
 
 
 def _bracketed(node: Node) -> str:
@@ -260,12 +268,12 @@ def _bracketed(node: Node) -> str:
 def independent(matrix: Floats) -> np.ndarray:
     """Which columns are not sums of a constant and the columns before them."""
     centred = matrix - matrix.mean(axis=0)
-    rest = centred.T @ centred
-    least = np.maximum(1e-11 * np.diag(rest), 1e-24 * (matrix**2).sum(axis=0))
-    kept = np.zeros(len(rest), bool)
-    for index in range(len(rest)):
-        if rest[index, index] > least[index] and kept.sum() < len(matrix) - 1:
+    gram = centred.T @ centred
+    least = np.maximum(1e-11 * np.diag(gram), 1e-24 * (matrix**2).sum(axis=0))
+    kept = np.zeros(len(gram), bool)
+    for index in range(len(gram)):
+        if gram[index, index] > least[index] and kept.sum() < len(matrix) - 1:
             kept[index] = True
-            row = rest[index, index:] / np.sqrt(rest[index, index])
-            rest[index:, index:] -= np.outer(row, row)
+            row = gram[index, index:] / np.sqrt(gram[index, index])
+            gram[index:, index:] -= np.outer(row, row)
     return kept

@@ -8,19 +8,17 @@ import numpy as np
 
 from sdm_engine.algorithms.common.algorithm import Finding
 from sdm_engine.algorithms.regression.estimation import Regression, regress
-from sdm_engine.algorithms.regression.glm_design import Product, TermInputs, contains
+from sdm_engine.algorithms.regression.glm_design import TermInputs, Terms, contains
 from sdm_engine.algorithms.regression.likelihoods import GAUSSIAN, POISSON, QUASIPOISSON
 from sdm_engine.base.arrays import Floats
 from sdm_engine.base.errors import FitError
 from sdm_engine.data.sample import Sample
 from sdm_engine.evaluation.confusion import Sweep
 from sdm_engine.evaluation.quantities import deviance
-from sdm_engine.prepare.folds.designs import Split
+from sdm_engine.prepare.folds.designs import FoldOptions, Split, make_splits
 
 CRITERIA = {"aic": "AIC", "bic": "BIC", "f": "F test", "chi2": "χ² test"}
 MOST_CANDIDATES = 100
-
-Terms = tuple[Product, ...]
 
 
 class SelectionStep(NamedTuple):
@@ -33,7 +31,7 @@ class SelectionStep(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Search:
-    """Models of some of the `candidates`, compared by their unpenalised fits.
+    """A search among models of the `candidates` terms, which compares their unpenalised fits.
 
     With `hierarchy`, a term is in a model only with those of its lower terms that are candidates.
     """
@@ -54,7 +52,8 @@ class Search:
 
     def fit(self, terms: Terms) -> Regression:
         if terms not in self._fits:
-            sample, matrix = self.inputs.sample, self.inputs.design(terms, True)[0].matrix
+            sample = self.inputs.sample
+            matrix = self.inputs.design(terms, full_rank=True)[0].matrix
             if len(sample) <= matrix.shape[1] + 1:
                 raise FitError(
                     f"{len(sample)} rows cannot support all the terms at once; select forward."
@@ -63,7 +62,7 @@ class Search:
         return self._fits[terms]
 
     @property
-    def first(self) -> Terms:
+    def start(self) -> Terms:
         return self.candidates if self.direction == "backward" else ()
 
     def moves(self, terms: Terms, adding: bool) -> Iterator[tuple[str, Terms]]:
@@ -99,26 +98,25 @@ class Search:
                 f"A quasi-Poisson model has no {CRITERIA[criterion]}; select by the F test, or "
                 "use the negative binomial."
             )
-        ways = {"forward": [True], "backward": [False], "both": [False, True]}[self.direction]
-        start = self.fit(self.first)
-        path = [
-            SelectionStep("start", self.first, np.nan if by_test else getattr(start, criterion))
-        ]
+        directions = {"forward": [True], "backward": [False], "both": [False, True]}[self.direction]
+        first = self.fit(self.start)
+        value = np.nan if by_test else getattr(first, criterion)
+        path = [SelectionStep("start", self.start, value)]
         while True:
-            now, seen = path[-1], {step.terms for step in path}
+            current = path[-1]
+            seen = {step.terms for step in path}
             options: list[tuple[float, SelectionStep]] = []
-            for adding in ways:
-                for move, terms in self.moves(now.terms, adding):
+            for adding in directions:
+                for move, terms in self.moves(current.terms, adding):
                     if by_test:
-                        smaller, larger = (now.terms, terms) if adding else (terms, now.terms)
-                        value, size = self._test(self.fit(smaller), self.fit(larger), criterion)
+                        value, statistic = self._test(current.terms, terms, criterion)
                         helps = value < enter if adding else value > remove
                         # Very small P values all round to 0, so the statistic breaks ties.
-                        rank = (value or -size) if adding else -value
+                        rank = (value or -statistic) if adding else -value
                     else:
                         value = rank = getattr(self.fit(terms), criterion)
                         # A term that only repeats others changes nothing, and may leave.
-                        helps = value < now.value + (-1e-7 if adding else 1e-7)
+                        helps = value < current.value + (-1e-7 if adding else 1e-7)
                     if helps and terms not in seen:
                         options.append((rank, SelectionStep(move, terms, value)))
                 if by_test and options:
@@ -127,10 +125,11 @@ class Search:
                 return path
             path.append(min(options, key=lambda option: option[0])[1])
 
-    def _test(self, smaller: Regression, larger: Regression, test: str) -> tuple[float, float]:
-        """The P value of the larger model's extra term, and its statistic."""
+    def _test(self, one: Terms, other: Terms, test: str) -> tuple[float, float]:
+        """The P value of the terms that two nested models differ by, and its statistic."""
         from scipy.special import chdtrc, fdtrc
 
+        smaller, larger = map(self.fit, sorted((one, other), key=len))
         extra = larger.n_coefficients - smaller.n_coefficients
         gain = _gain(smaller, larger)
         if self.family == QUASIPOISSON or (test == "f" and self.family in (GAUSSIAN, POISSON)):
@@ -143,33 +142,34 @@ class Search:
 
     def whole_path(self) -> list[SelectionStep]:
         """Add (or remove) every term in turn, by the deviance that each coefficient explains."""
-        path, adding = [SelectionStep("start", self.first, np.nan)], self.direction != "backward"
+        path = [SelectionStep("start", self.start, np.nan)]
+        adding = self.direction != "backward"
 
-        def merit(option: tuple[str, Terms]) -> float:
-            now, then = self.fit(path[-1].terms), self.fit(option[1])
-            return _gain(now, then) / max(abs(then.n_coefficients - now.n_coefficients), 1)
+        def gain_per_coefficient(option: tuple[str, Terms]) -> float:
+            before, after = self.fit(path[-1].terms), self.fit(option[1])
+            return _gain(before, after) / max(abs(after.n_coefficients - before.n_coefficients), 1)
 
-        self.fit(self.first)
+        self.fit(self.start)
         while options := list(self.moves(path[-1].terms, adding)):
-            path.append(SelectionStep(*max(options, key=merit), np.nan))
+            path.append(SelectionStep(*max(options, key=gain_per_coefficient), np.nan))
         return path
 
     def cross_selection(self, splits: Sequence[Split], ridge: float) -> list[SelectionStep]:
-        """The whole path, with each step's held-out AUC (Maggini et al. 2006).
+        """Score each step of the whole path on held-out rows (Maggini et al. 2006).
 
-        For a quantity the value is the share of the deviance that is explained.
+        The score is the AUC or, for a quantity, the share of the deviance that is explained.
         """
-        sample, path = self.inputs.sample, []
+        sample = self.inputs.sample
+        path = []
         for step in self.whole_path():
-            matrix = self.inputs.design(step.terms, False)[0].matrix
-            folds = [
-                (split.test, _fold_fit(sample, matrix, split, self.family, ridge, 0, None))
-                for split in splits
-            ]
-            scored = [(rows, fit.expected(matrix[rows])) for rows, fit in folds]
+            matrix = self.inputs.design(step.terms, full_rank=False)[0].matrix
+            scored = []
+            for split in splits:
+                fit = _fold_fit(sample, matrix, split, self.family, (ridge, 0))
+                scored.append((split.test, fit.expected(matrix[split.test])))
             if sample.is_quantity:
-                null = _loss(sample, np.arange(len(sample)), sample.response.mean())
-                value = 1 - sum(_loss(sample, *fold) for fold in scored) / null
+                null = _deviance(sample, np.arange(len(sample)), sample.response.mean())
+                value = 1 - sum(_deviance(sample, *fold) for fold in scored) / null
             else:
                 value = float(np.mean([Sweep.of(sample.present[r], s).auc for r, s in scored]))
             path.append(step._replace(value=value))
@@ -182,15 +182,9 @@ def _gain(before: Regression, after: Regression) -> float:
     return before.deviance - after.deviance if np.isnan(gain) else gain
 
 
-def path_finding(
-    title: str, measure: str, path: Sequence[SelectionStep], chosen: SelectionStep
-) -> Finding:
-    rows = tuple((step.move, step.value, "chosen" if step is chosen else "") for step in path)
-    return Finding(title, ("Step", measure, ""), rows)
-
-
-def usable(sample: Sample, splits: Sequence[Split]) -> list[Split]:
-    """The splits whose training rows can be fitted."""
+def inner_splits(sample: Sample, folds: int, rng: np.random.Generator) -> list[Split]:
+    """Split the rows into folds, leaving out splits whose training response is constant."""
+    splits = make_splits(sample, FoldOptions(folds=folds), rng).splits
     kept = [split for split in splits if np.ptp(sample.response[split.train])]
     if not kept:
         raise FitError("There are too few records to cross-validate; add records.")
@@ -202,17 +196,17 @@ def _fold_fit(
     matrix: Floats,
     split: Split,
     family: str,
-    ridge: float,
-    lasso: float,
-    start: Floats | None,
+    penalties: tuple[float, float],
+    start: Floats | None = None,
 ) -> Regression:
-    """Penalties shrink with the rows, so that they weigh as much as in the final fit."""
-    rows, share = split.train, len(split.train) / len(sample)
+    """Fit a split's training rows, with the (ridge, lasso) scaled to weigh as in the final fit."""
+    rows = split.train
+    ridge, lasso = (penalty * (len(rows) / len(sample)) for penalty in penalties)
     data = matrix[rows], sample.response[rows], family, sample.fit_weights[rows]
-    return regress(*data, ridge=ridge * share, lasso=lasso * share, start=start)
+    return regress(*data, ridge=ridge, lasso=lasso, start=start)
 
 
-def _loss(sample: Sample, rows: np.ndarray, expected: Floats | float) -> float:
+def _deviance(sample: Sample, rows: np.ndarray, expected: Floats | float) -> float:
     observed, expected = sample.response[rows], np.broadcast_to(expected, len(rows))
     if sample.is_quantity:
         return deviance(observed, expected, sample.response_type)
@@ -226,10 +220,10 @@ def tuned_penalty(
     family: str,
     splits: Sequence[Split],
     kind: str,
-    given: tuple[float, float],
+    penalties: tuple[float, float],
     lasso_unit: float,
 ) -> tuple[float, float, Finding]:
-    """The `given` (ridge, lasso), with one of them replaced by that of least held-out deviance.
+    """Replace one of the (ridge, lasso) `penalties` by the size of least held-out deviance.
 
     The sizes fall from one that flattens the model, each fit starting from the last.
     """
@@ -237,16 +231,17 @@ def tuned_penalty(
     if kind == "lasso":
         residuals = weights * (response - np.average(response, weights=weights))
         sizes = np.abs(residuals @ matrix).max(initial=1e-9) * np.geomspace(1, 1e-4, 25)
-        grid, sizes = [(given[0], float(size)) for size in sizes], sizes / lasso_unit
+        grid = [(penalties[0], float(size)) for size in sizes]
+        sizes = sizes / lasso_unit
     else:
         sizes = np.geomspace(10 * weights.sum(), 0.01, 25)
-        grid = [(float(size), given[1]) for size in sizes]
+        grid = [(float(size), penalties[1]) for size in sizes]
     losses = np.zeros(len(sizes))
     for split in splits:
         start = None
-        for index, penalties in enumerate(grid):
-            fit = _fold_fit(sample, matrix, split, family, *penalties, start)
-            losses[index] += _loss(sample, split.test, fit.expected(matrix[split.test]))
+        for index, trial in enumerate(grid):
+            fit = _fold_fit(sample, matrix, split, family, trial, start)
+            losses[index] += _deviance(sample, split.test, fit.expected(matrix[split.test]))
             start = fit.coefficients
     best = int(np.argmin(losses))
     rows = tuple(

@@ -35,20 +35,21 @@ class Gls(CorrelatedErrors):
     beyond_limit = "use sar, or thin the records"
 
     def errors(self, places: Places, data: Floats) -> ErrorStructure:
-        """Correlation is (1 - nugget) × exp(-distance / range); both by restricted likelihood."""
+        """Fit the correlation (1 - nugget) × exp(-distance / range) by restricted likelihood."""
         from scipy.linalg import cholesky, solve_triangular
         from scipy.optimize import minimize
 
-        apart = places.distances_km(places)
-        span, matrix = apart.max(), np.zeros_like(apart)
+        distances = places.distances_km(places)
+        span = distances.max()
+        matrix = np.zeros_like(distances)
 
         def whitened(point: Floats) -> Whitened:
             check_this_thread()
             # Only one triangle is read, and a strip of it stays in the processor's cache.
-            for first in range(0, len(apart), _STRIP_ROWS):
+            for first in range(0, len(distances), _STRIP_ROWS):
                 strip = np.s_[first : first + _STRIP_ROWS, first:]
                 # Correlations far below rounding become subnormal numbers, which are very slow.
-                powers = np.maximum(apart[strip] * (-np.exp(-point[0]) / span), -60)
+                powers = np.maximum(distances[strip] * (-np.exp(-point[0]) / span), -60)
                 matrix[strip] = np.exp(powers) * (1 - point[1])
             np.fill_diagonal(matrix, 1)
             root = cholesky(matrix.T, lower=True, overwrite_a=True, check_finite=False)

@@ -4,30 +4,20 @@ import math
 
 import numpy as np
 
-from sdm_engine.algorithms.common.terms import class_terms, standardised
+from sdm_engine.algorithms.common.terms import polynomial_terms
 from sdm_engine.algorithms.regression.scoring import effective_rows, gcv
 from sdm_engine.base.arrays import Floats
-from sdm_engine.base.errors import FitError
 from sdm_engine.data.sample import Sample
 from sdm_engine.kernels.codes import CLASS, HINGE
-from sdm_engine.predictors.basis import Basis, Factor, Term, term
+from sdm_engine.predictors.basis import Basis, Factor, Term
 
 _MOST_KNOTS = 200
 # The forward pass ends when a step explains less than this share of the variance.
 _LEAST_GAIN = 1e-3
 # A column is new if this share of its squared length lies outside the model.
-_LEAST_NOVELTY = 1e-7
+_LEAST_NEW_SHARE = 1e-7
 # The chance that a run of errors of one sign attracts a knot, in Friedman's equations 43 and 45.
 _ALPHA = 0.05
-
-
-def chosen_terms(sample: Sample, degree: int, most_terms: int, knot_cost: float) -> list[Term]:
-    """Products of up to `degree` hinges or classes: grown to `most_terms`, then pruned."""
-    terms = forward(sample, degree, most_terms)
-    terms = backward(sample, terms, knot_cost) if terms else []
-    if not terms:
-        raise FitError("No term predicts better than the mean; add records or other variables.")
-    return terms
 
 
 class _Inputs:
@@ -37,11 +27,10 @@ class _Inputs:
     """
 
     def __init__(self, sample: Sample) -> None:
-        numeric = np.flatnonzero(~sample.categorical).tolist()
-        self.factors = [standardised(sample, variable) for variable in numeric]
-        self.factors += [item.factors[0] for item in class_terms(sample)]
+        terms = polynomial_terms(sample)
+        self.factors = [item.factors[0] for item in terms]
         self.variables = np.array([factor.variable for factor in self.factors])
-        self.values = Basis.of(map(term, self.factors)).expand(sample.columns)
+        self.values = Basis.of(terms).expand(sample.columns)
         count, rows = self.values.shape
         self.end_span = int(3 - math.log2(_ALPHA / count))
         span = int(-math.log2(-math.log1p(-_ALPHA) / (count * rows)) / 2.5)
@@ -67,7 +56,7 @@ class _Inputs:
 
 
 class _Parent:
-    """A term times every possible hinge, as products of what the model has yet to explain.
+    """A parent term times each possible hinge, as inner products orthogonal to the model.
 
     A new term updates them in one pass over the rows, however many terms the model has.
     """
@@ -79,14 +68,14 @@ class _Parent:
         _, first, self.squares = inputs.sums(column**2)
         self.with_line = self.squares + (inputs.knots - inputs.knots[:, :1]) * first
         self.with_response = inputs.sums(column * response)[1]
-        self.least = _LEAST_NOVELTY * self.squares + 1e-14
+        self.least = _LEAST_NEW_SHARE * self.squares + 1e-14
         beyond = inputs.sums((column != 0).astype(np.float64))[0]
         # Products rest on fewer rows, so they keep further from the ends.
         margin = inputs.end_span * (2 if factors else 1)
         self.allowed = np.minimum(beyond, beyond[:, :1] - beyond) >= margin
         self.unused = ~np.isin(inputs.variables, [factor.variable for factor in factors])
 
-    def take_out(self, direction: Floats, response: float) -> None:
+    def project_out(self, direction: Floats, response: float) -> None:
         """Allow for one more orthonormal column of the model, and the response's part along it."""
         along = self.inputs.sums(self.column * direction)[1]
         self.squares -= along**2
@@ -105,7 +94,7 @@ class _Parent:
         return gains[index, knot], index, knot
 
 
-def _rooted(sample: Sample) -> tuple[Floats, Floats]:
+def _weighted_response(sample: Sample) -> tuple[Floats, Floats]:
     """The roots of the weights and the centred response times them, each of length 1."""
     root = np.sqrt(sample.fit_weights / sample.fit_weights.sum())
     response = root * (sample.response - root**2 @ sample.response)
@@ -113,8 +102,9 @@ def _rooted(sample: Sample) -> tuple[Floats, Floats]:
 
 
 def forward(sample: Sample, degree: int, most_terms: int) -> list[Term]:
-    """Add the pair of hinges that lowers the squared error most, again and again."""
-    inputs, (root, response) = _Inputs(sample), _rooted(sample)
+    """Grow the model, each time by the pair of hinges that lowers the squared error most."""
+    inputs = _Inputs(sample)
+    root, response = _weighted_response(sample)
     directions = np.empty((most_terms + 1, len(sample)))
     terms: list[Term] = []
     parents: list[_Parent] = []
@@ -123,20 +113,21 @@ def forward(sample: Sample, degree: int, most_terms: int) -> list[Term]:
     def add(factors: tuple[Factor, ...]) -> None:
         nonlocal size
         column = root * Basis.of([Term(factors)]).expand(sample.columns)[0]
-        rest, model = column, directions[:size]
+        residual = column
+        model = directions[:size]
         for _ in range(2):  # once leaves rounding error along the model
-            rest = rest - model @ rest @ model
-        if rest @ rest <= _LEAST_NOVELTY * (column @ column):
+            residual = residual - model @ residual @ model
+        if residual @ residual <= _LEAST_NEW_SHARE * (column @ column):
             return
-        directions[size] = rest / np.linalg.norm(rest)
+        directions[size] = residual / np.linalg.norm(residual)
         size += 1
         terms.append(Term(factors))
         for parent in parents:
-            parent.take_out(directions[size - 1], directions[size - 1] @ response)
+            parent.project_out(directions[size - 1], directions[size - 1] @ response)
         if len(factors) < degree:
             parents.append(_Parent(factors, column, inputs, response))
             for direction in directions[:size]:
-                parents[-1].take_out(direction, direction @ response)
+                parents[-1].project_out(direction, direction @ response)
 
     add(())
     while size < most_terms:
@@ -152,13 +143,14 @@ def forward(sample: Sample, degree: int, most_terms: int) -> list[Term]:
 
 
 def backward(sample: Sample, terms: list[Term], knot_cost: float) -> list[Term]:
-    """Drop the least useful term again and again, and keep the set with the lowest GCV."""
-    root, response = _rooted(sample)
+    """Drop the least useful term at each step, and return the set with the lowest GCV."""
+    root, response = _weighted_response(sample)
     design = Basis.of(terms).expand(sample.columns)
     design = root * (design - (design @ root**2)[:, None])
     design /= np.linalg.norm(design, axis=1, keepdims=True)
     gram, products = design @ design.T, design @ response
-    rows, kept = effective_rows(sample.fit_weights), list(range(len(terms)))
+    rows = effective_rows(sample.fit_weights)
+    kept = list(range(len(terms)))
     path: list[tuple[float, int, list[int]]] = [(gcv(1.0, 1, rows), 0, [])]
     while kept:
         inverse = np.linalg.inv(gram[np.ix_(kept, kept)])
@@ -167,19 +159,3 @@ def backward(sample: Sample, terms: list[Term], knot_cost: float) -> list[Term]:
         path.append((gcv(error, 1 + len(kept) * (1 + knot_cost / 2), rows), len(kept), kept.copy()))
         del kept[np.argmin(fitted**2 / np.diag(inverse))]
     return [terms[index] for index in min(path)[2]]
-
-
-def described(item: Term, sample: Sample) -> tuple[str, float]:
-    """A term in the variables' own units, and what its coefficient is multiplied by in them."""
-    parts = []
-    for factor in item.factors:
-        variable, origin = sample.variables[factor.variable], factor.origin
-        rising = f"{variable.name} {'+' if origin < 0 else '-'} {abs(origin):.6g}"
-        if factor.shape == CLASS:
-            parts.append(f"({variable.name} = {variable.class_name(origin)})")
-        elif factor.shape == HINGE:
-            inside = rising if factor.scale > 0 else f"{origin:.6g} - {variable.name}"
-            parts.append(f"max(0, {inside})")
-        else:
-            parts.append(f"({rising})")
-    return " × ".join(parts), math.prod(abs(factor.scale) for factor in item.factors)

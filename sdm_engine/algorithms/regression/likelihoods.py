@@ -7,14 +7,17 @@ from typing import Any
 import numpy as np
 
 from sdm_engine.base.arrays import Floats, Integers
+from sdm_engine.data.sample import CONTINUOUS, COUNT, ORDINAL, PRESENCE
 from sdm_engine.numerics.links import logistic
 
-BINOMIAL, POISSON, QUASIPOISSON = "binomial", "poisson", "quasipoisson"
-NEGATIVE_BINOMIAL, GAUSSIAN, PROPORTIONAL_ODDS = (
-    "negative_binomial",
-    "gaussian",
-    "proportional_odds",
-)
+BINOMIAL = "binomial"
+POISSON = "poisson"
+QUASIPOISSON = "quasipoisson"
+NEGATIVE_BINOMIAL = "negative_binomial"
+GAUSSIAN = "gaussian"
+PROPORTIONAL_ODDS = "proportional_odds"
+# The usual family for each type of response.
+FAMILIES = {PRESENCE: BINOMIAL, COUNT: POISSON, ORDINAL: PROPORTIONAL_ODDS, CONTINUOUS: GAUSSIAN}
 LINKS = {
     BINOMIAL: "logit",
     POISSON: "log",
@@ -29,8 +32,8 @@ _LARGEST_LINK = 30.0
 
 
 @dataclass(frozen=True, eq=False)
-class Exponential:
-    """One of statsmodels' families. Coefficients are the intercept, then the slopes."""
+class ExponentialFamily:
+    """The likelihood of a statsmodels family. Coefficients are the intercept, then the slopes."""
 
     matrix: Floats
     response: Floats
@@ -50,18 +53,17 @@ class Exponential:
         return kinds.get(self.name, families.Poisson)()
 
     def intercepts(self) -> Floats:
-        """Those of the model without terms."""
+        """The intercept of the model without terms."""
         return np.atleast_1d(self.family.link(np.average(self.response, weights=self.weights)))
 
     def _fitted(self, coefficients: Floats) -> tuple[Floats, float]:
         """The means, and the log likelihood that badly fitted rows lose beyond the largest link."""
         link = coefficients[0] + self.matrix @ coefficients[1:]
-        held = link if self.name == GAUSSIAN else np.clip(link, -_LARGEST_LINK, _LARGEST_LINK)
-        mean, far = self.family.fitted(held), np.flatnonzero(held != link)
-        losses = (
-            (mean[far] - self.response[far]) / (1 + mean[far] / self.theta) * (link - held)[far]
-        )
-        return mean, float(self.weights[far] @ np.maximum(losses, 0))
+        clipped = link if self.name == GAUSSIAN else np.clip(link, -_LARGEST_LINK, _LARGEST_LINK)
+        mean = self.family.fitted(clipped)
+        far = np.flatnonzero(clipped != link)
+        slopes = (mean[far] - self.response[far]) / (1 + mean[far] / self.theta)
+        return mean, float(self.weights[far] @ np.maximum(slopes * (link - clipped)[far], 0))
 
     def deviance(self, coefficients: Floats) -> float:
         mean, lost = self._fitted(coefficients)
@@ -72,8 +74,8 @@ class Exponential:
             return -self.deviance(coefficients) / 2
         scale = self.deviance(coefficients) / len(self.response) if self.name == GAUSSIAN else 1.0
         mean, lost = self._fitted(coefficients)
-        found = self.family.loglike(self.response, mean, self.weights, scale=scale or 1e-300)
-        return float(found) - lost
+        value = self.family.loglike(self.response, mean, self.weights, scale=scale or 1e-300)
+        return float(value) - lost
 
     def pearson(self, coefficients: Floats) -> float:
         mean = self._fitted(coefficients)[0]
@@ -121,11 +123,11 @@ class ProportionalOdds:
         link = self.matrix @ coefficients[self.n_intercepts :]
         edges = np.r_[np.inf, coefficients[: self.n_intercepts], -np.inf]
         upper, lower = edges[self.ranks] + link, edges[self.ranks + 1] + link
-        least = logistic(upper)
-        return least, logistic(lower), least * logistic(-lower) * -np.expm1(lower - upper)
+        at_least = logistic(upper)
+        return at_least, logistic(lower), at_least * logistic(-lower) * -np.expm1(lower - upper)
 
     def deviance(self, coefficients: Floats) -> float:
-        """NaN if the intercepts are out of order."""
+        """The deviance, which is NaN if the intercepts are out of order."""
         return float(-2 * self.weights @ np.log(self._tails(coefficients)[2]))
 
     def log_likelihood(self, coefficients: Floats) -> float:
@@ -136,16 +138,17 @@ class ProportionalOdds:
 
     def derivatives(self, coefficients: Floats) -> tuple[Floats, Floats]:
         """The first and second derivatives of half the deviance."""
-        least, higher, own = self._tails(coefficients)
+        at_least, higher, exactly = self._tails(coefficients)
         edges = np.eye(self.n_intercepts + 2)[:, 1:-1]
-        scores = np.zeros((len(own), len(coefficients)))
+        scores = np.zeros((len(exactly), len(coefficients)))
         information = np.zeros((len(coefficients), len(coefficients)))
-        for tail, edge, sign in ((least, self.ranks, 1), (higher, self.ranks + 1, -1)):
-            rows, share = np.hstack([edges[edge], self.matrix]), sign * tail * (1 - tail) / own
+        for tail, edge, sign in ((at_least, self.ranks, 1), (higher, self.ranks + 1, -1)):
+            rows = np.hstack([edges[edge], self.matrix])
+            share = sign * tail * (1 - tail) / exactly
             scores += rows * share[:, None]
             information -= (rows.T * (self.weights * share * (1 - 2 * tail))) @ rows
         weighted = scores.T * self.weights
         return -weighted.sum(axis=1), information + weighted @ scores
 
 
-Likelihood = Exponential | ProportionalOdds
+Likelihood = ExponentialFamily | ProportionalOdds

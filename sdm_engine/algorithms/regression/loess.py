@@ -52,34 +52,37 @@ class Loess(Algorithm):
     )
 
     def fit(self, sample: Sample, rng: np.random.Generator) -> Fit:
-        variables, findings = list(range(len(sample.variables))), []
+        variables = list(range(len(sample.variables)))
+        findings = []
         if len(variables) > self.most_variables:
-            errors = self._chosen(sample, rng)
+            errors = self._select_variables(sample, rng)
             rows = tuple((sample.names[variable], error) for variable, error in errors.items())
             header = ("Variable added", "Mean squared error on rows left out")
-            variables, findings = list(errors), [Finding("Variables chosen", header, rows)]
+            variables = list(errors)
+            findings = [Finding("Variables chosen", header, rows)]
         planes = self._planes(sample, variables)
         return Fit(planes if self.exact else _on_lattice(planes), findings=tuple(findings))
 
     def _planes(self, sample: Sample, variables: list[int]) -> LocalPlanes:
         values = sample.columns[variables].astype(np.float64)
-        spreads = np.array([_spread(row) for row in values])
+        spreads = np.array([_trimmed_sd(row) for row in values])
         records = values / spreads[:, None], sample.response.copy(), sample.fit_weights.copy()
         return LocalPlanes(np.array(variables, np.int64), spreads, *records, self.span)
 
-    def _chosen(self, sample: Sample, rng: np.random.Generator) -> dict[int, float]:
+    def _select_variables(self, sample: Sample, rng: np.random.Generator) -> dict[int, float]:
         """Forward selection by leave-one-out error: each variable added, and the error then."""
         shuffled = sample.take(rng.permutation(len(sample)))
         rows, weights = _first_of_each_class(shuffled, _TRIAL_SITES)
         trial = replace(shuffled.take(rows), weights=weights, background=False)
         targets, shares = _first_of_each_class(trial, _TRIAL_TARGETS)
-        whole = self._planes(trial, list(range(len(sample.variables))))
+        all_planes = self._planes(trial, list(range(len(sample.variables))))
 
         def error(variables: list[int]) -> float:
-            planes = replace(whole, spreads=whole.spreads[variables], sites=whole.sites[variables])
-            found = planes.at(trial.values[targets][:, variables].T, _TOLERANCE, targets)
-            misses = np.clip(found, 0, 1) - trial.response[targets]
-            return float(np.average(misses**2, weights=shares))
+            spreads, sites = all_planes.spreads[variables], all_planes.sites[variables]
+            planes = replace(all_planes, spreads=spreads, sites=sites)
+            predicted = planes.at(trial.values[targets][:, variables].T, _TOLERANCE, targets)
+            residuals = np.clip(predicted, 0, 1) - trial.response[targets]
+            return float(np.average(residuals**2, weights=shares))
 
         chosen: dict[int, float] = {}
         while len(chosen) < self.most_variables:
@@ -92,7 +95,7 @@ class Loess(Algorithm):
 
 
 def _first_of_each_class(sample: Sample, most: int) -> tuple[np.ndarray, Floats]:
-    """Some rows, with weights that keep each class's total."""
+    """The first `most` rows of each class, with weights that keep the class's total."""
     rows, weights = [], sample.fit_weights.copy()
     for members in (sample.present, ~sample.present):
         rows.append(np.flatnonzero(members)[:most])
@@ -101,7 +104,7 @@ def _first_of_each_class(sample: Sample, most: int) -> tuple[np.ndarray, Floats]
     return kept, weights[kept]
 
 
-def _spread(values: Floats) -> float:
+def _trimmed_sd(values: Floats) -> float:
     """The standard deviation without the outer tenths, or with them if nothing else varies."""
     trim = math.ceil(0.1 * len(values))
     middle = np.sort(values)[trim:-trim]
@@ -109,13 +112,10 @@ def _spread(values: Floats) -> float:
 
 
 def _on_lattice(planes: LocalPlanes) -> Lattice:
-    """Vertices lie between even spacing and the quantiles, so closer where sites are dense."""
+    """Evaluate the surface on a lattice whose vertices are closer where sites are dense."""
     steps = np.linspace(0, 1, _VERTICES[len(planes.sites)])
-    axes = np.array(
-        [
-            spread * (3 * np.quantile(row, steps) + row.min() + steps * np.ptp(row)) / 4
-            for row, spread in zip(planes.sites, planes.spreads, strict=True)
-        ]
-    )
+    # Between even spacing and the quantiles.
+    sums = [3 * np.quantile(row, steps) + row.min() + steps * np.ptp(row) for row in planes.sites]
+    axes = planes.spreads[:, None] * np.array(sums) / 4
     vertices = np.array(np.meshgrid(*axes, indexing="ij")).reshape(len(axes), -1)
     return Lattice(planes.variables, axes, planes.at(vertices, _TOLERANCE))

@@ -3,17 +3,20 @@
 The terms are chosen by least squares and the GLM is fitted to them, as in Leathwick et al. (2005).
 """
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
 
 from sdm_engine.algorithms.common.algorithm import REGRESSION, Algorithm, Finding, Fit
-from sdm_engine.algorithms.regression.hinge_search import chosen_terms, described
+from sdm_engine.algorithms.regression.hinge_search import backward, forward
 from sdm_engine.algorithms.regression.scoring import LINKS, estimate
+from sdm_engine.base.errors import FitError
 from sdm_engine.base.options import option
 from sdm_engine.data.sample import Sample
+from sdm_engine.kernels.codes import CLASS, HINGE
 from sdm_engine.predictors.additive import Additive
-from sdm_engine.predictors.basis import Basis, Term
+from sdm_engine.predictors.basis import Basis, Factor, Term
 
 # On terms of standardised variables. A hinge often covers only absences, and would go to infinity.
 _RIDGE = 0.01
@@ -48,8 +51,12 @@ class Mars(Algorithm):
     )
 
     def terms(self, sample: Sample) -> list[Term]:
-        cost = self.knot_cost + (self.degree > 1)
-        return chosen_terms(sample, self.degree, self.most_terms, cost)
+        """Choose products of hinges or classes, by a forward pass and then pruning."""
+        terms = forward(sample, self.degree, self.most_terms)
+        terms = backward(sample, terms, self.knot_cost + (self.degree > 1)) if terms else []
+        if not terms:
+            raise FitError("No term predicts better than the mean; add records or other variables.")
+        return terms
 
     def fit(self, sample: Sample, rng: np.random.Generator) -> Fit:
         terms = self.terms(sample)
@@ -59,15 +66,25 @@ class Mars(Algorithm):
         intercept, slopes = float(fitted.coefficients[0]), fitted.coefficients[1:].copy()
         predictor = Additive(basis, slopes, intercept, LINKS[sample.response_type])
         notes = () if fitted.converged else ("The fit did not converge; allow fewer terms.",)
-        return Fit(
-            predictor, notes, (equation(predictor, terms, sample),), degrees_of_freedom=len(terms)
-        )
+        findings = (equation(predictor, terms, sample),)
+        return Fit(predictor, notes, findings, degrees_of_freedom=len(terms))
 
 
 def equation(predictor: Additive, terms: list[Term], sample: Sample) -> Finding:
-    """The terms and their coefficients, in the variables' own units."""
+    """The table of terms and their coefficients, in the variables' own units."""
     rows: list[tuple[str, float]] = [("Intercept", predictor.intercept)]
     for item, coefficient in zip(terms, predictor.coefficients, strict=True):
-        text, scale = described(item, sample)
+        text = " × ".join(_factor_text(factor, sample) for factor in item.factors)
+        scale = math.prod(abs(factor.scale) for factor in item.factors)
         rows.append((text, float(coefficient * scale)))
     return Finding("Terms", ("Term", f"Coefficient ({predictor.link} link)"), tuple(rows))
+
+
+def _factor_text(factor: Factor, sample: Sample) -> str:
+    variable, origin = sample.variables[factor.variable], factor.origin
+    if factor.shape == CLASS:
+        return f"({variable.name} = {variable.class_name(origin)})"
+    rising = f"{variable.name} {'+' if origin < 0 else '-'} {abs(origin):.6g}"
+    if factor.shape != HINGE:
+        return f"({rising})"
+    return f"max(0, {rising})" if factor.scale > 0 else f"max(0, {origin:.6g} - {variable.name})"

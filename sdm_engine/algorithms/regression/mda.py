@@ -51,15 +51,16 @@ class Mda(Algorithm):
         space = Sphered(sample, terms_of(sample, self.expansion))
         # Clusters of hinges or classes would gather where one is constant, and describe no niche.
         numeric = sample.select(np.flatnonzero(~sample.categorical))
-        starts = [self._start(numeric, rows) for rows in (sample.present, ~sample.present)]
-        memberships, count = np.vstack(starts), len(starts[0])
+        starts = [self._initial_memberships(numeric, c) for c in (sample.present, ~sample.present)]
+        memberships = np.vstack(starts)
+        count = len(starts[0])
         if len(memberships) > 2:
-            memberships = self._refined(numeric, memberships, count)
+            memberships = self._run_em(numeric, memberships, count)
         parts = tuple(map(space.exported, *space.discriminants(memberships)))
         predictor = Discriminants(parts[:count], parts[count:])
-        return Fit(predictor, findings=(_centres(numeric, memberships, count),))
+        return Fit(predictor, findings=(_centres_finding(numeric, memberships, count),))
 
-    def _start(self, sample: Sample, rows: Flags) -> Floats:
+    def _initial_memberships(self, sample: Sample, rows: Flags) -> Floats:
         """Memberships (subclasses, rows): k-means, from slices along the first principal axis."""
         from scipy.cluster.vq import ClusterError, kmeans2
 
@@ -78,14 +79,14 @@ class Mda(Algorithm):
         memberships[labels, np.flatnonzero(rows)] = 1
         return memberships
 
-    def _refined(self, sample: Sample, memberships: Floats, count: int) -> Floats:
-        """EM, in which the first `count` subclasses share the presences and the rest the others."""
+    def _run_em(self, sample: Sample, memberships: Floats, count: int) -> Floats:
+        """Refine the memberships by EM. The first `count` subclasses share the presences."""
         space = Sphered(sample, terms_of(sample, "linear"))
-        foreign = (np.arange(len(memberships)) < count)[:, None] != sample.present
-        barred = np.where(foreign, -np.inf, 0)
+        other_class = (np.arange(len(memberships)) < count)[:, None] != sample.present
+        excluded = np.where(other_class, -np.inf, 0)
         for _ in range(self.iterations):
             slopes, intercepts = space.discriminants(memberships)
-            scores = slopes @ space.values + intercepts[:, None] + barred
+            scores = slopes @ space.values + intercepts[:, None] + excluded
             # The floor keeps a subclass that loses every row from having no mean.
             updated = np.exp(np.maximum(scores - scores.max(axis=0), -100))
             updated /= updated.sum(axis=0)
@@ -96,7 +97,7 @@ class Mda(Algorithm):
         return memberships
 
 
-def _centres(sample: Sample, memberships: Floats, count: int) -> Finding:
+def _centres_finding(sample: Sample, memberships: Floats, count: int) -> Finding:
     weights = memberships * sample.fit_weights
     totals = weights.sum(axis=1)
     means = weights @ sample.values / totals[:, None]

@@ -46,7 +46,7 @@ class Sar(CorrelatedErrors):
     )
 
     def errors(self, places: Places, data: Floats) -> ErrorStructure:
-        """Error = λ × the neighbours' mean error + noise, with λ by maximum likelihood."""
+        """Fit error = λ × the neighbours' mean error + noise, by maximum likelihood."""
         from scipy import sparse
         from scipy.optimize import minimize_scalar
         from scipy.sparse.linalg import splu
@@ -82,6 +82,5 @@ class Sar(CorrelatedErrors):
             "Likelihood ratio against independent errors": max(ratio, 0.0),
         }
         note = "Lambda reached its limit; look for a missing variable, or change the neighbours."
-        return ErrorStructure(
-            whitened(best.x), measures, (note,) if abs(best.x) > _LIMIT - 1e-4 else ()
-        )
+        notes = (note,) if abs(best.x) > _LIMIT - 1e-4 else ()
+        return ErrorStructure(whitened(best.x), measures, notes)

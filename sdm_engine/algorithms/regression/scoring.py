@@ -50,7 +50,8 @@ def estimate(
     `design` is (coefficients, rows) and starts with a row of ones. A measurement is fitted in
     standard deviations, so that penalties have no units. Counts may be overdispersed.
     """
-    link, weights = LINKS[sample.response_type], sample.fit_weights
+    link = LINKS[sample.response_type]
+    weights = sample.fit_weights
     unit = float(sample.response.std()) if link == "identity" else 1.0
     response = sample.response / unit
     average = np.average(response, weights=weights)
@@ -63,16 +64,17 @@ def estimate(
         if converged := step.gain < tolerance:
             break
         if link != "logit":
-            fit.used = np.trace(np.linalg.solve(step.curvature, fit.information))
-    found = step.end if converged else step.at
-    return PenalisedFit(found * unit, fit.information / unit**2, fit.penalties / unit**2, converged)
+            fit.model_df = np.trace(np.linalg.solve(step.curvature, fit.information))
+    coefficients = step.end if converged else step.at
+    information, penalties = fit.information / unit**2, fit.penalties / unit**2
+    return PenalisedFit(coefficients * unit, information, penalties, converged)
 
 
 @dataclass(eq=False)
 class _Scoring:
     """An objective whose dispersion and penalties are revised whenever derivatives are taken.
 
-    `used` is the effective number of coefficients, which the dispersion allows for.
+    `model_df` is the effective number of coefficients, which the dispersion allows for.
     """
 
     design: Floats
@@ -81,9 +83,9 @@ class _Scoring:
     link: str
     penalties: Floats
     retune: Retune | None
-    used: float = 1.0
+    model_df: float = 1.0
     information: Floats = field(init=False)
-    _shares: Floats = field(init=False)
+    _scaled_weights: Floats = field(init=False)
     _last: tuple[Floats, Floats, Floats] | None = None
 
     def _rows(self, at: Floats) -> tuple[Floats, Floats]:
@@ -94,16 +96,16 @@ class _Scoring:
         return self._last[1:]
 
     def objective(self, at: Floats) -> float:
-        return float(self._shares @ self._rows(at)[1] + self.penalties @ at**2) / 2
+        return float(self._scaled_weights @ self._rows(at)[1] + self.penalties @ at**2) / 2
 
     def derivatives(self, at: Floats) -> tuple[Floats, Floats]:
         link, mean = self.link, INVERSE_LINKS[self.link](self._rows(at)[0])
         variance = mean * (1 - mean) if link == "logit" else mean if link == "log" else 1.0
-        dispersion = _dispersion(link, self.response, mean, self.weights, self.used)
-        self._shares = self.weights / dispersion
-        rooted = self.design * np.sqrt(self._shares * variance)
+        dispersion = _dispersion(link, self.response, mean, self.weights, self.model_df)
+        self._scaled_weights = self.weights / dispersion
+        rooted = self.design * np.sqrt(self._scaled_weights * variance)
         self.information = rooted @ rooted.T
-        score = self.design @ (self._shares * (self.response - mean))
+        score = self.design @ (self._scaled_weights * (self.response - mean))
         if self.retune is not None:
             products = self.information @ at + score
             self.penalties = self.retune(self.information, products, self.penalties)
@@ -118,15 +120,16 @@ def _loss(link: str, response: Floats, linear: Floats) -> Floats:
     return 2 * (cumulant - response * linear)
 
 
-def _dispersion(link: str, response: Floats, mean: Floats, weights: Floats, used: float) -> float:
-    """From the deviance, which one count in an unlikely place does not blow up as Pearson's."""
+def _dispersion(link: str, response: Floats, mean: Floats, weights: Floats, df: float) -> float:
+    """Estimate the dispersion from the deviance: one unlikely count would inflate Pearson's."""
     if link == "logit":
         return 1.0
-    spare = max(float(weights.sum() - used), 1.0)
+    residual_df = max(float(weights.sum() - df), 1.0)
     if link == "identity":
-        return max(float(weights @ (response - mean) ** 2) / spare, _LEAST_DISPERSION)
+        return max(float(weights @ (response - mean) ** 2) / residual_df, _LEAST_DISPERSION)
     ratios = np.where(response > 0, response / np.maximum(mean, 1e-100), 1)
-    return max(2 * float(weights @ (response * np.log(ratios) - response + mean)) / spare, 1.0)
+    deviance = 2 * float(weights @ (response * np.log(ratios) - response + mean))
+    return max(deviance / residual_df, 1.0)
 
 
 def effective_rows(weights: Floats) -> float:

@@ -1,6 +1,7 @@
 """Ways to choose how smooth each curve of an additive model is."""
 
 from collections.abc import Sequence
+from functools import partial
 from itertools import count, pairwise
 
 import numpy as np
@@ -21,7 +22,7 @@ _BRUTO_DF = (0, 1, 1.5, 2, 2.5, 3, 4, 5, 6, 8, 11, 15, 20, 30)
 _LAMBDAS = np.geomspace(1e-8, 1e10, 200)
 
 
-def places(smooths: Sequence[Smooth]) -> list[slice]:
+def coefficient_slices(smooths: Sequence[Smooth]) -> list[slice]:
     """Where each smooth's coefficients lie, after the intercept."""
     ends = np.cumsum([1, *(len(smooth.roughness) for smooth in smooths)])
     return [slice(*pair) for pair in pairwise(ends)]
@@ -39,7 +40,7 @@ def by_marginal_likelihood(smooths: Sequence[Smooth], expected: float) -> Retune
     """
     ridges = penalties_at(smooths, [0.0] * len(smooths))
     roughness = np.hstack([0.0, *(smooth.roughness for smooth in smooths)])
-    starts = [place.start for place in places(smooths)]
+    starts = [part.start for part in coefficient_slices(smooths)]
     lambdas = np.full(len(smooths), expected)
 
     def retune(information: Floats, products: Floats, penalties: Floats) -> Floats:
@@ -61,11 +62,12 @@ def by_degrees_of_freedom(smooths: Sequence[Smooth], dfs: Sequence[float]) -> Re
     The trace depends on the working weights, and they on λ. Where the classes almost separate, the
     two can overshoot each other for ever, so a fit that is slow to settle is damped.
     """
-    lambdas, calls = np.ones(len(smooths)), count()
+    lambdas = np.ones(len(smooths))
+    calls = count()
 
     def retune(information: Floats, *_: Floats) -> Floats:
-        curves = zip(smooths, places(smooths), dfs, strict=True)
-        wanted = [_lambda_for(_spectrum(information, own, place), df) for own, place, df in curves]
+        spectra = map(partial(_spectrum, information), smooths, coefficient_slices(smooths))
+        wanted = list(map(_lambda_for, spectra, dfs))
         share = 1.0 if next(calls) < _FREE_STEPS else _DAMPING
         lambdas[:] = lambdas ** (1 - share) * np.array(wanted) ** share
         return penalties_at(smooths, lambdas.tolist())
@@ -73,16 +75,16 @@ def by_degrees_of_freedom(smooths: Sequence[Smooth], dfs: Sequence[float]) -> Re
     return retune
 
 
-def _spectrum(information: Floats, smooth: Smooth, place: slice) -> Floats:
+def _spectrum(information: Floats, smooth: Smooth, part: slice) -> Floats:
     """The information in each bend of a curve beyond a straight line, per unit of roughness."""
     if not smooth.roughness.any():
         return np.zeros(0)
-    line, bends = [0, place.start], slice(place.start + 1, place.stop)
+    line, bends = [0, part.start], slice(part.start + 1, part.stop)
     shared = information[line, bends]
-    own = information[np.ix_(line, line)] + np.diag([0, smooth.ridge])
-    rest = information[bends, bends] - shared.T @ np.linalg.solve(own, shared)
+    line_information = information[np.ix_(line, line)] + np.diag([0, smooth.ridge])
+    remaining = information[bends, bends] - shared.T @ np.linalg.solve(line_information, shared)
     root = np.sqrt(smooth.roughness[1:])
-    return np.maximum(np.linalg.eigvalsh(rest / np.outer(root, root)), 0)
+    return np.maximum(np.linalg.eigvalsh(remaining / np.outer(root, root)), 0)
 
 
 def _lambda_for(spectrum: Floats, df: float) -> float:
@@ -93,26 +95,29 @@ def _lambda_for(spectrum: Floats, df: float) -> float:
 def bruto(
     smooths: Sequence[Smooth], design: Floats, response: Floats, weights: Floats
 ) -> list[float]:
-    """Each term's df, 0 to leave it out, by least squares (Hastie & Tibshirani 1990, 9.4.3).
+    """Choose each term's df, 0 to drop it, by least squares (Hastie & Tibshirani 1990, 9.4.3).
 
     Starting from straight lines, each term in turn takes the df of lowest GCV, until none changes.
     """
     response = response - np.average(response, weights=weights)
     gram, products = (design * weights) @ design.T, design @ (weights * response)
-    total, rows, where = weights @ response**2, effective_rows(weights), places(smooths)
+    total = weights @ response**2
+    rows = effective_rows(weights)
+    slices = coefficient_slices(smooths)
     # For each term, from a df that it may have to the λ that gives it.
     choices: list[dict[float, float]] = []
-    for smooth, place in zip(smooths, where, strict=True):
-        spectrum, size = _spectrum(gram, smooth, place), len(smooth.roughness)
+    for smooth, part in zip(smooths, slices, strict=True):
+        spectrum = _spectrum(gram, smooth, part)
+        size = len(smooth.roughness)
         dfs = [df for df in _BRUTO_DF if df < size] if spectrum.size else [0, size - 1]
         choices.append({df: _lambda_for(spectrum, df) for df in dfs})
 
     def criterion(dfs: list[float]) -> tuple[float, float]:
         penalties = penalties_at(smooths, [item[df] for item, df in zip(choices, dfs, strict=True)])
-        kept = np.r_[(0, *(place for place, df in zip(where, dfs, strict=True) if df))]
-        part = gram[np.ix_(kept, kept)]
-        fitted = np.linalg.solve(part + np.diag(penalties[kept]), products[kept])
-        error = max(float(total - fitted @ (2 * products[kept] - part @ fitted)), 0.0)
+        kept = np.r_[(0, *(part for part, df in zip(slices, dfs, strict=True) if df))]
+        sub_gram = gram[np.ix_(kept, kept)]
+        fitted = np.linalg.solve(sub_gram + np.diag(penalties[kept]), products[kept])
+        error = max(float(total - fitted @ (2 * products[kept] - sub_gram @ fitted)), 0.0)
         return gcv(error, 1 + _BRUTO_COST * sum(dfs), rows), sum(dfs)
 
     best = [list(item)[1] for item in choices]

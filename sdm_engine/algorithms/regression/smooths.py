@@ -5,10 +5,9 @@ from functools import cache
 
 import numpy as np
 
-from sdm_engine.algorithms.common.terms import class_terms
 from sdm_engine.base.arrays import Floats
 from sdm_engine.data.sample import Sample, as_columns
-from sdm_engine.kernels.codes import HINGE, LINEAR
+from sdm_engine.kernels.codes import CLASS, HINGE, LINEAR
 from sdm_engine.predictors.basis import Basis, Factor, Term, term
 
 _CLASS_RIDGE = 0.5
@@ -20,7 +19,7 @@ _LEAST_KNOT_GAP = 1e-3
 
 @dataclass(frozen=True, eq=False)
 class Smooth:
-    """Columns `transform` (columns, terms) @ terms, each with the penalty ridge + λ × roughness."""
+    """One variable's columns, `transform` @ terms, each penalised by ridge + λ × roughness."""
 
     variable: int
     terms: list[Term]
@@ -40,10 +39,11 @@ def penalised_spline(sample: Sample, variable: int, size: int, ridge: float) -> 
     if low == high:
         low, high = values.min(), values.max()
     transform, roughness = _unit_spline(size)
-    return Smooth(variable, _pieces(variable, low, high, size), transform, roughness, ridge)
+    terms = _truncated_powers(variable, low, high, size)
+    return Smooth(variable, terms, transform, roughness, ridge)
 
 
-def _pieces(variable: int, low: float, high: float, size: int) -> list[Term]:
+def _truncated_powers(variable: int, low: float, high: float, size: int) -> list[Term]:
     """Truncated powers that span the B-splines and their straight continuations."""
     scale = 1 / (high - low)
     factors = [Factor(variable, LINEAR, low, scale)]
@@ -65,7 +65,7 @@ def _unit_spline(size: int) -> tuple[Floats, Floats]:
     splines = b_spline_basis(
         x[0].astype(np.float64), np.array([0.0, 1.0]), size, sparse=False, periodic=False
     )
-    powers = np.vstack([np.ones(x.size), Basis.of(_pieces(0, 0, 1, size)).expand(x)])
+    powers = np.vstack([np.ones(x.size), Basis.of(_truncated_powers(0, 0, 1, size)).expand(x)])
     transform = np.linalg.lstsq(powers.T, splines @ axes[:, 1:], rcond=None)[0][1:].T
     # As the integral of the squared second derivative, so that λ does not depend on the size.
     return transform, roughness[1:] * ((size - 3) / 5) ** 3
@@ -91,10 +91,7 @@ def natural_spline(sample: Sample, variable: int, df: int) -> Smooth:
 
 
 def class_effects(sample: Sample, variable: int, penalised: bool) -> Smooth:
-    terms = [
-        item
-        for item in class_terms(sample, drop_first=not penalised)
-        if item.factors[0].variable == variable
-    ]
+    classes = np.unique(sample.values[:, variable])
+    terms = [term(Factor(variable, CLASS, code)) for code in classes[0 if penalised else 1 :]]
     ridge = _CLASS_RIDGE if penalised else _NO_RIDGE
     return Smooth(variable, terms, np.eye(len(terms)), np.zeros(len(terms)), ridge)
