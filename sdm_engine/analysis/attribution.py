@@ -23,18 +23,19 @@ Scorer = Callable[[Singles], Singles]
 def limiting_variable(score: Scorer, columns: Singles, typical: Singles) -> tuple[Singles, Singles]:
     """The variable whose `typical` value would raise each row's score most (Elith et al. 2010).
 
-    Gives its place counted from 1, or 0 where none would, and the rise. NaN without a score.
+    Gives its number counted from 1, or 0 where none would, and the rise. NaN without a score.
     """
-    own, changed = score(columns), columns.copy()
-    rise = np.where(np.isnan(own), own, np.float32(0))
-    place = rise.copy()
+    actual = score(columns)
+    changed = columns.copy()
+    rise = np.where(np.isnan(actual), actual, np.float32(0))
+    number = rise.copy()
     for index, value in enumerate(typical):
         changed[index] = value
-        gain = score(changed) - own
+        gain = score(changed) - actual
         changed[index] = columns[index]
         better = gain > rise
-        place[better], rise[better] = index + 1, gain[better]
-    return place, rise
+        number[better], rise[better] = index + 1, gain[better]
+    return number, rise
 
 
 def subsets(count: int) -> Flags:
@@ -42,17 +43,17 @@ def subsets(count: int) -> Flags:
     return (np.arange(2**count)[:, None] >> np.arange(count)) & 1 > 0
 
 
-def shapley_values(worth: Floats) -> Floats:
-    """Each member's gain, averaged over all orders of entry, from the worth of the `subsets`."""
-    count = len(worth).bit_length() - 1
+def shapley_values(values: Floats) -> Floats:
+    """Each member's gain, averaged over all orders of entry, from the values of the `subsets`."""
+    count = len(values).bit_length() - 1
     members = subsets(count)
     shares = np.array([1 / (count * math.comb(count - 1, size)) for size in range(count)])
-    values = []
+    means = []
     for index in range(count):
         lacking = np.flatnonzero(~members[:, index])
-        gains = worth[lacking + 2**index] - worth[lacking]
-        values.append(np.sum(shares[members[lacking].sum(axis=1)] * gains))
-    return np.array(values)
+        gains = values[lacking + 2**index] - values[lacking]
+        means.append(np.sum(shares[members[lacking].sum(axis=1)] * gains))
+    return np.array(means)
 
 
 @dataclass(frozen=True)
@@ -93,14 +94,16 @@ def contributions_of(
 
     A variable that is left out takes the values of reference rows (Štrumbelj & Kononenko 2014).
     """
-    sample, count = model.sample, len(columns)
+    sample = model.sample
+    count = len(columns)
     if not len(sample):
         raise InputError(
             "The model was not fitted to records, so it has no average place; choose a fitted one."
         )
     rng = seeds.generator(options.seed, "contributions")
     pool = np.flatnonzero(~(sample.present & sample.background))
-    size, weights = min(options.reference_rows, len(pool)), sample.weights[pool]
+    size = min(options.reference_rows, len(pool))
+    weights = sample.weights[pool]
     chosen = rng.choice(pool, size, replace=bool(np.ptp(weights)), p=weights / weights.sum())
     reference = sample.columns[:, chosen]
     exact = count <= options.exact_variables

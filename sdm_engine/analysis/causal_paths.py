@@ -5,15 +5,13 @@ import itertools
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
-from importlib import import_module
 
 import numpy as np
 
 from sdm_engine.algorithms.regression.estimation import regress
-from sdm_engine.algorithms.regression.glm import Glm
 from sdm_engine.algorithms.regression.glm_design import independent
-from sdm_engine.algorithms.regression.likelihoods import GAUSSIAN
-from sdm_engine.analysis.partitioning import FAMILIES, Resampling
+from sdm_engine.algorithms.regression.likelihoods import FAMILIES, GAUSSIAN
+from sdm_engine.analysis.partitioning import Resampling
 from sdm_engine.base import names
 from sdm_engine.base.arrays import Flags, Floats
 from sdm_engine.base.errors import FitError, InputError, listing
@@ -54,9 +52,9 @@ class PathOptions(Resampling):
 
 @dataclass(frozen=True, eq=False)
 class Diagram:
-    """Nodes with causes before effects. `arrows` is (causes, effects).
+    """A causal diagram, with causes listed before their effects. `arrows` is (causes, effects).
 
-    `places` are the nodes' among the sample's variables, where the response comes after them all.
+    `places` are the nodes' indices among the sample's variables, which the response follows.
     """
 
     labels: list[str]
@@ -65,7 +63,7 @@ class Diagram:
 
     @classmethod
     def of(cls, arrows: Sequence[tuple[str, str]], sample: Sample, response: str = "") -> "Diagram":
-        """`response` is one more name for it."""
+        """Build it from (cause, effect) names. `response` is another name for the response."""
         last = len(sample.variables)
         labels = [*sample.names, "response" if sample.is_quantity else "presence"]
         aliases = {names.plain(name) for name in (*RESPONSE_NAMES, response) if name}
@@ -106,7 +104,7 @@ class Diagram:
 
 @dataclass(frozen=True, eq=False)
 class PathAnalysis:
-    """`claims` are the independences that the diagram implies. `p` is NaN if there are none."""
+    """The fitted paths, and tests of the independence `claims`. Without claims, `p` is NaN."""
 
     diagram: Diagram
     paths: Table
@@ -140,23 +138,21 @@ def analyse_paths(
     """
     from scipy.special import chdtrc
 
-    for library in Glm.libraries:
-        import_module(library)
     arrows, labels = diagram.arrows, np.array(diagram.labels)
-    direct, errors, chances, explained = _equations(sample, diagram)
-    reached = _total(arrows.astype(float)) > 0.5
+    direct, errors, p_values, explained = _equations(sample, diagram)
+    reached = _total_effects(arrows.astype(float)) > 0.5
 
-    def effects(found: Floats) -> Floats:
-        total = _total(found)
+    def effects(paths: Floats) -> Floats:
+        total = _total_effects(paths)
         # Rounding must not give an effect where no path leads through another variable.
-        indirect = np.where(arrows.astype(int) @ reached > 0, total - found, 0)
-        return np.stack([found, indirect, found + indirect])[:, reached]
+        indirect = np.where(arrows.astype(int) @ reached > 0, total - paths, 0)
+        return np.stack([paths, indirect, paths + indirect])[:, reached]
 
     sizes = effects(direct)
     limits = options.limits(
         lambda rows: effects(_equations(rows, diagram)[0]).ravel(), sample, sizes.size, progress
     ).reshape(2, *sizes.shape)
-    table = _ends(labels, reached)
+    table = _cause_and_effect(labels, reached)
     for index, name in enumerate(("direct", "indirect", "total")):
         low, high = limits[:, index]
         table |= {name: sizes[index], f"{name}_low": low, f"{name}_high": high}
@@ -164,30 +160,30 @@ def analyse_paths(
     for first, second in itertools.combinations(range(len(labels)), 2):
         given = np.flatnonzero(arrows[:, first] | arrows[:, second]).tolist()
         if given and not arrows[first, second]:
-            chance = _equation(sample, diagram, second, [first, *given])[2][0]
-            claims.append((labels[first], labels[second], ", ".join(labels[given]), chance))
+            p_value = _fit_equation(sample, diagram, second, [first, *given])[2][0]
+            claims.append((labels[first], labels[second], ", ".join(labels[given]), p_value))
     header = "first", "second", "given", "p"
     tests = {name: np.array([row[i] for row in claims]) for i, name in enumerate(header)}
     fisher = float(-2 * np.log(np.maximum(tests["p"], 1e-300)).sum()) if claims else np.nan
-    paths = {"coefficient": direct[arrows], "se": errors[arrows], "p": chances[arrows]}
+    paths = {"coefficient": direct[arrows], "se": errors[arrows], "p": p_values[arrows]}
     return PathAnalysis(
-        diagram,
-        _ends(labels, arrows) | paths,
-        table,
-        tests,
-        explained,
-        fisher,
-        2 * len(claims),
-        float(chdtrc(2 * len(claims), fisher)),
+        diagram=diagram,
+        paths=_cause_and_effect(labels, arrows) | paths,
+        effects=table,
+        claims=tests,
+        explained=explained,
+        fisher_c=fisher,
+        degrees_of_freedom=2 * len(claims),
+        p=float(chdtrc(2 * len(claims), fisher)),
     )
 
 
-def _ends(labels: np.ndarray, pairs: Flags) -> Table:
+def _cause_and_effect(labels: np.ndarray, pairs: Flags) -> Table:
     causes, effects = np.nonzero(pairs)
     return {"cause": labels[causes], "effect": labels[effects]}
 
 
-def _total(direct: Floats) -> Floats:
+def _total_effects(direct: Floats) -> Floats:
     """The products along every path, summed."""
     same = np.eye(len(direct))
     return np.linalg.inv(same - direct) - same
@@ -195,15 +191,16 @@ def _total(direct: Floats) -> Floats:
 
 def _equations(sample: Sample, diagram: Diagram) -> tuple[Floats, Floats, Floats, dict[str, float]]:
     """Coefficients, standard errors and P values as (causes, effects), and each effect's R²."""
-    found, explained = np.zeros((3, *diagram.arrows.shape)), {}
+    tables = np.zeros((3, *diagram.arrows.shape))
+    explained = {}
     for node in np.flatnonzero(diagram.arrows.any(axis=0)).tolist():
         causes = np.flatnonzero(diagram.arrows[:, node]).tolist()
-        *figures, explained[diagram.labels[node]] = _equation(sample, diagram, node, causes)
-        found[:, causes, node] = figures
-    return found[0], found[1], found[2], explained
+        *figures, explained[diagram.labels[node]] = _fit_equation(sample, diagram, node, causes)
+        tables[:, causes, node] = figures
+    return tables[0], tables[1], tables[2], explained
 
 
-def _equation(
+def _fit_equation(
     sample: Sample, diagram: Diagram, node: int, causes: Sequence[int]
 ) -> tuple[Floats, Floats, Floats, float]:
     """Standardised slopes, their standard errors and P values, and R².
@@ -211,8 +208,6 @@ def _equation(
     Presence and ordered classes are in standard deviations of the latent variable behind the logit
     (Grace et al. 2018). Against background, only the background describes the region.
     """
-    from scipy.special import ndtr, stdtr
-
     region = ~(sample.present & sample.background)
     values = sample.values[:, [diagram.places[cause] for cause in causes]]
     if not (kept := independent(values[region])).all():
@@ -239,6 +234,5 @@ def _equation(
     fitted = np.var(matrix[region] @ fit.slopes)
     variance = np.var(effect[region]) if family == GAUSSIAN else fitted + np.pi**2 / 3
     errors = np.sqrt(np.diag(fit.covariance)[fit.n_intercepts :])
-    ratios = -np.abs(fit.slopes) / np.maximum(errors, 1e-150)
-    tails = stdtr(fit.n_rows - fit.n_coefficients, ratios) if family == GAUSSIAN else ndtr(ratios)
-    return fit.slopes / variance**0.5, errors / variance**0.5, 2 * tails, float(fitted / variance)
+    p_values = fit.p_values(fit.slopes / np.maximum(errors, 1e-150))
+    return fit.slopes / variance**0.5, errors / variance**0.5, p_values, float(fitted / variance)

@@ -20,7 +20,7 @@ _SURFACE_POINTS = 50
 
 @dataclass(frozen=True, eq=False)
 class Response:
-    """Scores by name along the values or classes of one variable.
+    """Response curves: scores, by name, along the values or classes of one variable.
 
     The names are those of `Model.labelled`, or `by_level` those of a factor's levels. `limits` are
     the lower and upper ones (2, values) of some of the lines, and `bands` says what they are.
@@ -36,7 +36,7 @@ class Response:
 
 @dataclass(frozen=True, eq=False)
 class Surface:
-    """Scores (values of the second, values of the first) for two variables, by their places."""
+    """Scores (values of the second, values of the first) for two variables, by their indices."""
 
     pair: tuple[int, int]
     values: tuple[Singles, Singles]
@@ -59,7 +59,7 @@ def typical_values(sample: Sample, mean: bool = False) -> Singles:
 
 
 def response_curves(model: Model) -> list[Response]:
-    """The curves, with bands where they need no refit."""
+    """A model's response curves, with confidence bands where these need no refit."""
     return curves_of(model, link_intervals(model)) if len(model.sample) else []
 
 
@@ -68,15 +68,16 @@ def curves_of(model: Model, intervals: Intervals | None, factor: str = "") -> li
 
     This is the evaluation strip of Elith et al. (2005). Each level of `factor` gets its own line.
     """
-    sample, typical = model.sample, typical_values(model.sample)
-    held, levels = levels_of(sample, factor) if factor else (-1, {"": 0.0})
-    along = [_along(sample, index, _POINTS) for index in range(len(typical))]
+    sample = model.sample
+    typical = typical_values(sample)
+    factor_index, levels = levels_of(sample, factor) if factor else (-1, {"": 0.0})
+    along = [_axis_values(sample, index, _POINTS) for index in range(len(typical))]
     strips = {}
     for index, values in enumerate(along):
-        for label, level in ({"All levels": 0.0} if index == held else levels).items():
+        for label, level in ({"All levels": 0.0} if index == factor_index else levels).items():
             strips[index, label] = columns = np.repeat(typical[:, None], len(values), axis=1)
             if factor:
-                columns[held] = level
+                columns[factor_index] = level
             columns[index] = values
     # All at once, because a bootstrap may refit for each call.
     columns = np.hstack(list(strips.values()))
@@ -88,18 +89,19 @@ def curves_of(model: Model, intervals: Intervals | None, factor: str = "") -> li
         Response(variable, values, {}, {}, bands, bool(factor))
         for variable, values in zip(sample.variables, along, strict=True)
     ]
-    own, start = next(iter(lines)), 0
+    main_line = next(iter(lines))
+    start = 0
     for index, label in strips:
         part = slice(start, start := start + len(along[index]))
-        shown = {label: lines[own]} if factor else lines
+        shown = {label: lines[main_line]} if factor else lines
         responses[index].scores.update({name: row[part] for name, row in shown.items()})
         if limits is not None:
-            responses[index].limits[label or own] = limits[:, part]
+            responses[index].limits[label or main_line] = limits[:, part]
     return responses
 
 
 def levels_of(sample: Sample, factor: str) -> tuple[int, dict[str, float]]:
-    """A variable's place and its levels by label. One with many values gives three quantiles."""
+    """A variable's index and its levels by label. One with many values gives three quantiles."""
     index = names.require(factor, sample.names, "the model's variables")
     variable = sample.variables[index]
     levels, counts = np.unique(sample.columns[index], return_counts=True)
@@ -113,9 +115,10 @@ def levels_of(sample: Sample, factor: str) -> tuple[int, dict[str, float]]:
 
 def surfaces_of(model: Model, pairs: Sequence[tuple[int, int]]) -> list[Surface]:
     """Vary two variables together, the others at their `typical_values`."""
-    typical, surfaces = typical_values(model.sample), []
+    typical = typical_values(model.sample)
+    surfaces = []
     for pair in pairs:
-        first, second = (_along(model.sample, index, _SURFACE_POINTS) for index in pair)
+        first, second = (_axis_values(model.sample, index, _SURFACE_POINTS) for index in pair)
         columns = np.repeat(typical[:, None], len(first) * len(second), axis=1)
         columns[list(pair)] = [grid.ravel() for grid in np.meshgrid(first, second)]
         scores = model.predict(columns).reshape(len(second), len(first))
@@ -123,7 +126,7 @@ def surfaces_of(model: Model, pairs: Sequence[tuple[int, int]]) -> list[Surface]
     return surfaces
 
 
-def _along(sample: Sample, index: int, count: int) -> Singles:
+def _axis_values(sample: Sample, index: int, count: int) -> Singles:
     seen = sample.columns[index]
     if sample.variables[index].categorical:
         return np.unique(seen)

@@ -2,13 +2,11 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from itertools import product
 
 import numpy as np
 
-from sdm_engine.algorithms.common.algorithm import Algorithm
-from sdm_engine.algorithms.regression.glm import Glm
-from sdm_engine.algorithms.regression.glm_design import typed_terms
-from sdm_engine.base import names, seeds
+from sdm_engine.base import seeds
 from sdm_engine.base.arrays import Flags, Floats, Integers, Singles
 from sdm_engine.base.errors import FitError, InputError, listing
 from sdm_engine.base.progress import Progress
@@ -19,7 +17,6 @@ from sdm_engine.evaluation.metrics import has_both_classes
 from sdm_engine.evaluation.quantities import deviance
 from sdm_engine.fitting.refitting import Refitter
 from sdm_engine.fitting.spatial import coordinates_in
-from sdm_engine.predictors.expression import VARIABLE
 from sdm_engine.prepare.folds.designs import FoldOptions, Split, make_splits
 
 MOST_REFITS = 5000
@@ -41,11 +38,11 @@ class Importance:
         return float(_over_folds(self.full[None])[0][0])
 
     def columns(self) -> dict[str, Floats]:
-        loss, spread = _over_folds(self.full - self.shuffled)
+        loss, sd = _over_folds(self.full - self.shuffled)
         gains = np.maximum(np.nan_to_num(loss), 0)
         return {
             "permutation_loss": loss,
-            "sd_among_folds": spread,
+            "sd_among_folds": sd,
             "percent": 100 * gains / (gains.sum() or np.nan),
             "with_only": _over_folds(self.only)[0],
             "without": _over_folds(self.without)[0],
@@ -54,9 +51,9 @@ class Importance:
 
 def _over_folds(skills: Floats) -> Floats:
     """Each row's mean and standard deviation (2, rows), over the folds that have a value."""
-    known = [row[~np.isnan(row)] for row in skills]
+    defined = [row[~np.isnan(row)] for row in skills]
     return np.array(
-        [(k.mean() if k.size else np.nan, k.std(ddof=1) if k.size > 1 else np.nan) for k in known]
+        [(k.mean() if k.size else np.nan, k.std(ddof=1) if k.size > 1 else np.nan) for k in defined]
     ).T
 
 
@@ -73,13 +70,14 @@ def importance_of(
     The fits are those of the model's own test. Values are shuffled among all the rows, because
     within one spatial block a variable may hardly vary.
     """
-    sample, count = refitter.model.sample, len(refitter.model.sample.variables)
+    sample = refitter.model.sample
+    count = len(sample.variables)
     design, splits = _held_out_splits(refitter)
     alone = np.eye(count, dtype=bool)
     # Coordinates that only locate kept spatial terms stay in every fit.
     spatial = next(iter(refitter.recipes.values())).spatial
-    located = alone[coordinates_in(sample, spatial)].any(axis=0)
-    sets = [np.ones(count, bool), *(np.vstack([alone, ~alone]) | located if jackknife else ())]
+    is_location = alone[coordinates_in(sample, spatial)].any(axis=0)
+    sets = [np.ones(count, bool), *(np.vstack([alone, ~alone]) | is_location if jackknife else ())]
     if len(sets) * len(splits) > MOST_REFITS:
         raise InputError(
             f"The jackknife of variables needs {len(sets) * len(splits):,} refits, over the limit "
@@ -88,25 +86,26 @@ def importance_of(
     orders = [seeds.generator(seed, "shuffle", k).permutation(len(sample)) for k in range(shuffles)]
 
     def scores(task: tuple[int, int]) -> Singles:
-        """For the whole model, the shuffled scores follow the plain ones."""
-        kept, split = sets[task[0]], splits[task[1]]
+        """Score one set of variables on one split; for the full set, with each shuffle too."""
+        set_number, split_number = task
+        kept, split = sets[set_number], splits[split_number]
         # A constant is left out of a fit, and keeps the other variables in their places.
         train = sample.take(split.train)
         train = replace(train, values=np.where(kept, train.values, 0))
-        refit = _limited_to(refitter, kept).fit(train, task[1])
+        refit = _limited_to(refitter, kept).fit(train, split_number)
         columns = sample.columns[:, split.test]
-        found = [refit.predict(columns)]
-        for index in range(0 if task[0] else count):
+        predictions = [refit.predict(columns)]
+        for index in range(0 if set_number else count):
             for order in orders:
                 progress.check()
                 changed = columns.copy()
                 changed[index] = sample.columns[index, order[split.test]]
-                found.append(refit.predict(changed))
-        return np.stack(found)
+                predictions.append(refit.predict(changed))
+        return np.stack(predictions)
 
     rows = np.concatenate([split.test for split in splits.values()])
     folds = np.concatenate([np.full(len(s.test), s.fold) for s in splits.values()])
-    tasks = [(place, number) for place in range(len(sets)) for number in splits]
+    tasks = list(product(range(len(sets)), splits))
     skills = []
     with in_parallel(scores, tasks, progress, threads) as results:
         for _ in sets:
@@ -117,8 +116,8 @@ def importance_of(
         raise FitError("No fold could be fitted and scored; add records or use a simpler model.")
     shuffled = skills[0][1:].reshape(count, shuffles, -1).mean(axis=1)
     refitted = np.vstack(skills[1:]) if jackknife else np.full((2 * count, len(full)), np.nan)
-    refitted[np.tile(located, 2)] = np.nan
-    failed = np.isnan(refitted).all(axis=1).reshape(2, count) & ~located
+    refitted[np.tile(is_location, 2)] = np.nan
+    failed = np.isnan(refitted).all(axis=1).reshape(2, count) & ~is_location
     for words, missing in zip(("with only", "without"), failed, strict=True):
         if jackknife and missing.any():
             which = listing(np.array(sample.names)[missing])
@@ -128,13 +127,12 @@ def importance_of(
 
 
 def _held_out_splits(refitter: Refitter) -> tuple[str, dict[int, Split]]:
-    """By their numbers in the test. A design whose fits saw their rows gives way to folds."""
+    """The test's design and splits by number, or new folds if its fits saw their test rows."""
     model = refitter.model
     design, splits = model.held_out.design, refitter.splits()
     if model.held_out.draws is not None:
-        design, splits = make_splits(
-            model.sample, FoldOptions(), seeds.generator(refitter.seed, "folds")
-        )
+        rng = seeds.generator(refitter.seed, "folds")
+        design, splits = make_splits(model.sample, FoldOptions(), rng)
     tested = {number: split for number, split in enumerate(splits) if split.fold >= 0}
     if not tested:
         raise FitError("The model has too few records to hold any out; add records.")
@@ -142,43 +140,28 @@ def _held_out_splits(refitter: Refitter) -> tuple[str, dict[int, Split]]:
 
 
 def _limited_to(refitter: Refitter, kept: Flags) -> Refitter:
-    """Typed terms lose those that name a variable which is left out."""
-    variables = refitter.model.sample.names
-
-    def limited(item: Algorithm) -> Algorithm:
-        if not (isinstance(item, Glm) and item.terms.strip()):
-            return item
-        terms = [
-            ":".join(node.text for node in nodes)
-            for nodes in typed_terms(item.terms)
-            if all(
-                kept[names.require(part.word, variables, "the model's variables")]
-                for node in nodes
-                for part in node.walk()
-                if part.kind == VARIABLE
-            )
-        ]
-        return replace(item, terms=" + ".join(terms)) if terms else item
-
+    """The refitter without the typed terms that name a variable which is not `kept`."""
     if kept.all():
         return refitter
-    recipes = {
-        label: replace(recipe, candidates=tuple(map(limited, recipe.candidates)))
-        for label, recipe in refitter.recipes.items()
-    }
+    recipes = {}
+    for label, recipe in refitter.recipes.items():
+        limited = (item.limited_to(refitter.model.sample.names, kept) for item in recipe.candidates)
+        recipes[label] = replace(recipe, candidates=tuple(limited))
     return replace(refitter, recipes=recipes)
 
 
 def _skills(sample: Sample, rows: Integers, folds: Integers, scores: Singles) -> Sequence[float]:
     """Each fold's AUC, or its share explained of the whole sample's mean deviance."""
-    kind, everything, skills = sample.response_type, sample.response, []
-    null = deviance(everything, np.full(len(sample), everything.mean()), kind) / len(sample)
+    kind, response = sample.response_type, sample.response
+    skills = []
+    null = deviance(response, np.full(len(sample), response.mean()), kind) / len(sample)
     for fold in np.unique(folds):
         entries = (folds == fold) & ~np.isnan(scores)
-        observed, found = everything[rows[entries]], scores[entries]
-        if sample.is_quantity and found.size:
-            skills.append(1 - deviance(observed, found.astype(float), kind) / found.size / null)
+        observed, predicted = response[rows[entries]], scores[entries]
+        if sample.is_quantity and predicted.size:
+            mean_deviance = deviance(observed, predicted.astype(float), kind) / predicted.size
+            skills.append(1 - mean_deviance / null)
         else:
             both = has_both_classes(observed > 0)
-            skills.append(Sweep.of(observed > 0, found).auc if both else np.nan)
+            skills.append(Sweep.of(observed > 0, predicted).auc if both else np.nan)
     return skills

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field, fields, is_dataclass
 
 import numpy as np
 
+from sdm_engine.algorithms.common.algorithm import TUNING_TITLE
 from sdm_engine.base import seeds
 from sdm_engine.base.arrays import Floats, Singles
 from sdm_engine.base.errors import FitError, InputError
@@ -67,8 +68,8 @@ class Intervals(ABC):
     def limits(self, columns: Singles, clamp: bool = True) -> Singles:
         """Lower and upper limits (2, rows) for finite values (the model's variables, rows)."""
 
-    def around_score(self, limits: np.ndarray, columns: Singles, clamp: bool) -> Singles:
-        """Widened to hold the model's own score, so that they never contradict its map."""
+    def widened_to_score(self, limits: np.ndarray, columns: Singles, clamp: bool) -> Singles:
+        """Widen limits to hold the model's own score, so that they never contradict its map."""
         score = self.model.predict(columns, clamp)
         ends = np.minimum(limits[0], score), np.maximum(limits[1], score)
         return np.stack(ends).astype(np.float32)
@@ -76,7 +77,7 @@ class Intervals(ABC):
 
 @dataclass(frozen=True, eq=False)
 class LinkIntervals(Intervals):
-    """Symmetric on the link scale, then transformed, so that they stay within the scale."""
+    """Limits that are symmetric on the link scale, so that scores' limits stay in range."""
 
     link: str
 
@@ -91,29 +92,30 @@ class LinkIntervals(Intervals):
         columns = np.ascontiguousarray(columns[member.variables], np.float32)
         if not clamp:
             return _link_and_error(member.predictor.unclamped(), columns)
-        held = np.clip(columns, member.low[:, None], member.high[:, None])
-        return _link_and_error(member.predictor, held)
+        clamped = np.clip(columns, member.low[:, None], member.high[:, None])
+        return _link_and_error(member.predictor, clamped)
 
     def limits(self, columns: Singles, clamp: bool = True) -> Singles:
         from scipy.special import ndtri, stdtrit
 
         share = (1 + self.level) / 2
-        spare = len(self.model.sample) - self.model.members[0].degrees_of_freedom - 1
+        residual_df = len(self.model.sample) - self.model.members[0].degrees_of_freedom - 1
         # A measurement's variance is itself estimated.
-        reach = stdtrit(max(spare, 1), share) if self.link == "identity" else ndtri(share)
+        quantile = stdtrit(max(residual_df, 1), share) if self.link == "identity" else ndtri(share)
         centre, error = self.link_and_error(columns, clamp)
-        ends = INVERSE_LINKS[self.link](np.stack([centre - reach * error, centre + reach * error]))
-        return self.around_score(ends, columns, clamp)
+        ends = np.stack([centre - quantile * error, centre + quantile * error])
+        return self.widened_to_score(INVERSE_LINKS[self.link](ends), columns, clamp)
 
 
 def _link_and_error(predictor: Predictor, columns: Singles) -> tuple[Floats, Floats]:
-    """Rival models have the unconditional error of Burnham & Anderson (2004, equation 4)."""
+    """The link and its error; of candidates, unconditional (Burnham & Anderson 2004, eq. 4)."""
     if isinstance(predictor, Rotated):
         return _link_and_error(predictor.inner, predictor.inputs(columns))
     if isinstance(predictor, Additive):
         return predictor.linear(columns), predictor.standard_errors(columns)
     assert isinstance(predictor, Blend)
-    mean, squares, total = np.zeros(columns.shape[1]), np.zeros(columns.shape[1]), 0.0
+    mean, squares = np.zeros((2, columns.shape[1]))
+    total = 0.0
     for part in predictor.parts:
         link, error = _link_and_error(part.predictor, columns[part.variables])
         total += part.weight
@@ -124,7 +126,7 @@ def _link_and_error(predictor: Predictor, columns: Singles) -> tuple[Floats, Flo
 
 
 def _link_of(predictor: Predictor) -> str | None:
-    """None without standard errors. Those of ordered classes leave out the cutpoints."""
+    """The link's name, or None without standard errors (or with ones that omit cutpoints)."""
     if isinstance(predictor, Rotated):
         return _link_of(predictor.inner)
     if isinstance(predictor, Blend) and predictor.rivals:
@@ -156,7 +158,7 @@ class BootstrapIntervals(Intervals):
     options: Confidence
     refitter: Refitter
     progress: Progress
-    _whole: list[Batch] = field(default_factory=list)
+    _only_batch: list[Batch] = field(default_factory=list)
 
     @property
     def description(self) -> str:
@@ -168,20 +170,21 @@ class BootstrapIntervals(Intervals):
         limits = []
         for batch in self.batches():
             for index, chunk in enumerate(chunks):
-                found = self.tails(batch, chunk, tails[index], clamp)
-                tails[index] = None if batch.last else found
+                merged = self.tails(batch, chunk, tails[index], clamp)
+                tails[index] = None if batch.last else merged
                 if batch.last:
-                    limits.append(self.limits_of(batch, found, chunk, clamp))
+                    limits.append(self.limits_of(batch, merged, chunk, clamp))
                 batch.progress.update((index + 1) / len(chunks))
             del batch
         return np.hstack(limits)
 
     def batches(self) -> Iterator[Batch]:
-        """Let go of each before asking for the next."""
-        if self._whole:
-            yield self._whole[0]
+        """Yield the refits in batches. To bound memory, drop each before asking for the next."""
+        if self._only_batch:
+            yield self._only_batch[0]
             return
-        total, count = self.options.resamples, 0
+        total = self.options.resamples
+        count = 0
         size = max(_BATCH_BYTES // _bytes_of(self.model.members), 1)
         for first in range(0, total, size):
             numbers = range(first, min(first + size, total))
@@ -191,7 +194,7 @@ class BootstrapIntervals(Intervals):
             count += len(refits)
             self._check_failures(numbers.stop - count, numbers.stop == total)
             if size >= total:
-                self._whole.append(Batch(refits, count, True, step.part(0.5, 1)))
+                self._only_batch.append(Batch(refits, count, True, step.part(0.5, 1)))
             yield Batch(refits, count, numbers.stop == total, step.part(0.5, 1))
             del refits
 
@@ -201,11 +204,11 @@ class BootstrapIntervals(Intervals):
         return self.refitter.fit(sample, "resample", seed, number)
 
     def _check_failures(self, failed: int, finished: bool) -> None:
-        said = f"The model could not be fitted to {failed} of {self.options.resamples} resamples"
+        message = f"The model could not be fitted to {failed} of {self.options.resamples} resamples"
         if failed > _MOST_FAILED * self.options.resamples:
-            raise FitError(f"{said}; add records or use a simpler model.")
+            raise FitError(f"{message}; add records or use a simpler model.")
         if failed and finished:
-            self.progress.warn(f"{said}, so the limits may be too narrow.")
+            self.progress.warn(f"{message}, so the limits may be too narrow.")
 
     def tails(self, batch: Batch, columns: Singles, before: Singles | None, clamp: bool) -> Singles:
         """Each row's lowest and highest scores in order (rows, kept), with those from `before`."""
@@ -231,11 +234,11 @@ class BootstrapIntervals(Intervals):
         )
         # NaN sorts last: a row that any refit cannot score has no limits.
         ends[:, np.isnan(tails[:, -1])] = np.nan
-        return self.around_score(ends, columns, clamp)
+        return self.widened_to_score(ends, columns, clamp)
 
 
 def _rank(count: int, level: float) -> float:
-    """Counted from 1, the place of the lower limit among sorted scores."""
+    """The rank of the lower limit among sorted scores, counted from 1."""
     return round((count + 1) * (1 - level) / 2, 9)
 
 
@@ -269,37 +272,37 @@ def link_intervals(model: Model, level: float = 0.95) -> LinkIntervals | None:
 def intervals_of(
     model: Model, options: Confidence | None = None, progress: Progress = DEFAULT_PROGRESS
 ) -> Intervals:
-    """What gives the model's limits for any columns. No refit is made until they are asked for."""
+    """Choose how the model's limits are found. No refit is made until they are asked for."""
     options = options or Confidence()
-    found, doubt = link_intervals(model, options.level), _doubt(model)
+    by_link = link_intervals(model, options.level)
+    reason = _why_nominal(model)
     if options.method == "link":
-        if found is None:
+        if by_link is None:
             raise InputError(
                 "Only a single GLM or GAM or an average of candidates, with no lasso or ordered "
                 "classes, has standard errors; use the method 'bootstrap'."
             )
-        if doubt:
-            progress.warn(f"The standard errors are only nominal {doubt}; prefer the bootstrap.")
-        return found
-    if options.method == "auto" and found and not doubt:
-        return found
+        if reason:
+            progress.warn(f"The standard errors are only nominal {reason}; prefer the bootstrap.")
+        return by_link
+    if options.method == "auto" and by_link and not reason:
+        return by_link
     if _rank(options.resamples, options.level) < 1:
         least = math.ceil(round(2 / (1 - options.level), 6)) - 1
         raise InputError(
             f"{options.resamples} resamples are too few for the level {options.level:g}; use at "
             f"least {least}."
         )
-    return BootstrapIntervals(
-        model, options.level, options, Refitter.of(model, progress, testing=False), progress
-    )
+    refitter = Refitter.of(model, progress, testing=False)
+    return BootstrapIntervals(model, options.level, options, refitter, progress)
 
 
-def _doubt(model: Model) -> str:
-    """When the standard errors of the first member do not hold, if that is so."""
+def _why_nominal(model: Model) -> str:
+    """Why the first member's standard errors do not hold, or "" if they do."""
     member = model.members[0]
     if model.sample.background:
         return "against weighted background"
     selected = member.settings.get("selection", "none") != "none"
     if selected or member.settings.get("smoothness") == "bruto":
         return "after selection"
-    return "after tuning" if any(item.title == "Tuning" for item in member.findings) else ""
+    return "after tuning" if any(item.title == TUNING_TITLE for item in member.findings) else ""

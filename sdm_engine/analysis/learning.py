@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from itertools import product
 
 import numpy as np
 
@@ -43,7 +44,7 @@ class LearningOptions(Options):
 
 @dataclass(frozen=True, eq=False)
 class LearningCurve:
-    """A value for each size. `records` counts presences if the zeros are background, else rows.
+    """Skill and error by size. `records` counts presences against background, and else rows.
 
     Each score is of fits to that share of a fold's training rows, of which there are `trained` on
     average. `errors` is the standard error of a score, as a root mean square over the sample.
@@ -80,11 +81,12 @@ class LearningCurve:
 
 
 def learning_curve_of(model: Model, options: LearningOptions, progress: Progress) -> LearningCurve:
-    """Scores come from subsets of each fold's training rows, and errors from resamples.
+    """Score subsets of each fold's training rows, and find standard errors from resamples.
 
     Subsets would understate the error, since near the full size they are all alike.
     """
-    tester, sample = Retester.of(model, progress), model.sample
+    tester = Retester.of(model, progress)
+    sample = model.sample
     if sample.n_informative < 2 * _LEAST_INFORMATIVE:
         raise InputError(
             f"{sample.n_informative} {sample.informative_rows} are too few for a learning curve; "
@@ -99,13 +101,14 @@ def learning_curve_of(model: Model, options: LearningOptions, progress: Progress
     probes = sample.take(rows)
 
     def work(task: tuple[int, int]) -> tuple[float, Singles]:
-        purpose, share = ("learning", options.seed, *task), shares[task[0]]
+        purpose = "learning", options.seed, *task
+        share = shares[task[0]]
         rng = seeds.generator(options.seed, *purpose)
         splits = [Split(_subset(sample, s.train, share, rng), s.test) for s in design.splits]
         refit = tester.refitter.fit(resample(sample, rng, share), *purpose)
         return tester.score(sample, splits, *purpose), refit.predict(probes.columns)
 
-    tasks = [(size, turn) for size in range(len(shares)) for turn in range(options.repeats)]
+    tasks = list(product(range(len(shares)), range(options.repeats)))
     with in_parallel(work, tasks, progress, options.threads) as results:
         scores, mapped = zip(*results, strict=True)
     means, variances = _moments(np.reshape(scores, (len(shares), -1)).T)
@@ -113,20 +116,20 @@ def learning_curve_of(model: Model, options: LearningOptions, progress: Progress
     if failed := int(np.isnan(scores).sum()):
         progress.warn(f"{failed} of the {len(tasks)} repeats had too few records for a score.")
     return LearningCurve(
-        tester.measure,
-        design.description,
-        "presences" if sample.background else "sites",
-        records.astype(np.int64),
-        shares * np.mean([counted[split.train].sum() for split in design.splits]),
-        means,
-        np.sqrt(variances),
-        np.sqrt(_moments(at_probes.T)[0]),
-        options.target_error,
+        measure=tester.measure,
+        design=design.description,
+        counted="presences" if sample.background else "sites",
+        records=records.astype(np.int64),
+        trained=shares * np.mean([counted[split.train].sum() for split in design.splits]),
+        scores=means,
+        score_sds=np.sqrt(variances),
+        errors=np.sqrt(_moments(at_probes.T)[0]),
+        target_error=options.target_error,
     )
 
 
 def _subset(sample: Sample, rows: Integers, share: float, rng: np.random.Generator) -> Integers:
-    """That share of each class, but all the background."""
+    """Draw a share of each class among the rows, but keep all the background."""
     present, kept = sample.present[rows], []
     for part, size in ((present, share), (~present, 1 if sample.background else share)):
         kept.append(rng.permutation(rows[part])[: max(round(part.sum() * size), 1)])

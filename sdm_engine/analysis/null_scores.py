@@ -48,7 +48,7 @@ class NullTest:
 
     @property
     def p(self) -> float:
-        """One-sided. The real records count as one of the draws (Phipson & Smyth 2010)."""
+        """The one-sided P value. The real records count as one draw (Phipson & Smyth 2010)."""
         return float(1 + (self.nulls >= self.auc - 1e-12).sum()) / (1 + len(self.nulls))
 
     @property
@@ -62,8 +62,8 @@ class NullTest:
     @property
     def effect_size(self) -> float:
         """The lead over the nulls' mean, in their standard deviations."""
-        spread = float(self.nulls.std(ddof=1))
-        return (self.auc - self.null_mean) / spread if spread else np.nan
+        sd = float(self.nulls.std(ddof=1))
+        return (self.auc - self.null_mean) / sd if sd else np.nan
 
     @property
     def columns(self) -> dict[str, list[str] | list[float]]:
@@ -82,8 +82,9 @@ class NullTest:
 
 
 def null_test(model: Model, options: NullOptions, progress: Progress) -> NullTest:
-    """Selection, tuning and the division into folds are repeated for every null model."""
-    tester, sample = Retester.of(model, progress), model.sample
+    """Test the AUC against null models, each with its own selection, tuning and folds."""
+    tester = Retester.of(model, progress)
+    sample = model.sample
     if sample.is_quantity:
         raise InputError(
             f"Null models move presences, and the response is of the type "
@@ -94,44 +95,45 @@ def null_test(model: Model, options: NullOptions, progress: Progress) -> NullTes
     if options.null == "withheld":
         # Real folds train each other and null ones do not, so a mean over folds would make P small.
         splits = [s for s in splits if sample.take(s.test).has_range][:1] or splits[:1]
-        rows, description = splits[0].train, f"the first fold of {description}"
+        rows = splits[0].train
+        description = f"the first fold of {description}"
 
     def work(number: int) -> float:
         purpose = "null", options.seed, number
         if not number:
             return tester.score(sample, splits, *purpose)
         rng = seeds.generator(options.seed, *purpose)
-        moved = _moved(sample, rows, rng)
+        moved = _permuted(sample, rows, rng)
         try:
-            own = splits if options.null == "withheld" else tester.design(moved, rng).splits
+            folds = splits if options.null == "withheld" else tester.design(moved, rng).splits
         except InputError:  # no blocks hold both classes
             return np.nan
-        return tester.score(moved, own, *purpose)
+        return tester.score(moved, folds, *purpose)
 
     with in_parallel(work, range(options.replicates + 1), progress, options.threads) as results:
         real, *others = results
     nulls = np.array([score for score in others if not np.isnan(score)])
     if np.isnan(real):
         raise FitError(f"The model has no AUC on {description}; add records.")
-    said = f"Only {len(nulls)} of the {options.replicates} null models could be tested"
+    message = f"Only {len(nulls)} of the {options.replicates} null models could be tested"
     if len(nulls) < _LEAST_SCORED * options.replicates:
-        raise FitError(f"{said}; add records or use a simpler model.")
+        raise FitError(f"{message}; add records or use a simpler model.")
     if len(nulls) < options.replicates:
-        progress.warn(f"{said}.")
+        progress.warn(f"{message}.")
     return NullTest(description, real, nulls)
 
 
-def _moved(sample: Sample, rows: Integers, rng: np.random.Generator) -> Sample:
-    """Deal the places of these rows out again. A presence lands in proportion to area."""
+def _permuted(sample: Sample, rows: Integers, rng: np.random.Generator) -> Sample:
+    """Reassign the sites of these rows at random. A presence lands in proportion to area."""
     present = sample.present
     areas = np.where(present, sample.weights[~present].mean(), sample.weights)
     records, others = rows[present[rows]], rows[~present[rows]]
-    places = np.arange(len(sample))
-    places[records] = rng.choice(rows, len(records), False, areas[rows] / areas[rows].sum())
-    places[others] = rng.permutation(np.setdiff1d(rows, places[records]))
+    sites = np.arange(len(sample))
+    sites[records] = rng.choice(rows, len(records), False, areas[rows] / areas[rows].sum())
+    sites[others] = rng.permutation(np.setdiff1d(rows, sites[records]))
     return replace(
-        sample.take(places),
+        sample.take(sites),
         response=sample.response,
-        weights=np.where(present, sample.weights, areas[places]),
+        weights=np.where(present, sample.weights, areas[sites]),
         groups=sample.groups,
     )

@@ -10,12 +10,7 @@ import numpy as np
 from sdm_engine.algorithms.regression.estimation import regress
 from sdm_engine.algorithms.regression.glm import Glm
 from sdm_engine.algorithms.regression.glm_design import TermInputs, independent
-from sdm_engine.algorithms.regression.likelihoods import (
-    BINOMIAL,
-    GAUSSIAN,
-    POISSON,
-    PROPORTIONAL_ODDS,
-)
+from sdm_engine.algorithms.regression.likelihoods import FAMILIES
 from sdm_engine.analysis.attribution import shapley_values, subsets
 from sdm_engine.analysis.intervals import resample
 from sdm_engine.base import names, seeds
@@ -24,10 +19,9 @@ from sdm_engine.base.errors import FitError, InputError
 from sdm_engine.base.options import Options, option, seed_option, threads_option
 from sdm_engine.base.progress import Progress
 from sdm_engine.base.threads import in_parallel
-from sdm_engine.data.sample import CONTINUOUS, COUNT, ORDINAL, PRESENCE, Sample
+from sdm_engine.data.sample import Sample
 
 MOST_PARTS = 12
-FAMILIES = {PRESENCE: BINOMIAL, COUNT: POISSON, ORDINAL: PROPORTIONAL_ODDS, CONTINUOUS: GAUSSIAN}
 LEAST_RESAMPLES = 39
 
 Groups = Mapping[str, Sequence[int]]
@@ -58,6 +52,8 @@ class Resampling(Options):
         self, measure: Callable[[Sample], Floats], sample: Sample, size: int, progress: Progress
     ) -> Floats:
         """Percentile limits (2, size) of some figures; NaN if too many resamples have none."""
+        for library in Glm.libraries:
+            import_module(library)
 
         def repeat(number: int) -> Floats | None:
             with suppress(FitError):
@@ -65,12 +61,12 @@ class Resampling(Options):
             return None
 
         with in_parallel(repeat, range(self.resamples), progress, self.threads) as results:
-            found = [item for item in results if item is not None]
-        if failed := self.resamples - len(found):
+            figures = [item for item in results if item is not None]
+        if failed := self.resamples - len(figures):
             progress.warn(f"{failed} of the {self.resamples} resamples could not be fitted.")
-        if not found or failed > self.resamples / 5:
+        if not figures or failed > self.resamples / 5:
             return np.full((2, size), np.nan)
-        return np.quantile(found, [0.025, 0.975], axis=0, method="weibull")
+        return np.quantile(figures, [0.025, 0.975], axis=0, method="weibull")
 
 
 @dataclass(frozen=True)
@@ -126,9 +122,7 @@ class DevianceShares:
 
 def partition_of(sample: Sample, options: Partitioning, progress: Progress) -> DevianceShares:
     """Hierarchical (Chevan & Sutherland 1991) and variation partitioning (Borcard et al. 1992)."""
-    for library in Glm.libraries:
-        import_module(library)
-    groups = _places(options.named_groups(), sample)
+    groups = _group_indices(options.named_groups(), sample)
     used = sorted(i for group in groups.values() for i in group) or range(len(sample.variables))
     parts: Groups = {sample.names[index]: [index] for index in used}
     if len(parts) > MOST_PARTS and groups:
@@ -144,8 +138,9 @@ def partition_of(sample: Sample, options: Partitioning, progress: Progress) -> D
         return explained_by_subsets(rows, among, options.degree, options.adjusted, progress)
 
     shares = explained(sample, parts)
-    own, alone = shapley_values(shares), shares[2 ** np.arange(len(parts))]
-    limits, fits = np.full((2, len(own)), np.nan), len(shares) * options.resamples
+    shapley, alone = shapley_values(shares), shares[2 ** np.arange(len(parts))]
+    limits = np.full((2, len(parts)), np.nan)
+    fits = len(shares) * options.resamples
     if fits > options.most_fits:
         progress.warn(
             f"Limits for the hierarchical partition need {fits:,} regressions, so they are left "
@@ -154,26 +149,27 @@ def partition_of(sample: Sample, options: Partitioning, progress: Progress) -> D
     else:
         step = progress.part(0.1, 0.8)
         limits = options.limits(
-            lambda s: shapley_values(explained(s, parts)), sample, len(own), step
+            lambda rows: shapley_values(explained(rows, parts)), sample, len(parts), step
         )
     hierarchical = {
         "variable": np.array(list(parts)),
-        "independent": own,
+        "independent": shapley,
         "low": limits[0],
         "high": limits[1],
-        "joint": alone - own,
+        "joint": alone - shapley,
         "total": alone,
-        "percent_independent": 100 * own / (own.sum() if own.sum() > 0 else np.nan),
+        "percent_independent": 100 * shapley / (shapley.sum() if shapley.sum() > 0 else np.nan),
     }
     variation = {}
     if groups:
-        found, step = fractions(explained(sample, groups)), progress.part(0.8, 1)
+        overlaps = fractions(explained(sample, groups))
+        step = progress.part(0.8, 1)
         low, high = options.limits(
-            lambda s: fractions(explained(s, groups)), sample, len(found), step
+            lambda s: fractions(explained(s, groups)), sample, len(overlaps), step
         )
         labels = [_label(np.array(list(groups))[row].tolist()) for row in subsets(len(groups))]
         order = np.roll(np.argsort(subsets(len(groups)).sum(axis=1), kind="stable"), -1)
-        table = {"fraction": np.array(labels), "share": found, "low": low, "high": high}
+        table = {"fraction": np.array(labels), "share": overlaps, "low": low, "high": high}
         variation = {name: column[order] for name, column in table.items()}
     return DevianceShares(float(shares[-1]), hierarchical, variation)
 
@@ -184,16 +180,16 @@ def _label(groups: Sequence[str]) -> str:
     return f"{groups[0]} alone" if groups else "unexplained"
 
 
-def _places(groups: Mapping[str, Sequence[str]], sample: Sample) -> Groups:
-    places = {
+def _group_indices(groups: Mapping[str, Sequence[str]], sample: Sample) -> Groups:
+    indices = {
         label: [names.require(name, sample.names, "the variables") for name in members]
         for label, members in groups.items()
     }
-    every = [index for group in places.values() for index in group]
+    every = [index for group in indices.values() for index in group]
     for index in every:
         if every.count(index) > 1:
             raise InputError(f"'{sample.names[index]}' is listed twice; put it in one group only.")
-    return places
+    return indices
 
 
 def explained_by_subsets(
@@ -206,7 +202,8 @@ def explained_by_subsets(
     design = inputs.design(terms, full_rank=False)[0]
     owners = np.array([owner[column[0].variable] for column in design.columns], np.int64)
     data = sample.response, FAMILIES[sample.response_type], sample.fit_weights
-    rows, deviances = sample.fit_weights.sum(), []
+    rows = sample.fit_weights.sum()
+    deviances = []
     if rows <= (needed := int(independent(design.matrix).sum()) + 2):
         raise FitError(
             f"{sample.description.capitalize()} cannot support {needed - 1} coefficients; lower "
@@ -216,13 +213,13 @@ def explained_by_subsets(
         progress.check()
         matrix = design.matrix[:, subset[owners]]
         matrix = matrix[:, independent(matrix)]
-        spare = rows - 1 - matrix.shape[1] if adjusted else 1
-        deviances.append(regress(matrix, *data).deviance / spare)
+        residual_df = rows - 1 - matrix.shape[1] if adjusted else 1
+        deviances.append(regress(matrix, *data).deviance / residual_df)
     return 1 - np.array(deviances) / deviances[0]
 
 
 def fractions(explained: Floats) -> Floats:
-    """For each subset of groups, what they share with each other and no other; first, the rest."""
+    """The share that each subset of groups has in common and no other; first, the unexplained."""
     members = subsets(len(explained).bit_length() - 1).astype(int)
     # A set of groups explains every fraction that one of them has a part in.
     overlaps = (members @ members.T > 0)[1:, 1:]

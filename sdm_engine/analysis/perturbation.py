@@ -34,7 +34,7 @@ class Sensitivity(Options):
 
 @dataclass(frozen=True, eq=False)
 class Perturbation:
-    """In each draw, values become value × factor + shift. Both are (draws, variables).
+    """Simulated errors: value × factor + shift, where both are (draws, variables).
 
     Every cell gets the same draws. That changes nothing in a cell's own distribution, and makes
     its result independent of tiles and threads.
@@ -46,13 +46,13 @@ class Perturbation:
 
     @classmethod
     def of(cls, model: Model, options: Sensitivity) -> "Perturbation":
-        stated = _stated(model, options.errors)
+        stated = _parse_errors(model, options.errors)
         if options.draws < _DRAWS_PER_VARIABLE * len(stated):
             raise InputError(
                 f"{options.draws} draws are too few for errors in {len(stated)} variables; use at "
                 f"least {_DRAWS_PER_VARIABLE * len(stated)}."
             )
-        normals = _normals(options.draws, len(stated), seeds.generator(options.seed, "errors"))
+        normals = _normal_draws(options.draws, len(stated), seeds.generator(options.seed, "errors"))
         shifts = np.zeros((len(normals), len(model.sample.variables)))
         factors = np.ones_like(shifts)
         for draws, (index, (size, relative)) in zip(normals.T, sorted(stated.items()), strict=True):
@@ -65,48 +65,49 @@ class Perturbation:
     def effects(
         self, columns: Singles, threshold: float, clamp: bool, progress: Progress
     ) -> Singles:
-        """(3, rows): the score, its standard deviation, and its chance of crossing the threshold.
+        """The score, its standard deviation, and its chance of crossing the threshold (3, rows).
 
         Draws for which the model is undefined, as for the logarithm of 0, do not count.
         """
-        score, cut = self.model.predict(columns, clamp), np.float32(threshold)
+        score = self.model.predict(columns, clamp)
+        cut = np.float32(threshold)
         count, total, squares, crossed = np.zeros((4, columns.shape[1]))
         for factor, shift in zip(self.factors, self.shifts, strict=True):
             progress.check()
             moved = np.clip(columns * factor[:, None] + shift[:, None], -_LARGEST, _LARGEST)
-            other = self.model.predict(moved.astype(np.float32), clamp)
-            gap = other.astype(np.float64) - score
+            perturbed = self.model.predict(moved.astype(np.float32), clamp)
+            gap = perturbed.astype(np.float64) - score
             defined = ~np.isnan(gap)
             gap[~defined] = 0
             count += defined
             total += gap
             squares += gap**2
-            crossed += defined & ((other >= cut) != (score >= cut))
+            crossed += defined & ((perturbed >= cut) != (score >= cut))
         count[count == 0] = np.nan
-        spread = np.sqrt(np.maximum(squares / count - (total / count) ** 2, 0))
-        return np.stack([score, spread, crossed / count]).astype(np.float32)
+        sd = np.sqrt(np.maximum(squares / count - (total / count) ** 2, 0))
+        return np.stack([score, sd, crossed / count]).astype(np.float32)
 
 
-def _stated(model: Model, text: str) -> dict[int, tuple[float, bool]]:
-    """By each variable's place, its error and whether that is in percent."""
+def _parse_errors(model: Model, text: str) -> dict[int, tuple[float, bool]]:
+    """Parse the typed errors: by each variable's index, a size and whether it is in percent."""
     stated: dict[int, tuple[float, bool]] = {}
     for entry in names.split_list(text) or [""]:
-        found = _ERROR.fullmatch(entry[:200])
-        if not found or not 0 < float(found["size"]) < _LARGEST:
+        match = _ERROR.fullmatch(entry[:200])
+        if not match or not 0 < float(match["size"]) < _LARGEST:
             raise InputError(
                 f"'{entry}' states no error above 0; write errors like 'bio1 = 0.5, bio12 = 10%'."
             )
-        index = names.require(found["name"], model.sample.names, "the model's variables")
+        index = names.require(match["name"], model.sample.names, "the model's variables")
         if model.sample.variables[index].categorical:
-            raise InputError(f"{found['name']} holds classes, which have no ± error; leave it out.")
+            raise InputError(f"{match['name']} holds classes, which have no ± error; leave it out.")
         if index in stated:
-            raise InputError(f"{found['name']} is given two errors; keep one.")
-        stated[index] = float(found["size"]), bool(found["of"])
+            raise InputError(f"{match['name']} is given two errors; keep one.")
+        stated[index] = float(match["size"]), bool(match["of"])
     return stated
 
 
-def _normals(draws: int, variables: int, rng: np.random.Generator) -> Floats:
-    """Stratified, mirrored and whitened, so that a linear model's deviation comes out exact."""
+def _normal_draws(draws: int, variables: int, rng: np.random.Generator) -> Floats:
+    """Normal draws, stratified, mirrored and whitened so that a linear model's SD is exact."""
     from scipy.special import ndtri
 
     half = (draws + 1) // 2

@@ -21,22 +21,22 @@ class Clamping(Options):
 
 
 def on_cells(values: Singles, bands: int, compute: Callable[[int, Singles], Singles]) -> Singles:
-    """(bands, height, width) for a tile's values, NaN where any is missing.
+    """Compute bands (bands, height, width) from a tile's values, NaN where any is missing.
 
     `compute` takes the number of a chunk of cells and its columns, and gives (bands, rows).
     """
     from sdm_engine.kernels.blocks import pack
 
     cells, columns = pack(values)
-    found = np.full((bands, values[0].size), np.nan, np.float32)
+    result = np.full((bands, values[0].size), np.nan, np.float32)
     for number, first in enumerate(range(0, len(cells), CHUNK_ROWS)):
         chunk = slice(first, first + CHUNK_ROWS)
-        found[:, cells[chunk]] = compute(number, np.ascontiguousarray(columns[:, chunk]))
-    return found.reshape(bands, *values.shape[1:])
+        result[:, cells[chunk]] = compute(number, np.ascontiguousarray(columns[:, chunk]))
+    return result.reshape(bands, *values.shape[1:])
 
 
 def threshold_of(model: Model, given: float | None, needed: bool) -> float:
-    """The one given, or else the model's own, which may be NaN unless it is `needed`."""
+    """The threshold given, or else the model's own, which may be NaN unless it is `needed`."""
     if given is not None and not abs(given) <= float(np.finfo(np.float32).max):
         raise InputError(f"The threshold is {given}; give a score, or leave it out.")
     if given is None and needed and np.isnan(model.threshold):
