@@ -42,17 +42,17 @@ def bioclim_key(name: str) -> str | None:
     """`bio1` to `bio19`, if the name is one of the bioclimatic variables."""
     if _STATISTICS.isdisjoint(_words(name)):
         for pattern in _BIOCLIM:
-            if len(found := pattern.findall(name.casefold())) == 1:
-                return f"bio{found[0]}"
+            if len(numbers := pattern.findall(name.casefold())) == 1:
+                return f"bio{numbers[0]}"
     return None
 
 
 def monthly_key(name: str) -> str | None:
     """Such as `tmin1` or `prcp12`, if the name is one month of a usual climate variable."""
-    found = _MONTHLY.findall(name.casefold())
-    if len(found) != 1 or not _STATISTICS.isdisjoint(_words(name)):
+    matches = _MONTHLY.findall(name.casefold())
+    if len(matches) != 1 or not _STATISTICS.isdisjoint(_words(name)):
         return None
-    word, month = found[0]
+    word, month = matches[0]
     number = int(month) if month.isdigit() else _MONTH_NAMES.index(month) + 1
     return f"{_MONTHLY_WORDS[word]}{number}"
 
@@ -62,8 +62,8 @@ def climate_word(name: str) -> str | None:
     if key := monthly_key(name):
         return key.rstrip("0123456789")
     words = re.findall(r"[a-z]+", name.casefold())
-    found = {_MONTHLY_WORDS[word] for word in words if word in _MONTHLY_WORDS}
-    return found.pop() if len(found) == 1 and _STATISTICS.isdisjoint(words) else None
+    variables = {_MONTHLY_WORDS[word] for word in words if word in _MONTHLY_WORDS}
+    return variables.pop() if len(variables) == 1 and _STATISTICS.isdisjoint(words) else None
 
 
 def month_of(name: str) -> int | None:
@@ -102,19 +102,19 @@ def check_distinct(names: Sequence[str], sources: Sequence[str]) -> None:
 def find(name: str, candidates: Sequence[str], where: str) -> int | None:
     """The position of the one candidate that means `name`, or None if none does."""
     for key in (str, plain, variable_key):
-        found = [index for index, other in enumerate(candidates) if key(other) == key(name)]
-        if len(found) > 1:
+        matches = [index for index, other in enumerate(candidates) if key(other) == key(name)]
+        if len(matches) > 1:
             raise InputError(
                 f"'{name}' occurs more than once in {where} "
-                f"({listing(candidates[index] for index in found)}); remove or rename all but one."
+                f"({listing(candidates[i] for i in matches)}); remove or rename all but one."
             )
-        if found:
-            return found[0]
+        if matches:
+            return matches[0]
     return None
 
 
 def require(name: str, candidates: Sequence[str], where: str, remedy: str = "") -> int:
-    """As `find`, but a missing name is an error."""
+    """The position of the one candidate that means `name`, or an `InputError` if none does."""
     index = find(name, candidates, where)
     if index is None:
         raise InputError(

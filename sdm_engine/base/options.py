@@ -30,7 +30,7 @@ class Setting:
     advanced: bool
 
     def parsed(self, name: str, text: str) -> Value:
-        """The value that a user typed."""
+        """Convert the text that a user typed to a checked value."""
         value: object = text.strip()
         if isinstance(self.default, bool):
             value = {"true": True, "false": False}.get(text.strip().lower(), value)
@@ -55,9 +55,9 @@ class Setting:
             high = math.inf if self.high is None else self.high
             if isinstance(value, Integral if whole else Real) and not isinstance(value, bool):
                 # Compared as it is, because an integer can be too large for a float.
-                size: Any = value
-                if low <= size <= high and abs(size) <= sys.float_info.max:
-                    return int(size) if whole else float(size)
+                number: Any = value
+                if low <= number <= high and abs(number) <= sys.float_info.max:
+                    return int(number) if whole else float(number)
             wanted = f"a {'whole ' if whole else ''}number from {low:,} to {high:,}"
         raise InputError(f"The setting {name} ({self.label}) is {value!r}; make it {wanted}.")
 
@@ -146,3 +146,8 @@ def threads_option() -> Any:
         high=256,
         advanced=True,
     )
+
+
+@dataclass(frozen=True)
+class Threads(Options):
+    threads: int = threads_option()

@@ -1,4 +1,4 @@
-"""A study's output folder, and the ledger of what was written there.
+"""A study's output folder, and the record of what was written there.
 
 Work is done in a scratch folder and published by renaming, so a run can be killed at any moment.
 """
@@ -22,14 +22,14 @@ Tables = dict[str, dict[str, list]]
 
 
 def folder_name(species: str) -> str:
-    """Safe on any system, and the same whichever other species the study has."""
+    """A species' folder name: safe on any system, and independent of the other species."""
     digest = hashlib.sha256(species.encode()).hexdigest()[:8]
     return f"{safe_names([species[:50]], most_bytes=200)[0]}-{digest}"
 
 
 @dataclass(frozen=True)
 class StudyFolder:
-    """Each part (a species, the tables, the analyses) has a ledger entry that lists its files."""
+    """A study's outputs, with a list of the files of each part (a species, tables, analyses)."""
 
     path: Path
 
@@ -57,20 +57,20 @@ class StudyFolder:
 
     def is_finished(self, part: str, fingerprint: str) -> bool:
         """Whether the part was made from these inputs, and all its files are still whole."""
-        entry = self._entry(part)
+        entry = self._read_entry(part)
         return entry.get("fingerprint") == fingerprint and all(
             (self.path / name).is_file() and (self.path / name).stat().st_size == size
             for name, (size, _) in entry["files"].items()
         )
 
     def tables(self, part: str) -> Tables:
-        return self._entry(part).get("tables") or {}
+        return self._read_entry(part).get("tables") or {}
 
     def check_free(self, part: str, names: Iterable[str]) -> None:
         """Refuse to replace a file that no run wrote."""
-        own = self._entry(part)["files"]
+        recorded = self._read_entry(part)["files"]
         for name in names:
-            if name not in own and os.path.lexists(self.path / name):
+            if name not in recorded and os.path.lexists(self.path / name):
                 raise OutputError(
                     f"{self.path / name} is not in this study's record of its own files; move it, "
                     "or choose another output folder."
@@ -85,9 +85,9 @@ class StudyFolder:
         tables: Tables | None = None,
         keep_others: bool = False,
     ) -> None:
-        """Move the files of `source` to the subfolder `under`, in place of the part's last ones.
+        """Move the files of `source` to the subfolder `under`, replacing the part's earlier files.
 
-        Last ones that have no successor are then deleted, unless `keep_others` is set.
+        Earlier files that nothing replaces are then deleted, unless `keep_others` is set.
         """
         sources = {
             Path(under, path.relative_to(source)).as_posix(): path
@@ -95,10 +95,10 @@ class StudyFolder:
             if path.is_file()
         }
         self.check_free(part, sources)
-        old = self._entry(part)["files"]
-        new = {name: _identity(path) for name, path in sources.items()}
+        old = self._read_entry(part)["files"]
+        new = {name: _size_and_hash(path) for name, path in sources.items()}
         # Claimed before they are moved, so that a run killed between the two still owns them.
-        self._record(part, {"files": old | new}, source)
+        self._write_entry(part, {"files": old | new}, source)
         for name, path in sources.items():
             (self.path / name).parent.mkdir(parents=True, exist_ok=True)
             os.replace(path, self.path / name)
@@ -109,11 +109,12 @@ class StudyFolder:
                 # Where letter case does not count, an old name may now be that of a new file.
                 twin = folded.get(name.casefold())
                 is_new = twin is not None and twin.samefile(self.path / name)
-                if not is_new and _identity(self.path / name) == old[name]:
+                if not is_new and _size_and_hash(self.path / name) == old[name]:
                     (self.path / name).unlink()
-        self._record(part, {"files": kept, "fingerprint": fingerprint, "tables": tables}, source)
+        entry = {"files": kept, "fingerprint": fingerprint, "tables": tables}
+        self._write_entry(part, entry, source)
 
-    def _entry(self, part: str) -> dict[str, Any]:
+    def _read_entry(self, part: str) -> dict[str, Any]:
         path = self.path / STATE / f"{part}.json"
         try:
             entry = json.loads(path.read_bytes())
@@ -129,7 +130,7 @@ class StudyFolder:
             ) from error
         return entry
 
-    def _record(self, part: str, entry: dict[str, Any], scratch: Path) -> None:
+    def _write_entry(self, part: str, entry: dict[str, Any], scratch: Path) -> None:
         staged = new_folder(scratch) / "entry.json"
         with staged.open("w", encoding="utf-8") as file:
             json.dump(entry, file, default=lambda value: value.tolist())
@@ -138,6 +139,6 @@ class StudyFolder:
         os.replace(staged, self.path / STATE / f"{part}.json")
 
 
-def _identity(path: Path) -> list[int | str]:
+def _size_and_hash(path: Path) -> list[int | str]:
     with path.open("rb") as file:
         return [path.stat().st_size, hashlib.file_digest(file, "sha256").hexdigest()]

@@ -74,6 +74,10 @@ class Outputs:
         self._folders[target] = folder
         return folder / target.name
 
+    def stage_optional(self, *targets: PathLike | None) -> list[Path | None]:
+        """Stage each target that is given. The others give None."""
+        return [self.stage(target) if target else None for target in targets]
+
     def _check_replaceable(self, target: Path) -> None:
         if not target.exists():
             return
@@ -129,7 +133,7 @@ class Outputs:
                 raise unwritable([target], error) from error
 
     def _commit(self) -> None:
-        """A target may have been opened since it was staged, so all are checked before any move."""
+        """Move the files into place. All targets are checked first: one may have been opened."""
         self.check_room()
         moves: dict[Path, Path] = {}
         try:
@@ -151,7 +155,7 @@ class Outputs:
 
 
 def _replace(path: Path, target: Path, backup: Path, undo: ExitStack) -> None:
-    """The old file is kept by a link, so that its own name is never without a whole file."""
+    """Replace `target` in one step, so it is never missing, and keep a link to it for `undo`."""
     is_new = not os.path.lexists(target)
     with suppress(OSError):  # some file systems have no links
         os.link(target, backup)
@@ -169,7 +173,7 @@ def _stale_beside(target: Path) -> list[Path]:
 
 
 def _identity(path: Path) -> tuple[int, int] | str:
-    """The same for every spelling of a file's path. Some network drives do not number files."""
+    """A key that every spelling of a file's path shares. Some network drives have no inodes."""
     status = path.stat()
     return (status.st_dev, status.st_ino) if status.st_ino else os.path.normcase(path.resolve())
 
@@ -221,13 +225,14 @@ def new_folder(parent: Path, prefix: str = "tmp") -> Path:
 
 
 def _lock(folder: Path) -> Any:
-    """The system frees it when its process dies."""
+    """A lock on the folder, which the system frees when its process dies."""
     from filelock import FileLock
 
     return FileLock(folder / "lock", timeout=0, thread_local=False)
 
 
 def unwritable(targets: list[Path], error: OSError) -> OutputError:
+    """The error for a failed write, with the remedy that suits its cause."""
     cause, code = error.strerror or str(error), error.errno
     if code in (errno.EACCES, errno.EPERM, errno.EROFS, errno.EBUSY):
         remedy = "close it if it is open in QGIS or elsewhere, or choose a place you may write to"
@@ -272,7 +277,7 @@ def safe_names(texts: Iterable[str], most_bytes: int = 100) -> list[str]:
     A whole name may take 255 bytes, so two of these fit in one.
     """
     taken: set[str] = set()
-    found = []
+    names = []
     for text in texts:
         stem = re.sub(r"[^\w-]+", "_", text).strip("_-")[:80] or "unnamed"
         name = stem = stem.encode()[:most_bytes].decode(errors="ignore")
@@ -280,10 +285,10 @@ def safe_names(texts: Iterable[str], most_bytes: int = 100) -> list[str]:
         while _folded(name) in taken or _DEVICE.fullmatch(name):
             name = f"{stem}_{(number := number + 1)}"
         taken.add(_folded(name))
-        found.append(name)
-    return found
+        names.append(name)
+    return names
 
 
 def _folded(name: str) -> str:
-    """Equal for any two names that Windows or macOS takes for one."""
+    """A key shared by any two names that Windows or macOS takes for one."""
     return unicodedata.normalize("NFD", name.upper().casefold())

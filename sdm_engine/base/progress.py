@@ -1,4 +1,4 @@
-"""How a long job talks to whoever started it."""
+"""How a long job reports its messages and progress, and is cancelled."""
 
 import logging
 import threading
@@ -34,7 +34,7 @@ class Progress:
         self.show(share)
 
     def quiet(self) -> "Progress":
-        """For a step whose messages and progress the caller sums up. It can still be cancelled."""
+        """A copy that reports neither messages nor progress. It can still be cancelled."""
         return Progress(lambda text: None, lambda text: None, cancelled=self.cancelled)
 
     def part(self, start: float, stop: float) -> "Progress":

@@ -45,8 +45,8 @@ def on_python_thread(function: Callable[Arguments, Result]) -> Callable[Argument
 
 
 @lru_cache(maxsize=1)
-def _libraries(n_modules: int) -> Any:
-    """The search takes 30 ms among QGIS's libraries, and only an import can change its result."""
+def _thread_controller(n_modules: int) -> Any:
+    """Find the loaded BLAS and OpenMP libraries (30 ms in QGIS), again only after an import."""
     from threadpoolctl import ThreadpoolController
 
     return ThreadpoolController()
@@ -66,7 +66,7 @@ def in_parallel(
     depend on the machine's cores. No work is still running once the block is left.
     """
     threads = thread_count(threads)
-    libraries = _libraries(len(sys.modules))
+    libraries = _thread_controller(len(sys.modules))
     # OpenMP keeps its limit for each thread, BLAS for the process.
     openmp = libraries.select(user_api="openmp")
 
