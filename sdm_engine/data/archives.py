@@ -51,6 +51,7 @@ class Entry:
 
 @contextmanager
 def opened(path: Path) -> Iterator[zipfile.ZipFile]:
+    """Open a zip file, and turn any damage found in it into an `InputError`."""
     try:
         with zipfile.ZipFile(path) as archive:
             yield archive
@@ -84,22 +85,22 @@ def entries(archive: zipfile.ZipFile, name: str) -> list[Entry]:
         raise InputError(f"{name} has a password; unzip it and give the table of records.")
     metas = [path for path in paths if PurePosixPath(path).name == "meta.xml"]
     if metas:
-        found = _darwin_core(archive, min(metas, key=len), name)
+        tables = _darwin_core_entries(archive, min(metas, key=len), name)
     else:
-        found = [Entry(p) for p in paths if p.lower().endswith(TEXTS) and not _NOTES.search(p)]
-        if len(found) != 1:
+        tables = [Entry(p) for p in paths if p.lower().endswith(TEXTS) and not _NOTES.search(p)]
+        if len(tables) != 1:
             raise InputError(
-                f"{name} holds {len(found)} text tables (files: {listing(paths)}); unzip it and "
+                f"{name} holds {len(tables)} text tables (files: {listing(paths)}); unzip it and "
                 "give the one with the records."
             )
-    for entry in found:
+    for entry in tables:
         if entry.name not in paths:
             raise InputError(f"{name} lacks {entry.name}, which it lists; download it again.")
         check_bytes(f"{entry.name} in {name}", archive.getinfo(entry.name).file_size)
-    return found
+    return tables
 
 
-def _darwin_core(archive: zipfile.ZipFile, meta: str, name: str) -> list[Entry]:
+def _darwin_core_entries(archive: zipfile.ZipFile, meta: str, name: str) -> list[Entry]:
     from defusedxml import ElementTree
 
     check_bytes(f"meta.xml in {name}", archive.getinfo(meta).file_size, _MOST_META_BYTES)
@@ -109,10 +110,10 @@ def _darwin_core(archive: zipfile.ZipFile, meta: str, name: str) -> list[Entry]:
         for part in core + root.findall("{*}extension"):
             if part.get("rowType", "").endswith("/Occurrence"):
                 parts = [part] if part in core else [part, *core]
-                found = [_entry(item, PurePosixPath(meta).parent) for item in parts]
-                if len(found) > 1 and not all(entry.key for entry in found):
+                tables = [_described_entry(item, PurePosixPath(meta).parent) for item in parts]
+                if len(tables) > 1 and not all(entry.key for entry in tables):
                     raise ValueError("no id joins the occurrences to their events")
-                return found
+                return tables
     except (ValueError, LookupError) as error:
         raise InputError(
             f"The meta.xml of {name} cannot be followed ({error}); unzip the archive and give its "
@@ -121,8 +122,8 @@ def _darwin_core(archive: zipfile.ZipFile, meta: str, name: str) -> list[Entry]:
     raise InputError(f"{name} has no table of occurrences; download occurrences, not a checklist.")
 
 
-def _entry(part: Element, folder: PurePosixPath) -> Entry:
-    """Missing attributes have the defaults of the Darwin Core text guide."""
+def _described_entry(part: Element, folder: PurePosixPath) -> Entry:
+    """Read one table's part of meta.xml, with the defaults of the Darwin Core text guide."""
     locations = part.findall("{*}files/{*}location")
     if len(locations) != 1:
         raise ValueError(f"a table has {len(locations)} files")
@@ -139,8 +140,9 @@ def _entry(part: Element, folder: PurePosixPath) -> Entry:
         key = terms.setdefault(int(item.attrib["index"]), unused("id", taken))
     if not 0 <= max(terms) < 10_000:
         raise ValueError(f"a column has the index {max(terms)}")
-    separator, quote = part.get("fieldsTerminatedBy", ","), part.get("fieldsEnclosedBy", '"')
-    separator, encoding = _ESCAPES.get(separator, separator), part.get("encoding", "utf-8")
+    separator = part.get("fieldsTerminatedBy", ",")
+    separator = _ESCAPES.get(separator, separator)
+    quote, encoding = part.get("fieldsEnclosedBy", '"'), part.get("encoding", "utf-8")
     skip = int(part.get("ignoreHeaderLines", 0))
     if len(separator) != 1 or len(quote) > 1 or not 0 <= skip < 1000 or not "a".encode(encoding):
         raise ValueError("its separator, quotation mark or header is not valid")
@@ -160,11 +162,11 @@ def sheet_as_text(path: Path, sheet: str, progress: Progress) -> bytes:
             with closing(openpyxl.load_workbook(path, read_only=True, data_only=True)) as book:
                 text = io.StringIO()
                 writer = csv.writer(text, delimiter="\t", quoting=csv.QUOTE_MINIMAL)
-                rows = _sheet(book, sheet, path.name).iter_rows(values_only=True)
+                rows = _choose_sheet(book, sheet, path.name).iter_rows(values_only=True)
                 for number, row in enumerate(rows):
                     progress.check()
                     check_size(path.name, number, len(row))
-                    writer.writerow(map(_cell, row))
+                    writer.writerow(map(_unambiguous, row))
         except (KeyError, ValueError, TypeError, OSError) as error:
             raise InputError(
                 f"{path.name} is not a readable workbook ({error}); save it again as .xlsx or CSV."
@@ -172,26 +174,26 @@ def sheet_as_text(path: Path, sheet: str, progress: Progress) -> bytes:
     return text.getvalue().encode()
 
 
-def _sheet(book: Any, wanted: str, name: str) -> Any:
+def _choose_sheet(book: Any, wanted: str, name: str) -> Any:
     def is_table(sheet: Any) -> bool:
         rows = sheet.iter_rows(max_row=50, values_only=True)
         return sum(sum(cell is not None for cell in row) > 1 for row in rows) > 1
 
     for sheet in book.worksheets:
         sheet.reset_dimensions()  # some programs state too few rows
-    found = [s for s in book.worksheets if (s.title == wanted if wanted else is_table(s))]
-    found = found or ([] if wanted else book.worksheets[:1])
-    if len(found) != 1:
-        titles = [sheet.title for sheet in found or book.worksheets]
+    sheets = [s for s in book.worksheets if (s.title == wanted if wanted else is_table(s))]
+    sheets = sheets or ([] if wanted else book.worksheets[:1])
+    if len(sheets) != 1:
+        titles = [sheet.title for sheet in sheets or book.worksheets]
         raise InputError(
             f"{name} has the sheets {listing(titles)}; add the one with the records to QGIS, or "
             f"give it as '{name}|layername={''.join(titles[:1])}'."
         )
-    return found[0]
+    return sheets[0]
 
 
-def _cell(value: object) -> object:
-    """A fourth decimal keeps a number such as 1.234 from being read as thousands."""
+def _unambiguous(value: object) -> object:
+    """Give a number such as 1.234 a fourth decimal, so that it is not read as thousands."""
     if isinstance(value, float) and re.fullmatch(r"-?\d+\.\d{3}", repr(value)):
         return f"{value!r}0"
     return value

@@ -120,10 +120,10 @@ def _read_archive(path: Path, progress: Progress) -> Table:
         )
     for events in others:
         # An occurrence takes from its event whatever it does not state itself.
-        key, own = entries[1].key, table.frame
-        known = events.frame.drop_duplicates(key).set_index(key)
-        known = known.reindex(own[entries[0].key]).set_axis(own.index)
-        table = replace(table, frame=own.mask(own == "").combine_first(known).fillna(""))
+        key, records = entries[1].key, table.frame
+        joined = events.frame.drop_duplicates(key).set_index(key)
+        joined = joined.reindex(records[entries[0].key]).set_axis(records.index)
+        table = replace(table, frame=records.mask(records == "").combine_first(joined).fillna(""))
     return table
 
 
@@ -134,38 +134,40 @@ def _read(
     stated: Layout | None = None,
     key: str = "",
 ) -> Table:
+    """Read a text table, guessing its encoding and layout unless an archive states them."""
     from bs4.dammit import EncodingDetector
 
     with opener() as file:
         block = file.read(2**20)
-        marked, rows = EncodingDetector.strip_byte_order_mark(block[:8])[1], 0
+        bom_encoding, rows = EncodingDetector.strip_byte_order_mark(block[:8])[1], 0
         while block:
             progress.check()
             rows += block.count(b"\n") or block.count(b"\r")
             check_size(name, rows - 1)
             block = file.read(2**22)
-    known = marked or (stated.encoding if stated else "")
+    known = bom_encoding or (stated.encoding if stated else "")
     for encoding in [known] if known else _ENCODINGS:
         with io.TextIOWrapper(opener(), encoding, "replace" if known else "strict") as text:
             try:
-                text.read(bool(marked))
+                text.read(bool(bom_encoding))
                 lines = list(islice(iter(partial(text.readline, 2**20), ""), _SAMPLE_ROWS))
-                layout = _padded(stated, lines) if stated else _layout(lines, name)
+                layout = _pad_header(stated, lines) if stated else _guess_layout(lines, name)
                 text.seek(0)
-                text.read(bool(marked))
-                return _parse(text, name, layout, _wanted(layout, rows, name, key), progress)
+                text.read(bool(bom_encoding))
+                wanted = _columns_to_read(layout, rows, name, key)
+                return _parse(text, name, layout, wanted, progress)
             except UnicodeDecodeError:
                 continue
     raise InputError(f"{name} is not text in a known encoding; save it as CSV in UTF-8.")
 
 
-def _padded(layout: Layout, lines: Sequence[str]) -> Layout:
-    """An archive need not describe all its columns."""
+def _pad_header(layout: Layout, lines: Sequence[str]) -> Layout:
+    """Widen the header to the widest line, since an archive need not describe every column."""
     width = max((line.count(layout.separator) + 1 for line in lines), default=0)
     return replace(layout, header=layout.header + [""] * (width - len(layout.header)))
 
 
-def _wanted(layout: Layout, rows: int, name: str, key: str) -> list[int]:
+def _columns_to_read(layout: Layout, rows: int, name: str, key: str) -> list[int]:
     plain = [names.plain(label) for label in layout.header]
     wanted = [index for index, label in enumerate(layout.header) if label]
     is_download = not _PORTALS.isdisjoint(plain) and {"latitude", "decimallatitude"} & set(plain)
@@ -178,20 +180,20 @@ def _wanted(layout: Layout, rows: int, name: str, key: str) -> list[int]:
 def _parse(
     text: IO[str], name: str, layout: Layout, wanted: list[int], progress: Progress
 ) -> Table:
-    """Chunks are stored column by column, so the table is never held twice."""
+    """Parse the wanted columns in chunks, stored by column so the table is never held twice."""
     import pandas as pd
 
     header, start = list(map(unguarded, layout.header)), layout.skip + 1
     unread = tuple(label for index, label in enumerate(header) if label and index not in wanted)
     columns: list[list[np.ndarray]] = [[] for _ in wanted]
-    numbers = [np.empty(0, np.int64)]
+    row_numbers = [np.empty(0, np.int64)]
     # The made-up first row fixes the width, with a spare column to catch surplus values.
     width = len(header) + 1
     skipped = csv.reader(iter(text.readline, ""), **_dialect(layout))
     try:
         list(islice(skipped, layout.skip))
         chunks = pd.read_csv(
-            _Preceded(layout.separator.join("x" * width) + "\n", text),
+            _PrefixedStream(layout.separator.join("x" * width) + "\n", text),
             header=0,
             names=range(width),
             index_col=False,
@@ -217,7 +219,7 @@ def _parse(
                     )
                 cells = cells[:, wanted]
             rows = np.flatnonzero(filled.any(axis=1))
-            numbers.append(start + rows)
+            row_numbers.append(start + rows)
             start += len(cells)
             for index, column in enumerate(columns):
                 column.append(cells[rows, index])
@@ -226,13 +228,13 @@ def _parse(
         raise InputError(
             f"{name} is not a regular table ({cause}); mend that row or its quotation marks."
         ) from error
-    frame = frame_of([header[place] for place in wanted], columns, np.concatenate(numbers))
+    frame = frame_of([header[place] for place in wanted], columns, np.concatenate(row_numbers))
     for label, value in layout.defaults.items():
         frame[label] = frame[label].replace("", value) if label in frame else value
     return Table(name, frame, separator=layout.separator, unread=unread)
 
 
-class _Preceded(io.TextIOBase):
+class _PrefixedStream(io.TextIOBase):
     """A stream with some text put before it."""
 
     def __init__(self, first: str, rest: IO[str]) -> None:
@@ -252,13 +254,13 @@ def _dialect(layout: Layout) -> dict[str, Any]:
     }
 
 
-def _layout(lines: Sequence[str], name: str) -> Layout:
+def _guess_layout(lines: Sequence[str], name: str) -> Layout:
     """The layout that fits the first lines best. Its header is padded to the widest row."""
     first = lines[0].rstrip("\n").split("\t") if lines else []
     # GBIF's and eBird's downloads quote nothing, and their text holds stray quotation marks.
     if len(first) > 1 and '"' not in lines[0] and _UNQUOTED & set(map(names.plain, first)):
         return Layout("\t", 1, first, quote="")
-    found = []
+    candidates = []
     for separator in _SEPARATORS:
         try:
             reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
@@ -275,13 +277,13 @@ def _layout(lines: Sequence[str], name: str) -> Layout:
             # Spaces split prose as well, so they come last even among regular layouts.
             rank = (width > 1 and separator != " ", width > 1 and regular == 1, round(regular, 1))
             # In a tie, the layout that takes fewer rows for a title wins.
-            found.append(((*rank, len(body)), Layout(separator, start + 1, body[0] + padding)))
-    if not found or any("\0" in line for line in lines):
+            candidates.append(((*rank, len(body)), Layout(separator, start + 1, body[0] + padding)))
+    if not candidates or any("\0" in line for line in lines):
         raise InputError(
             f"{name} is not a text table with a header; save it as CSV, with the names of the "
             "columns above the records."
         )
-    return max(found, key=lambda item: item[0])[1]
+    return max(candidates, key=lambda item: item[0])[1]
 
 
 def _header_row(rows: Sequence[Sequence[str]], width: int) -> int | None:
@@ -315,12 +317,12 @@ def write_table(path: Path, columns: Mapping[str, Sequence[object] | np.ndarray]
 def _cells(column: Sequence[object] | np.ndarray) -> Iterable[object]:
     if isinstance(column, np.ndarray) and column.dtype.kind in "if":
         starts = range(0, len(column), _WRITTEN_ROWS)
-        return chain.from_iterable(_numbers(column[i : i + _WRITTEN_ROWS]) for i in starts)
+        return chain.from_iterable(_number_cells(column[i : i + _WRITTEN_ROWS]) for i in starts)
     return ("" if value != value else as_inert_text(value) for value in column)
 
 
-def _numbers(part: np.ndarray) -> list[object]:
-    """Python's own print faster, but would add false digits to a float32."""
+def _number_cells(part: np.ndarray) -> list[object]:
+    """Python's numbers, which print faster, unless they would add false digits to a float32."""
     cells = part.tolist() if part.dtype.kind == "i" or part.dtype == float else list(part)
     for row in np.flatnonzero(part != part).tolist():
         cells[row] = ""

@@ -101,7 +101,7 @@ class Points:
         return Points(np.where(self.located, x, np.nan), np.where(self.located, y, np.nan), crs)
 
     def in_space(self) -> Floats:
-        """Positions (rows, 3) between which straight lines rank distances, with no seam."""
+        """Unit vectors (rows, 3), whose chords rank distances with no seam; (x, y, 0) if no CRS."""
         if self.crs is None:
             return np.column_stack([self.x, self.y, np.zeros(len(self))])
         lonlat = self.to(LONLAT)
@@ -195,19 +195,20 @@ class NearestSites:
         self._tree = KDTree(positions_km(self._sites))
 
     def distances_km(self, points: Points, reach_km: float = np.inf) -> Floats:
-        """Infinite for an unknown place, and perhaps for one beyond `reach_km`."""
+        """Each point's distance. Infinite for an unknown place, and perhaps beyond `reach_km`."""
         import pyproj
 
-        points, found = points.to(self._sites.crs), np.full(len(points), np.inf)
+        points = points.to(self._sites.crs)
+        distances = np.full(len(points), np.inf)
         known = np.flatnonzero(points.located)
         # A chord is never longer than its geodesic.
-        found[known], nearest = self._tree.query(
+        distances[known], nearest = self._tree.query(
             positions_km(points.take(known)), distance_upper_bound=reach_km
         )
-        reached = np.isfinite(found[known])
+        reached = np.isfinite(distances[known])
         if self._sites.crs is not None:
             start, end = points.take(known[reached]), self._sites.take(nearest[reached])
             # pyproj mistakes an array of one element for a number.
             ends = (np.r_[axis, 0, 0] for axis in (start.x, start.y, end.x, end.y))
-            found[known[reached]] = pyproj.Geod(ellps="WGS84").inv(*ends)[2][:-2] / 1000
-        return found
+            distances[known[reached]] = pyproj.Geod(ellps="WGS84").inv(*ends)[2][:-2] / 1000
+        return distances

@@ -7,9 +7,7 @@ from typing import Any
 import numpy as np
 
 from sdm_engine.base.arrays import Flags, Floats, Integers
-from sdm_engine.data.geodesy import Points, directions
-
-MEAN_RADIUS_KM = 6371.0088
+from sdm_engine.data.geodesy import MEAN_RADIUS_KM, Points, directions
 
 
 @dataclass(frozen=True, eq=False)
@@ -21,7 +19,7 @@ class Places:
 
     @classmethod
     def of(cls, points: Points) -> "Places":
-        """Not finite for an unknown place. With no CRS, units are taken to be metres."""
+        """Convert points, taken as metres if they have no CRS. An unknown one is not finite."""
         with np.errstate(invalid="ignore"):
             positions = np.ascontiguousarray(points.in_space().T)
         if points.crs is None:
@@ -44,7 +42,7 @@ class Places:
         return Places(np.ascontiguousarray(self.xyz[:, rows]), self.radius_km)
 
     def distances_km(self, others: "Places") -> Floats:
-        """(these, others). Places within a millimetre are 0 apart."""
+        """The distances (these, others). Places within a millimetre are 0 apart."""
         from sdm_engine.kernels.pairs import distances
 
         return distances(self.xyz, others.xyz, self.radius_km)
@@ -75,18 +73,18 @@ class Places:
         return Places(np.ascontiguousarray(sites), self.radius_km), where.ravel()
 
     def nearest_to(self, others: "Places", count: int) -> Integers:
-        """For each of the others, the nearest of these `distinct` places but for its own.
+        """For each of the others, the nearest of these `distinct` places, leaving out its own.
 
-        (others, count); `count` must be less than the number of these places.
+        The shape is (others, count). `count` must be less than the number of these places.
         """
         from sdm_engine.kernels.pairs import SAME_PLACE_KM
 
-        gaps, found = self.tree.query(others.xyz.T, count + 1)
-        return np.where(gaps[:, :1] <= SAME_PLACE_KM, found[:, 1:], found[:, :-1])
+        gaps, nearest = self.tree.query(others.xyz.T, count + 1)
+        return np.where(gaps[:, :1] <= SAME_PLACE_KM, nearest[:, 1:], nearest[:, :-1])
 
     def neighbours(self, count: int) -> Integers:
         """Each row's nearest other rows (rows, count), which may be at the same place."""
-        found = self.tree.query(self.xyz.T, count + 1)[1]
-        own = found == np.arange(len(self))[:, None]
-        own[~own.any(axis=1), -1] = True
-        return found[~own].reshape(len(self), count)
+        nearest = self.tree.query(self.xyz.T, count + 1)[1]
+        itself = nearest == np.arange(len(self))[:, None]
+        itself[~itself.any(axis=1), -1] = True
+        return nearest[~itself].reshape(len(self), count)

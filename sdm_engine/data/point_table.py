@@ -27,14 +27,14 @@ class PointTable:
     def of(
         cls,
         points: Points,
-        own: Mapping[str, np.ndarray],
+        attributes: Mapping[str, np.ndarray],
         variables: Sequence[str],
         values: np.ndarray,
     ) -> "PointTable":
-        """Coordinates are longitude and latitude, so that a CSV needs no CRS."""
+        """Join coordinates (in degrees, so that a CSV needs no CRS), attributes and values."""
         lonlat = points.to(geodesy.LONLAT)
         axes = ("longitude", "latitude") if points.crs else ("x", "y")
-        columns = {axes[0]: lonlat.x, axes[1]: lonlat.y, **own}
+        columns = {axes[0]: lonlat.x, axes[1]: lonlat.y, **attributes}
         for name, column in zip(variables, values.T, strict=True):
             columns[f"{name}_value" if name.lower() in columns else name] = column
         return cls(points, columns)

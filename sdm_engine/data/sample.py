@@ -101,13 +101,13 @@ class Sample:
         """A sample of equally weighted rows, from plain arrays."""
         return cls(
             tuple(Variable(item) if isinstance(item, str) else item for item in variables),
-            np.asarray(values, np.float64),
-            np.asarray(response, np.float64),
-            background,
-            np.ones(len(response)),
-            np.arange(1, len(response) + 1, dtype=np.int64),
-            points,
-            response_type,
+            values=np.asarray(values, np.float64),
+            response=np.asarray(response, np.float64),
+            background=background,
+            weights=np.ones(len(response)),
+            ids=np.arange(1, len(response) + 1, dtype=np.int64),
+            points=points,
+            response_type=response_type,
         )
 
     def __len__(self) -> int:
@@ -136,7 +136,7 @@ class Sample:
 
     @property
     def n_informative(self) -> int:
-        """Rows of the rarer class. Background says nothing of the species, so it never counts."""
+        """The effective sample size: the rarer class, or the presences if zeros are background."""
         if self.background or self.response_type == COUNT:
             return self.n_presences
         if self.is_quantity:

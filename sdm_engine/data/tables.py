@@ -87,22 +87,22 @@ class Table:
         return self._part(frame=self.frame.iloc[:, list(columns)])
 
     def _part(self, **changes: Any) -> "Table":
-        """A part reads numbers as the whole does, though it may not show the decimal mark."""
+        """Copy some rows or columns, keeping the decimal mark, which they alone may not show."""
         return replace(self, decimals=self._decimal_mark, **changes)
 
-    def find(self, given: str, groups: Usual, role: str) -> int | None:
+    def find(self, named: str, groups: Usual, role: str) -> int | None:
         """The column that was named, or else the one with a usual name, if any."""
-        if given:
-            return self.position(given)
+        if named:
+            return self.position(named)
         for group in groups:
-            found = names.usual(group, self.columns)
-            if len(found) > 1:
+            matches = names.usual(group, self.columns)
+            if len(matches) > 1:
                 raise InputError(
                     f"Several columns of {self.name} could hold the {role} "
-                    f"({listing(self.columns[index] for index in found)}); say which one does."
+                    f"({listing(self.columns[index] for index in matches)}); say which one does."
                 )
-            if found:
-                return found[0]
+            if matches:
+                return matches[0]
         return None
 
     def position(self, name: str, remedy: str = "") -> int:
@@ -118,7 +118,7 @@ class Table:
         return pd.Series(np.array(texts, object)[codes], self.frame.index, "string")
 
     def distinct(self, column: int) -> tuple[Integers, list[str]]:
-        """Each row's place in a list of `texts`, so that a repeated value is worked on once."""
+        """Each row's code, and the texts that the codes index, to work on each value only once."""
         import pandas as pd
 
         codes, values = pd.factorize(self.frame.iloc[:, column].to_numpy(object))
@@ -178,8 +178,10 @@ class Table:
     ) -> dict[str, np.ndarray]:
         """The `typed` columns and some more, under names that differ, ready to be written."""
         taken = set(reserved)
-        own = {unused(name, taken): self.typed(index) for index, name in enumerate(self.columns)}
-        return own | {unused(name, taken): np.asarray(values) for name, values in added.items()}
+        columns = {
+            unused(name, taken): self.typed(index) for index, name in enumerate(self.columns)
+        }
+        return columns | {unused(name, taken): np.asarray(values) for name, values in added.items()}
 
     def _in_plain_notation(self, column: int, texts: "pd.Series") -> "pd.Series":
         texts = texts.str.replace("−", "-")
@@ -206,8 +208,8 @@ class Table:
             return self.decimals
         head = self.frame.head(_SAMPLE_ROWS).to_numpy().ravel()
         cells = [cell.strip() for cell in head if isinstance(cell, str)]
-        telling = [cell for cell in cells if not _EITHER.fullmatch(cell)]
-        for evidence in (telling, cells if self.separator == ";" else []):
+        unambiguous = [cell for cell in cells if not _EITHER.fullmatch(cell)]
+        for evidence in (unambiguous, cells if self.separator == ";" else []):
             commas = sum(bool(_COMMA_DECIMAL.fullmatch(cell)) for cell in evidence)
             points = sum(bool(_POINT_DECIMAL.fullmatch(cell)) for cell in evidence)
             if commas or points:
@@ -215,10 +217,15 @@ class Table:
         return ""
 
     def cell(self, column: int, rows: Flags) -> str:
-        """Words that point the user to the first of these cells."""
+        """Say where the first of these cells is and what it holds, to begin a message."""
         first = int(np.argmax(rows))
         value = str(self.frame.iloc[first, column])[:60]
         return f"Row {self.rows[first]} of {self.name} has '{value}' in '{self.columns[column]}'"
+
+
+def check_has_records(table: Table) -> None:
+    if not len(table):
+        raise InputError(f"{table.name} has no records; check the file, its filter or selection.")
 
 
 def frame_of(
@@ -239,12 +246,12 @@ def frame_of(
 
 
 def unguarded(text: str) -> str:
-    """Without the apostrophe that keeps a spreadsheet from running the text as a formula."""
+    """Remove the apostrophe that keeps a spreadsheet from running the text as a formula."""
     return text[1:] if text[:1] == "'" and text[1:].lstrip().startswith(FORMULA_SIGNS) else text
 
 
 def unused(name: str, taken: set[str]) -> str:
-    """The name, numbered if need be, which is then taken. Many formats ignore case."""
+    """Number the name until it is not in `taken`, ignoring case as many formats do, and add it."""
     numbered = (f"{name}_{number}" for number in range(2, len(taken) + 3))
     free = next(text for text in (name, *numbered) if text.lower() not in taken)
     taken.add(free.lower())
