@@ -14,7 +14,6 @@ from sdm_engine.base.outputs import PathLike
 from sdm_engine.data import geodesy
 from sdm_engine.raster import time_axis
 from sdm_engine.raster.grid import Grid
-from sdm_engine.raster.resampling import method_between
 
 RASTER_SUFFIXES = (".tif", ".tiff", ".asc", ".bil", ".grd", ".img", ".nc", ".vrt", ".sdat", ".rst")
 
@@ -46,13 +45,13 @@ class Layer:
 
     @property
     def path(self) -> str:
-        found = _SUBDATASET.fullmatch(self.source)
-        return found["path"].strip('"') if found else self.source
+        subdataset = _SUBDATASET.fullmatch(self.source)
+        return subdataset["path"].strip('"') if subdataset else self.source
 
     @property
     def name(self) -> str:
-        found = _SUBDATASET.fullmatch(self.source)
-        inner = found["name"].strip("/") if found else ""
+        subdataset = _SUBDATASET.fullmatch(self.source)
+        inner = subdataset["name"].strip("/") if subdataset else ""
         return PurePath(self.path).stem if _GENERIC_NAME.fullmatch(inner) else inner
 
     def open(self) -> Any:
@@ -103,7 +102,7 @@ def bands_of(layer: LayerLike) -> list[Band]:
     """The bands of a raster, or of every raster in a container such as a NetCDF file."""
     if not isinstance(layer, Layer):
         layer = Layer(os.path.abspath(layer) if os.path.exists(layer) else os.fspath(layer))
-    bands = _located_bands(layer)
+    bands = _georeferenced_bands(layer)
     if not bands:
         raise InputError(
             f"{layer.source} does not say where its cells lie on a regular grid; georeference it "
@@ -112,8 +111,8 @@ def bands_of(layer: LayerLike) -> list[Band]:
     return bands
 
 
-def _located_bands(layer: Layer) -> list[Band]:
-    """Nothing for an array that is no map, such as the bounds of a time axis."""
+def _georeferenced_bands(layer: Layer) -> list[Band]:
+    """The bands of a layer or its subdatasets, less arrays that are no maps, like time bounds."""
     from rasterio.errors import NotGeoreferencedWarning
 
     # rasterio warns on opening any container, and has no way to ask first.
@@ -123,28 +122,31 @@ def _located_bands(layer: Layer) -> list[Band]:
     with dataset:
         if dataset.count:
             unplaced = dataset.transform.is_identity and not dataset.crs
-            return [] if unplaced else _described(layer, dataset)
+            return [] if unplaced else _dataset_bands(layer, dataset)
         sources = [v for k, v in dataset.tags(ns="SUBDATASETS").items() if k.endswith("_NAME")]
-    return [band for source in sources for band in _located_bands(replace(layer, source=source))]
+    return [
+        band for source in sources for band in _georeferenced_bands(replace(layer, source=source))
+    ]
 
 
-def _described(layer: Layer, dataset: Any) -> list[Band]:
-    """Bands are named by their descriptions, or else after the variable or file and the date."""
+def _dataset_bands(layer: Layer, dataset: Any) -> list[Band]:
+    """Describe each band, named by its description or else by the variable or file and date."""
     from rasterio.enums import ColorInterp, MaskFlags
 
-    grid, tags, colours = _grid_of(layer, dataset), dataset.tags(), dataset.colorinterp
+    grid, tags = _grid_of(layer, dataset), dataset.tags()
+    colours = dataset.colorinterp
     indexes = [i for i in dataset.indexes if colours[i - 1] != ColorInterp.alpha]
     dates = [time_axis.date_of(tags, dataset.tags(index)) for index in indexes]
     labels = time_axis.labels_of(dates) or indexes
     masks, bands = dataset.mask_flag_enums, []
     for index, date, label in zip(indexes, dates, labels, strict=True):
-        own, at = dataset.tags(index), index - 1
+        band_tags, at = dataset.tags(index), index - 1
         if dataset.dtypes[at].startswith("complex"):
             raise InputError(f"{layer.source} holds complex numbers; give a layer of real ones.")
         name = (dataset.descriptions[at] or "").strip()
         # A GeoPackage calls every grid of numbers so, unless it is told otherwise.
         if _GENERIC_NAME.fullmatch(name) or (dataset.driver, name) == ("GPKG", "Height"):
-            name = own.get("NETCDF_VARNAME", "")
+            name = band_tags.get("NETCDF_VARNAME", "")
             name = layer.name if _GENERIC_NAME.fullmatch(name) else name
             name = name if len(indexes) == 1 else f"{name}_{label}"
         band = Band(
@@ -152,22 +154,18 @@ def _described(layer: Layer, dataset: Any) -> list[Band]:
             index,
             name,
             grid,
-            dataset.block_shapes[at],
-            dataset.scales[at],
-            dataset.offsets[at],
-            tags=tags | own,
+            block_shape=dataset.block_shapes[at],
+            scale=dataset.scales[at],
+            offset=dataset.offsets[at],
+            tags=tags | band_tags,
             stored_type=dataset.dtypes[at],
             nodata=None if index in layer.bands_without_file_nodata else dataset.nodatavals[at],
             masked=not masks[at] or MaskFlags.per_dataset in masks[at],
-            units=dataset.units[at] or own.get("units", ""),
+            units=dataset.units[at] or band_tags.get("units", ""),
             date=date,
         )
         bands.append(band)
     return bands
-
-
-def resampling_method(band: Band, grid: Grid) -> str:
-    return method_between(band.grid, grid, band.categorical)
 
 
 def _grid_of(layer: Layer, dataset: Any) -> Grid:

@@ -17,7 +17,7 @@ from sdm_engine.data.geodesy import Points
 _EDGE_TOLERANCE = 1e-7
 # In cells. Files state one grid with different numbers of digits.
 GRID_TOLERANCE = 0.01
-_MOST_REMEMBERED_CELLS = 2**20
+_MOST_CACHED_CELLS = 2**20
 
 Result = TypeVar("Result")
 
@@ -40,19 +40,19 @@ class Tile(NamedTuple):
         return (self.row, self.row + self.height), (self.column, self.column + self.width)
 
 
-def _remembered(method: Callable[["Grid", Tile], Result]) -> Callable[["Grid", Tile], Result]:
-    """Each thread keeps its last answer, as projecting a tile costs more than most work on it."""
+def _cache_last_tile(method: Callable[["Grid", Tile], Result]) -> Callable[["Grid", Tile], Result]:
+    """Cache each thread's last result, as projecting a tile costs more than most work on it."""
     last = threading.local()
 
     @wraps(method)
-    def remembering(grid: "Grid", tile: Tile) -> Result:
-        if tile.height * tile.width > _MOST_REMEMBERED_CELLS:
+    def cached(grid: "Grid", tile: Tile) -> Result:
+        if tile.height * tile.width > _MOST_CACHED_CELLS:
             return method(grid, tile)
         if getattr(last, "key", None) != (grid, tile):
             last.result, last.key = method(grid, tile), (grid, tile)
         return last.result
 
-    return remembering
+    return cached
 
 
 @dataclass(frozen=True)
@@ -95,7 +95,7 @@ class Grid:
         ]
 
     def transects(self) -> Integers:
-        """Some cells along a few rows: a look at the whole grid that is cheap to read."""
+        """Some cells along a few rows: a sample of the whole grid that is cheap to read."""
         rows = np.unique(((np.arange(8) + 0.5) / 8 * self.height).astype(np.int64))
         columns = np.unique(np.linspace(0, self.width - 1, 200).astype(np.int64))
         return (rows[:, None] * self.width + columns).ravel()
@@ -110,7 +110,7 @@ class Grid:
         )
 
     def overlaps(self, other: "Grid") -> bool:
-        """Whether the two share any ground, judged on a lattice of 65 × 65 points of each."""
+        """Whether the two share any area, judged on a lattice of 65 × 65 points of each."""
         rows, columns = np.indices((65, 65)).reshape(2, -1) / 64
         return self.matches(other) or any(
             (outer.cells_at(inner.points(rows * inner.height, columns * inner.width)) >= 0).any()
@@ -121,11 +121,11 @@ class Grid:
         """Whether the two are cut from one lattice, as a crop or a shift by 360° is."""
         if not geodesy.same_crs(self.crs, other.crs):
             return False
-        own, others = (np.array([grid.cell_width, grid.cell_height]) for grid in (self, other))
+        sizes, other_sizes = (np.array([g.cell_width, g.cell_height]) for g in (self, other))
         east = other.west - self.west
         east = (east + 180) % 360 - 180 if geodesy.in_degrees(self.crs) else east
-        shift = np.array([east, other.north - self.north]) / own
-        drift = (others / own - 1) * [other.width, other.height]
+        shift = np.array([east, other.north - self.north]) / sizes
+        drift = (other_sizes / sizes - 1) * [other.width, other.height]
         return bool(np.abs([shift - np.rint(shift), drift]).max() < GRID_TOLERANCE)
 
     @property
@@ -150,9 +150,13 @@ class Grid:
         if geodesy.in_degrees(self.crs):
             margin = _EDGE_TOLERANCE * self.cell_width
             east = np.where(np.abs(points.x) <= 360, (east + margin) % 360 - margin, np.nan)
-        columns = _index(east / self.cell_width, self.width)
-        rows = _index((self.north - points.y) / self.cell_height, self.height)
+        columns = _cell_index(east / self.cell_width, self.width)
+        rows = _cell_index((self.north - points.y) / self.cell_height, self.height)
         return np.where((rows < 0) | (columns < 0), -1, rows * self.width + columns)
+
+    def cells_in(self, tile: Tile, rows: Integers, columns: Integers) -> Integers:
+        """The numbers of the cells at these rows and columns of a tile."""
+        return (rows + tile.row) * self.width + columns + tile.column
 
     def centres(self, cells: Integers) -> Points:
         rows, columns = np.divmod(cells, self.width)
@@ -163,7 +167,7 @@ class Grid:
         x, y = self.west + columns * self.cell_width, self.north - rows * self.cell_height
         return Points(x, y, self.crs)
 
-    @_remembered
+    @_cache_last_tile
     def lonlat(self, tile: Tile) -> tuple[Floats, Floats]:
         """The longitudes and latitudes of a tile's cells, each broadcasting to (height, width)."""
         rows, columns = (np.arange(*limits) + 0.5 for limits in tile.ranges)
@@ -178,7 +182,7 @@ class Grid:
         both.flags.writeable = False
         return both[0], both[1]
 
-    @_remembered
+    @_cache_last_tile
     def areas_km2(self, tile: Tile) -> Floats:
         """Cell areas (height, width). Without a CRS, map units count as metres."""
         shape = tile.height, tile.width
@@ -192,7 +196,7 @@ class Grid:
         return np.broadcast_to(self._areas_between(rows[:, None], columns), shape)
 
     def areas_at(self, tile: Tile, rows: Integers, columns: Integers) -> Floats:
-        """`areas_km2(tile)[rows, columns]`, but a few cells, as on islands, cost only their own."""
+        """`areas_km2(tile)[rows, columns]`, but quicker for a few cells, as on islands."""
         few = 0 < 6 * len(rows) < tile.height * tile.width
         if not few or self.crs is None or geodesy.in_degrees(self.crs):
             return self.areas_km2(tile)[rows, columns]
@@ -201,7 +205,7 @@ class Grid:
         return self._areas_between(*corners).ravel()
 
     def _areas_between(self, rows: Floats, columns: Floats) -> Floats:
-        """The corners' rows and columns broadcast to a mesh, on its first two axes."""
+        """The areas of cells whose corners' rows and columns broadcast to a mesh on two axes."""
         rows, columns = np.broadcast_arrays(rows, columns)
         corners = self.points(rows.ravel(), columns.ravel())
         with np.errstate(invalid="ignore"):
@@ -218,14 +222,14 @@ class Grid:
         parts = self._directions(tile)
         return np.array([[(weight * part).sum() for part in parts] for weight in weights])
 
-    @_remembered
+    @_cache_last_tile
     def _directions(self, tile: Tile) -> tuple[Floats, Floats, Floats]:
         lon, lat = (np.radians(np.nan_to_num(axis)) for axis in self.lonlat(tile))
         ring = np.cos(lat)
         return ring * np.cos(lon), ring * np.sin(lon), np.sin(lat)
 
 
-def _index(position: Floats, size: int) -> Integers:
+def _cell_index(position: Floats, size: int) -> Integers:
     inside = (position >= -_EDGE_TOLERANCE) & (position <= size + _EDGE_TOLERANCE)
     index = np.minimum(np.floor(position + _EDGE_TOLERANCE), size - 1)
     return np.where(inside, index, -1).astype(np.int64)

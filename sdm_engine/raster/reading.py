@@ -1,7 +1,4 @@
-"""Bands read onto a grid: nodata, masks and fill values first, and only then resampling.
-
-A reader holds open files, which threads cannot share.
-"""
+"""Bands read onto a grid: nodata, masks and fill values first, and only then resampling."""
 
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
@@ -40,14 +37,14 @@ class Fill:
 
 def positions_by(keys: Iterable[Key]) -> dict[Key, list[int]]:
     """Where each distinct key occurs."""
-    found: dict[Key, list[int]] = {}
+    positions: dict[Key, list[int]] = {}
     for position, key in enumerate(keys):
-        found.setdefault(key, []).append(position)
-    return found
+        positions.setdefault(key, []).append(position)
+    return positions
 
 
-class _Files:
-    """Opens each layer when it is first read."""
+class _OpenFiles:
+    """The files of one reader, each opened when it is first read."""
 
     def __init__(self, handles: ExitStack) -> None:
         self._handles = handles
@@ -66,15 +63,16 @@ class _Files:
                 dataset.close()
 
 
-class _OwnGrid:
+class _NativeReader:
     """Some of a stack's bands that share a grid, read on that grid."""
 
     def __init__(
-        self, bands: Sequence[Band], chosen: Sequence[int], fills: Sequence[Fill], files: _Files
+        self, bands: Sequence[Band], chosen: Sequence[int], fills: Sequence[Fill], files: _OpenFiles
     ) -> None:
         self._bands, self._files = [bands[index] for index in chosen], files
         self._sources = positions_by((band.layer, band.stored_type) for band in self._bands)
-        self._all, self._places = bands, {index: place for place, index in enumerate(chosen)}
+        self._all_bands = bands
+        self._places = {index: place for place, index in enumerate(chosen)}
         self._fills = [fill for fill in fills if not self._places.keys().isdisjoint(fill.bands)]
 
     def read(self, tile: Tile) -> Singles:
@@ -92,28 +90,29 @@ class _OwnGrid:
             if not together:
                 values[places] = out
         for fill in self._fills:
-            empty = self._filled(fill, values, tiles)
+            empty = self._filled_cells(fill, values, tiles)
             for index in self._places.keys() & fill.bands:
                 np.copyto(values[self._places[index]], np.nan, where=empty)
         return values
 
-    def _filled(self, fill: Fill, values: Singles, tiles: Sequence[Tile]) -> Flags:
+    def _filled_cells(self, fill: Fill, values: Singles, tiles: Sequence[Tile]) -> Flags:
         empty = np.ones(values.shape[1], bool)
         for index in fill.bands:
-            band, place = self._all[index], self._places.get(index)
-            found = self._nearest(band, tiles) if place is None else values[place]
-            same = found == np.float32(fill.value * band.scale + band.offset)
+            band, place = self._all_bands[index], self._places.get(index)
+            band_values = self._nearest(band, tiles) if place is None else values[place]
+            same = band_values == np.float32(fill.value * band.scale + band.offset)
             # Another band may have been cleared already, or end sooner.
-            empty &= same | np.isnan(found) if place is None else same
+            empty &= same | np.isnan(band_values) if place is None else same
         if fill.witness:
             empty &= np.isnan(self._nearest(fill.witness, tiles))
         return empty
 
     def _nearest(self, band: Band, tiles: Sequence[Tile]) -> Singles:
-        grid, own = self._bands[0].grid, _OwnGrid([band], [0], (), self._files)
+        grid = self._bands[0].grid
+        native = _NativeReader([band], [0], (), self._files)
         if band.grid.matches(grid):
-            return own.read_all(tiles)[0]
-        resampler = Resampler(own.read, 1, band.grid, grid, NEAREST)
+            return native.read_all(tiles)[0]
+        resampler = Resampler(native.read, 1, band.grid, grid, NEAREST)
         return np.concatenate([resampler.read(tile).ravel() for tile in tiles])
 
 
@@ -158,28 +157,28 @@ def _decode(band: Band, values: Singles) -> None:
 
 
 class Reader:
-    """One thread's view of bands on `grid`."""
+    """Reads bands onto `grid`. It holds open files, so each thread needs its own."""
 
     def __init__(
         self, bands: Sequence[Band], grid: Grid, fills: Sequence[Fill], handles: ExitStack
     ) -> None:
-        self._count, self._grid, files = len(bands), grid, _Files(handles)
+        self._count, self._grid, files = len(bands), grid, _OpenFiles(handles)
         self._parts: list[tuple[list[int], Callable[[Sequence[Tile]], Singles]]] = []
-        stays = {own: own.matches(grid) for own in {band.grid for band in bands}}
+        stays = {other: other.matches(grid) for other in {band.grid for band in bands}}
         keys = (
             (b.coordinate, None, False) if stays[b.grid] else (b.coordinate, b.grid, b.categorical)
             for b in bands
         )
         for (coordinate, source, categorical), chosen in positions_by(keys).items():
-            own = _OwnGrid(bands, chosen, fills, files)
+            native = _NativeReader(bands, chosen, fills, files)
             if coordinate:
-                self._parts.append((chosen, _one_by_one(self._coordinate(coordinate))))
+                self._parts.append((chosen, _tile_by_tile(self._coordinate(coordinate))))
             elif source is None:
-                self._parts.append((chosen, own.read_all))
+                self._parts.append((chosen, native.read_all))
             else:
                 method = method_between(source, grid, categorical)
-                resampler = Resampler(own.read, len(chosen), source, grid, method)
-                self._parts.append((chosen, _one_by_one(resampler.read)))
+                resampler = Resampler(native.read, len(chosen), source, grid, method)
+                self._parts.append((chosen, _tile_by_tile(resampler.read)))
 
     def _coordinate(self, name: str) -> Callable[[Tile], np.ndarray]:
         axis = COORDINATES.index(name)
@@ -198,10 +197,10 @@ class Reader:
         if not margin:
             return self._read_all([tile]).reshape(-1, tile.height, tile.width)
         wanted = np.array(tile.ranges) + np.array([-margin, margin])
-        found = np.clip(wanted, 0, [[self._grid.height], [self._grid.width]])
-        (top, bottom), (left, right) = found.tolist()
+        on_grid = np.clip(wanted, 0, [[self._grid.height], [self._grid.width]])
+        (top, bottom), (left, right) = on_grid.tolist()
         values = self.read(Tile(top, left, bottom - top, right - left))
-        return np.pad(values, [(0, 0), *np.abs(wanted - found)], constant_values=np.nan)
+        return np.pad(values, [(0, 0), *np.abs(wanted - on_grid)], constant_values=np.nan)
 
     def pick(self, rows: Integers, columns: Integers) -> Singles:
         """The values (bands, cells) at cells of one tile: singly if they are few, else together."""
@@ -213,7 +212,7 @@ class Reader:
         return self.read(window)[:, rows - window.row, columns - window.column]
 
 
-def _one_by_one(read: Callable[[Tile], np.ndarray]) -> Callable[[Sequence[Tile]], Singles]:
+def _tile_by_tile(read: Callable[[Tile], np.ndarray]) -> Callable[[Sequence[Tile]], Singles]:
     def read_all(tiles: Sequence[Tile]) -> Singles:
         parts = [read(tile).reshape(-1, tile.height * tile.width) for tile in tiles]
         return np.concatenate(parts, axis=1, dtype=np.float32)

@@ -26,7 +26,7 @@ _Taps = tuple[np.ndarray, np.ndarray]
 
 
 def method_between(source: Grid, target: Grid, categorical: bool) -> str:
-    """Finer cells are summarised, and others interpolated; classes are never blended."""
+    """Choose how to resample: summarise finer cells, interpolate others, never blend classes."""
     if source.lines_up_with(target):
         return NEAREST
     finer = _cells_in_one(source, target) > 2
@@ -61,19 +61,19 @@ def commonest(values: Singles, weights: Floats) -> Singles:
 
 
 class Resampler:
-    """`read` gives the values (count, height, width) of a tile of the source grid."""
+    """Resamples `count` bands. `read` gives their values (count, height, width) on `source`."""
 
     def __init__(
         self, read: Callable[[Tile], Singles], count: int, source: Grid, target: Grid, method: str
     ) -> None:
         self._read, self._count, self._method = read, count, method
         self._source, self._target = source, target
-        self._parallel = geodesy.same_crs(source.crs, target.crs)
-        self._turn = 360 / source.cell_width if geodesy.in_degrees(source.crs) else 0
+        self._same_crs = geodesy.same_crs(source.crs, target.crs)
+        self._cells_in_360 = 360 / source.cell_width if geodesy.in_degrees(source.crs) else 0
         self._spans = target.cell_height / source.cell_height, target.cell_width / source.cell_width
         if method in (NEAREST, BILINEAR):
             self._taps = (1, 1) if method == NEAREST else (2, 2)
-        elif self._parallel:
+        elif self._same_crs:
             self._taps = int(np.ceil(self._spans[0])) + 1, int(np.ceil(self._spans[1])) + 1
         else:
             points = np.ceil(2 * np.sqrt(_cells_in_one(source, target)))
@@ -82,18 +82,18 @@ class Resampler:
     def read(self, tile: Tile) -> Singles:
         cells = tile.height * tile.width
         if cells > 1 and cells * self._taps[0] * self._taps[1] > _MOST_WEIGHTS:
-            return self._in_halves(tile)
+            return self._read_in_halves(tile)
         rows, columns, weights = self._weights(tile)
         used = weights > 0
         if not used.any():
             return np.full((self._count, tile.height, tile.width), np.nan, np.float32)
         window = Tile.around(rows[used], columns[used])
         if cells > 1 and window.height * window.width * self._count > _MOST_VALUES:
-            return self._in_halves(tile)
+            return self._read_in_halves(tile)
         places = np.where(used, (rows - window.row) * window.width + columns - window.column, 0)
-        return np.stack([self._joined(band.take(places), weights) for band in self._read(window)])
+        return np.stack([self._combine(band.take(places), weights) for band in self._read(window)])
 
-    def _in_halves(self, tile: Tile) -> Singles:
+    def _read_in_halves(self, tile: Tile) -> Singles:
         row, column, height, width = tile
         if height >= width:
             half = height // 2
@@ -103,22 +103,22 @@ class Resampler:
             parts = Tile(row, column, height, half), Tile(row, column + half, height, width - half)
         return np.concatenate([self.read(part) for part in parts], 1 if height >= width else 2)
 
-    def _joined(self, values: Singles, weights: Floats) -> Singles:
+    def _combine(self, values: Singles, weights: Floats) -> Singles:
         if self._method == MODE:
             return commonest(values, weights)
         missing = np.isnan(values)
         weights = np.where(missing, 0, weights)
         total = weights.sum(axis=0)
         # Interpolation gives no value to a place whose own cell has none.
-        found = weights[0] > 0 if self._method == BILINEAR else total > 0
+        has_value = weights[0] > 0 if self._method == BILINEAR else total > 0
         sums = (np.where(missing, 0, values) * weights).sum(axis=0)
-        return (sums / np.where(found, total, np.nan)).astype(np.float32)
+        return (sums / np.where(has_value, total, np.nan)).astype(np.float32)
 
     def _weights(self, tile: Tile) -> tuple[Integers, Integers, Floats]:
         """The source rows and columns that each cell draws on, and how much: (taps, *tile)."""
         rows, columns = (np.arange(*limits) + 0.5 for limits in tile.ranges)
         summary = self._method in (AVERAGE, MODE)
-        if summary and not self._parallel:
+        if summary and not self._same_crs:
             steps = (np.arange(self._taps[0]) + 0.5) / self._taps[0] - 0.5
             y, x = self._positions(
                 rows[:, None] + steps[:, None, None, None], columns + steps[:, None, None]
@@ -126,20 +126,20 @@ class Resampler:
             y, x, weights = np.floor(y), np.floor(x), np.ones(1)
         else:
             y, x = self._positions(rows[:, None], columns[None])
-            (y, down), (x, across) = self._along(y, 0), self._along(x, 1)
+            (y, down), (x, across) = self._taps_along(y, 0), self._taps_along(x, 1)
             y, x, weights = y[:, None], x[None], down[:, None] * across[None]
         height, width = self._source.height, self._source.width
-        if self._turn:
-            x = np.where((x < 0) | (x >= width), np.rint(x - np.sign(x) * self._turn), x)
+        if self._cells_in_360:
+            x = np.where((x < 0) | (x >= width), np.rint(x - np.sign(x) * self._cells_in_360), x)
         weights = weights * ((y >= 0) & (y < height)) * ((x >= 0) & (x < width))
-        found = np.broadcast_arrays(y.astype(np.int64), x.astype(np.int64), weights)
+        arrays = np.broadcast_arrays(y.astype(np.int64), x.astype(np.int64), weights)
         shape = -1, tile.height, tile.width
-        return found[0].reshape(shape), found[1].reshape(shape), found[2].reshape(shape)
+        return arrays[0].reshape(shape), arrays[1].reshape(shape), arrays[2].reshape(shape)
 
     def _positions(self, rows: np.ndarray, columns: np.ndarray) -> tuple[Floats, Floats]:
         """Places on the target grid as fractional rows and columns of the source."""
         source = self._source
-        if self._parallel:
+        if self._same_crs:
             points = self._target.points(rows, columns)
             x, y = points.x, points.y
         else:
@@ -148,17 +148,18 @@ class Resampler:
             off = [[source.west], [source.north + 1e3 * source.cell_height]]
             x, y = np.where(points.located, [points.x, points.y], off).reshape(2, *rows.shape)
         east = (x - source.west) / source.cell_width
-        if self._turn:
-            east = (east + _EDGE) % self._turn - _EDGE
+        if self._cells_in_360:
+            east = (east + _EDGE) % self._cells_in_360 - _EDGE
         return np.clip((source.north - y) / source.cell_height, -1e12, 1e12), east.clip(-1e12, 1e12)
 
-    def _along(self, centres: np.ndarray, axis: int) -> _Taps:
-        own = np.floor(centres + _EDGE)
+    def _taps_along(self, centres: np.ndarray, axis: int) -> _Taps:
+        nearest = np.floor(centres + _EDGE)
         if self._method == NEAREST:
-            return own[None], np.ones((1, *own.shape))
+            return nearest[None], np.ones((1, *nearest.shape))
         if self._method == BILINEAR:
-            away = centres - own - 0.5
-            return np.stack([own, own + np.sign(away)]), np.stack([1 - np.abs(away), np.abs(away)])
+            away = centres - nearest - 0.5
+            weights = np.stack([1 - np.abs(away), np.abs(away)])
+            return np.stack([nearest, nearest + np.sign(away)]), weights
         low, high = centres - self._spans[axis] / 2, centres + self._spans[axis] / 2
         cells = np.floor(low) + np.arange(self._taps[axis])[:, None, None]
         overlap = np.minimum(cells + 1, high) - np.maximum(cells, low)

@@ -15,10 +15,10 @@ from sdm_engine.base.progress import DEFAULT_PROGRESS, Progress
 from sdm_engine.base.threads import in_parallel, thread_count
 from sdm_engine.data import geodesy
 from sdm_engine.data.geodesy import Points
-from sdm_engine.raster.band import Band, LayerLike, bands_of, resampling_method
+from sdm_engine.raster.band import Band, LayerLike, bands_of
 from sdm_engine.raster.grid import Grid, Tile
-from sdm_engine.raster.reading import Fill as Fill
-from sdm_engine.raster.reading import Reader
+from sdm_engine.raster.reading import Fill, Reader
+from sdm_engine.raster.resampling import AVERAGE, method_between
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -50,7 +50,7 @@ class Stack:
 
     @property
     def tile_shape(self) -> tuple[int, int]:
-        """Tiles follow the files' blocks, so that each block is decompressed once."""
+        """A tile's height and width. They follow the files' blocks, to decompress each once."""
         width = self.grid.width
         most = min(_TILE_BYTES // (4 * len(self.bands)), 8 * _TILE_CELLS)
         strips = [band.block_shape[0] for band in self.bands if band.block_shape[1] >= width]
@@ -59,6 +59,11 @@ class Stack:
             return side, side
         wanted = max(_TILE_CELLS // width, 64, *strips)
         return 2 ** max(min(wanted, most // width).bit_length() - 1, 0), width
+
+    def with_mask(self, band: Band) -> "Stack":
+        """Add a band whose zeros must stay zero: averaged if it is finer, never interpolated."""
+        finer = method_between(band.grid, self.grid, band.categorical) == AVERAGE
+        return replace(self, bands=(*self.bands, replace(band, categorical=not finer)))
 
     @contextmanager
     def each_tile(
@@ -128,15 +133,15 @@ class Stack:
         order = np.flatnonzero(cells >= 0)
         order = order[np.argsort(keys[order], kind="stable")]
         groups = np.split(order, np.flatnonzero(np.diff(keys[order])) + 1) if order.size else []
-        found = np.full((len(cells), len(self.bands)), np.nan, np.float32)
+        values = np.full((len(cells), len(self.bands)), np.nan, np.float32)
 
         def pick(reader: Reader, group: Integers) -> None:
-            found[group] = reader.pick(rows[group], columns[group]).T
+            values[group] = reader.pick(rows[group], columns[group]).T
 
         held = height * width * len(self.bands)
         with self._reading(pick, groups, progress, threads, held) as results:
             list(results)
-        return found
+        return values
 
     def at(
         self, points: Points, progress: Progress = DEFAULT_PROGRESS, threads: int = 0
@@ -166,38 +171,37 @@ def stack_of(
     """Put bands on the grid that most of them have, or most of the `leading` ones."""
     counts = Counter(band.grid for band in leading or bands)
     grid = max(counts, key=lambda g: sum(n for other, n in counts.items() if other.matches(g)))
-    known = [
-        own.crs for own in dict.fromkeys(b.grid for b in bands) if own.crs and own.matches(grid)
-    ]
-    grid = replace(grid, crs=grid.crs or next(iter(known), None))
+    grids = dict.fromkeys(band.grid for band in bands)
+    known = (other.crs for other in grids if other.crs and other.matches(grid))
+    grid = replace(grid, crs=grid.crs or next(known, None))
     if grid.crs is None and grid.fits_in_degrees:
         progress.log("The layers have no CRS; their extent suggests longitude and latitude.")
         grid = replace(grid, crs=geodesy.LONLAT)
-    model = next(band for band in bands if band.grid.matches(grid))
-    return stack_on(grid, model.file_name, bands, progress)
+    first = next(band for band in bands if band.grid.matches(grid))
+    return stack_on(grid, first.file_name, bands, progress)
 
 
 def stack_on(grid: Grid, source: str, bands: Sequence[Band], progress: Progress) -> Stack:
     """Put bands on the grid of the file `source`, and say which must be resampled."""
-    placed, apart = {}, set()
-    for own, band in {band.grid: band for band in bands}.items():
-        placed[own] = replace(own, crs=own.crs or grid.crs)
-        if own.matches(grid):
+    placed, to_resample = {}, set()
+    for native, band in {band.grid: band for band in bands}.items():
+        placed[native] = replace(native, crs=native.crs or grid.crs)
+        if native.matches(grid):
             continue
-        if own.crs is None and grid.crs is not None and own.fits_in_degrees:
+        if native.crs is None and grid.crs is not None and native.fits_in_degrees:
             if not geodesy.in_degrees(grid.crs):
-                placed[own] = replace(own, crs=geodesy.LONLAT)
+                placed[native] = replace(native, crs=geodesy.LONLAT)
             progress.log(
                 f"{band.file_name} has no CRS; its extent suggests longitude and latitude."
             )
-        elif (own.crs is None) != (grid.crs is None):
+        elif (native.crs is None) != (grid.crs is None):
             raise InputError(
                 f"{band.file_name} is on another grid than {source}, and one of them has no CRS; "
                 "assign a CRS to each layer."
             )
-        apart.add(placed[own])
+        to_resample.add(placed[native])
     bands = [replace(band, grid=placed[band.grid]) for band in bands]
-    moved = [f"{b.name} ({resampling_method(b, grid)})" for b in bands if b.grid in apart]
-    if moved:
-        progress.log(f"Resampled to the grid of {source}: {listing(moved, 40)}.")
+    if moved := [band for band in bands if band.grid in to_resample]:
+        methods = (f"{b.name} ({method_between(b.grid, grid, b.categorical)})" for b in moved)
+        progress.log(f"Resampled to the grid of {source}: {listing(methods, 40)}.")
     return Stack(tuple(bands), grid)

@@ -1,4 +1,4 @@
-"""What our rasters say about themselves, so that later tools and styles need no model file."""
+"""The metadata tags of our rasters, so that later tools and styles need no model file."""
 
 import math
 from collections.abc import Mapping

@@ -26,11 +26,11 @@ def date_of(file_tags: Mapping[str, str], band_tags: Mapping[str, str]) -> Date 
     """Year, month and day, if the band lies on a time axis."""
     for key, text in band_tags.items():
         axis = key.removeprefix(_DIMENSION)
-        found = _UNITS.match(file_tags.get(f"{axis}#units", "").strip().lower())
-        if axis == key or not found or not re.fullmatch(r"-?\d{1,12}(\.\d*)?(e[-+]0?\d)?", text):
+        units = _UNITS.match(file_tags.get(f"{axis}#units", "").strip().lower())
+        if axis == key or not units or not re.fullmatch(r"-?\d{1,12}(\.\d*)?(e[-+]0?\d)?", text):
             continue
-        unit, steps = found[1], float(text)
-        year, month, day = int(found[2]), int(found[3]), int(found[4])
+        unit, steps = units[1], float(text)
+        year, month, day = int(units[2]), int(units[3]), int(units[4])
         if not 1 <= month <= 12:
             continue
         if unit not in _STEPS_A_DAY:

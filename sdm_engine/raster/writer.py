@@ -38,7 +38,7 @@ class Content:
 
 
 @dataclass
-class _Summary:
+class _Statistics:
     """A band's statistics. Stored in the file, they spare a GIS from reading it all to draw it."""
 
     count: int = 0
@@ -60,8 +60,8 @@ class _Summary:
             return {}
         mean = self.total / self.count
         spread = np.sqrt(max(self.squares / self.count - mean**2, 0))
-        found = {"MINIMUM": self.low, "MAXIMUM": self.high, "MEAN": mean, "STDDEV": spread}
-        return {f"STATISTICS_{name}": float(value) for name, value in found.items()}
+        statistics = {"MINIMUM": self.low, "MAXIMUM": self.high, "MEAN": mean, "STDDEV": spread}
+        return {f"STATISTICS_{name}": float(value) for name, value in statistics.items()}
 
 
 @contextmanager
@@ -103,8 +103,8 @@ def raster_writer(
         if any(content.units):
             dataset.units = tuple(content.units)
         dataset.update_tags(**content.tags)
-        for index, own in enumerate(content.band_tags, 1):
-            dataset.update_tags(index, **own)
+        for index, band_tags in enumerate(content.band_tags, 1):
+            dataset.update_tags(index, **band_tags)
         if content.classes:
             colours = {item.code: tuple(bytes.fromhex(item.colour[1:])) for item in content.classes}
             dataset.write_colormap(1, colours)
@@ -119,7 +119,7 @@ def raster_writer(
                 for summary, band in zip(summaries, values, strict=True):
                     summary.add(band)
 
-        summaries = [_Summary() for _ in content.bands]
+        summaries = [_Statistics() for _ in content.bands]
         yield write
         for index, summary in enumerate(summaries, 1):
             dataset.update_tags(index, **summary.tags())
@@ -129,7 +129,7 @@ def raster_writer(
 
 
 def _check_complete(path: Path) -> None:
-    """GDAL writes the last blocks while closing, where rasterio reports no failure."""
+    """Refuse a cut-off file. GDAL writes its last blocks on closing, where rasterio is silent."""
     import rasterio
 
     size = os.path.getsize(path)
@@ -145,7 +145,7 @@ def _check_complete(path: Path) -> None:
 
 
 def _write_labels(path: Path, classes: Sequence[MapClass]) -> None:
-    """GeoTIFF has no place for class names, so they go in GDAL's sidecar file."""
+    """Write the class names to GDAL's sidecar file, since GeoTIFF has no place for them."""
     labels = {item.code: item.label for item in classes}
     root = ElementTree.Element("PAMDataset")
     band = ElementTree.SubElement(root, "PAMRasterBand", band="1")

@@ -1,8 +1,7 @@
 """Named polygons on a grid. They may overlap; a cell belongs to each that holds its centre."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
-from typing import Any
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -53,20 +52,13 @@ class Zones:
         columns = (boxes[:, [0, 2]] - grid.west) / grid.cell_width - tile.column
         rows, columns = np.clip(rows, 0, tile.height), np.clip(columns, 0, tile.width)
         near = (rows[:, 0] < rows[:, 1]) & (columns[:, 0] < columns[:, 1])
-        for owner in np.unique(self.owners[near]).tolist():
-            own = near & (self.owners == owner)
+        for zone in np.unique(self.owners[near]).tolist():
+            parts = near & (self.owners == zone)
             down, across = (
-                slice(int(ends[own].min()), int(np.ceil(ends[own].max())))
+                slice(int(ends[parts].min()), int(np.ceil(ends[parts].max())))
                 for ends in (rows, columns)
             )
-            corner: Any = replace(
-                grid,
-                west=grid.west + (tile.column + across.start) * grid.cell_width,
-                north=grid.north - (tile.row + down.start) * grid.cell_height,
-            )
             shape = down.stop - down.start, across.stop - across.start
-            yield (
-                owner,
-                (down, across),
-                rasterize(self.polygons[own], shape, transform=corner.transform, dtype="uint8") > 0,
-            )
+            window = grid.cropped(Tile(tile.row + down.start, tile.column + across.start, *shape))
+            mask = rasterize(self.polygons[parts], shape, transform=window.transform, dtype="uint8")
+            yield zone, (down, across), mask > 0
