@@ -11,7 +11,7 @@ from sdm_engine.data.sample import Sample, Variable
 from sdm_engine.predictors.rotated import Rotation
 
 # A share of variance that is rounding error.
-_NOTHING = 1e-12
+_NEGLIGIBLE = 1e-12
 
 
 @dataclass(frozen=True)
@@ -80,24 +80,25 @@ class Reduction:
 
 
 def correlations(values: Floats) -> Floats:
-    """Pearson's, between the columns of (rows, variables), none of which may be constant."""
+    """Pearson's correlations of the columns of (rows, variables). None may be constant."""
     return np.atleast_2d(np.corrcoef(values.T))
 
 
 def inflation_factors(correlation: Floats) -> Floats:
     """Each variable's VIF; infinite where the others determine it."""
     sizes, vectors = np.linalg.eigh(correlation)
-    factors = (vectors**2 / np.maximum(sizes, _NOTHING**2)).sum(axis=1)
-    return np.where(factors > 1 / _NOTHING, np.inf, factors)
+    factors = (vectors**2 / np.maximum(sizes, _NEGLIGIBLE**2)).sum(axis=1)
+    return np.where(factors > 1 / _NEGLIGIBLE, np.inf, factors)
 
 
-def measured(sample: Sample) -> list[int]:
+def varying_continuous(sample: Sample) -> list[int]:
     """The continuous variables that vary. Classes are never dropped or combined."""
     return np.flatnonzero(~sample.categorical & (np.ptp(sample.values, axis=0) > 0)).tolist()
 
 
 def reduce(sample: Sample, options: Collinearity) -> Reduction:
-    everything, candidates = list(range(len(sample.variables))), measured(sample)
+    """Drop or combine correlated variables by the chosen method."""
+    everything, candidates = list(range(len(sample.variables))), varying_continuous(sample)
     listed = names.split_list(options.protected)
     protected = [names.require(name, sample.names, "the variables") for name in listed]
     if options.collinearity == "none" or len(candidates) < 2:
@@ -107,9 +108,9 @@ def reduce(sample: Sample, options: Collinearity) -> Reduction:
         return _sequential(sample, order)
     if options.collinearity == "pca":
         free = [index for index in candidates if index not in protected]
-        return (
-            _components(sample, free, options.variance_kept) if free else Reduction(everything, {})
-        )
+        if not free:
+            return Reduction(everything, {})
+        return _principal_components(sample, free, options.variance_kept)
     dropped: dict[int, str] = {}
     correlation = correlations(sample.values[:, candidates])
     while len(left := [k for k, index in enumerate(candidates) if index not in dropped]) > 1:
@@ -128,22 +129,20 @@ def reduce(sample: Sample, options: Collinearity) -> Reduction:
             if not droppable.any() or sizes[pair] <= options.correlation_limit:
                 break
             # Of the two, the one that is more like all the others goes.
-            worst, other = sorted(
-                map(int, pair), key=lambda k: -droppable[k].item() * sizes[k].sum()
-            )
+            worst, other = sorted(map(int, pair), key=lambda k: -(droppable[k] * sizes[k].sum()))
             name = sample.names[indexes[other]]
             dropped[indexes[worst]] = f"a correlation of {among[pair]:.2f} with {name}"
     return Reduction([index for index in everything if index not in dropped], dropped)
 
 
-def _components(sample: Sample, chosen: list[int], share: float) -> Reduction:
+def _principal_components(sample: Sample, chosen: list[int], share: float) -> Reduction:
     sizes, vectors = np.linalg.eigh(correlations(sample.values[:, chosen]))
     shares, axes = sizes[::-1] / sizes.sum(), vectors.T[::-1]
-    count = min(int(np.searchsorted(np.cumsum(shares), share - _NOTHING)) + 1, len(chosen))
+    count = min(int(np.searchsorted(np.cumsum(shares), share - _NEGLIGIBLE)) + 1, len(chosen))
     # An eigenvector's sign is arbitrary; its largest loading is made positive.
     axes = axes * np.sign(axes[np.arange(len(axes)), np.abs(axes).argmax(axis=1)])[:, None]
     labels = [f"pc{number + 1}" for number in range(count)]
-    turned = _rotated(sample, chosen, axes[:count] / sample.values[:, chosen].std(axis=0), labels)
+    turned = _rotate(sample, chosen, axes[:count] / sample.values[:, chosen].std(axis=0), labels)
     return replace(turned, shares=tuple(shares[:count].tolist()))
 
 
@@ -157,15 +156,15 @@ def _sequential(sample: Sample, order: list[int]) -> Reduction:
         for earlier in axes:
             residuals = centred @ earlier
             axis = axis - earlier * (residuals @ (centred @ axis)) / (residuals @ residuals)
-        if np.var(centred @ axis) > _NOTHING * np.var(centred[:, place]):
+        if np.var(centred @ axis) > _NEGLIGIBLE * np.var(centred[:, place]):
             labels.append(f"{sample.names[index]}_{'residual' if axes else 'centred'}")
             axes.append(axis)
         else:
             dropped[index] = "the earlier variables determine it"
-    return replace(_rotated(sample, order, np.array(axes), labels), dropped=dropped)
+    return replace(_rotate(sample, order, np.array(axes), labels), dropped=dropped)
 
 
-def _rotated(sample: Sample, chosen: list[int], axes: Floats, labels: list[str]) -> Reduction:
+def _rotate(sample: Sample, chosen: list[int], axes: Floats, labels: list[str]) -> Reduction:
     everything = list(range(len(sample.variables)))
     full = np.zeros((len(axes), len(everything)))
     full[:, chosen] = axes

@@ -5,13 +5,14 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from sdm_engine.base import names
+from sdm_engine.base import names, seeds
 from sdm_engine.base.arrays import Flags, Floats
 from sdm_engine.base.errors import InputError, listing
 from sdm_engine.base.options import option
 from sdm_engine.base.progress import Progress
 from sdm_engine.data.geodesy import Points
 from sdm_engine.data.sample import Dropped, Sample, Variable
+from sdm_engine.prepare.background.cells import draw_background
 from sdm_engine.prepare.background.options import BackgroundOptions
 from sdm_engine.prepare.background.sources import (
     BackgroundPoints,
@@ -23,13 +24,13 @@ from sdm_engine.prepare.background.sources import (
     given_background,
 )
 from sdm_engine.prepare.background.strata import check_classes
-from sdm_engine.prepare.background.target_group import blended, community_of
+from sdm_engine.prepare.background.target_group import community_of, with_random_points
 from sdm_engine.prepare.records.fields import Fields
 from sdm_engine.prepare.records.locating import locate, locate_on
 from sdm_engine.prepare.records.species import Records
 from sdm_engine.prepare.region.study_area import StudyArea
 from sdm_engine.prepare.values.extraction import Sites, all_points, sites_in, sites_on, variables_in
-from sdm_engine.prepare.values.fill import without_fills
+from sdm_engine.prepare.values.fill import clear_fills
 from sdm_engine.raster.band import Band, Layer
 from sdm_engine.raster.stack import Stack, stack_of
 
@@ -90,7 +91,8 @@ def training_on_rasters(
     progress: Progress,
     threads: int = 0,
 ) -> Training:
-    background = _presence_only(records, sources.points_table, options)
+    """Assemble a sample from the layers' values at the records and at any background."""
+    background = _uses_background(records, sources.points_table, options)
     needs_background = records.response is None or sources.points_table is not None
     if not needs_background and (unused := options.in_use(sources.bias)):
         raise InputError(
@@ -102,6 +104,7 @@ def training_on_rasters(
     step = progress.part(0, 0.3)
     sites, response = usable_records(stack, records, sources.area, fields, log, step, threads)
     presences, others = sites.take(response > 0), None
+    absent = options.pseudo_absences
     if background:
         rows = np.flatnonzero(response > 0)
         repeats = np.delete(rows, first_of_each(presences))
@@ -109,27 +112,26 @@ def training_on_rasters(
         keep = np.delete(np.arange(len(response)), repeats)
         sites, response = sites.take(keep), response[keep]
     if needs_background and len(presences.ids):
-        step, absent = progress.part(0.3, 1), options.pseudo_absences
+        step = progress.part(0.3, 1)
         others = background_on(
             stack, presences, sources, fields, options, seed, log, step, threads, absent
         )
 
     def random_points(count: int) -> BackgroundPoints:
-        own, drawing = (
-            BackgroundSources(sources.random_table, sources.area),
-            replace(options, background_points=count),
-        )
-        step, absent = progress.part(1, 1), options.pseudo_absences
+        origin = BackgroundSources(sources.random_table, sources.area)
+        drawing = replace(options, background_points=count)
+        step, unused_log = progress.part(1, 1), PreparationLog()
         return background_on(
-            stack, presences, own, fields, drawing, seed, PreparationLog(), step, threads, absent
+            stack, presences, origin, fields, drawing, seed, unused_log, step, threads, absent
         )
 
     community = community_of(records, sites, others, sources, fields, log)
-    others = blended(others, sources, random_points, options.add_random == "yes", seed, log)
+    add_random = options.add_random == "yes"
+    others = with_random_points(others, sources, random_points, add_random, seed, log)
     variables = [Variable(band.name, band.categorical) for band in stack.bands]
-    sample = _joined(variables, sites, response, others, background, options, log, community)
+    sample = _build_sample(variables, sites, response, others, background, options, log, community)
     layers = tuple(dict.fromkeys(band.layer for band in stack.bands))
-    return replace(_checked(sample, records, fields, log), layers=layers, gaps=gaps)
+    return replace(_checked_training(sample, records, fields, log), layers=layers, gaps=gaps)
 
 
 def training_in_columns(
@@ -140,6 +142,7 @@ def training_in_columns(
     options: Sampling,
     seed: int,
 ) -> Training:
+    """Assemble a sample from columns of the records, and of any background table."""
     points_table, log = sources.points_table, PreparationLog([*records.dropped])
     if records.response is None and points_table is None:
         raise InputError(
@@ -154,7 +157,8 @@ def training_in_columns(
     if sources.area is not None:
         points = locate_on(records.table, fields, None)
         log.drop("records", "no coordinates", records.table.rows[~points.located])
-        records = _within(sources.area, _only(records, points.located), fields, None, log)
+        located = _take_records(records, points.located)
+        records = _records_within(sources.area, located, fields, None, log)
     tables = [records.table, *(item.table for item in (points_table, sources.random_table) if item)]
     variables = variables_in(tables, columns, names.split_list(options.categorical))
     labels = [variable.name for variable in variables]
@@ -162,42 +166,52 @@ def training_in_columns(
     log.dropped.extend(sites.losses("records", labels))
     response = np.ones(len(sites.ids)) if records.response is None else records.response
 
-    def given(points: BackgroundTable, log: PreparationLog) -> BackgroundPoints:
-        table, own, refusals = points.table, points.fields(fields), {}
+    def read_background(source: BackgroundTable, log: PreparationLog) -> BackgroundPoints:
+        table, reading, refusals = source.table, source.fields(fields), {}
         if sources.area is not None:
-            refusals["outside the study area"] = ~sources.area.holds(locate_on(table, own, None))
-        found = replace(sites_in(table, variables), points=locate(table, own))
-        return given_background(found, points, labels, refusals, log)
+            points = locate_on(table, reading, None)
+            refusals["outside the study area"] = ~sources.area.holds(points)
+        table_sites = replace(sites_in(table, variables), points=locate(table, reading))
+        return given_background(table_sites, source, labels, refusals, log)
 
-    others, random_table = (
-        None if points_table is None else given(points_table, log),
-        sources.random_table,
-    )
-    keep, background = sites.complete, _presence_only(records, points_table, options)
-    sites, response = sites.take(keep), response[keep]
+    others = None if points_table is None else read_background(points_table, log)
+    background = _uses_background(records, points_table, options)
+    sites, response = sites.take(sites.complete), response[sites.complete]
     community = community_of(records, sites, others, sources, fields, log)
-    random_points = (
-        None if random_table is None else lambda _: given(random_table, PreparationLog())
-    )
-    others = blended(others, sources, random_points, options.add_random == "yes", seed, log)
-    sample = _joined(variables, sites, response, others, background, options, log, community)
-    return _checked(sample, records, fields, log)
+    extra = sources.random_table
+    random_points = None if extra is None else lambda _: read_background(extra, PreparationLog())
+    add_random = options.add_random == "yes"
+    others = with_random_points(others, sources, random_points, add_random, seed, log)
+    sample = _build_sample(variables, sites, response, others, background, options, log, community)
+    return _checked_training(sample, records, fields, log)
 
 
 def training_stack(
     bands: Sequence[Band], categorical: str, progress: Progress, threads: int = 0
 ) -> tuple[Stack, Points]:
     """The bands on one grid, less any undeclared fill, and some places where they have no data."""
-    labels = [band.name for band in bands]
-    names.check_distinct(labels, [band.file_name for band in bands])
-    declared = names.split_list(categorical)
-    classes = {names.require(name, labels, "the predictor layers") for name in declared}
-    stack = stack_of([replace(b, categorical=i in classes) for i, b in enumerate(bands)], progress)
+    names.check_distinct([band.name for band in bands], [band.file_name for band in bands])
+    stack = stack_of(mark_categorical(bands, categorical, "the predictor layers"), progress)
     cells = stack.grid.transects()
     values = stack.at_cells(cells, progress.part(0, 0), threads)
-    continuous = [index for index in range(len(bands)) if index not in classes]
-    gaps = np.isnan(values[:, continuous]).all(axis=1)
-    return without_fills(stack, progress, threads), stack.grid.centres(cells[gaps])
+    gaps = np.isnan(values[:, [not band.categorical for band in stack.bands]]).all(axis=1)
+    stack = clear_fills(stack, {stack.grid: values}, progress, threads)
+    return stack, stack.grid.centres(cells[gaps])
+
+
+def mark_categorical(bands: Sequence[Band], categorical: str, where: str) -> list[Band]:
+    """Mark as categorical the bands that a typed list names, and no others."""
+    labels = [band.name for band in bands]
+    classes = {names.require(name, labels, where) for name in names.split_list(categorical)}
+    return [replace(band, categorical=index in classes) for index, band in enumerate(bands)]
+
+
+def sample_of_cells(stack: Stack, seed: int, progress: Progress) -> Sample:
+    """A sample of up to 10,000 cells drawn by area, to describe the layers. All responses are 0."""
+    drawn = draw_background(stack, 10_000, seeds.generator(seed, "background"), progress)
+    variables = [Variable(band.name, band.categorical) for band in stack.bands]
+    points = stack.grid.centres(drawn.cells)
+    return Sample.of(variables, drawn.values, np.zeros(len(points)), points=points)
 
 
 def usable_records(
@@ -211,17 +225,17 @@ def usable_records(
 ) -> tuple[Sites, Floats]:
     """The records in the study area that have every value, and their response."""
     if area is not None:
-        records = _within(area, records, fields, stack.grid.crs, log)
+        records = _records_within(area, records, fields, stack.grid.crs, log)
     sites = sites_on(stack, records.table, fields, progress, threads)
     log.dropped.extend(sites.losses("records", stack.names))
     response = np.ones(len(sites.ids)) if records.response is None else records.response
     return sites.take(sites.complete), response[sites.complete]
 
 
-def _within(
+def _records_within(
     area: StudyArea, records: Records, fields: Fields, crs: str | None, log: PreparationLog
 ) -> Records:
-    """Rows with no location stay, to be dropped for that reason."""
+    """Drop the records outside the area. Those with no location stay, to be dropped for that."""
     points = locate_on(records.table, fields, crs)
     inside = area.holds(points)
     if not inside.any():
@@ -231,15 +245,15 @@ def _within(
     outside = points.located & ~inside
     log.drop("records", "outside the study area", records.table.rows[outside])
     log.notes.append(f"The study area covers {area.area_km2:,.0f} km².")
-    return _only(records, ~outside)
+    return _take_records(records, ~outside)
 
 
-def _only(records: Records, rows: Flags) -> Records:
+def _take_records(records: Records, rows: Flags) -> Records:
     response = None if records.response is None else records.response[rows]
     return replace(records, table=records.table.take(rows), response=response)
 
 
-def _presence_only(
+def _uses_background(
     records: Records, points_table: BackgroundTable | None, options: Sampling
 ) -> bool:
     if points_table is not None and records.response is not None and not records.response.all():
@@ -250,7 +264,7 @@ def _presence_only(
     return records.response is None or points_table is not None or options.zeros == "background"
 
 
-def _joined(
+def _build_sample(
     variables: Sequence[Variable],
     sites: Sites,
     response: Floats,
@@ -274,18 +288,21 @@ def _joined(
         community = np.pad(community, ((0, len(response) + len(weights) - len(community)), (0, 0)))
     return Sample(
         tuple(variables),
-        np.concatenate([part.values for part in parts]),
-        np.r_[response, np.zeros(len(weights))],
-        background,
-        np.r_[np.ones(len(response)), weights],
-        np.concatenate([part.ids for part in parts]),
-        all_points([part.points for part in parts]),
+        values=np.concatenate([part.values for part in parts]),
+        response=np.r_[response, np.zeros(len(weights))],
+        background=background,
+        weights=np.r_[np.ones(len(response)), weights],
+        ids=np.concatenate([part.ids for part in parts]),
+        points=all_points([part.points for part in parts]),
         community=community,
     )
 
 
-def _checked(sample: Sample, records: Records, fields: Fields, log: PreparationLog) -> Training:
-    sample, name = replace(sample, response_type=fields.response_type), records.table.name
+def _checked_training(
+    sample: Sample, records: Records, fields: Fields, log: PreparationLog
+) -> Training:
+    sample = replace(sample, response_type=fields.response_type)
+    name = records.table.name
     if sample.is_quantity and sample.background:
         raise InputError(f"A {sample.response_type} response takes no background; leave it out.")
     if sample.is_quantity and len(np.unique(sample.response)) < 2:
@@ -296,9 +313,9 @@ def _checked(sample: Sample, records: Records, fields: Fields, log: PreparationL
             "background, or leave the response field empty to draw background from rasters."
         )
     if not sample.is_quantity and sample.n_presences < 2:
-        found = "one class only: no presence" if not sample.n_presences else "one usable presence"
+        lack = "one class only: no presence" if not sample.n_presences else "one usable presence"
         why = "".join(f"; {item.count:,} left out: {item.reason}" for item in log.dropped[:3])
-        raise InputError(f"{name} has {found}{why}; a model needs presences in at least 2 places.")
+        raise InputError(f"{name} has {lack}{why}; a model needs presences in at least 2 places.")
     for index in np.flatnonzero(sample.categorical):
         variable, count = sample.names[index], len(np.unique(sample.values[:, index]))
         check_classes(variable, count)

@@ -1,11 +1,11 @@
-"""Drawing cells by area: in one pass over the layers, or from a very large grid by trial."""
+"""Drawing cells by area: in one pass over the layers, or on a huge grid by rejection sampling."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
-from sdm_engine.base.arrays import Flags, Floats, Integers, Singles
+from sdm_engine.base.arrays import Floats, Integers, Singles
 from sdm_engine.base.progress import Progress
 from sdm_engine.base.seeds import cell_uniform
 from sdm_engine.data import geodesy
@@ -64,18 +64,20 @@ def draw_backgrounds(
     salts = [rng.integers(2**63, dtype=np.uint64) for rng in rngs]
     # Trials cannot count the eligible cells, nor know the largest bias.
     if blocks.cell_count > LARGE_CELLS and not share and region.bias is None:
-        most, found = blocks.cell_count // _CELLS_PER_TRIAL // len(rngs), []
+        most_trials = blocks.cell_count // _CELLS_PER_TRIAL // len(rngs)
+        draws = []
         for index, rng in enumerate(rngs):
             step = progress.part(index / len(rngs), (index + 1) / len(rngs))
-            if (drawn := _by_trial(stack, blocks, count, most, rng, step, threads)) is None:
+            draw = _draw_by_rejection(stack, blocks, count, most_trials, rng, step, threads)
+            if draw is None:
                 break
-            found.append(drawn)
+            draws.append(draw)
         else:
-            return found
-    return _in_one_pass(stack, blocks, count, share, salts, progress, threads)
+            return draws
+    return _draw_in_one_pass(stack, blocks, count, share, salts, progress, threads)
 
 
-def _in_one_pass(
+def _draw_in_one_pass(
     stack: Stack,
     blocks: Blocks,
     count: int,
@@ -84,8 +86,9 @@ def _in_one_pass(
     progress: Progress,
     threads: int,
 ) -> list[Background]:
-    """Every cell gets a random key from its own number, and the lowest keys win (Efraimidis &
-    Spirakis 2006), so the draw does not depend on how the files are laid out.
+    """Draw the cells with the lowest random keys (Efraimidis & Spirakis 2006).
+
+    A key comes from the cell's number, so the draw does not depend on how the files are laid out.
     """
     grid, region, bands = stack.grid, blocks.region, len(stack.bands)
 
@@ -94,10 +97,11 @@ def _in_one_pass(
         missing = np.isnan(values[:bands])
         places = np.flatnonzero(~missing.all(axis=0))
         rows, columns = np.divmod(places, tile.width)
-        cells = (rows + tile.row) * grid.width + columns + tile.column
+        cells = grid.cells_in(tile, rows, columns)
         inside = region.admits(grid, cells) if region.is_bounded else np.ones(len(cells), bool)
         partial = missing.any(axis=0)[places]
-        lost, usable = missing[:, places[inside & partial]].sum(axis=1), inside & ~partial
+        lost = missing[:, places[inside & partial]].sum(axis=1)
+        usable = inside & ~partial
         sizes = grid.areas_at(tile, rows, columns) if usable.any() else np.zeros(len(cells))
         sizes = np.maximum(sizes, 1e-30)
         if region.envelope is not None:
@@ -105,42 +109,46 @@ def _in_one_pass(
         if region.bias is not None:
             sizes[usable] *= region.effort(values[-1, places[usable]])
             usable &= sizes > 0
-        places, cells, sizes, found = places[usable], cells[usable], sizes[usable], []
+        places, cells, sizes = places[usable], cells[usable], sizes[usable]
+        per_draw: list[list[np.ndarray]] = []
         for salt in salts:
             keys = -np.log(cell_uniform(cells, salt)) / sizes
-            best = _lowest(keys, count + 1)
-            found.append([keys[best], cells[best], sizes[best], values[:bands, places[best]].T])
-        return found, lost, len(cells)
+            best = _lowest_keys(keys, count + 1)
+            per_draw.append([keys[best], cells[best], sizes[best], values[:bands, places[best]].T])
+        return per_draw, lost, len(cells)
 
     none: list[np.ndarray] = [np.empty(0), np.empty(0, np.int64), np.empty(0)]
     none.append(np.empty((0, bands), np.float32))
     kept, lost, eligible = [none for _ in salts], np.zeros(bands, np.int64), 0
-    read = region.with_bias(stack)
-    tiles = blocks.tiles(read.tile_shape)
-    with read.each_tile(candidates, progress, threads, tiles, working_bands=20) as results:
-        for found, lost_here, eligible_here in results:
-            for index, more in enumerate(found):
+    with_bias = region.with_bias(stack)
+    tiles = blocks.tiles(with_bias.tile_shape)
+    with with_bias.each_tile(candidates, progress, threads, tiles, working_bands=20) as results:
+        for per_draw, lost_here, eligible_here in results:
+            for index, more in enumerate(per_draw):
                 joined = list(map(np.concatenate, zip(kept[index], more, strict=True)))
-                best = _lowest(joined[0], count + 1)
+                best = _lowest_keys(joined[0], count + 1)
                 kept[index] = [array[best] for array in joined]
             lost, eligible = lost + lost_here, eligible + eligible_here
     wanted = min(count, max(round(share * eligible), 1)) if share else count
-    return [Background(*_winners(wanted, *arrays), lost, eligible) for arrays in kept]
+    return [Background(*_select_cells(wanted, *arrays), lost, eligible) for arrays in kept]
 
 
-def _winners(
+def _select_cells(
     count: int, keys: Floats, cells: Integers, sizes: Floats, values: Singles
 ) -> tuple[Integers, Singles, Floats]:
-    """The weights are about equal until nearly all cells are drawn, when they become the sizes."""
-    bar = np.partition(keys, count)[count] if len(keys) > count else np.inf
-    drawn = np.flatnonzero(keys < bar)
+    """The cells with the lowest keys, their values and their weights.
+
+    The weights are about equal until nearly all cells are drawn, when they become the sizes.
+    """
+    cutoff = np.partition(keys, count)[count] if len(keys) > count else np.inf
+    drawn = np.flatnonzero(keys < cutoff)
     drawn = drawn[np.argsort(cells[drawn])]
-    weights = sizes[drawn] / -np.expm1(-sizes[drawn] * bar)
+    weights = sizes[drawn] / -np.expm1(-sizes[drawn] * cutoff)
     weights /= weights.mean() if drawn.size else 1
     return cells[drawn], values[drawn], weights
 
 
-def _by_trial(
+def _draw_by_rejection(
     stack: Stack,
     blocks: Blocks,
     count: int,
@@ -154,9 +162,9 @@ def _by_trial(
     largest = _areas(grid, blocks.random_cells(_PROPOSALS, rng)).max()
     queue, tried, proposed = np.empty(0, np.int64), 0, 0
     values, usable = np.empty((0, len(stack.bands)), np.float32), np.empty(0, bool)
-    while (found := int(usable.sum())) < count:
+    while (n_usable := int(usable.sum())) < count:
         # A little more than the rate so far asks for, so that one more round is usually enough.
-        needed = tried + int((count - found) * 1.03 * (tried + 1) / (found + 1)) + 20
+        needed = tried + int((count - n_usable) * 1.03 * (tried + 1) / (n_usable + 1)) + 20
         if needed > most_trials:
             return None
         needed = needed if tried else min(needed, _FIRST_TRIALS)
@@ -168,18 +176,15 @@ def _by_trial(
             cells = cells[rng.random(len(cells)) * largest < _areas(grid, cells)]
             queue = np.r_[queue, cells[region.admits(grid, cells)]]
             queue = queue[np.sort(np.unique(queue, return_index=True)[1])]
-        step = progress.part(found / count, 1 if tried else 0)
+        step = progress.part(n_usable / count, 1 if tried else 0)
         values = np.vstack([values, stack.at_cells(queue[tried:needed], step, threads)])
-        usable, tried = _usable(values, region), needed
+        usable = ~np.isnan(values).any(axis=1) & ~region.in_envelope(values.T)
+        tried = needed
     missing = np.isnan(values)
     drawn = np.flatnonzero(usable)[:count]
     drawn = drawn[np.argsort(queue[drawn])]
     lost = missing[~missing.all(axis=1)].sum(axis=0)
     return Background(queue[drawn], values[drawn], np.ones(count), lost)
-
-
-def _usable(values: Singles, region: Region) -> Flags:
-    return ~np.isnan(values).any(axis=1) & ~region.in_envelope(values.T)
 
 
 def _areas(grid: Grid, cells: Integers) -> Floats:
@@ -196,5 +201,5 @@ def _areas(grid: Grid, cells: Integers) -> Floats:
         return np.nan_to_num(geodesy.mesh_areas_km2(corners).ravel())
 
 
-def _lowest(keys: Floats, count: int) -> Integers:
+def _lowest_keys(keys: Floats, count: int) -> Integers:
     return np.argpartition(keys, count)[:count] if len(keys) > count else np.arange(len(keys))

@@ -44,13 +44,12 @@ class Effort:
         self._step = max(int(_NODE_SPACING * bandwidth_km / cell_size_km(grid)), 1)
         places = self._places(cells)
         places = places[np.isfinite(places).all(axis=1)]
-        owners = np.unique(np.floor(places / _MERGED_WITHIN), axis=0, return_inverse=True)[
-            1
-        ].ravel()
-        self._visits = np.bincount(owners)
-        centres = np.column_stack([np.bincount(owners, axis) / self._visits for axis in places.T])
+        boxes = np.floor(places / _MERGED_WITHIN)
+        groups = np.unique(boxes, axis=0, return_inverse=True)[1].ravel()
+        self._visits = np.bincount(groups)
+        centres = np.column_stack([np.bincount(groups, axis) / self._visits for axis in places.T])
         self._tree = KDTree(centres)
-        self._peak = self._sums(centres).max()
+        self._peak = self._kernel_sums(centres).max()
 
     def on(self, tile: Tile, wanted: Flags) -> Floats:
         """Values (height, width) from 0 to 1, and NaN where they are not wanted."""
@@ -62,13 +61,13 @@ class Effort:
         if self._step > 1:
             down, above, south = self._nodes(rows, self._grid.height)
             across, left, east = self._nodes(columns, width)
-            nodes = self._sums(self._places((down[:, None] * width + across).ravel()))
+            nodes = self._kernel_sums(self._places((down[:, None] * width + across).ravel()))
             nodes = nodes.reshape(len(down), len(across))
             nodes = nodes[:, left] * (1 - east) + nodes[:, left + 1] * east
             density = nodes[above] * (1 - south[:, None]) + nodes[above + 1] * south[:, None]
         # With a lattice, these are the cells beside a node that lies off the globe.
         rest = wanted & np.isnan(density)
-        density[rest] = self._sums(self._places((rows[:, None] * width + columns)[rest]))
+        density[rest] = self._kernel_sums(self._places((rows[:, None] * width + columns)[rest]))
         return np.where(wanted, np.minimum(density / self._peak, 1), np.nan)
 
     def _nodes(self, positions: Integers, size: int) -> tuple[Integers, Integers, Floats]:
@@ -81,7 +80,7 @@ class Effort:
     def _places(self, cells: Integers) -> Floats:
         return geodesy.positions_km(self._grid.centres(cells)) / self._bandwidth
 
-    def _sums(self, places: Floats) -> Floats:
+    def _kernel_sums(self, places: Floats) -> Floats:
         from scipy.spatial import KDTree
 
         known = np.flatnonzero(np.isfinite(places).all(axis=1))

@@ -1,6 +1,6 @@
 """Which cells background may come from, and how likely each is."""
 
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import cached_property
 
 import numpy as np
@@ -10,15 +10,11 @@ from sdm_engine.base.errors import InputError
 from sdm_engine.data import geodesy
 from sdm_engine.data.geodesy import Points
 from sdm_engine.prepare.region.study_area import StudyArea
-from sdm_engine.raster.band import Band, resampling_method
+from sdm_engine.raster.band import Band
 from sdm_engine.raster.grid import Grid, Tile
 from sdm_engine.raster.stack import Stack
 
 _BLOCKS = 16_384
-
-
-def _no_cells() -> Integers:
-    return np.empty(0, np.int64)
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,8 +42,8 @@ class Region:
     band: DistanceBand | None = None
     envelope: Floats | None = None
     bias: Band | None = None
-    held: Integers = field(default_factory=_no_cells)
-    barred: Integers = field(default_factory=_no_cells)
+    held: Integers = field(default_factory=lambda: np.empty(0, np.int64))
+    barred: Integers = field(default_factory=lambda: np.empty(0, np.int64))
 
     @property
     def is_bounded(self) -> bool:
@@ -55,32 +51,28 @@ class Region:
 
     def with_bias(self, stack: Stack) -> Stack:
         """The stack to read: any bias comes last."""
-        if self.bias is None:
-            return stack
-        # Interpolating a coarser layer would spread effort into the cells where it is 0.
-        finer = resampling_method(self.bias, stack.grid) == "average"
-        return replace(stack, bands=(*stack.bands, replace(self.bias, categorical=not finer)))
+        return stack if self.bias is None else stack.with_mask(self.bias)
 
     def refusals(self, points: Points, cells: Integers) -> dict[str, Flags]:
         """For each limit on place, the points that it leaves out and no earlier one did."""
-        found, out, held = {}, np.zeros(len(cells), bool), np.isin(cells, self.held)
+        refused, out, held = {}, np.zeros(len(cells), bool), np.isin(cells, self.held)
         for reason, limit in (
             ("outside the study area", self.area),
             ("outside the distance band", self.band),
         ):
             if limit is not None:
                 rows = np.flatnonzero(~out & ~held)
-                found[reason] = np.zeros(len(cells), bool)
-                found[reason][rows] = ~limit.covers(points.take(rows))
-                out |= found[reason]
-        return found | {"in a cell with a presence": np.isin(cells, self.barred) & ~out}
+                refused[reason] = np.zeros(len(cells), bool)
+                refused[reason][rows] = ~limit.covers(points.take(rows))
+                out |= refused[reason]
+        return refused | {"in a cell with a presence": np.isin(cells, self.barred) & ~out}
 
     def admits(self, grid: Grid, cells: Integers) -> Flags:
         """Which cells lie in the region, by their centres."""
         return ~np.any(list(self.refusals(grid.centres(cells), cells).values()), axis=0)
 
     def in_envelope(self, columns: np.ndarray) -> Flags:
-        """For values (bands, cells)."""
+        """Which cells of these values (bands, cells) lie within the envelope."""
         if self.envelope is None:
             return np.zeros(columns.shape[1], bool)
         low, high = self.envelope[:, :, None]
@@ -98,7 +90,7 @@ class Region:
 
 @dataclass(frozen=True, eq=False)
 class Blocks:
-    """A grid cut into squares of cells, to find the parts that a region can reach unread.
+    """A grid cut into squares of cells, to find the parts that a region reaches without reading.
 
     They depend on the grid alone, and not on how its files are laid out.
     """
@@ -117,10 +109,10 @@ class Blocks:
         reached = np.ones((-(-grid.height // self.side), -(-grid.width // self.side)), bool)
         certain = [self.region.held]
         if area is not None:
-            reached &= self._meeting(area).reshape(reached.shape)
+            reached &= self._touching_area(area).reshape(reached.shape)
             certain.append(grid.cells_at(area.vertices))
         if band is not None and band.most_km:
-            reached &= self._near(band).reshape(reached.shape)
+            reached &= self._near_presences(band).reshape(reached.shape)
         cells = np.concatenate(certain)
         rows, columns = np.divmod(cells[cells >= 0], grid.width)
         reached[rows // self.side, columns // self.side] = True
@@ -134,23 +126,20 @@ class Blocks:
             np.minimum(np.arange(0, size, side)[:, None] + np.array([0, 0.5, 1]) * side, size)
             for size in (grid.height, grid.width)
         )
-        x, y = np.broadcast_arrays(
-            grid.west + columns[None, :, None, :] * grid.cell_width,
-            grid.north - rows[:, None, :, None] * grid.cell_height,
-        )
-        return Points(x.ravel(), y.ravel(), grid.crs)
+        rows, columns = np.broadcast_arrays(rows[:, None, :, None], columns[None, :, None, :])
+        return grid.points(rows.ravel(), columns.ravel())
 
-    def _meeting(self, area: StudyArea) -> Flags:
+    def _touching_area(self, area: StudyArea) -> Flags:
         moved = self._lattice.to(area.crs)
         places, known = np.c_[moved.x, moved.y].reshape(-1, 9, 2), moved.located.reshape(-1, 9)
         whole = known.all(axis=1)
         low, high = places[whole].min(axis=1), places[whole].max(axis=1)
         # A block's sides can bulge in another CRS, and one on that CRS's rim can reach anywhere.
-        found, bulge = known.any(axis=1), (high - low) / 4
-        found[whole] = area.meets(np.hstack([low - bulge, high + bulge]))
-        return found
+        touching, bulge = known.any(axis=1), (high - low) / 4
+        touching[whole] = area.meets(np.hstack([low - bulge, high + bulge]))
+        return touching
 
-    def _near(self, band: DistanceBand) -> Flags:
+    def _near_presences(self, band: DistanceBand) -> Flags:
         places = geodesy.positions_km(self._lattice).reshape(-1, 9, 3)
         reach = band.most_km + 1.5 * np.linalg.norm(places - places[:, 4:5], axis=2).max(axis=1)
         centres = self._lattice.take(np.arange(4, len(self._lattice), 9))
@@ -162,7 +151,7 @@ class Blocks:
 
     def tiles(self, shape: tuple[int, int]) -> list[Tile]:
         """The tiles that the region reaches, each cut down to the part that it does."""
-        found, side = [], self.side
+        tiles, side = [], self.side
         for tile in self.grid.tiles(*shape):
             (top, bottom), (left, right) = tile.ranges
             part = self.reached[top // side : -(-bottom // side), left // side : -(-right // side)]
@@ -172,8 +161,8 @@ class Blocks:
                     for (start, end), at in zip(tile.ranges, np.nonzero(part), strict=True)
                 ]
                 (top, bottom), (left, right) = np.array(ranges).tolist()
-                found.append(Tile(top, left, bottom - top, right - left))
-        return found
+                tiles.append(Tile(top, left, bottom - top, right - left))
+        return tiles
 
     def random_cells(self, count: int, rng: np.random.Generator) -> Integers:
         """Up to `count` cells of the reached blocks, all equally likely, with replacement."""

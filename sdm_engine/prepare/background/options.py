@@ -92,13 +92,13 @@ class BackgroundOptions(Options):
             )
 
     def in_use(self, bias: Band | None) -> list[str]:
-        """The choices that only a draw from rasters can follow."""
+        """Name the chosen settings that only a draw from rasters can follow."""
         band = ["a distance band"] if self.least_distance_km or self.most_distance_km else []
         envelope = ["an envelope"] if self.background_strategy == ENVELOPE else []
         return [*band, *envelope, *self.drawing_only(bias)]
 
     def drawing_only(self, bias: Band | None) -> list[str]:
-        """Those of them that cannot filter given points either."""
+        """Name the chosen settings that need a draw, and cannot filter given points."""
         choices = {
             "a bias layer": bias is not None,
             "strata": self.background_strategy == STRATIFIED,

@@ -1,4 +1,4 @@
-"""What presences are compared with: every strategy for background and pseudo-absences."""
+"""Drawing background and pseudo-absences by any strategy, or taking them from a table."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
@@ -20,7 +20,7 @@ from sdm_engine.prepare.background.options import (
     STRATIFIED,
     BackgroundOptions,
 )
-from sdm_engine.prepare.background.strata import POOL_CELLS, Strata, evenly
+from sdm_engine.prepare.background.strata import POOL_CELLS, Strata, choose_evenly
 from sdm_engine.prepare.records.fields import Fields
 from sdm_engine.prepare.region.study_area import StudyArea
 from sdm_engine.prepare.values.extraction import Sites, sites_on
@@ -41,7 +41,7 @@ class BackgroundTable:
     distinct: bool = False
 
     def fields(self, records: Fields) -> Fields:
-        """The records' coordinate fields serve for the background too, if it has them."""
+        """How to read this table: by the records' coordinate fields, if it has them too."""
         named = {records.x_field, records.y_field}
         shared = self.table.geometry is None and named <= set(self.table.columns)
         return records if shared else Fields(crs=records.crs)
@@ -49,10 +49,7 @@ class BackgroundTable:
 
 @dataclass(frozen=True)
 class BackgroundSources:
-    """The inputs that say where background comes from.
-
-    `random_table` holds random points that were given together with a target group.
-    """
+    """Where background comes from. `random_table` has random points to join a target group."""
 
     points_table: BackgroundTable | None = None
     area: StudyArea | None = None
@@ -62,7 +59,7 @@ class BackgroundSources:
 
 @dataclass(frozen=True, eq=False)
 class PreparationLog:
-    """What was left out, what was done, and what should temper trust in it."""
+    """The rows left out, the notes and the cautions from preparing a sample."""
 
     dropped: list[Dropped] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
@@ -83,30 +80,28 @@ class PreparationLog:
 class BackgroundPoints:
     """Background points, with the weight of each and the number of its draw.
 
-    Those of a target group have `owners`: the point of each of the table's rows, or -1.
+    For a target group, `point_of_row` gives the point of each of the table's rows, or -1.
     """
 
     sites: Sites
     weights: Floats
-    numbers: Integers
-    owners: Integers | None = None
+    draws: Integers
+    point_of_row: Integers | None = None
 
     def take(self, rows: Flags | Integers) -> "BackgroundPoints":
-        return BackgroundPoints(self.sites.take(rows), self.weights[rows], self.numbers[rows])
+        return BackgroundPoints(self.sites.take(rows), self.weights[rows], self.draws[rows])
 
     def pooled(self, log: PreparationLog) -> "BackgroundPoints":
-        """One row for each site, so that none is both fitted to and tested on."""
-        count = len(np.unique(self.numbers))
+        """Merge the draws into one row for each site, so that none is both fitted to and tested."""
+        count = len(np.unique(self.draws))
         if count < 2:
             return self
-        _, first, owners = np.unique(
-            site_keys(self.sites), axis=0, return_index=True, return_inverse=True
-        )
+        first, site_of_row = _distinct_sites(self.sites)
         log.notes.append(
             f"The {count} background draws are pooled into {len(first):,} sites, each weighted by "
             "how often it was drawn. Every member is fitted to all of them."
         )
-        weights = np.bincount(owners.ravel(), self.weights) / count
+        weights = np.bincount(site_of_row, self.weights) / count
         return BackgroundPoints(self.sites.take(first), weights, np.ones(len(first), np.int64))
 
 
@@ -119,9 +114,15 @@ def site_keys(sites: Sites) -> np.ndarray:
     return sites.values
 
 
+def _distinct_sites(sites: Sites) -> tuple[Integers, Integers]:
+    """The first row of each site, in the order of `site_keys`, and the site of each row."""
+    _, first, inverse = np.unique(site_keys(sites), axis=0, return_index=True, return_inverse=True)
+    return first, inverse.ravel()
+
+
 def first_of_each(sites: Sites) -> Integers:
     """The first row in each cell, or at each site where there are no cells."""
-    return np.sort(np.unique(site_keys(sites), axis=0, return_index=True)[1])
+    return np.sort(_distinct_sites(sites)[0])
 
 
 def background_on(
@@ -137,21 +138,20 @@ def background_on(
     absent: bool = False,
 ) -> BackgroundPoints:
     """Draw background, or filter the given points. `absent` keeps it off the presences' cells."""
-    region = _region(stack, presences, sources, options, log, absent)
-    if sources.points_table is None:
-        return _drawn(stack, region, options, seed, log, progress, threads)
+    region = _eligible_region(stack, presences, sources, options, log, absent)
+    source = sources.points_table
+    if source is None:
+        return _draw_points(stack, region, options, seed, log, progress, threads)
     if unused := options.drawing_only(sources.bias):
         raise InputError(
-            f"{sources.points_table.table.name} gives the background, so {listing(unused)} cannot "
-            "apply; use one or the other."
+            f"{source.table.name} gives the background, so {listing(unused)} cannot apply; use one "
+            "or the other."
         )
-    sites = sites_on(
-        stack, sources.points_table.table, sources.points_table.fields(fields), progress, threads
-    )
+    sites = sites_on(stack, source.table, source.fields(fields), progress, threads)
     assert sites.points is not None and sites.cells is not None
     refusals = region.refusals(sites.points, sites.cells)
     refusals["inside the presences' envelope"] = region.in_envelope(sites.values.T)
-    return given_background(sites, sources.points_table, stack.names, refusals, log)
+    return given_background(sites, source, stack.names, refusals, log)
 
 
 def given_background(
@@ -169,24 +169,23 @@ def given_background(
         keep &= ~rows
         if sites.complete.any() and not keep.any():
             raise InputError(f"Every point of {table.name} is {reason}; widen that limit.")
-    found = BackgroundPoints(sites, np.ones(len(table)), np.ones(len(table), np.int64))
+    points = BackgroundPoints(sites, np.ones(len(table)), np.ones(len(table), np.int64))
     if points_table.distinct:
-        usable, owners = found.take(keep), np.full(len(table), -1)
-        keys = site_keys(usable.sites)
-        _, first, places = np.unique(keys, axis=0, return_index=True, return_inverse=True)
-        owners[keep] = np.argsort(np.argsort(first))[places.ravel()]
-        return replace(usable.take(np.sort(first)), owners=owners)
+        first, site_of_row = _distinct_sites(sites.take(keep))
+        point_of_row = np.full(len(table), -1)
+        point_of_row[keep] = np.argsort(np.argsort(first))[site_of_row]
+        return replace(points.take(keep).take(np.sort(first)), point_of_row=point_of_row)
     if draw := names.usual(("draw",), table.columns):
         numbers = np.unique(table.texts(draw[0]).to_numpy(str), return_inverse=True)[1] + 1
-        found = replace(found, numbers=numbers)
+        points = replace(points, draws=numbers)
         if weight := names.usual(("weight",), table.columns):
-            found = replace(found, weights=table.numbers(weight[0]))
-            if (wrong := ~(found.weights > 0)).any():
+            points = replace(points, weights=table.numbers(weight[0]))
+            if (wrong := ~(points.weights > 0)).any():
                 raise InputError(f"{table.cell(weight[0], wrong)}; give a weight above 0.")
-    return found.take(keep)
+    return points.take(keep)
 
 
-def _region(
+def _eligible_region(
     stack: Stack,
     presences: Sites | None,
     sources: BackgroundSources,
@@ -210,15 +209,15 @@ def _region(
     if least or outside or absent:
         region = replace(region, barred=presences.cells)
     if least or most:
-        region = replace(
-            region, band=DistanceBand(geodesy.NearestSites(presences.points), least, most)
-        )
+        nearest = geodesy.NearestSites(presences.points)
+        region = replace(region, band=DistanceBand(nearest, least, most))
     if most:
         log.notes.append(f"Background lies within {most:g} km of a presence.")
     if least:
         log.cautions.append(f"No background lies within {least:g} km of a presence. {_INFLATES}")
     if outside:
-        region = replace(region, envelope=_envelope(stack, presences, options.envelope_quantile))
+        envelope = _presence_envelope(stack, presences, options.envelope_quantile)
+        region = replace(region, envelope=envelope)
         log.cautions.append(
             "Background lies only outside the presences' envelope (quantile "
             f"{options.envelope_quantile:g}). {_INFLATES}"
@@ -233,8 +232,8 @@ def _region(
     return region
 
 
-def _envelope(stack: Stack, presences: Sites, quantile: float) -> Floats:
-    """Classes have no range, so they set no limit."""
+def _presence_envelope(stack: Stack, presences: Sites, quantile: float) -> Floats:
+    """The presences' limits (2, bands). Classes have no range, so they set none."""
     classes = np.array([band.categorical for band in stack.bands])
     if classes.all():
         raise InputError("An envelope cannot be made of classes; add a continuous variable.")
@@ -242,7 +241,7 @@ def _envelope(stack: Stack, presences: Sites, quantile: float) -> Floats:
     return np.where(classes, np.array([[-np.inf], [np.inf]]), limits)
 
 
-def _drawn(
+def _draw_points(
     stack: Stack,
     region: Region,
     options: BackgroundOptions,
@@ -261,7 +260,7 @@ def _drawn(
         pool_rng = seeds.generator(seed, "strata")
         draws = draw_backgrounds(stack, size, [pool_rng], progress, threads, region)
         if draws[0].cells.size:
-            draws = _stratified(stack, draws[0], options, pool_rng, rngs, log)
+            draws = _stratified_draws(stack, draws[0], options, pool_rng, rngs, log)
     else:
         draws = draw_backgrounds(stack, count, rngs, progress, threads, region, share)
     first = draws[0]
@@ -289,7 +288,7 @@ def _drawn(
     )
 
 
-def _stratified(
+def _stratified_draws(
     stack: Stack,
     pool: Background,
     options: BackgroundOptions,
@@ -304,7 +303,7 @@ def _stratified(
     )
     draws, none = [], np.empty(0, np.int64)
     for rng in rngs:
-        rows = np.sort(evenly(strata, pool.weights, options.background_points, none, rng))
+        rows = np.sort(choose_evenly(strata, pool.weights, options.background_points, none, rng))
         cells, values = pool.cells[rows], pool.values[rows]
         draws.append(replace(pool, cells=cells, values=values, weights=np.ones(len(rows))))
     return draws

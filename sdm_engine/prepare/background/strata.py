@@ -39,7 +39,7 @@ def check_classes(name: str, count: int) -> None:
 
 @dataclass(frozen=True, eq=False)
 class Space:
-    """Variables in standard deviations of a region. Two classes lie 2 apart, as two halves do.
+    """Environmental space, in a region's standard deviations. Two classes lie 2 apart.
 
     `variables` are the bands that vary, in the order of their names. For each, `classes` has its
     codes, or None if it is continuous.
@@ -92,13 +92,14 @@ class Strata:
         from sklearn.cluster import KMeans
         from threadpoolctl import threadpool_limits
 
-        space, rows = Space.of(stack, pool), rng.permutation(len(pool.cells))[:POOL_CELLS]
-        places, owners = np.unique(space.place(pool.values[rows]), axis=0, return_inverse=True)
-        weights = np.bincount(owners.ravel(), pool.weights[rows])
-        means = KMeans(min(count, len(places)), n_init=1, random_state=seeds.library_seed(rng))
+        space = Space.of(stack, pool)
+        rows = rng.permutation(len(pool.cells))[:POOL_CELLS]
+        places, inverse = np.unique(space.place(pool.values[rows]), axis=0, return_inverse=True)
+        weights = np.bincount(inverse.ravel(), pool.weights[rows])
+        kmeans = KMeans(min(count, len(places)), n_init=1, random_state=seeds.library_seed(rng))
         # Sums on several threads would make the result depend on the machine.
         with threadpool_limits(1):
-            return cls(space, means.fit(places, sample_weight=weights).cluster_centers_)
+            return cls(space, kmeans.fit(places, sample_weight=weights).cluster_centers_)
 
     def assign(self, values: np.ndarray) -> Integers:
         """The stratum of each row of values (rows, bands)."""
@@ -108,10 +109,10 @@ class Strata:
         return np.concatenate([cdist(chunk, self.centres).argmin(axis=1) for chunk in chunks])
 
 
-def evenly(
+def choose_evenly(
     strata: Integers, weights: Floats, count: int, existing: Integers, rng: np.random.Generator
 ) -> Integers:
-    """Rows in order of need: each goes to the stratum with the fewest so far, and at random in it.
+    """Choose rows in turn, each at random from the stratum with the fewest so far.
 
     `existing` are the strata of sites that count already. A stratum that runs out is passed over.
     """

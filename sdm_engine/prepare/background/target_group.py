@@ -1,7 +1,8 @@
-"""What a target group gives besides its sites: other species, and a need for random points."""
+"""The other species that a target group records, and the random points that join its sites."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from typing import Self
 
 import numpy as np
 
@@ -39,17 +40,19 @@ def community_of(
     log: PreparationLog,
 ) -> Flags | None:
     """The other species at the presences and then at the group's sites, if any are named."""
-    if group is None or group.owners is None or sources.points_table is None:
+    if group is None or group.point_of_row is None or sources.points_table is None:
         return None
     table, n_sites = sources.points_table.table, len(group.weights)
-    finds = _Finds.of(table, group.owners, fields, records.species)
-    found = None if finds is None else finds.community(_twins(presences, group.sites), n_sites)
-    said = "no other species at three sites or more" if found is None else "other species"
-    log.notes.append(f"The target group has {n_sites:,} sites, and names {said}.")
-    return found
+    detections = _Detections.of(table, group.point_of_row, fields, records.species)
+    community = None
+    if detections is not None:
+        community = detections.community(_shared_sites(presences, group.sites), n_sites)
+    named = "no other species at three sites or more" if community is None else "other species"
+    log.notes.append(f"The target group has {n_sites:,} sites, and names {named}.")
+    return community
 
 
-def blended(
+def with_random_points(
     group: BackgroundPoints | None,
     sources: BackgroundSources,
     random_points: Callable[[int], BackgroundPoints] | None,
@@ -58,7 +61,7 @@ def blended(
     log: PreparationLog,
 ) -> BackgroundPoints | None:
     """A target group's sites and then random points. `random_points` may give more than asked."""
-    if group is None or group.owners is None:
+    if group is None or group.point_of_row is None:
         return group
     if not wanted:
         if sources.random_table is not None:
@@ -68,7 +71,7 @@ def blended(
             )
         return group
     if random_points is None:
-        return _partly_by_area(group, log)
+        return _weight_partly_by_area(group, log)
     count = len(group.weights) // _SITES_FOR_A_RANDOM_POINT
     pool = random_points(min(max(count, 10), MOST_POINTS))
     order = seeds.generator(seed, "beside").permutation(len(pool.weights))
@@ -85,8 +88,8 @@ def blended(
     return BackgroundPoints(sites, weights, np.ones(len(weights), np.int64))
 
 
-def _partly_by_area(group: BackgroundPoints, log: PreparationLog) -> BackgroundPoints:
-    """Where a table has no random points, lonely sites stand for the unvisited land around them."""
+def _weight_partly_by_area(group: BackgroundPoints, log: PreparationLog) -> BackgroundPoints:
+    """In place of random points, weight isolated sites up for the unvisited land around them."""
     from scipy.spatial import KDTree
 
     points = group.sites.points
@@ -102,35 +105,36 @@ def _partly_by_area(group: BackgroundPoints, log: PreparationLog) -> BackgroundP
     return replace(group, weights=1 - _AREA_SHARE + _AREA_SHARE * areas / areas.mean())
 
 
-def _twins(presences: Sites, group: Sites) -> Integers:
+def _shared_sites(presences: Sites, group: Sites) -> Integers:
     """The group's site of each presence, or -1."""
-    ours, theirs = site_keys(presences), site_keys(group)
-    if ours.shape[1:] != theirs.shape[1:]:
-        ours, theirs = presences.values, group.values
-    places = np.unique(np.concatenate([theirs, ours]), axis=0, return_inverse=True)[1].ravel()
+    presence_keys, group_keys = site_keys(presences), site_keys(group)
+    if presence_keys.shape[1:] != group_keys.shape[1:]:
+        presence_keys, group_keys = presences.values, group.values
+    keys, count = np.concatenate([group_keys, presence_keys]), len(group_keys)
+    places = np.unique(keys, axis=0, return_inverse=True)[1].ravel()
     sites = np.full(len(places), -1)
-    sites[places[: len(theirs)]] = np.arange(len(theirs))
-    return sites[places[len(theirs) :]]
+    sites[places[:count]] = np.arange(count)
+    return sites[places[count:]]
 
 
 @dataclass(frozen=True, eq=False)
-class _Finds:
+class _Detections:
     """Distinct pairs of a site and a species. The modelled species is not among them."""
 
     sites: Integers
     species: Integers
 
     @classmethod
-    def of(cls, table: Table, sites: Integers, fields: Fields, modelled: str) -> "_Finds | None":
-        """`sites` numbers each row's site, or is -1. None if the table names no species."""
+    def of(cls, table: Table, sites: Integers, fields: Fields, modelled: str) -> Self | None:
+        """Read a table, or None if it names no species. `sites` has each row's site, or -1."""
         shared = names.usual((names.plain(fields.species_field),), table.columns)
-        own = Fields(species_field=fields.species_field if shared else "")
-        if (column := species_column(table, own)) is not None:
+        reading = Fields(species_field=fields.species_field if shared else "")
+        if (column := species_column(table, reading)) is not None:
             taxa = Taxa.of(table, column)
             named = np.array([bool(name) for name in taxa.species])[taxa.of_rows]
-            found = named & ~taxa.rows_of(modelled)[0] & (presence_in(table, own)[1] != 0)
-            rows, species = np.flatnonzero(found), taxa.of_rows[found]
-        elif wide := wide_columns(table, own):
+            detected = named & ~taxa.rows_of(modelled)[0] & (presence_in(table, reading)[1] != 0)
+            rows, species = np.flatnonzero(detected), taxa.of_rows[detected]
+        elif wide := wide_columns(table, reading):
             others = [names.plain(table.columns[i]) != names.plain(modelled) for i in wide]
             counts = np.column_stack([table.parsed(i)[0] for i in wide])
             rows, species = np.nonzero((counts > 0) & others)
@@ -139,16 +143,17 @@ class _Finds:
         pairs = np.unique(np.column_stack([sites[rows], species])[sites[rows] >= 0], axis=0)
         return cls(pairs[:, 0], pairs[:, 1]) if len(pairs) else None
 
-    def community(self, twins: Integers, n_sites: int) -> Flags | None:
-        """(presences and then sites, species). `twins` is each presence's site, or -1.
+    def community(self, shared_sites: Integers, n_sites: int) -> Flags | None:
+        """Which species each row has: (presences and then sites, species).
 
         A site with a presence hands its species to that presence, so that it counts once. The
-        species beyond the commonest share the last column.
+        species beyond the commonest share the last column. -1 is a presence at no site.
         """
-        shared = np.isin(self.sites, twins)
+        shared = np.isin(self.sites, shared_sites)
         counts = np.bincount(self.species)
         alike = np.bincount(self.species[shared], minlength=len(counts))
-        keep = (alike < _SAME_SPECIES * len(np.unique(twins[twins >= 0]))) | (alike == 0)
+        n_shared = len(np.unique(shared_sites[shared_sites >= 0]))
+        keep = (alike < _SAME_SPECIES * n_shared) | (alike == 0)
         # Ties are broken by the first site, so that the spelling of names cannot matter.
         firsts = np.full(len(counts), n_sites)
         np.minimum.at(firsts, self.species, self.sites)
@@ -159,9 +164,10 @@ class _Finds:
         columns = np.full(len(counts), len(chosen))
         columns[chosen] = np.arange(len(chosen))
         # The spare row is that of presences at no site of the group.
-        found, used = np.zeros((n_sites + 1, len(chosen) + 1), bool), keep[self.species]
-        found[self.sites[used], columns[self.species[used]]] = True
-        at_presences = found[twins]
-        found[twins] = False
-        rows = np.vstack([at_presences, found[:-1]])
+        recorded = np.zeros((n_sites + 1, len(chosen) + 1), bool)
+        used = keep[self.species]
+        recorded[self.sites[used], columns[self.species[used]]] = True
+        at_presences = recorded[shared_sites]
+        recorded[shared_sites] = False
+        rows = np.vstack([at_presences, recorded[:-1]])
         return rows[:, rows.any(axis=0)]

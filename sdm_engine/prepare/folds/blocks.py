@@ -11,10 +11,7 @@ _LAGS = 30
 
 
 def places_km(points: Points) -> Floats:
-    """Positions (rows, 3) between which straight lines are chords.
-
-    With no CRS, units are metres.
-    """
+    """Positions (rows, 3) whose straight distances are chords. With no CRS, units are metres."""
     return points.in_space() * (1e-3 if points.crs is None else MEAN_RADIUS_KM)
 
 
@@ -35,7 +32,7 @@ def equal_blocks(places: Floats, balanced: Flags, count: int) -> Integers:
 
 
 def squares(places: Floats, size_km: float) -> Integers:
-    """Cubes that face the middle of the rows, so that a region is cut into squares."""
+    """Each row's square: its cube in a lattice that faces the middle of the rows."""
     middle = places.mean(axis=0)
     up = middle / np.linalg.norm(middle) if places[:, 2].any() else np.array([0, 0, 1.0])
     east = np.cross([0, 0, 1], up) if abs(up[2]) < 0.999 else np.cross([0, 1, 0], up)
@@ -45,8 +42,10 @@ def squares(places: Floats, size_km: float) -> Integers:
     return np.unique(cubes, axis=0, return_inverse=True)[1].ravel()
 
 
-def dealt(groups: Integers, balanced: Flags, count: int, rng: np.random.Generator) -> Integers:
-    """Deal whole groups to folds, the fullest first, so that the folds' records are about equal."""
+def assign_to_folds(
+    groups: Integers, balanced: Flags, count: int, rng: np.random.Generator
+) -> Integers:
+    """Give whole groups to folds, the fullest first, so that the folds' records are about equal."""
     groups = np.unique(groups, return_inverse=True)[1]
     records, others = (np.bincount(groups, rows) for rows in (balanced, ~balanced))
     shuffled = rng.permutation(len(records))
@@ -58,8 +57,10 @@ def dealt(groups: Integers, balanced: Flags, count: int, rng: np.random.Generato
 
 
 def autocorrelation_range_km(sample: Sample, places: Floats, rng: np.random.Generator) -> float:
-    """The median, over the variables, of the distance at which the semivariance reaches 90% of
-    the variance, as Valavi et al. (2019) size their blocks."""
+    """The variables' median range of autocorrelation, as Valavi et al. (2019) size their blocks.
+
+    A variable's range is the distance at which its semivariance reaches 90% of its variance.
+    """
     from scipy.spatial.distance import pdist
 
     rows = rng.permutation(len(sample))[:_PAIRED_ROWS]

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -93,16 +94,13 @@ class FoldOptions(Options):
             )
 
     def inner(self, folds: int) -> "FoldOptions":
-        """A quick test within a fold's own rows."""
+        """The design of a quick test within a fold's own rows."""
         return FoldOptions("random" if self.design in ("random", "repeated") else "blocks", folds)
 
 
 @dataclass(frozen=True, eq=False)
 class Split:
-    """Rows to fit to, and to test on.
-
-    Splits with one `fold` are scored together (see `HeldOut`).
-    """
+    """Rows to fit to and to test on. Splits of one `fold` are scored together (see `HeldOut`)."""
 
     train: Integers
     test: Integers
@@ -115,21 +113,21 @@ class Validation(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False)
-class _Divider:
+class _Splitter:
+    """Makes the splits of each design, in the method of the design's name."""
+
     sample: Sample
     options: FoldOptions
     rng: np.random.Generator
 
     @property
     def classes(self) -> list[Flags]:
-        """The rarer class first. A quantity has just one."""
-        present = (
-            np.ones(len(self.sample), bool) if self.sample.is_quantity else self.sample.present
-        )
+        """The rows of each class, the rarer first. A quantity has just one."""
+        present = self.sample.present | self.sample.is_quantity
         return sorted((rows for rows in (present, ~present) if rows.any()), key=np.sum)
 
     @property
-    def rarer(self) -> int:
+    def n_rarer(self) -> int:
         return int(self.classes[0].sum())
 
     @property
@@ -147,26 +145,28 @@ class _Divider:
             folds[rows] = self.rng.permutation(rows.sum()) % count
         return folds
 
-    def _complete(self, folds: Integers, count: int) -> bool:
+    def _folds_hold_every_class(self, folds: Integers, count: int) -> bool:
         return all(len(np.unique(folds[rows])) == count for rows in self.classes)
 
-    def _fewer_until_complete(
-        self, divide: Callable[[int], Integers], what: str
-    ) -> Validation | None:
-        for count in range(
-            min(self.options.folds, max(self.rarer // _RECORDS_PER_BLOCK, 2)), 1, -1
-        ):
-            if self._complete(folds := divide(count), count):
+    def _most_folds(self, divide: Callable[[int], Integers], what: str) -> Validation | None:
+        """Try ever fewer folds, until each holds every class."""
+        most = min(self.options.folds, max(self.n_rarer // _RECORDS_PER_BLOCK, 2))
+        for count in range(most, 1, -1):
+            if self._folds_hold_every_class(folds := divide(count), count):
                 return Validation(f"{count} {what}", _splits(folds))
         return None
 
-    def _required(self, divide: Callable[[int], Integers], what: str) -> Validation:
-        design = self._fewer_until_complete(divide, what)
+    def _require_folds(self, divide: Callable[[int], Integers], what: str) -> Validation:
+        design = self._most_folds(divide, what)
         if design is None:
             raise InputError(f"No two {what} each hold both classes; choose another test design.")
         return design
 
-    def _labels(self) -> Integers:
+    def _group_folds(self, groups: Integers, what: str) -> Validation:
+        divide = partial(blocks.assign_to_folds, groups, self.classes[0], rng=self.rng)
+        return self._require_folds(divide, what)
+
+    def _group_codes(self) -> Integers:
         """Codes of the fold field. Drawn background has none (-1), and is shared out at random."""
         if self.sample.groups is None:
             raise InputError(
@@ -175,30 +175,27 @@ class _Divider:
         return self.sample.groups
 
     def blocks(self) -> Validation:
-        if self.rarer < _JACKKNIFE_BELOW:
+        if self.n_rarer < _JACKKNIFE_BELOW:
             return self.jackknife()
         if self.sample.points is None:
             return self.random(", because the rows have no coordinates")
-        places, balanced = self.places, self.classes[0]
-        design = self._fewer_until_complete(
-            lambda count: blocks.equal_blocks(places, balanced, count), "spatial blocks"
-        )
+        divide = partial(blocks.equal_blocks, self.places, self.classes[0])
+        design = self._most_folds(divide, "spatial blocks")
         return design or self.random(", because no spatial blocks hold both classes")
 
     def random(self, why: str = "") -> Validation:
-        count = min(self.options.folds, self.rarer)
+        count = min(self.options.folds, self.n_rarer)
         return Validation(f"{count} random folds{why}", _splits(self._stratified(count)))
 
     def jackknife(self) -> Validation:
         """Each record of the rarer class is tested with a share of the other class."""
-        if self.rarer > MOST_FITS:
+        if self.n_rarer > MOST_FITS:
             raise InputError(
-                f"A jackknife of {self.rarer:,} records is over the limit of {MOST_FITS} fits; "
+                f"A jackknife of {self.n_rarer:,} records is over the limit of {MOST_FITS} fits; "
                 "choose a design with folds."
             )
-        return Validation(
-            f"a jackknife of {self.rarer} folds", _splits(self._stratified(self.rarer))
-        )
+        folds = self._stratified(self.n_rarer)
+        return Validation(f"a jackknife of {self.n_rarer} folds", _splits(folds))
 
     def repeated(self) -> Validation:
         share, splits = self.options.test_share, []
@@ -209,26 +206,23 @@ class _Divider:
                 test[self.rng.permutation(rows)[:count]] = True
             splits.append(Split(np.flatnonzero(~test), np.flatnonzero(test), fold))
         description = f"{len(splits)} stratified random splits, each testing {share:.0%}"
-        return Validation(
-            description, splits + (self._guiding(splits[0]) if len(splits) == 1 else [])
-        )
+        inner = self._inner_folds(splits[0]) if len(splits) == 1 else []
+        return Validation(description, splits + inner)
 
     def resubstitution(self) -> Validation:
         rows = np.arange(len(self.sample))
-        return Validation(
-            "resubstitution, which is no test and flatters the model", [Split(rows, rows)]
-        )
+        description = "resubstitution, which is no test and flatters the model"
+        return Validation(description, [Split(rows, rows)])
 
     def bootstrap(self) -> Validation:
-        """Resamples keep each class's size."""
+        """All rows, and then resamples that keep each class's size."""
         rows, count = np.arange(len(self.sample)), self.options.repeats or 100
         splits = [Split(rows, rows)]
         for fold in range(1, count + 1):
             drawn = [self.rng.choice(rows[part], part.sum()) for part in self.classes]
             splits.append(Split(np.sort(np.concatenate(drawn)), rows, fold))
-        return Validation(
-            f"{count} bootstrap resamples, with Harrell's correction for optimism", splits
-        )
+        description = f"{count} bootstrap resamples, with Harrell's correction for optimism"
+        return Validation(description, splits)
 
     def _size_km(self) -> float:
         return self.options.block_km or blocks.autocorrelation_range_km(
@@ -237,14 +231,13 @@ class _Divider:
 
     def squares(self) -> Validation:
         size, balanced = self._size_km(), self.classes[0]
-        groups, wanted = blocks.squares(self.places, size), min(self.options.folds, self.rarer)
+        groups = blocks.squares(self.places, size)
+        wanted = min(self.options.folds, self.n_rarer)
         # Climate is often autocorrelated across the whole region, which would make one square.
-        while (
-            not self.options.block_km and len(np.unique(groups[balanced])) < wanted and size > 0.01
-        ):
+        may_shrink = not self.options.block_km
+        while may_shrink and len(np.unique(groups[balanced])) < wanted and size > 0.01:
             groups = blocks.squares(self.places, size := size / 1.25)
-        what = f"folds of squares {size:.4g} km wide"
-        return self._required(lambda count: blocks.dealt(groups, balanced, count, self.rng), what)
+        return self._group_folds(groups, f"folds of squares {size:.4g} km wide")
 
     def environmental(self) -> Validation:
         values = self.sample.values[:, ~self.sample.categorical]
@@ -253,13 +246,11 @@ class _Divider:
                 "Environmental blocks need a continuous variable; choose another design."
             )
         standard = (values - values.mean(axis=0)) / np.maximum(values.std(axis=0), 1e-30)
-        return self._required(
-            lambda count: blocks.equal_blocks(standard, self.classes[0], count),
-            "environmental blocks",
-        )
+        divide = partial(blocks.equal_blocks, standard, self.classes[0])
+        return self._require_folds(divide, "environmental blocks")
 
     def buffered(self) -> Validation:
-        """Background says nothing of the species, so it is shared out and has no buffer."""
+        """Leave out each record with its neighbours. Background is shared out, with no buffer."""
         sample, places, radius = self.sample, self.places, self._size_km()
         informative = sample.present if sample.background else np.ones(len(sample), bool)
         if not self.options.block_km:
@@ -274,26 +265,22 @@ class _Divider:
         for turn, (row, share) in enumerate(zip(tested, shares, strict=True)):
             train = (np.linalg.norm(places - places[row], axis=1) > radius) | ~informative
             train[share] = False
-            splits.append(
-                Split(np.flatnonzero(train), np.r_[row, share], turn % self.options.folds)
-            )
-        return Validation(
-            f"{len(tested)} records left out in turn, with a buffer of {radius:.4g} km", splits
-        )
+            fold = turn % self.options.folds
+            splits.append(Split(np.flatnonzero(train), np.r_[row, share], fold))
+        description = f"{len(tested)} records left out in turn, with a buffer of {radius:.4g} km"
+        return Validation(description, splits)
 
     def groups(self) -> Validation:
         if self.options.fold_field:
-            labels, what = self._labels(), f"folds grouped by {self.options.fold_field}"
+            labels, what = self._group_codes(), f"folds grouped by {self.options.fold_field}"
             labels = np.where(labels < 0, -1 - np.arange(len(labels)), labels)
         else:
             labels = np.unique(self.places, axis=0, return_inverse=True)[1].ravel()
             what = "folds grouped by site"
-        return self._required(
-            lambda count: blocks.dealt(labels, self.classes[0], count, self.rng), what
-        )
+        return self._group_folds(labels, what)
 
     def column(self) -> Validation:
-        labels, field = self._labels().copy(), self.options.fold_field
+        labels, field = self._group_codes().copy(), self.options.fold_field
         codes = np.unique(labels[labels >= 0])
         if not 2 <= len(codes) <= MOST_FITS:
             raise InputError(
@@ -304,31 +291,30 @@ class _Divider:
         return Validation(f"{len(codes)} folds given by {field}", _splits(labels))
 
     def holdout(self) -> Validation:
-        labels, options = self._labels(), self.options
-        test = np.isin(
-            labels, _listed(options.holdout, self.sample.group_names, options.fold_field)
-        )
+        labels, options = self._group_codes(), self.options
+        held_out = _listed_codes(options.holdout, self.sample.group_names, options.fold_field)
+        test = np.isin(labels, held_out)
         test[labels < 0] = self.rng.random((labels < 0).sum()) < test[labels >= 0].mean()
-        if not self._complete(test.astype(np.int64), 2):
+        if not self._folds_hold_every_class(test.astype(np.int64), 2):
             raise InputError(
                 f"Holding out '{options.holdout}' leaves the test or the fit without one of the "
                 "classes; hold out other values."
             )
         split = Split(np.flatnonzero(~test), np.flatnonzero(test))
         description = f"the {test.sum():,} rows whose {options.fold_field} is {options.holdout}"
-        return Validation(description, [split, *self._guiding(split)])
+        return Validation(description, [split, *self._inner_folds(split)])
 
-    def _guiding(self, split: Split) -> list[Split]:
+    def _inner_folds(self, split: Split) -> list[Split]:
         """Folds of a lone split's training rows, which choose its threshold and weights."""
         inner = make_splits(self.sample.take(split.train), self.options.inner(3), self.rng).splits
         return [Split(split.train[s.train], split.train[s.test], -1 - s.fold) for s in inner]
 
 
 def make_splits(sample: Sample, options: FoldOptions, rng: np.random.Generator) -> Validation:
-    divider = _Divider(sample, options, rng)
-    if divider.rarer < 2:
+    splitter = _Splitter(sample, options, rng)
+    if splitter.n_rarer < 2:
         return Validation("none, because one class has a single row", [])
-    return getattr(divider, options.design)()
+    return getattr(splitter, options.design)()
 
 
 def _splits(folds: Integers) -> list[Split]:
@@ -338,7 +324,7 @@ def _splits(folds: Integers) -> list[Split]:
     ]
 
 
-def _listed(text: str, labels: tuple[str, ...], field: str) -> list[int]:
+def _listed_codes(text: str, labels: tuple[str, ...], field: str) -> list[int]:
     """The codes of the labels that a list such as `north, 1988 to 1992` names."""
 
     def number(word: str) -> float:
@@ -350,13 +336,13 @@ def _listed(text: str, labels: tuple[str, ...], field: str) -> list[int]:
     codes = []
     for item in names.split_list(text) or [""]:
         low, _, high = item.partition(" to ")
-        found = [
+        matches = [
             code
             for code, label in enumerate(labels)
             if label.casefold() == item.casefold()
             or number(low) <= number(label) <= number(high or low)
         ]
-        if not found:
+        if not matches:
             raise InputError(f"No row has '{item}' in {field}; hold out some of {listing(labels)}.")
-        codes += found
+        codes += matches
     return codes

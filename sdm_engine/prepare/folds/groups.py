@@ -11,7 +11,7 @@ from sdm_engine.data.tables import Table
 
 
 def with_groups(sample: Sample, field: str, records: Table, others: Table | None) -> Sample:
-    """`others` holds the zeros, if they are not among the records. It may lack the column."""
+    """Code each row's `field`. `others` holds any zeros that are not records, and may lack it."""
     labels = np.full(len(sample), "", object)
     elsewhere = (sample.ids == 0) | (~sample.present & (others is not None))
     sources = [(records, ~elsewhere)]

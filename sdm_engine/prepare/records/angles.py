@@ -48,41 +48,41 @@ def positions(table: Table, column: int) -> Floats:
     """X and Y (2, rows) from a column that holds both."""
     codes, texts = table.distinct(column)
     order = re.findall("lat|lon|lng|xy", names.plain(table.columns[column]))[:1]
-    found = np.array([_pair(text, order) for text in texts], np.float64).reshape(-1, 2)
-    wrong = (np.isnan(found).any(axis=1) & np.array([bool(text) for text in texts], bool))[codes]
+    pairs = np.array([_pair(text, order) for text in texts], np.float64).reshape(-1, 2)
+    wrong = (np.isnan(pairs).any(axis=1) & np.array([bool(text) for text in texts], bool))[codes]
     if wrong.any():
         raise InputError(
             f"{table.cell(column, wrong)}, which does not show a latitude and a longitude; add N "
             "or S and E or W, name the column 'lat lon' or 'lon lat', or use two columns."
         )
-    return found[codes].T
+    return pairs[codes].T
 
 
 def _pair(text: str, order: list[str]) -> tuple[float, float]:
     if len(text) > _MOST_CHARACTERS:
         return np.nan, np.nan
-    if found := _WKT.fullmatch(text):
-        return float(found[1]), float(found[2])
-    if order and (found := _PLAIN_PAIR.fullmatch(text)):
-        first, second = float(found[1]), float(found[2])
+    if match := _WKT.fullmatch(text):
+        return float(match[1]), float(match[2])
+    if order and (match := _PLAIN_PAIR.fullmatch(text)):
+        first, second = float(match[1]), float(match[2])
         return (second, first) if order == ["lat"] else (first, second)
     for pattern in _PAIRS:
-        if found := pattern.fullmatch(text.upper()):
-            x, y = found.groups()[:: -1 if re.search("[NS]", found[1]) else 1]
+        if match := pattern.fullmatch(text.upper()):
+            x, y = match.groups()[:: -1 if re.search("[NS]", match[1]) else 1]
             return _degrees(x, LONGITUDE), _degrees(y, LATITUDE)
     return np.nan, np.nan
 
 
 def _degrees(text: str, axis: str) -> float:
-    """NaN unless the text is one angle on this axis, whose sign and hemisphere agree."""
+    """Read one angle on this axis. NaN if it is none, or if its sign and hemisphere disagree."""
     if len(text) > _MOST_CHARACTERS:
         return np.nan
     # After minutes marked with m, a small s is seconds and not south.
     text = re.sub(r"(m\s*[\d.,]+)s", r"\1 ", text.strip())
-    found = _ANGLE.fullmatch(text.upper().replace("D", "d").replace("M", "m"))
-    if not found:
+    match = _ANGLE.fullmatch(text.upper().replace("D", "d").replace("M", "m"))
+    if not match:
         return np.nan
-    before, sign, *written, after = found.groups()
+    before, sign, *written, after = match.groups()
     parts = [float(part.replace(",", ".")) for part in written if part]
     side, negative = before + after, sign in ("-", "−")
     if (

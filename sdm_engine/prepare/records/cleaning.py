@@ -16,7 +16,7 @@ from sdm_engine.data.tables import Table
 from sdm_engine.prepare.records.dates import date_columns, years_of
 from sdm_engine.prepare.records.fields import Fields
 from sdm_engine.prepare.records.species import wide_columns
-from sdm_engine.prepare.records.tidy import kinds_of
+from sdm_engine.prepare.records.tidy import species_and_response
 from sdm_engine.raster.stack import Stack
 
 _UNCERTAINTIES = (
@@ -93,10 +93,10 @@ def reasons_to_reject(
         reasons[rows & kept] = reason
         kept[rows] = False
 
-    species, response = kinds_of(table, fields, progress)
+    species, response = species_and_response(table, fields, progress)
     years = _years(table, date_field, options, progress)
     values = None if stack is None else stack.at(points, progress)
-    for reason, rows in _faults_of_place(points, species, stack, values):
+    for reason, rows in _location_faults(points, species, stack, values):
         reject(reason, rows)
     if options.only_wild:
         reject("fossil, captive or cultivated", _not_wild(table))
@@ -121,12 +121,12 @@ def reasons_to_reject(
 
 
 def repeats(keys: list[np.ndarray], among: Flags) -> Flags:
-    """The rows `among` some whose keys all equal those of an earlier one."""
+    """Which of the rows in `among` have the same keys as an earlier one of them."""
     import pandas as pd
 
-    found = np.zeros(len(among), bool)
-    found[among] = pd.DataFrame({i: key[among] for i, key in enumerate(keys)}).duplicated()
-    return found
+    repeated = np.zeros(len(among), bool)
+    repeated[among] = pd.DataFrame({i: key[among] for i, key in enumerate(keys)}).duplicated()
+    return repeated
 
 
 def _years(table: Table, date_field: str, options: Cleaning, progress: Progress) -> Floats:
@@ -141,7 +141,7 @@ def _years(table: Table, date_field: str, options: Cleaning, progress: Progress)
         return table.distinct(date_columns(table)[-1])[0].astype(np.float64)
 
 
-def _faults_of_place(
+def _location_faults(
     points: Points, species: Integers, stack: Stack | None, values: np.ndarray | None
 ) -> Iterator[tuple[str, Flags]]:
     x, y, degrees = points.x, points.y, geodesy.in_degrees(points.crs)
@@ -160,13 +160,13 @@ def _faults_of_place(
     swapped[empty] = ~np.isnan(stack.at(Points(y[empty], x[empty], points.crs))).any(axis=1)
     outside = stack.grid.cells_at(points) < 0
     # On world layers, many a point just off the coast would be on land somewhere if swapped.
-    yield "swapped coordinates", swapped & (outside | _among(y, x, points.take(~empty)))
+    yield "swapped coordinates", swapped & (outside | _in_bounding_box(y, x, points.take(~empty)))
     yield "out of range", impossible
     yield "outside the layers", outside
     yield "on a cell with no data", empty
 
 
-def _among(x: Floats, y: Floats, others: Points) -> Flags:
+def _in_bounding_box(x: Floats, y: Floats, others: Points) -> Flags:
     if not len(others):
         return np.ones(len(x), bool)
     across = (x >= others.x.min()) & (x <= others.x.max())
@@ -174,16 +174,16 @@ def _among(x: Floats, y: Floats, others: Points) -> Flags:
 
 
 def _not_wild(table: Table) -> Flags:
-    found = np.zeros(len(table), bool)
+    marked = np.zeros(len(table), bool)
     for name, marks in _NOT_WILD.items():
         for column in names.usual((name,), table.columns):
             codes, texts = table.distinct(column)
-            found |= np.array([names.plain(text) in marks for text in texts], bool)[codes]
-    return found
+            marked |= np.array([names.plain(text) in marks for text in texts], bool)[codes]
+    return marked
 
 
 def _outliers(values: np.ndarray, groups: Integers, ranges: float) -> Flags:
-    """Tukey's fences in each group from 0 up. A variable whose quartiles agree has none."""
+    """The values beyond Tukey's fences of their group. Equal quartiles, or group -1, give none."""
     import pandas as pd
 
     grouped = pd.Series(values, dtype=np.float64).groupby(groups)

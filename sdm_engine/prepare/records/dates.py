@@ -51,8 +51,8 @@ def date_columns(table: Table, date_field: str = "") -> list[int]:
     """The given column, or else those of the year and the date, as far as there are any."""
     if date_field:
         return [table.position(date_field)]
-    found = (table.find("", groups, role) for groups, role in ((YEARS, "year"), (_DATES, "date")))
-    return [column for column in found if column is not None]
+    columns = table.find("", YEARS, "year"), table.find("", _DATES, "date")
+    return [column for column in columns if column is not None]
 
 
 def years_of(table: Table, date_field: str = "") -> Floats:
@@ -60,7 +60,7 @@ def years_of(table: Table, date_field: str = "") -> Floats:
     years = np.full(len(table), np.nan)
     for column in date_columns(table, date_field):
         rest = np.isnan(years)
-        years[rest] = _readings(table.only([column]).take(rest))[:, 0, 0]
+        years[rest] = _read_in_both_orders(table.only([column]).take(rest))[:, 0, 0]
     # The year is the same in either order, so it needs no choice between them.
     return years
 
@@ -70,18 +70,17 @@ def dates_of(table: Table, options: DateOptions) -> Floats:
     dates = np.full((len(table), 3), np.nan)
     for column in reversed(date_columns(table, options.date_field)):
         rest = np.isnan(dates[:, 0])
-        dates[rest] = _in_order(table.only([column]).take(rest), options.date_order)
+        dates[rest] = _read_in_order(table.only([column]).take(rest), options.date_order)
     for part, name in ((1, "month"), (2, "day")):
-        found = None if options.date_field else table.find("", ((name,),), name)
-        if found is not None:
-            dates[:, part] = np.where(
-                np.isnan(dates[:, part]), table.parsed(found)[0], dates[:, part]
-            )
+        separate = None if options.date_field else table.find("", ((name,),), name)
+        if separate is not None:
+            missing = np.isnan(dates[:, part])
+            dates[missing, part] = table.parsed(separate)[0][missing]
     return dates
 
 
-def _in_order(table: Table, order: str) -> Floats:
-    readings = _readings(table)
+def _read_in_order(table: Table, order: str) -> Floats:
+    readings = _read_in_both_orders(table)
     impossible = readings[:, :, 1] < 0
     fitting = [side for side in (0, 1) if not impossible[:, side].any()]
     if order != "unknown":
@@ -100,11 +99,11 @@ def _in_order(table: Table, order: str) -> Floats:
     return readings[:, fitting[0]]
 
 
-def _readings(table: Table) -> Floats:
-    """The first column (rows, 2, 3), day first and month first. An impossible month is -1."""
+def _read_in_both_orders(table: Table) -> Floats:
+    """The first column's dates (rows, 2, 3), day first and month first; -1 if impossible."""
     codes, texts = table.distinct(0)
     days = [text if len(text) > _MOST_CHARACTERS else _TIME.sub("", text) for text in texts]
-    read = {text: _both_ways(text) for text in set(days)}
+    read = {text: _parse_date(text) for text in set(days)}
     unread = np.array([read[text] is None for text in days], bool)[codes]
     if unread.any():
         raise InputError(
@@ -114,7 +113,7 @@ def _readings(table: Table) -> Floats:
     return np.array([read[text] for text in days], np.float64).reshape(-1, 2, 3)[codes]
 
 
-def _both_ways(text: str) -> tuple[_Parts, _Parts] | None:
+def _parse_date(text: str) -> tuple[_Parts, _Parts] | None:
     if len(text) > _MOST_CHARACTERS:
         return None
     if interval := _INTERVAL.fullmatch(re.sub(r"^(\d{4})-(?=\d{4}$)", r"\1/", text)):
@@ -135,12 +134,12 @@ def _both_ways(text: str) -> tuple[_Parts, _Parts] | None:
         return None
     numbers = [*months[-1:], *rest, 0, 0][:2]
     orders = [numbers[::-1] if years[0] and len(rest) == 2 else numbers, numbers]
-    first, second = (_checked(int(digits[years[0]]), *order) for order in orders)
+    first, second = (_date_parts(int(digits[years[0]]), *order) for order in orders)
     return None if first[1] < 0 and second[1] < 0 else (first, second)
 
 
-def _checked(year: int, month: int, day: int) -> _Parts:
-    """Collections write 0 for an unknown month or day, and 9999 for an unknown year."""
+def _date_parts(year: int, month: int, day: int) -> _Parts:
+    """A date, NaN where unknown (written as 0, or as the year 9999), and -1 where impossible."""
     if year in (0, datetime.MAXYEAR):
         return _UNKNOWN
     if month > 12 or day > calendar.monthrange(year, month or 1)[1]:

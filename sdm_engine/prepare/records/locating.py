@@ -89,12 +89,12 @@ def _from_columns(table: Table, fields: Fields) -> Points | None:
 
 
 def _has_positions(table: Table, column: int) -> bool:
-    """A column named 'position' may as well hold 'upper slope' or a rank."""
+    """Whether a column holds pairs of numbers. A 'position' may be 'upper slope' or a rank."""
     return any(re.search(r"\d[^\d.]+\d", text) for text in table.distinct(column)[1])
 
 
 def require_points(table: Table, fields: Fields) -> Points:
-    """As `locate`, but a table that does not say is an error."""
+    """Where the rows are, or an `InputError` if the table does not say."""
     points = locate(table, fields)
     if points is None:
         raise InputError(

@@ -3,7 +3,6 @@
 import os
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from typing import Any
 
 import numpy as np
 
@@ -13,14 +12,14 @@ from sdm_engine.base.errors import InputError
 from sdm_engine.base.options import Options, option
 from sdm_engine.base.progress import Progress
 from sdm_engine.base.seeds import cell_uniform
-from sdm_engine.data import geodesy
 from sdm_engine.data.delimited import TableLike, as_table
 from sdm_engine.data.geodesy import Points
 from sdm_engine.data.sample import PRESENCE
 from sdm_engine.data.tables import Shapes, Table
 from sdm_engine.prepare.records.fields import Fields
 from sdm_engine.prepare.records.species import Records, read_records
-from sdm_engine.raster.band import RASTER_SUFFIXES, Band, Layer, bands_of, resampling_method
+from sdm_engine.prepare.region.study_area import StudyArea
+from sdm_engine.raster.band import RASTER_SUFFIXES, Band, Layer, bands_of
 from sdm_engine.raster.grid import Grid, Tile
 from sdm_engine.raster.stack import Stack, stack_of
 
@@ -81,16 +80,16 @@ def records_of(
         source = _extant(source, progress)
         if source.shapes and not source.shapes.crs:
             source = replace(source, shapes=Shapes(source.shapes.wkb, fields.crs or None))
-    found = source if isinstance(source, Band) else read_records(source, fields, progress)
-    table = covered_cells(found, stack, options, seed, progress)
+    occurrences = source if isinstance(source, Band) else read_records(source, fields, progress)
+    table = covered_cells(occurrences, stack, options, seed, progress)
     response = table.numbers(0)
     progress.log(
         f"{table.name} gives {(response > 0).sum():,} cells with presence and "
         f"{(response == 0).sum():,} with absence."
     )
-    if isinstance(found, Band):
-        found = Records(table, fields.species or found.name, None, ())
-    return replace(found, table=table, response=None if response.all() else response)
+    if isinstance(occurrences, Band):
+        occurrences = Records(table, fields.species or occurrences.name, None, ())
+    return replace(occurrences, table=table, response=None if response.all() else response)
 
 
 def covered_cells(
@@ -102,16 +101,14 @@ def covered_cells(
     grid, count = stack.grid, len(stack.bands)
     if isinstance(source, Band):
         name, path, marks = source.file_name, source.layer.path, _raster_marks(source)
-        # A mean is above 0 if any finer cell is; interpolating a coarser raster would spread it.
-        finer = resampling_method(source, grid) == "average"
-        stack = replace(stack, bands=(*stack.bands, replace(source, categorical=not finer)))
+        stack = stack.with_mask(source)
     else:
         name, path, marks = source.table.name, source.table.path, _polygon_marks(source, grid)
     salt = np.uint64(seeds.generator(seed, "range").integers(2**62))
 
     def covered(tile: Tile, values: Singles) -> Floats:
         rows, columns = np.nonzero(~np.isnan(values[:count]).any(axis=0))
-        cells = (rows + tile.row) * grid.width + columns + tile.column
+        cells = grid.cells_in(tile, rows, columns)
         response = marks(cells, values[-1, rows, columns])
         if options.outside_range == "absence":
             response = np.nan_to_num(response)
@@ -138,11 +135,11 @@ def covered_cells(
 
 
 def _extant(table: Table, progress: Progress) -> Table:
-    """The IUCN's maps code extinct and uncertain parts of a range as presence 4, 5 and 6."""
-    found = [names.usual((name,), table.columns) for name in ("presence", "origin", "seasonal")]
-    if not all(found):
+    """Leave out the extinct and uncertain parts of an IUCN range: presence 4, 5 and 6."""
+    columns = [names.usual((name,), table.columns) for name in ("presence", "origin", "seasonal")]
+    if not all(columns):
         return table
-    gone = table.parsed(found[0][0])[0] >= 4
+    gone = table.parsed(columns[0][0])[0] >= 4
     if gone.any():
         progress.warn(f"Left out {gone.sum():,} of the polygons: extinct or uncertain (IUCN).")
     return table.take(~gone)
@@ -161,33 +158,26 @@ def _raster_marks(band: Band) -> _Marks:
 
 
 def _polygon_marks(records: Records, grid: Grid) -> _Marks:
-    """Cells are moved into the polygons' CRS, so no edge is bent by reprojection."""
+    """Mark the cells whose centres lie in the polygons, tested in the polygons' own CRS."""
     import shapely
 
     shapes = records.table.shapes
     assert isinstance(shapes, Shapes)
     polygons = shapely.make_valid(shapely.from_wkb(shapes.wkb))
     present = np.ones(len(polygons), bool) if records.response is None else records.response > 0
-    areas: list[tuple[int, Any, Integers]] = []
+    areas: list[tuple[int, StudyArea, Integers]] = []
     for mark in (0, 1):
         parts = shapely.get_parts(shapely.get_parts(polygons[present == mark]))
         parts = parts[shapely.area(parts) > 0]
         # An island that covers no centre still counts, in the cell where it lies.
         inner = shapely.get_coordinates(shapely.point_on_surface(parts))
-        area = shapely.union_all(parts)
-        shapely.prepare(area)
-        areas.append((mark, area, grid.cells_at(Points(inner[:, 0], inner[:, 1], shapes.crs))))
-    turns = (0, -360, 360) if geodesy.in_degrees(shapes.crs or grid.crs) else (0,)
+        islands = grid.cells_at(Points(inner[:, 0], inner[:, 1], shapes.crs))
+        areas.append((mark, StudyArea(parts, shapes.crs or grid.crs), islands))
 
     def marks(cells: Integers, values: Singles) -> Floats:
         centres, response = grid.centres(cells).to(shapes.crs), np.full(len(cells), np.nan)
         for mark, area, islands in areas:
-            west, south, east, north = shapely.bounds(area)
-            for x in (centres.x + turn for turn in turns):
-                y = centres.y
-                near = np.flatnonzero((x >= west) & (x <= east) & (y >= south) & (y <= north))
-                response[near[shapely.intersects_xy(area, x[near], y[near])]] = mark
-            response[np.isin(cells, islands)] = mark
+            response[area.covers(centres) | np.isin(cells, islands)] = mark
         return response
 
     return marks

@@ -10,7 +10,7 @@ from sdm_engine.base.arrays import Flags, Floats
 from sdm_engine.base.errors import InputError, listing
 from sdm_engine.base.progress import Progress
 from sdm_engine.data.sample import CONTINUOUS, PRESENCE, Dropped
-from sdm_engine.data.tables import Table
+from sdm_engine.data.tables import Table, check_has_records
 from sdm_engine.prepare.records.dates import years_of
 from sdm_engine.prepare.records.fields import Fields
 from sdm_engine.prepare.records.locating import COORDINATE_NAMES
@@ -48,9 +48,8 @@ class Records:
 
 
 def read_records(table: Table, fields: Fields, progress: Progress, expected: str = "") -> Records:
-    """`expected` is the species to take if the table holds it among others and none is chosen."""
-    if not len(table):
-        raise InputError(f"{table.name} has no records; check the file, its filter or selection.")
+    """Read one species' records. If the table has several and none is chosen, it is `expected`."""
+    check_has_records(table)
     table, species = of_one_species(table, fields, expected, progress)
     fields = _with_species_column(table, fields, expected)
     if fields.response_type != PRESENCE:
@@ -59,9 +58,11 @@ def read_records(table: Table, fields: Fields, progress: Progress, expected: str
     if column is None:
         return Records(table, species, None, ())
     absent, least = response == 0, len(table) / 20
+    if not _is_portal_column(table, column):
+        least = min(_LEAST_ABSENCES, least)
     if fields.response_field:
         species = species or table.columns[column]
-    elif absent.sum() < (least if _lists_finds(table, column) else min(_LEAST_ABSENCES, least)):
+    elif absent.sum() < least:
         dropped = Dropped.rows("records", "marked absent, among presences", table.rows[absent])
         return Records(table.take(~absent), species, None, (dropped,) if absent.any() else ())
     progress.log(f"Presence is read from '{table.columns[column]}': any value above 0.")
@@ -73,8 +74,8 @@ def presence_in(table: Table, fields: Fields) -> tuple[int | None, Floats]:
     column = table.find(fields.response_field, _RESPONSES, "response")
     response = np.ones(len(table))
     if column is not None:
-        found, unread = _presence(table, column)
-        if not fields.response_field and np.isnan(found).all():
+        stated, unread = _presence(table, column)
+        if not fields.response_field and np.isnan(stated).all():
             column = None
         elif unread.any():
             raise InputError(
@@ -82,10 +83,10 @@ def presence_in(table: Table, fields: Fields) -> tuple[int | None, Floats]:
                 "absence."
             )
         else:
-            response = found
+            response = stated
     if fields.response_field:
         return column, response
-    if column is None or _lists_finds(table, column):
+    if column is None or _is_portal_column(table, column):
         response = np.nan_to_num(response, nan=1)
         for count in names.usual(_COUNTS, table.columns)[:1]:
             none = table.parsed(count)[0] == 0
@@ -94,8 +95,8 @@ def presence_in(table: Table, fields: Fields) -> tuple[int | None, Floats]:
     return column, response
 
 
-def _lists_finds(table: Table, column: int) -> bool:
-    """In a portal's status or count, an empty cell is a presence and absences are strays."""
+def _is_portal_column(table: Table, column: int) -> bool:
+    """Whether it is a portal's status or count, where empty is present and absences are strays."""
     return names.plain(table.columns[column]) in (*_RESPONSES[0], *_COUNTS)
 
 
@@ -114,19 +115,19 @@ def wide_columns(table: Table, fields: Fields) -> list[int]:
         return []
     known = (*COORDINATE_NAMES, names.plain(fields.x_field), names.plain(fields.y_field))
     others = [i for i, name in enumerate(table.columns) if names.plain(name) not in known]
-    found = []
+    species = []
     for column in others:
         numbers, unread = table.parsed(column)
         values = numbers[~np.isnan(numbers)]
         is_name = re.match(r"[A-Z][a-z]+([ ._][a-z]|[A-Z])[a-z]{2}", table.columns[column])
         counts = not (unread.any() or (values < 0).any() or (values % 1).any())
         if counts and values.size and (values.max() <= 1 or (is_name and values.min() == 0)):
-            found.append(column)
-    return found if len(found) >= max(2, len(others) / 2) else []
+            species.append(column)
+    return species if len(species) >= max(2, len(others) / 2) else []
 
 
 def _with_species_column(table: Table, fields: Fields, expected: str) -> Fields:
-    """In a wide table, the species' own column is the response."""
+    """The fields, with the species' own column as the response if the table is wide."""
     if fields.response_field or species_column(table, fields) is not None:
         return fields
     for column in names.usual((names.plain(fields.species or expected),), table.columns)[:1]:

@@ -27,7 +27,7 @@ _YEAR = re.compile(r"\b(1[789]|20)\d\d\b")
 
 
 class _Name(NamedTuple):
-    """`formal` says that it looks like a scientific name, and not three words of a common one."""
+    """A parsed name. It is `formal` if it looks scientific, and not like a common name."""
 
     whole: str
     binomial: str = ""
@@ -35,13 +35,13 @@ class _Name(NamedTuple):
     formal: bool = False
 
 
-def _parsed(text: str) -> _Name:
+def _parse_name(text: str) -> _Name:
     text = " ".join(text.replace("_", " ").split())
     whole = names.plain(text.replace("×", " x ").replace("?", " cf "))
-    found = _BINOMIAL.fullmatch(text)
-    if not found or _QUALIFIED.search(text):
+    match = _BINOMIAL.fullmatch(text)
+    if not match or _QUALIFIED.search(text):
         return _Name(whole)
-    tail = found[3] or ""
+    tail = match[3] or ""
     words, below = tail.split(), []
     if re.search(r"\d", _YEAR.sub("", tail)) or (len(words) == 1 and len(words[0]) == 1):
         return _Name(whole)
@@ -51,12 +51,12 @@ def _parsed(text: str) -> _Name:
         if follows_rank and is_epithet and word not in _PARTICLES | _RANKS:
             below.append(word)
     formal = not tail or bool(re.search(r"[.,&]|\d{4}", tail))
-    return _Name(whole, f"{found[1]} {found[2]}", names.plain(" ".join(below)), formal)
+    return _Name(whole, f"{match[1]} {match[2]}", names.plain(" ".join(below)), formal)
 
 
 @dataclass(frozen=True, eq=False)
 class Taxa:
-    """`codes` place each row among `spellings`, and `groups` each spelling among `species`.
+    """A column's species: `codes` gives each row's spelling, `groups` each spelling's species.
 
     A row with no name has the species "".
     """
@@ -76,7 +76,7 @@ class Taxa:
                 more, texts = table.only([other]).take(blank).distinct(0)
                 codes[blank], spellings = more + len(spellings), spellings + texts
         counts = np.bincount(codes, minlength=len(spellings))
-        parsed = [_parsed(text) for text in spellings]
+        parsed = [_parse_name(text) for text in spellings]
         formal = {names.plain(name.binomial) for name in parsed if name.formal}
         places: dict[str, int] = {}
         species: list[str] = []
@@ -104,12 +104,12 @@ class Taxa:
 
     def rows_of(self, wanted: str) -> tuple[Flags, str]:
         """The rows of a species with its subspecies, or of one subspecies; and its name."""
-        name, keys = _parsed(wanted), [_parsed(text).whole for text in self.species]
+        name, keys = _parse_name(wanted), [_parse_name(text).whole for text in self.species]
         for key in filter(None, (name.whole, names.plain(name.binomial))):
             if key in keys:
                 chosen, label = self.groups == keys.index(key), self.species[keys.index(key)]
                 if name.below and key != name.whole:
-                    chosen &= [_parsed(text).below == name.below for text in self.spellings]
+                    chosen &= [_parse_name(text).below == name.below for text in self.spellings]
                     label = " ".join(wanted.split())
                 return chosen[self.codes], label
         return np.zeros(len(self.codes), bool), wanted
@@ -120,7 +120,7 @@ class Taxa:
         joined: dict[int, dict[str, str]] = defaultdict(dict)
         for index in np.flatnonzero(counts).tolist():
             text = self.spellings[index]
-            joined[self.groups[index]].setdefault(_parsed(text).whole, f"'{text}'")
+            joined[self.groups[index]].setdefault(_parse_name(text).whole, f"'{text}'")
         notes = [
             f"{self.species[group]} stands for {listing(texts.values())}"
             for group, texts in joined.items()

@@ -59,7 +59,8 @@ def thin_by_distance(
     places, reach = geodesy.positions_km(points), distance_km
     if points.crs is not None:
         reach = 2 * geodesy.MEAN_RADIUS_KM * np.sin(reach / (2 * geodesy.MEAN_RADIUS_KM))
-    return _apart(places / (reach * _SLACK), groups, np.lexsort((points.y, points.x)), progress)
+    order = np.lexsort((points.y, points.x))
+    return _keep_apart(places / (reach * _SLACK), groups, order, progress)
 
 
 def thin_by_environment(
@@ -74,11 +75,12 @@ def thin_by_environment(
     # Turning to the principal axes keeps distances, and puts most of the spread in the hashed ones.
     places = scores @ np.linalg.eigh(scores.T @ scores)[1][:, ::-1]
     places = np.pad(places, [(0, 0), (0, max(3 - places.shape[1], 0))])
-    return _apart(places / (distance_sd * _SLACK), groups, np.lexsort(values.T[::-1]), progress)
+    order = np.lexsort(values.T[::-1])
+    return _keep_apart(places / (distance_sd * _SLACK), groups, order, progress)
 
 
-def _apart(places: Floats, groups: Integers, order: Integers, progress: Progress) -> Flags:
-    """A sweep keeps more rows than a random order, and does not depend on the file's order."""
+def _keep_apart(places: Floats, groups: Integers, order: Integers, progress: Progress) -> Flags:
+    """Keep rows 1 apart by a sweep, which keeps more than a random order and ignores the file's."""
     from sdm_engine.kernels.spacing import keep_apart
 
     count = len(order)

@@ -10,7 +10,7 @@ from sdm_engine.base.errors import InputError, listing
 from sdm_engine.base.progress import Progress
 from sdm_engine.data import geodesy
 from sdm_engine.data.sample import Dropped
-from sdm_engine.data.tables import Table, check_size
+from sdm_engine.data.tables import Table, check_has_records, check_size
 from sdm_engine.prepare.records import locating
 from sdm_engine.prepare.records import species as records
 from sdm_engine.prepare.records.dates import DateOptions, date_columns, dates_of, years_of
@@ -20,8 +20,7 @@ from sdm_engine.prepare.records.taxa import Taxa
 
 def tidied(table: Table, fields: Fields, dating: DateOptions, progress: Progress) -> Table:
     """The located records, with `species`, `year` and decimal coordinates beside their columns."""
-    if not len(table):
-        raise InputError(f"{table.name} has no records; check the file, its filter or selection.")
+    check_has_records(table)
     points = locating.require_points(table, fields)
     if not points.located.any():
         raise InputError(f"No row of {table.name} has coordinates; check the X and Y fields.")
@@ -30,11 +29,11 @@ def tidied(table: Table, fields: Fields, dating: DateOptions, progress: Progress
     if points.crs is None:
         progress.warn(f"The coordinates in {table.name} are not degrees; set their CRS if known.")
     used = locating.coordinate_columns(table, fields)
-    table = replace(table, geometry=points).only(_others(table, used)).take(points.located)
+    table = replace(table, geometry=points).only(_other_columns(table, used)).take(points.located)
     wide = records.wide_columns(table, replace(fields, x_field="", y_field=""))
     if wide:
         progress.log(f"These columns are species: {listing(table.columns[i] for i in wide)}.")
-        table = _long(table, wide, fields.species)
+        table = _wide_to_long(table, wide, fields.species)
     table = _with_species(table, fields, progress)
     column, response = records.presence_in(table, fields)
     if fields.response_field:
@@ -45,16 +44,16 @@ def tidied(table: Table, fields: Fields, dating: DateOptions, progress: Progress
 
 
 def _with_dates(table: Table, dating: DateOptions, progress: Progress) -> Table:
-    source, given = table, dating.date_field
-    if not date_columns(table, given):
+    source, date_field = table, dating.date_field
+    if not date_columns(table, date_field):
         return table
     try:
-        table = _with_column(table, "year", years_of(source, given), replacing=not given)
-        if given or not names.usual(("month",), table.columns):
+        table = _with_column(table, "year", years_of(source, date_field), replacing=not date_field)
+        if date_field or not names.usual(("month",), table.columns):
             months = dates_of(source, dating)[:, 1]
             table = table if np.isnan(months).all() else _with_column(table, "month", months)
     except InputError as error:
-        if given and table is source:
+        if date_field and table is source:
             raise
         progress.warn(f"No {'years' if table is source else 'months'} were added. {error}")
     return table
@@ -70,7 +69,7 @@ def with_coordinates(table: Table) -> Table:
         if np.array_equal(stated, [points.x, points.y], equal_nan=True):
             return table
     labels = [
-        f"verbatim_{name}" if names.plain(name) in records.COORDINATE_NAMES else name
+        f"verbatim_{name}" if names.plain(name) in locating.COORDINATE_NAMES else name
         for name in table.columns
     ]
     frame = table.frame.set_axis(labels, axis=1)
@@ -78,9 +77,12 @@ def with_coordinates(table: Table) -> Table:
     return replace(table, frame=frame)
 
 
-def kinds_of(table: Table, fields: Fields, progress: Progress) -> tuple[Integers, np.ndarray]:
+def species_and_response(
+    table: Table, fields: Fields, progress: Progress
+) -> tuple[Integers, np.ndarray]:
     """A number for each row's species, and its response: 1, 0, or -1 where that is unknown."""
-    column, species = records.species_column(table, fields), np.zeros(len(table), np.int64)
+    column = records.species_column(table, fields)
+    species = np.zeros(len(table), np.int64)
     if column is not None:
         taxa = Taxa.of(table, column)
         taxa.report(progress)
@@ -98,11 +100,11 @@ def of_species(table: Table, fields: Fields) -> Flags:
     return np.isin(numbered.rows, records.of_one_species(numbered, fields, "", quiet)[0].rows)
 
 
-def _others(table: Table, columns: list[int]) -> list[int]:
+def _other_columns(table: Table, columns: list[int]) -> list[int]:
     return [index for index in range(len(table.columns)) if index not in columns]
 
 
-def _long(table: Table, wide: list[int], wanted: str) -> Table:
+def _wide_to_long(table: Table, wide: list[int], wanted: str) -> Table:
     """A row for each site and species. An empty cell is no record."""
     check_size(table.name, len(table) * (1 if wanted else len(wide)))
     labels = np.array(table.columns, object)[wide]
@@ -110,7 +112,8 @@ def _long(table: Table, wide: list[int], wanted: str) -> Table:
     counts = np.array([table.numbers(wide[index]) for index in chosen])
     species, sites = np.nonzero(~np.isnan(counts))
     values = counts[species, sites].astype(np.int64)
-    long = _with_column(table.only(_others(table, wide)).take(sites), "presence", np.sign(values))
+    long = table.only(_other_columns(table, wide)).take(sites)
+    long = _with_column(long, "presence", np.sign(values))
     if (values > 1).any():
         long = _with_column(long, "count", values)
     return _with_column(long, "species", labels[chosen][species])
@@ -138,6 +141,7 @@ def _with_column(table: Table, name: str, values: np.ndarray, replacing: bool = 
         if replacing or (table.frame.iloc[:, column].to_numpy(object) == values).all():
             same.append(column)
         labels[column] = f"verbatim_{labels[column]}"
-    rest = replace(table, frame=table.frame.set_axis(labels, axis=1)).only(_others(table, same))
+    renamed = replace(table, frame=table.frame.set_axis(labels, axis=1))
+    rest = renamed.only(_other_columns(table, same))
     rest.frame.insert(0, name, pd.Series(values, rest.frame.index, values.dtype))
     return rest

@@ -52,7 +52,7 @@ def hull_of(records: Points, margin_km: float) -> StudyArea:
     if len(corners) == 1:
         shape = _circle(lonlat.x[0], lonlat.y[0], margin_km)
     else:
-        shape = _polygon(*_offset(_along(corners), margin_km))
+        shape = _polygon(*_offset(_points_along(corners), margin_km))
     # Beside a pole, an edge that is straight in degrees can cut a record off.
     missed = lonlat.take(~StudyArea(np.array([shape], object), geodesy.LONLAT).covers(lonlat))
     circles = [_circle(*centre, margin_km) for centre in zip(missed.x, missed.y, strict=True)]
@@ -85,7 +85,7 @@ def _corners(directions: Floats) -> Floats:
     return corners / np.linalg.norm(corners, axis=1, keepdims=True)
 
 
-def _along(corners: Floats) -> tuple[Floats, Floats]:
+def _points_along(corners: Floats) -> tuple[Floats, Floats]:
     """Longitudes and latitudes at short steps along the great circles between corners."""
     parts = []
     for start, end in zip(corners, np.roll(corners, -1, axis=0), strict=True):

@@ -70,7 +70,7 @@ class StudyArea:
         return inside
 
     def holds(self, records: Points) -> Flags:
-        """As `covers`, but forgiving the rounding of a record that is meant to lie on an edge."""
+        """Which records lie inside, allowing for the rounding of one that is meant for an edge."""
         inside = self.covers(records)
         rest = np.flatnonzero(~inside & records.to(self.crs).located)
         inside[rest] = self.meets(self._boxes(records.take(rest)))
@@ -80,13 +80,13 @@ class StudyArea:
         """Which boxes (rows of west, south, east and north, in this CRS) touch the area."""
         import shapely
 
-        shape, found = self.shape, np.zeros(len(boxes), bool)
+        shape, touching = self.shape, np.zeros(len(boxes), bool)
         limits = np.array(shape.bounds)
         for moved in (boxes + np.array([turn, 0, turn, 0]) for turn in self._turns):
             near = ((moved[:, :2] <= limits[2:]) & (moved[:, 2:] >= limits[:2])).all(axis=1)
             with self._lock:
-                found[near] |= shapely.intersects(shape, shapely.box(*moved[near].T))
-        return found
+                touching[near] |= shapely.intersects(shape, shapely.box(*moved[near].T))
+        return touching
 
     def holding(self, records: Points) -> "StudyArea":
         """Only the polygons that hold one of these records."""
@@ -115,7 +115,7 @@ class StudyArea:
 
     @property
     def area_km2(self) -> float:
-        """On the ellipsoid. Without a CRS, map units count as metres."""
+        """The area on the ellipsoid. Without a CRS, map units count as metres."""
         import shapely
 
         if self.crs is None:
@@ -131,7 +131,7 @@ class StudyArea:
 
 
 def as_study_area(source: AreaLike, crs: str = "") -> StudyArea:
-    """Polygons that state no CRS are EPSG:4326 if they fit in degrees, and else in `crs`."""
+    """Read polygons. With no stated CRS they are EPSG:4326 if they fit in degrees, else `crs`."""
     import shapely
 
     if isinstance(source, StudyArea):
@@ -147,24 +147,24 @@ def as_study_area(source: AreaLike, crs: str = "") -> StudyArea:
         # A GeoDataFrame keeps its shapes and their CRS under these names.
         stated, source = getattr(source, "crs", None), getattr(source, "geometry", source)
         shapes = list(source) if isinstance(source, Iterable) else [source]
-    found = np.array([item for item in shapes if isinstance(item, shapely.Geometry)], object)
-    if (count := shapely.get_num_coordinates(found).sum()) > MOST_VERTICES:
+    polygons = np.array([item for item in shapes if isinstance(item, shapely.Geometry)], object)
+    if (count := shapely.get_num_coordinates(polygons).sum()) > MOST_VERTICES:
         raise InputError(
             f"{name} has {count:,} vertices and the limit is {MOST_VERTICES:,}; simplify it."
         )
-    if not np.isfinite(shapely.get_coordinates(found)).all():
+    if not np.isfinite(shapely.get_coordinates(polygons)).all():
         raise InputError(f"{name} has a vertex with no finite coordinates; repair or redraw it.")
-    found = np.array([only_polygons(item) for item in shapely.make_valid(found)], object)
-    found = found[shapely.area(found) > 0]
-    if not found.size:
+    polygons = np.array([only_polygons(item) for item in shapely.make_valid(polygons)], object)
+    polygons = polygons[shapely.area(polygons) > 0]
+    if not polygons.size:
         raise InputError(f"There is no polygon in {name}; give polygons, and check any filter.")
-    if not stated and np.abs(shapely.total_bounds(found)).max() <= 360:
+    if not stated and np.abs(shapely.total_bounds(polygons)).max() <= 360:
         stated = geodesy.LONLAT
-    return StudyArea(found, str(stated or crs) or None, name, path)
+    return StudyArea(polygons, str(stated or crs) or None, name, path)
 
 
 def only_polygons(shape: Any) -> Any:
-    """Without the lines and points that repairing or cutting a polygon can leave."""
+    """Drop the lines and points that repairing or cutting a polygon can leave."""
     import shapely
 
     if shape.geom_type in ("Polygon", "MultiPolygon"):
@@ -198,7 +198,7 @@ def check_geojson_name(path: Path) -> None:
 
 
 def write_geojson(path: Path, area: StudyArea) -> None:
-    """One feature. A CRS other than EPSG:4326 is named in the way that GDAL reads."""
+    """Write the area as one feature. A CRS other than EPSG:4326 is named as GDAL reads it."""
     feature = {
         "type": "Feature",
         "properties": {"area_km2": area.area_km2},

@@ -1,6 +1,6 @@
 """The values of variables at the rows of a table, from rasters or from its own columns."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -37,7 +37,7 @@ class Sites:
         return Sites(self.ids[rows], self.values[rows], points, cells)
 
     def losses(self, what: str, variables: Sequence[str]) -> list[Dropped]:
-        """Why the incomplete rows are so."""
+        """The incomplete rows, grouped by the first reason that applies."""
         missing = np.isnan(self.values)
         reasons: dict[str, Flags] = {}
         if self.cells is not None and self.points is not None:
@@ -52,6 +52,10 @@ class Sites:
                 dropped.append(Dropped.rows(what, reason, self.ids[rows & ~explained]))
             explained |= rows
         return dropped
+
+    def log_losses(self, what: str, variables: Sequence[str], say: Callable[[str], None]) -> None:
+        for loss in self.losses(what, variables):
+            say(str(loss))
 
 
 def sites_on(
@@ -98,10 +102,10 @@ def variables_in(
     classes = {names.require(name, columns, "the predictor fields") for name in categorical}
     variables = []
     for index, name in enumerate(columns):
-        found = [(table, table.position(name)) for table in tables]
+        sources = [(table, table.position(name)) for table in tables]
         labels: dict[str, str] = {}
-        if index in classes and any(table.parsed(column)[1].any() for table, column in found):
-            texts = {text for table, column in found for text in table.texts(column).unique()}
+        if index in classes and any(table.parsed(column)[1].any() for table, column in sources):
+            texts = {text for table, column in sources for text in table.texts(column).unique()}
             labels = {text.casefold(): text for text in sorted(texts) if text}
         variables.append(Variable(name, index in classes, tuple(labels[k] for k in sorted(labels))))
     return variables

@@ -1,6 +1,6 @@
 """Finding an undeclared fill value, such as 0 in every climate layer over the sea."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -8,6 +8,7 @@ import numpy as np
 from sdm_engine.base import names
 from sdm_engine.base.arrays import Floats, Singles
 from sdm_engine.base.progress import Progress
+from sdm_engine.raster.grid import Grid
 from sdm_engine.raster.reading import Fill, positions_by
 from sdm_engine.raster.stack import Stack
 
@@ -34,17 +35,25 @@ def impossible_fill(stack: Stack, bands: Sequence[int], values: Singles) -> Fill
 
 def without_fills(stack: Stack, progress: Progress, threads: int = 0) -> Stack:
     """Clear the fill that the continuous bands of a grid share, or else that of each file."""
+    return clear_fills(stack, {}, progress, threads)
+
+
+def clear_fills(
+    stack: Stack, on_transects: Mapping[Grid, Singles], progress: Progress, threads: int
+) -> Stack:
+    """Clear fills, reusing all the bands' values along any grid's transects that were read."""
+    continuous = [not (band.categorical or band.coordinate) for band in stack.bands]
     for grid, on_grid in positions_by(band.grid for band in stack.bands).items():
-        chosen = [
-            i for i in on_grid if not (stack.bands[i].categorical or stack.bands[i].coordinate)
-        ]
-        if not chosen:
+        if not (chosen := [index for index in on_grid if continuous[index]]):
             continue
-        own = Stack(tuple(stack.bands[index] for index in chosen), grid)
-        values = own.at_cells(grid.transects(), progress.part(0, 0), threads)
-        shared = impossible_fill(own, range(len(chosen)), values)
-        files = positions_by(band.layer for band in own.bands).values()
-        for fill in [shared] if shared else [impossible_fill(own, f, values) for f in files]:
+        part = Stack(tuple(stack.bands[index] for index in chosen), grid)
+        if grid in on_transects:
+            values = on_transects[grid][:, chosen]
+        else:
+            values = part.at_cells(grid.transects(), progress.part(0, 0), threads)
+        shared = impossible_fill(part, range(len(chosen)), values)
+        files = positions_by(band.layer for band in part.bands).values()
+        for fill in [shared] if shared else [impossible_fill(part, f, values) for f in files]:
             if fill:
                 fill = replace(fill, bands=tuple(chosen[index] for index in fill.bands))
                 stack = with_fill(stack, fill, progress)

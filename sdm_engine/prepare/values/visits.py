@@ -9,13 +9,14 @@ import numpy as np
 from sdm_engine.base import names
 from sdm_engine.base.arrays import Flags, Floats, Integers
 from sdm_engine.base.errors import InputError, listing
-from sdm_engine.data.sample import Dropped, Sample, Variable
+from sdm_engine.data.sample import Dropped, Sample
 from sdm_engine.data.tables import Table
 from sdm_engine.prepare.records.fields import Fields
 from sdm_engine.prepare.records.species import Records, presence_in
 from sdm_engine.prepare.values.extraction import sites_in, variables_in
 
 VISIT = "visit"
+OCCUPANCY_SCALE = "probability of occupancy"
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,7 +30,7 @@ class Visits:
     rows: Sample
 
     def to(self, sample: Sample) -> "Visits":
-        """Those to the sites of a sample."""
+        """Only the visits to the sites of a sample."""
         kept = np.isin(self.sites, sample.ids)
         return Visits(self.sites[kept], self.rows.take(kept))
 
@@ -46,7 +47,7 @@ def long_visits(
     covariates: Sequence[str],
     categorical: Sequence[str],
 ) -> tuple[Records, Visits]:
-    """A row for each visit. The `site_columns` may be filled in just one of a site's rows."""
+    """Read a table with a row for each visit. Just one of a site's rows needs `site_columns`."""
     import pandas as pd
 
     column, detected = presence_in(table, fields)
@@ -70,13 +71,13 @@ def long_visits(
                 f"{table.cell(table.position(site_columns[index]), differs)}, unlike another visit "
                 "to that site; give a site one value, or use it as a detection covariate."
             )
-    return _assembled(table, chosen[codes], detected, table, covariates, categorical)
+    return _records_and_visits(table, chosen[codes], detected, table, covariates, categorical)
 
 
 def wide_visits(
     table: Table, visit_fields: Sequence[str], covariates: Sequence[str], categorical: Sequence[str]
 ) -> tuple[Records, Visits]:
-    """A column for each visit. A covariate is one column, or numbered ones such as wind1, wind2."""
+    """Read a table with a column for each visit. A covariate has one, or wind1, wind2 and so on."""
     import pandas as pd
 
     visits = [table.columns[table.position(name)] for name in visit_fields]
@@ -89,24 +90,24 @@ def wide_visits(
             stacked[name] = np.repeat(np.array(visits, object), len(table))
             categorical.append(name)
         else:
-            columns = _by_visit(table, name, visits)
+            columns = _covariate_columns(table, name, visits)
             stacked[name] = np.concatenate([table.texts(k).to_numpy(object) for k in columns])
     rows = np.tile(np.arange(len(table)), len(visits))
     long = replace(table.only([]), frame=pd.DataFrame(stacked, table.rows[rows]), geometry=None)
-    return _assembled(table, rows, detected, long, covariates, categorical)
+    return _records_and_visits(table, rows, detected, long, covariates, categorical)
 
 
-def _by_visit(table: Table, name: str, visits: Sequence[str]) -> list[int]:
-    """Paired by the number that ends both names, or else in order."""
+def _covariate_columns(table: Table, name: str, visits: Sequence[str]) -> list[int]:
+    """A covariate's column for each visit, paired by the number ending both names, or in order."""
     if names.usual((names.plain(name),), table.columns):
         return [table.position(name)] * len(visits)
     pattern = re.compile(rf"{re.escape(names.plain(name))}(\d+)")
     numbered = {
-        int(found[1]): index
+        int(match[1]): index
         for index, column in enumerate(table.columns)
-        if (found := pattern.fullmatch(names.plain(column)))
+        if (match := pattern.fullmatch(names.plain(column)))
     }
-    ends = [int(found[0]) for text in visits if (found := re.search(r"\d+$", text))]
+    ends = [int(match[0]) for text in visits if (match := re.search(r"\d+$", text))]
     if len(set(ends)) == len(visits) and set(ends) <= set(numbered):
         return [numbered[number] for number in ends]
     if len(numbered) != len(visits):
@@ -121,7 +122,7 @@ def _among(wanted: Sequence[str], columns: Sequence[str]) -> list[str]:
     return [name for name in wanted if names.find(name, columns, "the fields") is not None]
 
 
-def _assembled(
+def _records_and_visits(
     table: Table,
     site_rows: Integers,
     detected: Floats,
@@ -129,14 +130,14 @@ def _assembled(
     covariates: Sequence[str],
     categorical: Sequence[str],
 ) -> tuple[Records, Visits]:
-    """`site_rows` has the place in `table` of each visit's site."""
+    """The usable sites and visits. `site_rows` has the row in `table` of each visit's site."""
     if len(np.unique(table.rows)) < len(table):
         raise InputError(f"{table.name} has features with several points; give each one point.")
-    variables: list[Variable] = variables_in([visits], covariates, _among(categorical, covariates))
-    found = sites_in(visits, variables)
+    variables = variables_in([visits], covariates, _among(categorical, covariates))
+    measured = sites_in(visits, variables)
     made: Flags = ~np.isnan(detected)
-    dropped = found.take(made).losses("visits", [variable.name for variable in variables])
-    made &= found.complete
+    dropped = measured.take(made).losses("visits", [variable.name for variable in variables])
+    made &= measured.complete
     if not made.any():
         raise InputError(
             f"No visit in {table.name} has a result and every covariate; fill them in."
@@ -151,5 +152,5 @@ def _assembled(
             "absent; include the sites where it was never found."
         )
     records = Records(table.take(visited), "", ever.astype(np.float64), tuple(dropped))
-    rows = Sample.of(variables, found.values[made], detected[made])
+    rows = Sample.of(variables, measured.values[made], detected[made])
     return records, Visits(table.rows[site_rows[made]], rows)
