@@ -38,8 +38,8 @@ def find_scenarios(
     baseline: Sequence[Band],
     progress: Progress,
 ) -> list[Scenario]:
-    """In order of period, emissions and GCM. Files with the same labels form one scenario."""
-    found: dict[tuple[str, ...], Scenario] = {}
+    """Find the scenarios, sorted by period, emissions and GCM. Files with equal labels are one."""
+    scenarios: dict[tuple[str, ...], Scenario] = {}
     for source in map(Path, sources):
         if not os.path.exists(source):
             raise InputError(f"There is no folder or table {source}; check the path.")
@@ -52,13 +52,13 @@ def find_scenarios(
         for labels, bands in entries:
             progress.check()
             key = tuple(map(names.plain, astuple(labels)))
-            known = found.get(key, Scenario(labels, ()))
-            found[key] = replace(known, bands=(*known.bands, *bands))
-            if len(found) > MOST_SCENARIOS:
+            known = scenarios.get(key, Scenario(labels, ()))
+            scenarios[key] = replace(known, bands=(*known.bands, *bands))
+            if len(scenarios) > MOST_SCENARIOS:
                 raise InputError(
                     f"{source} holds over {MOST_SCENARIOS:,} scenarios; run them in parts."
                 )
-    if all(item.labels.is_hindcast for item in found.values()):
+    if all(item.labels.is_hindcast for item in scenarios.values()):
         raise InputError(
             f"No scenario in {listing(sources)} holds any of {listing(variables)}; check the "
             "folder and the names of the layers."
@@ -68,7 +68,7 @@ def find_scenarios(
         labels = item.labels
         return labels.year or 0, labels.period, labels.emissions, labels.gcm.casefold()
 
-    return sorted(found.values(), key=order)
+    return sorted(scenarios.values(), key=order)
 
 
 def _in_folder(
@@ -91,17 +91,11 @@ def _in_folder(
             bands = [replace(bands[0], name=variable)]
         if any(names.variable_key(band.name) in keys for band in bands):
             # Our own maps know their scenario, however their names were made safe.
-            about = bands[0].tags
-            if tags.PERIOD in about or tags.GCM in about:
-                labels = Labels(
-                    *(about.get(key, "") for key in (tags.GCM, tags.EMISSIONS, tags.PERIOD))
-                )
-            yield (
-                labels
-                if labels != Labels()
-                else labels_of(Path(f"{folder.resolve().name}.tif"))[0],
-                bands,
-            )
+            if tags.PERIOD in bands[0].tags or tags.GCM in bands[0].tags:
+                labels = Labels.in_tags(bands[0].tags)
+            if labels == Labels():
+                labels = labels_of(Path(f"{folder.resolve().name}.tif"))[0]
+            yield labels, bands
         else:
             skipped.append(relative)
     if skipped:
@@ -112,11 +106,8 @@ def _rasters_in(folder: Path) -> list[Path]:
     paths: list[Path] = []
     for seen, (place, folders, files) in enumerate(os.walk(folder)):
         folders[:] = [name for name in folders if not name.startswith((".", "__MACOSX"))]
-        paths += [
-            Path(place, n)
-            for n in files
-            if n.lower().endswith(RASTER_SUFFIXES) and not n.startswith(".")
-        ]
+        visible = (name for name in files if not name.startswith("."))
+        paths += [Path(place, name) for name in visible if name.lower().endswith(RASTER_SUFFIXES)]
         if len(paths) + seen > _MOST_FILES:
             raise InputError(
                 f"{folder} holds over {_MOST_FILES:,} files; choose a folder inside it."
@@ -125,7 +116,7 @@ def _rasters_in(folder: Path) -> list[Path]:
 
 
 def _in_table(path: Path) -> Iterator[tuple[Labels, list[Band]]]:
-    """A row for each file. Paths count from the table's own folder."""
+    """The labels and bands of the file in each row. Paths are relative to the table's folder."""
     table = read_table(path)
     places = {role: names.usual(usual, table.columns) for role, usual in _COLUMNS.items()}
     if not places["file"]:
@@ -133,12 +124,10 @@ def _in_table(path: Path) -> Iterator[tuple[Labels, list[Band]]]:
             f"{table.name} has no column 'file'; give it gcm, emissions, period and file."
         )
     texts = {
-        role: list(table.texts(found[0])) if found else [""] * len(table)
-        for role, found in places.items()
+        role: list(table.texts(columns[0])) if columns else [""] * len(table)
+        for role, columns in places.items()
     }
-    for row, gcm, emissions, period, file, variable in zip(
-        table.rows, *texts.values(), strict=True
-    ):
+    for row, *labels, file, variable in zip(table.rows, *texts.values(), strict=True):
         target = path.parent / file.replace("\\", "/")
         if not file or not os.path.isfile(target):
             raise InputError(
@@ -146,7 +135,7 @@ def _in_table(path: Path) -> Iterator[tuple[Labels, list[Band]]]:
             )
         bands = bands_of(target)
         named = [replace(bands[0], name=variable)] if variable and len(bands) == 1 else bands
-        yield Labels(gcm, emissions, period), named
+        yield Labels(*labels), named
 
 
 def scenario_table(scenarios: Sequence[Scenario]) -> dict[str, list[object]]:
@@ -154,6 +143,6 @@ def scenario_table(scenarios: Sequence[Scenario]) -> dict[str, list[object]]:
     rows = []
     for item in scenarios:
         for path in dict.fromkeys(band.layer.path for band in item.bands):
-            own = [band.name for band in item.bands if band.layer.path == path]
-            rows.append((*astuple(item.labels), path, own[0] if len(own) == 1 else ""))
+            variables = [band.name for band in item.bands if band.layer.path == path]
+            rows.append((*astuple(item.labels), path, variables[0] if len(variables) == 1 else ""))
     return dict(zip(_COLUMNS, map(list, zip(*rows, strict=True)), strict=True))

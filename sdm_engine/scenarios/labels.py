@@ -1,11 +1,12 @@
 """What a file's name says of its climate: the GCM, the emissions and the period."""
 
 import re
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import astuple, dataclass
 from pathlib import PurePath
 
 from sdm_engine.base import names
+from sdm_engine.raster import tags
 
 HINDCAST = "historical"
 
@@ -33,6 +34,10 @@ class Labels:
     emissions: str = ""
     period: str = ""
 
+    @classmethod
+    def in_tags(cls, stated: Mapping[str, str]) -> "Labels":
+        return cls(*(stated.get(key, "") for key in (tags.GCM, tags.EMISSIONS, tags.PERIOD)))
+
     @property
     def name(self) -> str:
         return "_".join(filter(None, (self.gcm, self.emissions, self.period))) or "scenario"
@@ -47,16 +52,15 @@ class Labels:
 
 
 def baseline_among(climates: Sequence[Labels], index: int) -> int:
-    """The place of this climate's own GCM's hindcast, or else 0, the training climate's."""
+    """The index of the hindcast of this climate's GCM, or else 0, the training climate."""
     hindcasts = {names.plain(c.gcm): i for i, c in enumerate(climates) if c.is_hindcast}
     return hindcasts.get(names.plain(climates[index].gcm), 0)
 
 
 def middle_year(period: str) -> float | None:
-    if found := _YEARS.search(period):
-        return (int(found[1]) + int(found[2] or found[1])) / 2 + (
-            5 if found[0].endswith("s") else 0
-        )
+    if match := _YEARS.search(period):
+        half_decade = 5 if match[0].endswith("s") else 0
+        return (int(match[1]) + int(match[2] or match[1])) / 2 + half_decade
     return _PAST.get(names.plain(period))
 
 
@@ -68,38 +72,33 @@ def is_present(path: PurePath) -> bool:
 def labels_of(path: PurePath, variables: Sequence[str] = ()) -> tuple[Labels, str]:
     """The labels in a path below the scenarios' folder, and any of `variables` that it names."""
     stem, variable = path.stem[:250], ""
-    if found := _WORLDCLIM_1.fullmatch(stem):
-        return Labels(found[1].upper(), f"rcp{found[2]}", f"20{found[3]}"), f"bio{found[4]}"
+    if match := _WORLDCLIM_1.fullmatch(stem):
+        return Labels(match[1].upper(), f"rcp{match[2]}", f"20{match[3]}"), f"bio{match[4]}"
     if _BIOCLIM.search(stem):
         variable, stem = names.bioclim_key(stem) or "", _BIOCLIM.sub("/", stem, 1)
     for name in [] if variable else sorted(variables, key=len, reverse=True):
         words = r"[ _.-]*".join(map(re.escape, re.findall(r"[^\W_]+", name)))
-        if words and (found := re.search(f"{_START}{words}{_END}", stem, re.IGNORECASE)):
-            variable, stem = name, f"{stem[: found.start()]}/{stem[found.end() :]}"
+        if words and (match := re.search(f"{_START}{words}{_END}", stem, re.IGNORECASE)):
+            variable, stem = name, f"{stem[: match.start()]}/{stem[match.end() :]}"
             break
-    own = _labels_in(stem)
     # Folders supply what the file's own name lacks, the nearest first.
-    for folder in reversed(path.parent.parts):
-        outer = _labels_in(folder)
-        own = Labels(
-            own.gcm or outer.gcm, own.emissions or outer.emissions, own.period or outer.period
-        )
-    return own, variable
+    levels = [astuple(_labels_in(text)) for text in (stem, *reversed(path.parent.parts))]
+    return Labels(*(next(filter(None, texts), "") for texts in zip(*levels, strict=True))), variable
 
 
 def _labels_in(text: str) -> Labels:
     emissions = period = ""
-    if found := _PATHWAY.search(text):
-        emissions = "".join(filter(None, found.groups())).lower()
+    if match := _PATHWAY.search(text):
+        emissions = "".join(filter(None, match.groups())).lower()
     elif _HINDCAST.search(text):
         emissions = HINDCAST
     text = _HINDCAST.sub("/", _PATHWAY.sub("/", text))
-    if found := _AGE.search(text):
-        period = found[1].upper() if len(found[1]) == 3 else "mid-Holocene"
+    if match := _AGE.search(text):
+        period = match[1].upper() if len(match[1]) == 3 else "mid-Holocene"
     elif spans := list(_YEARS.finditer(text)):
-        found = max(reversed(spans), key=lambda match: len(match[0]))
-        period = f"{found[1]}-{found[2]}" if found[2] else found[0]
-    if found and period:
-        text = f"{text[: found.start()]}/{text[found.end() :]}"
+        match = max(reversed(spans), key=lambda span: len(span[0]))
+        period = f"{match[1]}-{match[2]}" if match[2] else match[0]
+    if match and period:
+        text = f"{text[: match.start()]}/{text[match.end() :]}"
     pieces = (piece.strip(" _-.") for piece in _SOURCE.sub("/", text).split("/"))
     return Labels("_".join(filter(None, pieces)), emissions, period)

@@ -11,7 +11,7 @@ from sdm_engine.scenarios.labels import Labels, labels_of
 
 
 def subject_tags(bands: Sequence[Band]) -> dict[str, str]:
-    """What the bands have in common. Static layers, which name no period, do not count."""
+    """The species and climate that the bands share. Static layers, with no period, are ignored."""
     climates = [astuple(climate_of(band)) for band in bands]
     shared = [_common(texts) for texts in zip(*climates, strict=True)]
     return {
@@ -21,8 +21,8 @@ def subject_tags(bands: Sequence[Band]) -> dict[str, str]:
 
 
 def climate_of(band: Band) -> Labels:
-    """From a map's tags, or else from its file's name."""
-    stated = Labels(*(band.tags.get(key, "") for key in (tags.GCM, tags.EMISSIONS, tags.PERIOD)))
+    """A map's GCM, emissions and period, from its tags or else from its file's name."""
+    stated = Labels.in_tags(band.tags)
     if stated != Labels():
         return stated
     if tags.CLIMATE in band.tags:
@@ -34,8 +34,8 @@ def climate_of(band: Band) -> Labels:
 
 def _common(texts: Sequence[str]) -> str:
     """The only text, if at least half have it."""
-    given = [text for text in texts if text]
-    return given[0] if len(set(given)) == 1 and 2 * len(given) >= len(texts) else ""
+    stated = [text for text in texts if text]
+    return stated[0] if len(set(stated)) == 1 and 2 * len(stated) >= len(texts) else ""
 
 
 def check_one_period(bands: Sequence[Band]) -> None:

@@ -63,15 +63,15 @@ class Matching(Options):
         """The factor and then the shift for each variable."""
         factors, shifts = np.ones(len(variables)), np.zeros(len(variables))
         for text in names.split_list(self.conversions.replace("−", "-")):
-            found = _CONVERSION.fullmatch(text[:200])
-            factor = float(found["factor"] or 1) if found else 0
-            if not found or not (found["factor"] or found["shift"]) or not 0 < factor < np.inf:
+            match = _CONVERSION.fullmatch(text[:200])
+            factor = float(match["factor"] or 1) if match else 0
+            if not match or not (match["factor"] or match["shift"]) or not 0 < factor < np.inf:
                 raise InputError(
                     f"Cannot read the conversion '{text}'; write it like 'bio1 * 0.1 - 273.15'."
                 )
-            index = names.require(found["name"], variables, "the model's variables")
-            factors[index] = 1 / factor if found["operator"] == "/" else factor
-            shifts[index] = float((found["shift"] or "0").replace(" ", ""))
+            index = names.require(match["name"], variables, "the model's variables")
+            factors[index] = 1 / factor if match["operator"] == "/" else factor
+            shifts[index] = float((match["shift"] or "0").replace(" ", ""))
         return factors, shifts
 
 
@@ -84,15 +84,13 @@ def scenario_stack(
     threads: int = 0,
     onto: Stack | None = None,
 ) -> Stack:
-    """The model's variables in its order and units. The usual baseline is the training layers."""
+    """The model's variables in its order and units. Static ones default to the training layers."""
     wanted = training.sample.names
-    static = {
-        names.require(n, wanted, "the model's variables") for n in names.split_list(options.static)
-    }
-    given = [band.name for band in baseline]
-    lacking = [
-        wanted[i] for i in sorted(static) if names.find(wanted[i], given, "the baseline") is None
-    ]
+    static_names = names.split_list(options.static)
+    static = {names.require(name, wanted, "the model's variables") for name in static_names}
+    at_hand = [band.name for band in baseline]
+    needed = [wanted[index] for index in sorted(static)]
+    lacking = [name for name in needed if names.find(name, at_hand, "the baseline") is None]
     if lacking:
         baseline = [*baseline, *(b for b in training_bands(training) if b.name in lacking)]
         if not baseline:
@@ -103,7 +101,7 @@ def scenario_stack(
     factors, shifts = options.conversions_of(wanted)
     matched = []
     for index, variable in enumerate(training.sample.variables):
-        band = _matching(variable.name, baseline if index in static else bands, index in static)
+        band = _find_band(variable.name, baseline if index in static else bands, index in static)
         if variable.labels:
             raise InputError(
                 f"The classes of '{variable.name}' were fitted as text, which a raster cannot "
@@ -112,17 +110,17 @@ def scenario_stack(
         scale, offset = band.scale * factors[index], band.offset * factors[index] + shifts[index]
         matched.append(replace(band, scale=scale, offset=offset, categorical=variable.categorical))
     _check_one_to_one(wanted, matched)
-    pairs = zip(wanted, matched, strict=True)
-    progress.log(
-        "Variables: " + "; ".join(f"{n} = {b.name} in {b.file_name}" for n, b in pairs) + "."
-    )
+    pairs = (f"{n} = {b.name} in {b.file_name}" for n, b in zip(wanted, matched, strict=True))
+    progress.log(f"Variables: {'; '.join(pairs)}.")
     changing = [i for i, band in enumerate(matched) if i not in static and not band.coordinate]
     if onto is None:
         stack = stack_of(matched, progress, leading=[matched[index] for index in changing])
     else:
         stack = stack_on(onto.grid, "the baseline", matched, progress)
     climate = [index for index in changing if not matched[index].categorical]
-    return _inspected(training, stack, climate, options, progress, threads) if climate else stack
+    if not climate:
+        return stack
+    return _check_fills_and_units(training, stack, climate, options, progress, threads)
 
 
 def scenario_stacks(
@@ -168,23 +166,16 @@ def lacking_in(bands: Sequence[Band], variables: Sequence[str]) -> list[str]:
     return [name for name in variables if names.variable_key(name) not in keys]
 
 
-def _matching(name: str, bands: Sequence[Band], static: bool) -> Band:
-    if (
-        name in COORDINATES
-        and names.find(name, [band.name for band in bands], "the layers") is None
-    ):
+def _find_band(name: str, bands: Sequence[Band], static: bool) -> Band:
+    labels = [band.name for band in bands]
+    if name in COORDINATES and names.find(name, labels, "the layers") is None:
         return bands[0].as_coordinate(name)
-    remedy = (
-        "add that layer" if static else "add that layer, or list it as static to hold it constant"
-    )
+    remedy = "add that layer" + ("" if static else ", or list it as static to hold it constant")
     where = "the baseline layers" if static else "the predictor layers"
-    band = bands[names.require(name, [band.name for band in bands], where, remedy)]
-    twins = [
-        b
-        for b in bands
-        if b is band or names.bioclim_key(b.name) == (names.bioclim_key(name) or "")
-    ]
-    names.check_distinct([b.name for b in twins], [b.file_name for b in twins])
+    band = bands[names.require(name, labels, where, remedy)]
+    key = names.bioclim_key(name) or ""
+    alike = [other for other in bands if other is band or names.bioclim_key(other.name) == key]
+    names.check_distinct([b.name for b in alike], [b.file_name for b in alike])
     return band
 
 
@@ -206,7 +197,7 @@ def training_bands(training: Training) -> list[Band]:
     return open_bands(layers)
 
 
-def _inspected(
+def _check_fills_and_units(
     training: Training,
     stack: Stack,
     climate: list[int],
@@ -214,18 +205,19 @@ def _inspected(
     progress: Progress,
     threads: int,
 ) -> Stack:
-    """Look at the layers along transects, in the training layers' gaps and at training sites."""
+    """Clear any fill and check the units, from transects, training gaps and training sites."""
     sample, grid, quiet = training.sample, stack.grid, progress.part(0, 0)
     sites, gaps = (
         np.empty(0, np.int64) if points is None else grid.cells_at(points)
         for points in (sample.points, training.gaps)
     )
-    gaps, transects, covered = gaps[gaps >= 0], grid.transects(), np.flatnonzero(sites >= 0)
+    gaps, covered = gaps[gaps >= 0], np.flatnonzero(sites >= 0)
+    transects = grid.transects()
     # Sites beside the transects lie in blocks that are read anyway.
     offsets = np.abs(sites[covered, None] // grid.width - np.unique(transects // grid.width))
     near = covered[np.argsort(offsets.min(axis=1), kind="stable")[:_FIRST_SITES]]
     values = stack.at_cells(np.r_[sites[near], gaps, transects], quiet, threads)
-    at_near, at_gaps, at_large = np.split(values, [len(near), len(near) + len(gaps)])
+    at_near, at_gaps, sampled = np.split(values, [len(near), len(near) + len(gaps)])
 
     fill = impossible_fill(stack, climate, values)
     if fill is None and (fill := fill_in_gaps(stack, climate, at_gaps)):
@@ -245,7 +237,7 @@ def _inspected(
             name, source = sample.names[index], stack.bands[index].file_name
             check_units(name, source, sample.values[rows, index], at_sites[:, index])
             if np.isnan(at_sites).all():
-                warn_if_apart(name, source, sample.values[:, index], at_large[:, index], progress)
+                warn_if_apart(name, source, sample.values[:, index], sampled[:, index], progress)
     return stack
 
 
@@ -272,20 +264,19 @@ def scenario_sites(
     factors, shifts = options.conversions_of(sample.names)
     values = sites.values * factors + shifts
     if options.check_units:
-        trained, given = _shared_sites(sample, table, fields)
+        sample_rows, table_rows = _shared_sites(sample, table, fields)
         for index in np.flatnonzero(~sample.categorical):
             name, known = sample.names[index], sample.values[:, index]
             check_possible(sample.variables[index], table.name, values[:, index])
-            check_units(name, table.name, known[trained], values[given, index])
+            check_units(name, table.name, known[sample_rows], values[table_rows, index])
             warn_if_apart(name, table.name, known, values[:, index], progress)
     return replace(sites, values=values)
 
 
 def _with_coordinates(table: Table, fields: Fields, wanted: Sequence[str]) -> Table:
     """Add the columns `longitude` and `latitude`, if a model needs them and they are lacking."""
-    missing = [
-        n for n in COORDINATES if n in wanted and names.find(n, table.columns, table.name) is None
-    ]
+    needed = [name for name in COORDINATES if name in wanted]
+    missing = [name for name in needed if names.find(name, table.columns, table.name) is None]
     if not missing:
         return table
     points = locate_on(table, fields, LONLAT)
@@ -301,5 +292,5 @@ def _shared_sites(sample: Sample, table: Table, fields: Fields) -> tuple[Integer
         points = None
     if points is None or sample.points is None:
         return np.empty(0, np.int64), np.empty(0, np.int64)
-    trained, given = (item.x + 1j * item.y for item in (sample.points, points))
-    return np.intersect1d(trained, given, return_indices=True)[1:]
+    trained, tabled = (item.x + 1j * item.y for item in (sample.points, points))
+    return np.intersect1d(trained, tabled, return_indices=True)[1:]
