@@ -1,6 +1,6 @@
 """The report on spatial autocorrelation: a verdict, a map, a correlogram and a semivariogram."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -9,21 +9,15 @@ import numpy as np
 from sdm_engine.base.arrays import Floats
 from sdm_engine.data.geodesy import Points, in_degrees
 from sdm_engine.evaluation.moran import Moran, SpatialStructure
-from sdm_engine.report.drawing import COLOURS, as_map, literal, new_figure, thinned, tidy
-from sdm_engine.report.page import Block, Heading, Picture, Text, table_of, write_page
+from sdm_engine.report.drawing import COLOURS, as_map, literal, new_plot, thinned
+from sdm_engine.report.page import Block, Heading, Picture, Text, headed_table, write_page
 
 _LEVEL = 0.05
-_HEADERS = {
-    "from_km": "From km",
-    "to_km": "To km",
-    "mean_km": "Mean km",
-    "moran_i": "Moran's I",
-    "sd": "SD",
-}
+_HEADERS = {"moran_i": "Moran's I", "sd": "SD"}
 _FEW_PAIRS = 30
 
 
-def _tested(tests: Sequence[Moran]) -> dict[str, list]:
+def _test_columns(tests: Sequence[Moran]) -> dict[str, list]:
     return {
         "moran_i": [item.i for item in tests],
         "expected": [item.expected for item in tests],
@@ -32,66 +26,60 @@ def _tested(tests: Sequence[Moran]) -> dict[str, list]:
     }
 
 
-def class_columns(found: SpatialStructure) -> dict[str, list]:
+def class_columns(structure: SpatialStructure) -> dict[str, list]:
     """A row for each distance class."""
-    own = {
-        name: [getattr(item, name) for item in found.classes]
-        for name in ("from_km", "to_km", "mean_km", "pairs", "semivariance")
-    }
-    return own | _tested([item.moran for item in found.classes])
+    names = "from_km", "to_km", "mean_km", "pairs", "semivariance"
+    columns = {name: [getattr(item, name) for item in structure.classes] for name in names}
+    return columns | _test_columns([item.moran for item in structure.classes])
 
 
-def verdict(found: SpatialStructure, subject: str) -> str:
-    test = found.row_standardised
+def verdict(structure: SpatialStructure, subject: str) -> str:
+    test = structure.row_standardised
     if not test.p < _LEVEL:
         finding = "show no clear spatial autocorrelation overall"
     else:
         finding = f"are {'more' if test.z > 0 else 'less'} alike at nearby points than by chance"
     chance = "P < 0.001" if test.p < 0.001 else f"P = {test.p:.3f}"
     return (
-        f"The {subject} {finding}: Moran's I is {test.i:.3f} over {found.points:,} points, "
+        f"The {subject} {finding}: Moran's I is {test.i:.3f} over {structure.points:,} points, "
         f"where {test.expected:.3f} is expected ({chance})."
     )
 
 
-def _headed(columns: Mapping[str, Any]) -> dict[str, Any]:
-    return {_HEADERS.get(name, name.capitalize()): values for name, values in columns.items()}
-
-
 def write_autocorrelation_report(
     path: Path,
-    found: SpatialStructure,
+    structure: SpatialStructure,
     subject: str,
     points: Points,
     values: Floats,
     notes: Sequence[str],
 ) -> None:
     overall = {"weights": ["1 / distance, row-standardised", "1 / distance"]}
-    overall |= _tested([found.row_standardised, found.plain])
-    columns = class_columns(found)
+    overall |= _test_columns([structure.row_standardised, structure.plain])
+    columns = class_columns(structure)
     blocks: list[Block] = [
-        Text(verdict(found, subject), "verdict"),
+        Text(verdict(structure, subject), "verdict"),
         *(Text(note, "caution") for note in notes),
-        table_of("", _headed(overall)),
+        headed_table("", overall, **_HEADERS),
         Text(
             "The standard deviation is that of shuffling the values among the points. Pairs at the "
             "same place are left out. For residuals, P is approximate.",
             "note",
         ),
         Heading("Map"),
-        _map(points, values, subject),
+        _map_picture(points, values, subject),
         Heading("By distance"),
         _correlogram(columns),
-        _semivariogram(columns, found.variance),
-        table_of("", _headed(columns)),
+        _semivariogram(columns, structure.variance),
+        headed_table("", columns, **_HEADERS),
     ]
     write_page(path, "Spatial autocorrelation", blocks)
 
 
-def _map(points: Points, values: Floats, subject: str) -> Picture:
-    figure, some = new_figure(8.6, 4.8), thinned(len(values))
-    figure.set_layout_engine("constrained")
-    axes, x, y, shown = figure.add_subplot(), points.x[some], points.y[some], values[some]
+def _map_picture(points: Points, values: Floats, subject: str) -> Picture:
+    figure, axes = new_plot(8.6, 4.8)
+    some = thinned(len(values))
+    x, y, shown = points.x[some], points.y[some], values[some]
     across = x % 360 if in_degrees(points.crs) and np.ptp(x % 360) < np.ptp(x) / 2 else x
     reach = np.quantile(np.abs(values), 0.98) or np.abs(values).max()
     signed = values.min() < 0 < values.max()
@@ -106,9 +94,7 @@ def _map(points: Points, values: Floats, subject: str) -> Picture:
 
 
 def _by_distance(columns: dict[str, list], label: str) -> tuple[Any, Any]:
-    figure = new_figure(7, 3.2)
-    figure.set_layout_engine("constrained")
-    axes = tidy(figure.add_subplot())
+    figure, axes = new_plot(7, 3.2)
     axes.set(xlabel="Distance (km)", ylabel=label, xlim=(0, columns["to_km"][-1]))
     return figure, axes
 

@@ -30,31 +30,28 @@ def _curve(start: Floats, end: Floats, bend: float) -> Floats:
     return (1 - along) ** 2 * start + 2 * along * (1 - along) * control + along**2 * end
 
 
-def _room(points: Floats, taken: Floats) -> Floats:
+def _clearance(points: Floats, taken: Floats) -> Floats:
     """Each point's distance from the nearest label. Labels are wider than they are tall."""
     return np.linalg.norm((points[:, None] - taken) * [0.5, 1], axis=2).min(axis=1, initial=9)
 
 
-def diagram_picture(found: PathAnalysis) -> Picture:
-    labels, places = found.diagram.labels, _layout(found.diagram.arrows)
+def diagram_picture(analysis: PathAnalysis) -> Picture:
+    labels, places = analysis.diagram.labels, _layout(analysis.diagram.arrows)
     figure = new_figure(1, 1)
     axes, boxes, taken = figure.add_axes((0, 0, 1, 1)), [], places
     for label, place in zip(labels, places, strict=True):
-        share = f"\nR² = {found.explained[label]:.2f}" if label in found.explained else ""
+        share = f"\nR² = {analysis.explained[label]:.2f}" if label in analysis.explained else ""
         box = {"boxstyle": "round,pad=0.4", "facecolor": "#f4f4f4", "edgecolor": "#555555"}
         text = axes.text(*place, literal(label, 18) + share, ha="center", va="center", bbox=box)
         boxes.append(text.get_bbox_patch())
-    ends = zip(*np.nonzero(found.diagram.arrows), strict=True)
-    for (cause, effect), size, p in zip(
-        ends, found.paths["coefficient"], found.paths["p"], strict=True
-    ):
+    arrows, paths = np.argwhere(analysis.diagram.arrows), analysis.paths
+    for (cause, effect), size, p in zip(arrows, paths["coefficient"], paths["p"], strict=True):
         start, end, others = places[cause], places[effect], np.delete(places, [cause, effect], 0)
-        bend = max(_BENDS, key=lambda b: min(_room(_curve(start, end, b), others).min(), 0.5))
-        colour = COLOURS[0] if size >= 0 else COLOURS[5]
+        bend = max(_BENDS, key=lambda b: min(_clearance(_curve(start, end, b), others).min(), 0.5))
         style = {
             "arrowstyle": "-|>",
             "connectionstyle": f"arc3,rad={bend}",
-            "color": colour,
+            "color": COLOURS[0] if size >= 0 else COLOURS[5],
             "linewidth": 0.8 + 3 * min(abs(size), 1),
             "linestyle": "-" if p < 0.05 else "--",
             "patchA": boxes[cause],
@@ -62,11 +59,10 @@ def diagram_picture(found: PathAnalysis) -> Picture:
         }
         axes.annotate("", end, start, arrowprops=style)
         points = _curve(start, end, bend)
-        spot = points[np.argmax(_room(points, taken))]
+        spot = points[np.argmax(_clearance(points, taken))]
         backing = {"facecolor": "white", "edgecolor": "none", "pad": 1}
-        axes.text(
-            *spot, f"{size:.2f}", ha="center", va="center", fontsize=9, bbox=backing, zorder=5
-        )
+        label = f"{size:.2f}"
+        axes.text(*spot, label, ha="center", va="center", fontsize=9, bbox=backing, zorder=5)
         taken = np.vstack([taken, spot])
     margin = np.array([1, 0.55])
     low, high = taken.min(axis=0) - margin, taken.max(axis=0) + margin
@@ -74,4 +70,4 @@ def diagram_picture(found: PathAnalysis) -> Picture:
     axes.set_axis_off()
     figure.set_size_inches(high - low)
     caption = "Standardised paths: blue raises, orange lowers, and dashes mark P of 0.05 or more."
-    return Picture("Path diagram", figure, caption, found.paths)
+    return Picture("Path diagram", figure, caption, analysis.paths)

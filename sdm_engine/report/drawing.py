@@ -18,18 +18,24 @@ _DASHES = ("-", "--", ":")
 
 
 def distinct_colours(count: int) -> list[str]:
-    """For classes. Beyond the eight that the colour-blind can tell apart, lightness alternates."""
+    """Colours for classes. Beyond the eight that suit the colour-blind, lightness alternates."""
     # Steps of the golden angle keep neighbouring hues apart.
     hues = (colorsys.hsv_to_rgb(0.382 * k % 1, 0.7, (0.5, 0.95)[k % 2]) for k in itertools.count())
     more = (f"#{bytes(round(255 * part) for part in hue).hex()}" for hue in hues)
     return list(itertools.islice(itertools.chain(COLOURS[:6], ["#f0e442", "#332288"], more), count))
 
 
-def new_figure(width: float, height: float) -> Any:
-    """In inches."""
+def new_figure(width: float, height: float, layout: Any = None) -> Any:
+    """A figure of this size in inches."""
     from matplotlib.figure import Figure
 
-    return Figure(figsize=(width, height), dpi=110)
+    return Figure(figsize=(width, height), dpi=110, layout=layout)
+
+
+def new_plot(width: float, height: float, box: tuple[float, ...] = ()) -> tuple[Any, Any]:
+    """A figure and its only axes, which fill `box` or else leave room for their labels."""
+    figure = new_figure(width, height, None if box else "constrained")
+    return figure, tidy(figure.add_axes(box) if box else figure.add_subplot())
 
 
 def tidy(axes: Any) -> Any:
@@ -44,7 +50,7 @@ def literal(text: str, most: int = 40) -> str:
 
 
 def line_style(index: int) -> dict[str, Any]:
-    """The model's own line is bold and black; its members' are thin."""
+    """The style of a line: bold and black for the model (0), thin and coloured for its members."""
     if index == 0:
         return {"color": "black", "linewidth": 2.2, "zorder": 3}
     turn, colour = divmod(index - 1, len(COLOURS))

@@ -18,13 +18,22 @@ from sdm_engine.projection.preview import Preview
 from sdm_engine.report import figures
 from sdm_engine.report.causal_diagram import diagram_picture
 from sdm_engine.report.correlations import correlation_picture
-from sdm_engine.report.drawing import COLOURS, literal, new_figure, score_ramp, thinned, tidy
+from sdm_engine.report.drawing import (
+    COLOURS,
+    literal,
+    new_figure,
+    new_plot,
+    score_ramp,
+    thinned,
+    tidy,
+)
 from sdm_engine.report.page import (
     Block,
     Columns,
     Heading,
     Picture,
     Text,
+    headed_table,
     shown,
     stacked,
     table_of,
@@ -34,12 +43,11 @@ from sdm_engine.report.page import (
 _INDEPENDENT = "Limits and tests assume independent rows, so spatial autocorrelation flatters them."
 
 
-def _bars(table: Columns, series: Mapping[str, str], label: str, ends: Any = None) -> Any:
+def _bar_chart(table: Columns, series: Mapping[str, str], label: str, ends: Any = None) -> Any:
     """Some columns as bars, labelled by the first. `ends` are for the first series."""
     rows = [literal(str(name)) for name in next(iter(table.values()))]
-    figure = new_figure(7.5, 1.3 + 0.17 * len(rows) * (len(series) + 0.7))
-    figure.set_layout_engine("constrained")
-    axes, width = tidy(figure.add_subplot()), 0.8 / len(series)
+    figure, axes = new_plot(7.5, 1.3 + 0.17 * len(rows) * (len(series) + 0.7))
+    width = 0.8 / len(series)
     for index, (column, name) in enumerate(series.items()):
         places = np.arange(len(rows)) - 0.4 + width * (index + 0.5)
         axes.barh(places, table[column], width, color=COLOURS[index], label=name)
@@ -53,45 +61,37 @@ def _bars(table: Columns, series: Mapping[str, str], label: str, ends: Any = Non
     return figure
 
 
-def _titled(title: str, table: Columns) -> Block:
-    return table_of(title, {k.replace("_", " ").capitalize(): v for k, v in table.items()})
-
-
-def _importance(found: Importance, table: Columns) -> list[Block | None]:
+def _importance_blocks(importance: Importance, table: Columns) -> list[Block]:
     loss, spread = np.asarray(table["permutation_loss"]), np.asarray(table["sd_among_folds"])
-    label, ends = f"Loss of held-out {found.measure}", (loss - spread, loss + spread)
+    label, ends = f"Loss of held-out {importance.measure}", (loss - spread, loss + spread)
     caption = (
         "What is lost when a variable is shuffled, with the standard deviation among folds. "
         "Correlated variables stand in for each other, so each can seem unimportant."
     )
-    figure = _bars(table, {"permutation_loss": ""}, label, ends)
-    blocks: list[Block | None] = [
-        Heading("Importance"),
-        Picture("Importance", figure, caption, table),
-        _titled("", table),
-    ]
-    if not np.isnan(found.only).all():
+    figure = _bar_chart(table, {"permutation_loss": ""}, label, ends)
+    picture = Picture("Importance", figure, caption, table)
+    blocks: list[Block] = [Heading("Importance"), picture, headed_table("", table)]
+    if not np.isnan(importance.only).all():
         series = {"with_only": "With only this variable", "without": "Without it"}
-        figure = _bars(table, series, f"Held-out {found.measure}")
-        figure.axes[0].axvline(found.skill, color="black", linestyle="--", linewidth=1)
+        figure = _bar_chart(table, series, f"Held-out {importance.measure}")
+        figure.axes[0].axvline(importance.skill, color="black", linestyle="--", linewidth=1)
         caption = "The model refitted with only, and without, each variable. Dashes: with all."
         blocks.append(Picture("Jackknife", figure, caption, table))
     return blocks
 
 
-def _surfaces(model: Model, surfaces: Sequence[Surface]) -> Picture:
+def _surfaces_picture(model: Model, surfaces: Sequence[Surface]) -> Picture:
     sample, across = model.sample, min(len(surfaces), 3)
     down, parts = math.ceil(len(surfaces) / across), []
-    figure = new_figure(1.4 + 2.5 * across, 2.6 * down)
-    figure.set_layout_engine("constrained")
+    figure = new_figure(1.4 + 2.5 * across, 2.6 * down, "constrained")
     every = np.concatenate([item.scores.ravel() for item in surfaces])
     colours = {"cmap": score_ramp(), "vmin": np.nanmin(every), "vmax": np.nanmax(every)}
     marked = sample.columns[:, sample.present] if sample.has_range else sample.columns
     for place, item in enumerate(surfaces):
-        axes, edges, dots = tidy(figure.add_subplot(down, across, place + 1)), [], []
-        for axis, index, values in zip(
-            (axes.xaxis, axes.yaxis), item.pair, item.values, strict=True
-        ):
+        axes = tidy(figure.add_subplot(down, across, place + 1))
+        edges, dots = [], []
+        sides = axes.xaxis, axes.yaxis
+        for axis, index, values in zip(sides, item.pair, item.values, strict=True):
             variable, seen = sample.variables[index], marked[index, thinned(marked.shape[1], 400)]
             axis.set_label_text(literal(variable.name), fontsize=9)
             if variable.categorical:
@@ -104,9 +104,8 @@ def _surfaces(model: Model, surfaces: Sequence[Surface]) -> Picture:
         axes.plot(*dots, "o", color="#d55e00", markersize=1.5, markeredgewidth=0)
         first, second = (sample.names[index] for index in item.pair)
         x, y = (grid.ravel() for grid in np.meshgrid(*item.values))
-        parts.append(
-            {"first": first, "second": second, "x": x, "y": y, "score": item.scores.ravel()}
-        )
+        scores = item.scores.ravel()
+        parts.append({"first": first, "second": second, "x": x, "y": y, "score": scores})
     figure.colorbar(drawn, ax=figure.axes, label=literal(model.scale), shrink=0.9)
     caption = (
         "Two variables together, with the others held as for the curves. Dots are "
@@ -127,78 +126,76 @@ def write_explanation(
 ) -> None:
     blocks: list[Block | None] = [Text(summary, "verdict")]
     blocks += [Text("This describes the model. It does not show what causes the range.", "note")]
-    blocks += _importance(importance, table) if importance else []
+    blocks += _importance_blocks(importance, table) if importance else []
     if len(correlations[0]) > 1:
         blocks += [Heading("Correlations"), correlation_picture(*correlations)]
     blocks += [Heading("Responses"), figures.response_picture(responses, model.sample, model.scale)]
-    blocks += [_surfaces(model, surfaces) if surfaces else None]
+    blocks += [_surfaces_picture(model, surfaces) if surfaces else None]
     write_page(path, f"{model.species or 'The model'}: explanation", blocks)
 
 
-def write_partition(path: Path, sample: Sample, found: DevianceShares, method: str) -> None:
-    share, table = "Share of deviance", found.hierarchical
-    summary = f"Together the variables explain {found.explained:.1%} of the deviance."
+def write_partition(path: Path, sample: Sample, shares: DevianceShares, method: str) -> None:
+    share, table = "Share of deviance", shares.hierarchical
+    summary = f"Together the variables explain {shares.explained:.1%} of the deviance."
     blocks: list[Block] = [
         Text(summary, "verdict"),
         Text(f"Fitted to {sample.description}. {method} {_INDEPENDENT}", "note"),
     ]
-    if parts := found.variation:
-        figure = _bars(parts, {"share": ""}, share, (parts["low"], parts["high"]))
+    if parts := shares.variation:
+        figure = _bar_chart(parts, {"share": ""}, share, (parts["low"], parts["high"]))
         caption = (
             "Lines are 95% bootstrap limits. A shared fraction cannot be credited to either group, "
             "and is negative where one group masks the other's effect."
         )
         picture = Picture("Variation partitioning", figure, caption, parts)
-        blocks += [Heading("Variation partitioning"), picture, _titled("", parts)]
+        blocks += [Heading("Variation partitioning"), picture, headed_table("", parts)]
     series = {"independent": "Independent", "joint": "Joint with others"}
-    figure = _bars(table, series, share, (table["low"], table["high"]))
+    figure = _bar_chart(table, series, share, (table["low"], table["high"]))
     caption = (
         "The independent part is the mean gain over every order of entry; these add up to the "
         "whole. With the joint part it makes what the variable explains alone."
     )
     picture = Picture("Hierarchical partitioning", figure, caption, table)
-    blocks += [Heading("Hierarchical partitioning"), picture, _titled("", table)]
+    blocks += [Heading("Hierarchical partitioning"), picture, headed_table("", table)]
     write_page(path, "Partitioning of deviance", blocks)
 
 
-def write_paths(path: Path, sample: Sample, found: PathAnalysis) -> None:
-    effects = found.effects
+def write_paths(path: Path, sample: Sample, analysis: PathAnalysis) -> None:
+    effects = analysis.effects
 
     def with_limits(name: str) -> list[str]:
         rows = zip(effects[name], effects[f"{name}_low"], effects[f"{name}_high"], strict=True)
         return [shown(x) + (f" ({shown(a)} to {shown(b)})" if a < b else "") for x, a, b in rows]
 
+    pairs: dict[str, Any] = {"cause": effects["cause"], "effect": effects["effect"]}
     sizes = {name: with_limits(name) for name in ("direct", "indirect", "total")}
     note = (
         f"Fitted to {sample.description}. Every path is a straight line, which can miss a humped "
         f"response. The arrows' directions are assumed, not found. {_INDEPENDENT}"
     )
     blocks: list[Block] = [
-        Text(found.verdict, "verdict"),
+        Text(analysis.verdict, "verdict"),
         Text(note, "note"),
         Heading("Paths"),
-        diagram_picture(found),
-        _titled("Standardised coefficients", found.paths),
+        diagram_picture(analysis),
+        headed_table("Standardised coefficients", analysis.paths),
         Heading("Effects"),
-        _titled(
-            "In standard deviations, with any 95% bootstrap limits",
-            {"cause": effects["cause"], "effect": effects["effect"], **sizes},
-        ),
+        headed_table("In standard deviations, with any 95% bootstrap limits", pairs | sizes),
     ]
-    if found.degrees_of_freedom:
+    if analysis.degrees_of_freedom:
         title = "Pairs that the diagram says are independent; a small P says that they are not"
-        blocks += [Heading("Test of the diagram"), _titled(title, found.claims)]
+        blocks += [Heading("Test of the diagram"), headed_table(title, analysis.claims)]
     write_page(path, "Path analysis", blocks)
 
 
 def write_occupancy(
     path: Path,
-    found: OccupancyFit,
+    fit: OccupancyFit,
     responses: Sequence[Response],
     cautions: Sequence[str],
     preview: Preview | None,
 ) -> None:
-    model, member = found.model, found.model.members[0]
+    model, member = fit.model, fit.model.members[0]
     assumptions = (
         "The model assumes that no site changed between visits, that there was no false detection, "
         "that visits are independent, and that the covariates capture the differences in "
@@ -206,7 +203,7 @@ def write_occupancy(
     )
     used = {k: v for k, v in (member.settings | model.provenance).items() if v != ""}
     blocks = [
-        Text(" ".join(found.summary), "verdict"),
+        Text(" ".join(fit.summary), "verdict"),
         *(Text(text, "caution") for text in cautions),
         figures.map_picture(model, preview) if preview else None,
         Text(assumptions, "note"),

@@ -18,6 +18,7 @@ from sdm_engine.report.drawing import (
     line_style,
     literal,
     new_figure,
+    new_plot,
     score_ramp,
     thinned,
     tidy,
@@ -29,10 +30,10 @@ _CURVE_POINTS = 400
 
 
 def map_picture(model: Model, preview: Preview) -> Picture:
-    figure, sample, places = new_figure(8.6, 5.2), model.sample, preview.points
-    axes = figure.add_axes((0.08, 0.1, 0.78, 0.87))
-    unit = not sample.is_quantity and "raw" not in model.scale
-    colours = {"cmap": score_ramp(), **({"vmin": 0, "vmax": 1} if unit else {})}
+    figure, axes = new_plot(8.6, 5.2, (0.08, 0.1, 0.78, 0.87))
+    sample, places = model.sample, preview.points
+    from_0_to_1 = not sample.is_quantity and "raw" not in model.scale
+    colours = {"cmap": score_ramp(), **({"vmin": 0, "vmax": 1} if from_0_to_1 else {})}
     known = ~np.isnan(preview.scores)
     if preview.shape is None:
         drawn = axes.scatter(
@@ -40,25 +41,15 @@ def map_picture(model: Model, preview: Preview) -> Picture:
         )
         caption = "The model's scores at its own rows."
     else:
-        drawn = axes.imshow(
-            preview.scores.reshape(preview.shape),
-            extent=preview.extent,
-            interpolation="nearest",
-            **colours,
-        )
+        scores = preview.scores.reshape(preview.shape)
+        drawn = axes.imshow(scores, extent=preview.extent, interpolation="nearest", **colours)
         axes.set(xlim=axes.get_xlim(), ylim=axes.get_ylim(), facecolor="#e8eef2")
         caption = "The model on its training layers, at reduced resolution."
     if sample.points is not None and sample.has_range:
         records = sample.points.take(sample.present).to(places.crs)
         some, size = thinned(len(records), 1500), 2.5 if len(records) < 300 else 1.5
-        axes.plot(
-            records.x[some],
-            records.y[some],
-            "o",
-            color="#d55e00",
-            markersize=size,
-            markeredgewidth=0,
-        )
+        dots = records.x[some], records.y[some]
+        axes.plot(*dots, "o", color="#d55e00", markersize=size, markeredgewidth=0)
         caption += " Orange dots are presences."
     as_map(axes, places.crs, places.y)
     figure.colorbar(drawn, figure.add_axes((0.89, 0.25, 0.018, 0.55)), label=literal(model.scale))
@@ -70,55 +61,34 @@ def folds_picture(model: Model) -> Picture | None:
     sample, folds = model.sample, model.held_out.first_folds(len(model.sample))
     if sample.points is None:
         return None
-    figure = new_figure(7, 4.6)
-    axes = figure.add_axes((0.1, 0.11, 0.87, 0.86))
+    figure, axes = new_plot(7, 4.6, (0.1, 0.11, 0.87, 0.86))
     colours = np.array([*COLOURS[:6], "#999999"])[np.where(folds < 0, 6, folds % 6)]
     present = sample.present & sample.has_range
-    for rows, style in (
-        (
-            ~present,
-            {
-                "s": 5 if sample.background else 9,
-                "alpha": 0.3 if sample.has_range else 1,
-                "linewidths": 0,
-            },
-        ),
-        (present, {"s": 14, "edgecolors": "black", "linewidths": 0.4}),
-    ):
+    x, y = sample.points.x, sample.points.y
+    size, alpha = 5 if sample.background else 9, 0.3 if sample.has_range else 1
+    plain = {"s": size, "alpha": alpha, "linewidths": 0}
+    edged = {"s": 14, "edgecolors": "black", "linewidths": 0.4}
+    for rows, style in ((~present, plain), (present, edged)):
         for colour in np.unique(colours[rows]):
             some = np.flatnonzero(rows & (colours == colour))[thinned(int(rows.sum()))]
-            axes.scatter(sample.points.x[some], sample.points.y[some], color=colour, **style)
-    as_map(axes, sample.points.crs, sample.points.y)
+            axes.scatter(x[some], y[some], color=colour, **style)
+    as_map(axes, sample.points.crs, y)
     outlined = "Outlined dots are presences. " if sample.has_range else ""
-    data = {
-        "x": sample.points.x,
-        "y": sample.points.y,
-        "response": sample.response,
-        "fold": folds + 1,
-    }
     tested = "Colours are the folds that test them." if (folds >= 0).any() else ""
-    return Picture(
-        "Rows and folds",
-        figure,
-        f"The rows of the fit. {outlined}{tested}",
-        data,
-    )
+    data = {"x": x, "y": y, "response": sample.response, "fold": folds + 1}
+    return Picture("Rows and folds", figure, f"The rows of the fit. {outlined}{tested}", data)
 
 
 def roc_picture(assessment: Assessment) -> Picture:
-    figure, parts = new_figure(6.2, 4.2), []
-    axes = tidy(figure.add_axes((0.1, 0.13, 0.56, 0.83)))
+    figure, axes = new_plot(6.2, 4.2, (0.1, 0.13, 0.56, 0.83))
+    parts = []
     axes.plot([0, 1], [0, 1], color="#cccccc", linewidth=1)
     for index, (label, sweep) in enumerate(assessment.sweeps.items()):
         counts, cuts = sweep.confusion(slice(None)), np.r_[sweep.scores, np.inf]
         some = np.unique(np.linspace(0, len(cuts) - 1, _CURVE_POINTS).astype(int))
         rates = {"sensitivity": counts.sensitivity[some], "specificity": counts.specificity[some]}
-        axes.plot(
-            1 - rates["specificity"],
-            rates["sensitivity"],
-            label=literal(label),
-            **line_style(index),
-        )
+        curve = 1 - rates["specificity"], rates["sensitivity"]
+        axes.plot(*curve, label=literal(label), **line_style(index))
         parts.append({"model": label, "threshold": cuts[some], **rates})
     axes.set(xlabel="1 − specificity", ylabel="Sensitivity", xlim=(-0.01, 1), ylim=(0, 1.01))
     figure.legend(loc="center right", frameon=False, fontsize=9)
@@ -130,27 +100,16 @@ def roc_picture(assessment: Assessment) -> Picture:
 
 def calibration_picture(assessment: Assessment) -> Picture:
     bins, line = assessment.reliability, assessment.overall
-    figure = new_figure(4.6, 4.2)
-    axes = tidy(figure.add_axes((0.15, 0.13, 0.81, 0.83)))
+    figure, axes = new_plot(4.6, 4.2, (0.15, 0.13, 0.81, 0.83))
     axes.plot([0, 1], [0, 1], color="#cccccc", linewidth=1)
-    spread = [bins["observed"] - bins["low"], bins["high"] - bins["observed"]]
-    axes.errorbar(
-        bins["predicted"],
-        bins["observed"],
-        np.maximum(spread, 0),
-        fmt="o",
-        color=COLOURS[0],
-        markersize=4,
-    )
+    predicted, observed = bins["predicted"], bins["observed"]
+    spread = np.maximum([observed - bins["low"], bins["high"] - observed], 0)
+    axes.errorbar(predicted, observed, spread, fmt="o", color=COLOURS[0], markersize=4)
     chance = np.linspace(0.002, 0.998, 200)
     link = line.calibration_intercept + line.calibration_slope * logit(chance)
     axes.plot(chance, 0.5 + np.tanh(link / 2) / 2, color="black")
-    axes.set(
-        xlabel="Predicted probability",
-        ylabel="Share of sites occupied",
-        xlim=(0, 1),
-        ylim=(-0.02, 1.02),
-    )
+    axes.set(xlabel="Predicted probability", xlim=(0, 1))
+    axes.set(ylabel="Share of sites occupied", ylim=(-0.02, 1.02))
     caption = (
         "Groups of test rows with 95% intervals, and Miller's calibration curve. The diagonal is "
         "perfect."
@@ -160,28 +119,25 @@ def calibration_picture(assessment: Assessment) -> Picture:
 
 def boyce_picture(assessment: Assessment) -> Picture:
     middles, ratios = assessment.boyce_curve
-    figure = new_figure(4.6, 3.2)
-    axes = tidy(figure.add_axes((0.15, 0.16, 0.81, 0.8)))
+    figure, axes = new_plot(4.6, 3.2, (0.15, 0.16, 0.81, 0.8))
     axes.axhline(1, color="#cccccc", linewidth=1)
     axes.plot(middles, ratios, color="black")
     axes.set(xlabel="Score", ylabel="Presences, found / expected")
     caption = "The curve behind the Boyce index. It should rise steadily; 1 is chance."
-    return Picture(
-        f"Boyce, {assessment.data}", figure, caption, {"score": middles, "ratio": ratios}
-    )
+    data: Columns = {"score": middles, "ratio": ratios}
+    return Picture(f"Boyce, {assessment.data}", figure, caption, data)
 
 
 def scatter_picture(assessment: Assessment) -> Picture:
-    figure, some = new_figure(4.6, 4.2), thinned(len(assessment.observed))
-    axes = tidy(figure.add_axes((0.15, 0.13, 0.81, 0.83)))
+    figure, axes = new_plot(4.6, 4.2, (0.15, 0.13, 0.81, 0.83))
+    some = thinned(len(assessment.observed))
     scores, observed = assessment.own_scores[some], assessment.observed[some]
     axes.plot(scores, observed, "o", color=COLOURS[0], markersize=3, markeredgewidth=0, alpha=0.4)
     axes.axline((observed.mean(), observed.mean()), slope=1, color="#999999", linewidth=1)
     axes.set(xlabel="Predicted", ylabel="Observed")
     caption = "All the test rows together. The diagonal is a perfect prediction."
-    return Picture(
-        f"Fit, {assessment.data}", figure, caption, {"predicted": scores, "observed": observed}
-    )
+    data: Columns = {"predicted": scores, "observed": observed}
+    return Picture(f"Fit, {assessment.data}", figure, caption, data)
 
 
 def response_picture(responses: Sequence[Response], sample: Sample, scale: str) -> Picture:
@@ -236,18 +192,15 @@ def _draw_response(axes: Any, response: Response, presences: np.ndarray) -> None
     variable, x = response.variable, response.values
     marks: dict[str, Any] = {}
     if variable.categorical:
-        x, marks = (
-            np.arange(len(x), dtype=np.float32),
-            {"marker": "o", "markersize": 4, "linestyle": ""},
-        )
+        x = np.arange(len(x), dtype=np.float32)
+        marks = {"marker": "o", "markersize": 4, "linestyle": ""}
         step = math.ceil(len(x) / 14)
         labels = [literal(variable.class_name(code), 10) for code in response.values[::step]]
         axes.set_xticks(x[::step], labels, rotation=45 if variable.labels else 0)
     else:
         rug = np.quantile(presences, np.linspace(0, 1, min(len(presences), 100)))
-        axes.plot(
-            rug, np.full(len(rug), 0.02), "|", color="#555555", transform=axes.get_xaxis_transform()
-        )
+        heights = np.full(len(rug), 0.02)
+        axes.plot(rug, heights, "|", color="#555555", transform=axes.get_xaxis_transform())
     for index, (label, scores) in enumerate(response.scores.items()):
         style, places = line_style(index), x
         if response.by_level and len(response.scores) > 1:

@@ -11,11 +11,19 @@ from sdm_engine.algorithms.common.algorithm import Finding
 from sdm_engine.maps.range_change import CHANGE_CLASSES
 from sdm_engine.models.model import Model
 from sdm_engine.raster.thumbnails import Thumbnail
-from sdm_engine.report.drawing import COLOURS, as_map, literal, new_figure, score_ramp, tidy
+from sdm_engine.report.drawing import (
+    COLOURS,
+    as_map,
+    literal,
+    new_figure,
+    new_plot,
+    score_ramp,
+)
 from sdm_engine.report.page import Block, Heading, Picture, Text, shown, stacked, write_page
 from sdm_engine.scenarios.labels import middle_year
 
 Rows = Sequence[Mapping[str, Any]]
+_Window = tuple[slice, slice]
 
 _MOST_PANELS = 60
 _COLUMNS = {
@@ -42,65 +50,50 @@ def write_forecast_report(
     changes: Mapping[str, Thumbnail],
 ) -> None:
     scenarios, periods = result["scenarios"], result["periods"]
-    window = _window(list(changes.values()))
-    blocks: list[Block | None] = [Text(_verdict(row, scenarios), "verdict") for row in periods]
-    novel = [row for row in scenarios if row.get("extrapolated_share", 0) > 0.1]
-    if novel:
-        blocks.append(
-            Text(
-                f"In {len(novel)} of the {len(scenarios)} scenarios, over a tenth of the "
-                "range lies beyond the training data, where the model is a guess.",
-                "caution",
-            )
-        )
-    blocks += [
-        Text(
-            f"Members are combined by {rule}, and cut at {shown(threshold)}. Change is the "
-            "future area over the baseline's, less 1, if the species reaches every suitable "
-            "place.",
-            "note",
-        ),
+    window = _range_window(list(changes.values()))
+    by_period = {row["period"] or row["scenario"]: changes[row["scenario"]] for row in periods}
+    by_scenario = {row["scenario"]: changes[row["scenario"]] for row in scenarios[:_MOST_PANELS]}
+    n_novel = sum(row.get("extrapolated_share", 0) > 0.1 for row in scenarios)
+    caution = (
+        f"In {n_novel} of the {len(scenarios)} scenarios, over a tenth of the range lies beyond "
+        "the training data, where the model is a guess."
+    )
+    note = (
+        f"Members are combined by {rule}, and cut at {shown(threshold)}. Change is the future area "
+        "over the baseline's, less 1, if the species reaches every suitable place."
+    )
+    blocks: list[Block | None] = [
+        *(Text(_verdict(row, scenarios), "verdict") for row in periods),
+        Text(caution, "caution") if n_novel else None,
+        Text(note, "note"),
         *map(Text, result["notes"]),
         Heading("Consensus by period"),
         _table(periods),
         _baseline_picture(baseline, window, model.scale),
-        _multiples(
-            "Consensus change",
-            {row["period"] or row["scenario"]: changes[row["scenario"]] for row in periods},
-            window,
-            2,
-        ),
-        _through_time(scenarios),
+        _change_maps("Consensus change", by_period, window, most_across=2),
+        _area_through_time(scenarios),
         Heading("Sources of uncertainty"),
         _shares_picture(result["shares"]),
         Heading("Each scenario"),
-        _multiples(
-            "Change by scenario",
-            {row["scenario"]: changes[row["scenario"]] for row in scenarios[:_MOST_PANELS]},
-            window,
-            5,
-        ),
+        _change_maps("Change by scenario", by_scenario, window, most_across=5),
         _table(scenarios),
     ]
     write_page(path, f"{model.species or 'A species'} under {len(scenarios)} scenarios", blocks)
 
 
 def _verdict(period: Mapping[str, Any], scenarios: Rows) -> str:
-    own = [
-        row["rci"]
-        for row in scenarios
-        if row["period"] == period["period"] and not np.isnan(row["rci"])
-    ]
+    rows = (row for row in scenarios if row["period"] == period["period"])
+    changes = [row["rci"] for row in rows if not np.isnan(row["rci"])]
     when = period["period"] or "The scenarios"
-    if np.isnan(period["rci"]) or not own:
+    if np.isnan(period["rci"]) or not changes:
         return (
             f"{when}: the baseline has no range, and the consensus has "
             f"{period['future_km2']:,.0f} km²."
         )
     return (
         f"{when}: the consensus range changes by {period['rci']:+.0%}, or by "
-        f"{period['rci_no_dispersal']:+.0%} if the species cannot move. Its {len(own)} scenarios "
-        f"run from {min(own):+.0%} to {max(own):+.0%}."
+        f"{period['rci_no_dispersal']:+.0%} if the species cannot move. Its {len(changes)} "
+        f"scenarios run from {min(changes):+.0%} to {max(changes):+.0%}."
     )
 
 
@@ -116,18 +109,18 @@ def _table(rows: Rows) -> Finding:
     return Finding("", tuple(_COLUMNS[name] + " %" * (name in _PERCENTS) for name in kept), body)
 
 
-def _window(changes: Sequence[Thumbnail]) -> tuple[slice, slice]:
-    """Around every range, with a margin."""
+def _range_window(changes: Sequence[Thumbnail]) -> _Window:
+    """The rows and columns that hold every range, with a margin."""
     ranges = np.any([item.values > 0 for item in changes], axis=0)
     spans = []
     for filled in (ranges.any(axis=1), ranges.any(axis=0)):
-        found = np.flatnonzero(filled) if filled.any() else np.arange(len(filled))
-        margin = max((found[-1] - found[0]) // 8, 4)
-        spans.append(slice(max(found[0] - margin, 0), min(found[-1] + margin + 1, len(filled))))
+        used = np.flatnonzero(filled) if filled.any() else np.arange(len(filled))
+        margin = max((used[-1] - used[0]) // 8, 4)
+        spans.append(slice(max(used[0] - margin, 0), min(used[-1] + margin + 1, len(filled))))
     return spans[0], spans[1]
 
 
-def _draw(axes: Any, item: Thumbnail, window: tuple[slice, slice], **colours: Any) -> Any:
+def _draw_map(axes: Any, item: Thumbnail, window: _Window, **colours: Any) -> Any:
     grid, (rows, columns) = item.grid, window
     x = grid.west + grid.cell_width * np.array([columns.start, columns.stop])
     y = grid.north - grid.cell_height * np.array([rows.stop, rows.start])
@@ -136,111 +129,87 @@ def _draw(axes: Any, item: Thumbnail, window: tuple[slice, slice], **colours: An
     return drawn
 
 
-def _cells(item: Thumbnail, kept: np.ndarray, name: str) -> dict[str, np.ndarray]:
-    cells = np.flatnonzero(kept)
-    places = item.grid.centres(cells)
-    return {"x": places.x, "y": places.y, name: item.values.ravel()[cells]}
-
-
-def _shape(window: tuple[slice, slice]) -> float:
+def _aspect_ratio(window: _Window) -> float:
     rows, columns = (part.stop - part.start for part in window)
     return float(np.clip(1.15 * rows / columns, 0.3, 1.4))
 
 
-def _baseline_picture(item: Thumbnail, window: tuple[slice, slice], scale: str) -> Picture:
-    figure = new_figure(8.6, min(7 * _shape(window), 5) + 0.6)
-    figure.set_layout_engine("constrained")
+def _baseline_picture(item: Thumbnail, window: _Window, scale: str) -> Picture:
+    figure, axes = new_plot(8.6, min(7 * _aspect_ratio(window), 5) + 0.6)
+    axes.set_facecolor("#e8eef2")
     limits = {"vmin": 0, "vmax": 1} if 0.2 < np.nanmax(item.values, initial=0) <= 1 else {}
-    drawn = _draw(
-        figure.add_subplot(facecolor="#e8eef2"), item, window, cmap=score_ramp(), **limits
-    )
+    drawn = _draw_map(axes, item, window, cmap=score_ramp(), **limits)
     figure.colorbar(drawn, shrink=0.6, label=literal(scale))
-    return Picture(
-        "Baseline", figure, "The baseline.", _cells(item, ~np.isnan(item.values), "score")
-    )
+    cells = np.flatnonzero(~np.isnan(item.values))
+    places = item.grid.centres(cells)
+    data: dict[str, np.ndarray] = {"x": places.x, "y": places.y}
+    return Picture("Baseline", figure, "The baseline.", data | {"score": item.values.take(cells)})
 
 
-def _multiples(
-    name: str, maps: Mapping[str, Thumbnail], window: tuple[slice, slice], most_across: int
+def _change_maps(
+    name: str, maps: Mapping[str, Thumbnail], window: _Window, most_across: int
 ) -> Picture:
     from matplotlib.colors import ListedColormap
     from matplotlib.patches import Patch
 
-    across = min(len(maps), most_across if _shape(window) > 0.6 else (most_across + 1) // 2)
+    across = min(len(maps), most_across if _aspect_ratio(window) > 0.6 else (most_across + 1) // 2)
     down = math.ceil(len(maps) / across)
-    height = down * (min(8.4 / across * _shape(window), 4.5) + 0.3) + 0.4
-    figure, ramp = new_figure(8.6, height), ListedColormap([item.colour for item in CHANGE_CLASSES])
+    height = down * (min(8.4 / across * _aspect_ratio(window), 4.5) + 0.3) + 0.4
+    figure = new_figure(8.6, height)
+    ramp = ListedColormap([item.colour for item in CHANGE_CLASSES])
     figure.subplots_adjust(0.01, 0.01, 0.99, 1 - 0.6 / height, 0.04, 0.25)
     for place, (label, item) in enumerate(maps.items(), 1):
         axes = figure.add_subplot(down, across, place)
-        _draw(axes, item, window, cmap=ramp, vmin=-0.5, vmax=3.5)
+        _draw_map(axes, item, window, cmap=ramp, vmin=-0.5, vmax=3.5)
         axes.set_axis_off()
         axes.set_title(literal(label, 34), fontsize=10 if across < 3 else 7, pad=2)
     keys = [Patch(color=item.colour, label=item.label) for item in CHANGE_CLASSES]
     figure.legend(handles=keys, loc="upper center", ncols=4, frameon=False, fontsize=9)
     # Each cell's class would make the page tens of megabytes; the maps themselves hold those.
+    labels, codes = zip(*((item.label, item.code) for item in CHANGE_CLASSES), strict=True)
     data = stacked(
-        {
-            "map": label,
-            "class": [c.label for c in CHANGE_CLASSES],
-            "cells": [(item.values == c.code).sum() for c in CHANGE_CLASSES],
-        }
+        {"map": label, "class": labels, "cells": [(item.values == code).sum() for code in codes]}
         for label, item in maps.items()
     )
     return Picture(name, figure, "Where the range is lost, gained and kept.", data)
 
 
-def _through_time(scenarios: Rows) -> Picture:
+def _area_through_time(scenarios: Rows) -> Picture:
     periods = list(dict.fromkeys(row["period"] for row in scenarios))
-    figure = new_figure(7, 3.8)
-    axes, parts = tidy(figure.add_axes((0.11, 0.12, 0.68, 0.84))), []
+    figure, axes = new_plot(7, 3.8, (0.11, 0.12, 0.68, 0.84))
+    parts = []
     past = (middle_year(periods[0]) or 0) < 0
     labels = [*periods, "baseline"] if past else ["baseline", *periods]
     for turn, emissions in enumerate(dict.fromkeys(row["emissions"] for row in scenarios)):
-        own = [row for row in scenarios if row["emissions"] == emissions]
-        areas = {
-            period: [row["future_km2"] for row in own if row["period"] == period]
-            for period in periods
-        }
-        areas["baseline"] = [row["current_km2"] for row in own]
+        rows = [row for row in scenarios if row["emissions"] == emissions]
+        areas = {p: [row["future_km2"] for row in rows if row["period"] == p] for p in periods}
+        areas["baseline"] = [row["current_km2"] for row in rows]
         x = [place for place, label in enumerate(labels) if areas[label]]
-        low, mean, high = (
-            np.array([pick(areas[labels[i]]) for i in x]) for pick in (min, np.mean, max)
-        )
+        shown_areas = [areas[labels[i]] for i in x]
+        low, mean, high = (np.array(list(map(pick, shown_areas))) for pick in (min, np.mean, max))
         colour = COLOURS[turn % len(COLOURS)]
         axes.fill_between(x, low / 1000, high / 1000, color=colour, alpha=0.18, linewidth=0)
         axes.plot(x, mean / 1000, "o-", color=colour, label=literal(emissions or "scenarios"))
-        parts.append(
-            {
-                "emissions": emissions,
-                "period": [labels[i] for i in x],
-                "least_km2": low,
-                "mean_km2": mean,
-                "most_km2": high,
-            }
-        )
+        spread = {"least_km2": low, "mean_km2": mean, "most_km2": high}
+        parts.append({"emissions": emissions, "period": [labels[i] for i in x], **spread})
     axes.set_xticks(range(len(labels)), [literal(label or "scenarios") for label in labels])
     axes.set(ylabel="Range (1,000 km²)", ylim=(0, None))
     figure.legend(loc="center right", frameon=False, fontsize=9)
-    return Picture(
-        "Area through time", figure, "The mean of the GCMs, and their spread.", stacked(parts)
-    )
+    caption = "The mean of the GCMs, and their spread."
+    return Picture("Area through time", figure, caption, stacked(parts))
 
 
 def _shares_picture(shares: Rows) -> Picture:
-    periods, sources = (
-        list(dict.fromkeys(row[key] for row in shares)) for key in ("period", "source")
-    )
-    found = {(row["period"], row["source"]): np.nan_to_num(row["share"]) for row in shares}
+    periods = list(dict.fromkeys(row["period"] for row in shares))
+    sources = list(dict.fromkeys(row["source"] for row in shares))
+    share_of = {(row["period"], row["source"]): np.nan_to_num(row["share"]) for row in shares}
     height = 1.1 + 0.4 * len(periods)
-    figure, left = new_figure(7, height), np.zeros(len(periods))
-    axes = tidy(figure.add_axes((0.14, 0.5 / height, 0.83, 1 - 0.95 / height)))
+    figure, axes = new_plot(7, height, (0.14, 0.5 / height, 0.83, 1 - 0.95 / height))
+    labels, left = [literal(period) for period in periods], np.zeros(len(periods))
     for turn, source in enumerate(sources):
-        widths = np.array([found.get((period, source), 0) for period in periods])
+        widths = np.array([share_of.get((period, source), 0) for period in periods])
         colour = "#999999" if source == "interactions" else COLOURS[turn]
-        axes.barh(
-            [literal(period) for period in periods], widths, left=left, color=colour, label=source
-        )
+        axes.barh(labels, widths, left=left, color=colour, label=source)
         left = left + widths
     axes.set(xlabel="Share of the variance in scores", xlim=(0, 1))
     axes.invert_yaxis()

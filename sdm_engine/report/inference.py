@@ -7,23 +7,21 @@ import numpy as np
 
 from sdm_engine.analysis.learning import LearningCurve
 from sdm_engine.analysis.null_scores import NullTest
-from sdm_engine.report.drawing import COLOURS, new_figure, tidy
+from sdm_engine.report.drawing import COLOURS, new_figure, new_plot, tidy
 from sdm_engine.report.page import Picture, Text, table_of, write_page
 
 
 def learning_picture(curve: LearningCurve) -> Picture:
     from matplotlib.ticker import NullLocator
 
-    figure = new_figure(8.6, 3.6)
-    figure.set_layout_engine("constrained")
+    figure = new_figure(8.6, 3.6, "constrained")
     skill, precision = map(tidy, figure.subplots(1, 2))
     skill.errorbar(curve.trained, curve.scores, curve.score_sds, fmt="o-", color=COLOURS[0])
     skill.set(xlabel=f"Training {curve.counted}", ylabel=f"Held-out {curve.measure}")
     precision.plot(curve.records, curve.errors, "o-", color=COLOURS[0], label="Measured")
     rule = curve.errors[-1] * np.sqrt(curve.records[-1] / curve.records)
-    precision.plot(
-        curve.records, rule, "--", color=COLOURS[6], label="Halved by four times as many"
-    )
+    label = "Halved by four times as many"
+    precision.plot(curve.records, rule, "--", color=COLOURS[6], label=label)
     if curve.target_error:
         precision.axhline(curve.target_error, color=COLOURS[5], linewidth=1, label="Target")
     precision.set(xlabel=curve.counted.capitalize(), ylabel="Standard error of a score")
@@ -68,9 +66,7 @@ def write_learning_report(path: Path, species: str, curve: LearningCurve) -> Non
 
 
 def null_picture(test: NullTest) -> Picture:
-    figure = new_figure(6.5, 3.6)
-    figure.set_layout_engine("constrained")
-    axes = tidy(figure.add_subplot())
+    figure, axes = new_plot(6.5, 3.6)
     axes.hist(test.nulls, 15, color=COLOURS[4], label="Random records")
     axes.axvline(test.null_95, color=COLOURS[6], linestyle="--", label="95% of them")
     axes.axvline(test.auc, color="black", linewidth=2.2, label="Real records")

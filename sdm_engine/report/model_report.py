@@ -1,20 +1,21 @@
 """The report of a fit or an evaluation."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 
 from sdm_engine.algorithms.common.algorithm import Finding
-from sdm_engine.analysis.explanation import Response, response_curves
+from sdm_engine.analysis.explanation import response_curves
+from sdm_engine.base.arrays import Flags
 from sdm_engine.base.progress import Progress
 from sdm_engine.data.sample import Sample
 from sdm_engine.models.assessment import Assessment, cautions
 from sdm_engine.models.model import Model
-from sdm_engine.projection.preview import Preview, preview_of
+from sdm_engine.projection.preview import preview_of
 from sdm_engine.report import figures
-from sdm_engine.report.odmap import methods_blocks, title_of
+from sdm_engine.report.odmap import allows_for_detection, methods_blocks, title_of
 from sdm_engine.report.page import Block, Heading, Text, shown, write_page
 from sdm_engine.report.scores import score_blocks, verdict
 
@@ -34,85 +35,64 @@ _ALWAYS = (
 )
 
 
-def write_report(
-    path: Path,
-    model: Model,
-    assessments: Sequence[Assessment],
-    responses: Sequence[Response],
-    cautions: Sequence[str],
-    preview: Preview | None = None,
+def report_on(
+    model: Model, assessments: Sequence[Assessment], path: Path, progress: Progress
 ) -> None:
-    sample = model.sample
+    """Write the report of a model and its tests. The first test gives the verdict."""
+    sample, responses = model.sample, response_curves(model)
+    preview = preview_of(model, progress)
     blocks: list[Block | None] = [Text(_summary(model, assessments[0]), "verdict")]
-    blocks += [Text(caution, "caution") for caution in cautions]
+    blocks += [Text(caution, "caution") for caution in cautions(model)]
     blocks += [figures.map_picture(model, preview) if preview else None]
-    blocks += [Text(f"{_reading(model)} {_ALWAYS}".strip(), "note")]
+    blocks += [Text(f"{_caveat(model)} {_ALWAYS}".strip(), "note")]
     if len(sample):
-        losses = [Text(str(item)) for item in (*model.training.dropped, *model.training.notes)] or [
-            Text("Nothing was left out.")
-        ]
-        blocks += [Heading("Data used"), figures.folds_picture(model), *losses, _ranges(sample)]
+        notes = [*model.training.dropped, *model.training.notes] or ["Nothing was left out."]
+        blocks += [Heading("Data used"), figures.folds_picture(model)]
+        blocks += [*(Text(str(note)) for note in notes), _ranges_table(sample)]
     for assessment in assessments:
         blocks += score_blocks(assessment)
     if responses:
         blocks += [Heading("Responses"), figures.response_picture(responses, sample, model.scale)]
-    blocks += [*_findings(model), *methods_blocks(model, assessments, preview)]
+    if findings := [(member.label, item) for member in model.members for item in member.findings]:
+        blocks += [Heading("The fitted members")]
+        blocks += [replace(item, title=f"{label}: {item.title}") for label, item in findings]
+    blocks += methods_blocks(model, assessments, preview)
     write_page(path, model.species or "Species distribution model", blocks)
 
 
-def _reading(model: Model) -> str:
+def _caveat(model: Model) -> str:
     """What limits the meaning of this kind of model's scores."""
     if not len(model.sample) or model.sample.is_quantity:
         return ""
     if model.sample.background:
         return _RELATIVE
-    corrected = all(member.algorithm == "occupancy" for member in model.members)
-    return _OCCUPANCY if corrected else _DETECTION
+    return _OCCUPANCY if all(map(allows_for_detection, model.members)) else _DETECTION
 
 
 def _summary(model: Model, assessment: Assessment) -> str:
     count, sample = len(model.members), model.sample
     what = f"An ensemble of {count} algorithms" if count > 1 else title_of(model.members[0])
     basis = f"fitted to {sample.description}" if len(sample) else "not fitted to records"
-    cut = (
-        ""
-        if np.isnan(model.threshold)
-        else f"; places at or above {shown(model.threshold)} count as suitable"
-    )
+    cut = ""
+    if not np.isnan(model.threshold):
+        cut = f"; places at or above {shown(model.threshold)} count as suitable"
     return (
         f"{what[0].upper()}{what[1:]}, {basis}. {verdict(assessment)} Maps show the "
         f"{model.scale}{cut}."
     )
 
 
-def _findings(model: Model) -> Iterator[Block]:
-    tables = [(member.label, finding) for member in model.members for finding in member.findings]
-    if tables:
-        yield Heading("The fitted members")
-    yield from (replace(finding, title=f"{label}: {finding.title}") for label, finding in tables)
-
-
-def _ranges(sample: Sample) -> Finding:
-    def extent(values: np.ndarray, categorical: bool) -> str:
+def _ranges_table(sample: Sample) -> Finding:
+    def extent(index: int, rows: Flags | slice) -> str:
+        values = sample.values[rows, index]
         if not values.size:
             return ""
-        if categorical:
+        if sample.variables[index].categorical:
             return f"{len(np.unique(values))} classes"
         return f"{values.min():.5g} to {values.max():.5g}"
 
     rows = tuple(
-        (
-            item.name,
-            extent(values[sample.present], item.categorical),
-            extent(values, item.categorical),
-        )
-        for item, values in zip(sample.variables, sample.values.T, strict=True)
+        (name, extent(index, sample.present), extent(index, slice(None)))
+        for index, name in enumerate(sample.names)
     )
     return Finding("", ("Variable", "At presences", "At all rows"), rows)
-
-
-def report_on(
-    model: Model, assessments: Sequence[Assessment], path: Path, progress: Progress
-) -> None:
-    responses, preview = response_curves(model), preview_of(model, progress)
-    write_report(path, model, assessments, responses, cautions(model), preview)

@@ -14,6 +14,7 @@ from sdm_engine.maps.consensus import METHODS
 from sdm_engine.models.assessment import Assessment
 from sdm_engine.models.member import Member
 from sdm_engine.models.model import Model
+from sdm_engine.prepare.values.visits import OCCUPANCY_SCALE
 from sdm_engine.projection.preview import Preview
 from sdm_engine.report.page import Block, Heading, Text
 
@@ -38,6 +39,10 @@ _SPATIAL_TERMS = {
 def title_of(member: Member) -> str:
     kind = REFITTABLE.get(member.algorithm)
     return kind.title if kind else member.algorithm
+
+
+def allows_for_detection(member: Member) -> bool:
+    return member.raw_scale == OCCUPANCY_SCALE
 
 
 def methods_blocks(
@@ -69,13 +74,12 @@ def _overview(model: Model, preview: Preview | None) -> dict[str, str]:
             f"({geodesy.crs_name(sample.points.crs)})."
         )
     cells = f"Cells of about {preview.cell_km2:.3g} km². " if preview and preview.cell_km2 else ""
-    unbiased = (
-        "records are unbiased, or share the background's bias"
-        if sample.background
-        else "the covariates explain who is detected"
-        if model.members[0].algorithm == "occupancy"
-        else "no presence was missed"
-    )
+    unbiased = "no presence was missed"
+    if sample.background:
+        unbiased = "records are unbiased, or share the background's bias"
+    elif allows_for_detection(model.members[0]):
+        unbiased = "the covariates explain who is detected"
+    workflow = "Members were tested as below, then refitted to all rows for the maps."
     return {
         "Authorship": _YOURS,
         "Model objective": f"To map the {model.scale}.",
@@ -89,9 +93,7 @@ def _overview(model: Model, preview: Preview | None) -> dict[str, str]:
             f"The species is in equilibrium with these variables; they limit it; {unbiased}."
         ),
         "Algorithms": f"{listing(map(title_of, model.members), 40)}.",
-        "Workflow": "Members were tested as below, then refitted to all rows for the maps."
-        if len(sample)
-        else "",
+        "Workflow": workflow if len(sample) else "",
         "Software": ", ".join(f"{name} {value}" for name, value in model.provenance.items()) + ".",
     }
 
@@ -102,57 +104,43 @@ def _data(model: Model) -> dict[str, str]:
         return {"Biodiversity data": "The model was not fitted to records."}
     files = dict.fromkeys(PurePath(layer.path).name for layer in training.layers)
     classes = listing(np.array(sample.names)[sample.categorical])
-    weighting = (
-        "The background weighed as much as the presences."
-        if sample.background
-        else "Rows were weighted equally."
-    )
+    weighting = "Rows were weighted equally."
+    if sample.background:
+        weighting = "The background weighed as much as the presences."
+    records = model.settings.get("records", "a table")
+    origin = f"From {listing(files, 60)}." if files else "From columns of the records."
     return {
-        "Biodiversity data": (
-            f"{sample.description.capitalize()}, from {model.settings.get('records', 'a table')}. "
-            f"{weighting}"
-        ),
+        "Biodiversity data": f"{sample.description.capitalize()}, from {records}. {weighting}",
         "Cleaning": " ".join(map(str, training.dropped)) or "Nothing was left out.",
         "Background data": " ".join(training.notes),
         "Data partitioning": f"{model.held_out.design.capitalize()}; the same for every algorithm.",
-        "Predictor variables": (
-            f"From {listing(files, 60)}." if files else "From columns of the records."
-        )
-        + (f" Categorical: {classes}." if classes else ""),
+        "Predictor variables": origin + (f" Categorical: {classes}." if classes else ""),
     }
 
 
 def _model(model: Model) -> dict[str, str]:
-    settings, several = model.settings, len(model.members) > 1
+    settings, choices = model.settings, []
     reduction = _REDUCTIONS.get(str(settings.get("collinearity")), "").format(**settings)
     protected = f", protecting {settings['protected']}" if settings.get("protected") else ""
-    calibrated = listing(member.label for member in model.members if member.calibration)
-    weights = listing(
-        f"{m.label} {w:.3f}" for m, w in zip(model.members, model.weights, strict=True)
-    )
-    choices = [
-        f"Settings were chosen within each fold from: {settings['tune']}."
-        if settings.get("tune")
-        else "",
-        "Each member averages small models on pairs of variables."
-        if settings.get("small_models")
-        else "",
-        f"Calibrated by logistic regression: {calibrated}." if calibrated else "",
-        f"Members were combined by {METHODS[model.consensus.method]} ({weights})."
-        if several
-        else "",
-        *(f"{item.label} was left out. {item.reason}" for item in model.failures),
-    ]
+    reduction = reduction and f"{reduction}{protected}, within each fold."
+    if settings.get("tune"):
+        choices.append(f"Settings were chosen within each fold from: {settings['tune']}.")
+    if settings.get("small_models"):
+        choices.append("Each member averages small models on pairs of variables.")
+    if calibrated := listing(member.label for member in model.members if member.calibration):
+        choices.append(f"Calibrated by logistic regression: {calibrated}.")
+    if len(model.members) > 1:
+        pairs = zip(model.members, model.weights, strict=True)
+        weights = listing(f"{member.label} {weight:.3f}" for member, weight in pairs)
+        choices.append(f"Members were combined by {METHODS[model.consensus.method]} ({weights}).")
+    choices += (f"{item.label} was left out. {item.reason}" for item in model.failures)
+    threshold = f"{model.threshold:.6g}: {settings.get('threshold', 'given by the user')}."
     return {
-        "Multicollinearity": f"{reduction}{protected}, within each fold."
-        if reduction
-        else "No variable was dropped for it.",
+        "Multicollinearity": reduction or "No variable was dropped for it.",
         **{f"Model settings, {m.label}": _listed(m.settings) or "None." for m in model.members},
-        "Model selection, averaging and ensembles": " ".join(filter(None, choices)) or "None.",
+        "Model selection, averaging and ensembles": " ".join(choices) or "None.",
         "Non-independence": _non_independence(model),
-        "Threshold selection": ""
-        if np.isnan(model.threshold)
-        else f"{model.threshold:.6g}: {settings.get('threshold', 'given by the user')}.",
+        "Threshold selection": "" if np.isnan(model.threshold) else threshold,
     }
 
 

@@ -26,7 +26,7 @@ class Heading:
 
 @dataclass(frozen=True)
 class Text:
-    """The styles are verdict, caution and note."""
+    """A paragraph, whose style may be verdict, caution or note."""
 
     text: str
     style: str = ""
@@ -85,6 +85,12 @@ def table_of(title: str, columns: Columns) -> Finding:
     return Finding(title, tuple(columns), tuple(rows))
 
 
+def headed_table(title: str, columns: Columns, **headers: str) -> Finding:
+    """A table whose column names are turned into words, unless `headers` gives them."""
+    words = {name: name.replace("_", " ").capitalize() for name in columns} | headers
+    return table_of(title, {words[name]: values for name, values in columns.items()})
+
+
 def stacked(parts: Iterable[Mapping[str, Any]]) -> Columns:
     """One table from several with the same columns. A single value is repeated down its part."""
     tables = [
@@ -95,7 +101,7 @@ def stacked(parts: Iterable[Mapping[str, Any]]) -> Columns:
 
 
 def shown(value: object) -> str:
-    """Three decimals for scores, and four digits for other sizes."""
+    """Format a value: three decimals for scores, and four digits for other sizes."""
     if not isinstance(value, float | np.floating):
         return str(value)
     value = float(value)

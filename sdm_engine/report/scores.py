@@ -58,24 +58,19 @@ _HOW = {
 
 
 def verdict(assessment: Assessment) -> str:
-    lead, scores, errors = (
-        f"By the {assessment.data} test",
-        assessment.overall,
-        assessment.overall_errors,
-    )
+    """The main scores in one sentence."""
+    lead = f"By the {assessment.data} test"
+    scores, errors = assessment.overall, assessment.overall_errors
     if assessment.errors:
         return (
-            f"{lead}, its correlation with the observations is {shown(errors.correlation)}, "
-            "and the "
-            f"share that it explains is {shown(errors.explained)}."
+            f"{lead}, its correlation with the observations is {shown(errors.correlation)}, and "
+            f"the share that it explains is {shown(errors.explained)}."
         )
-    named = {"AUC": scores.auc, "TSS": scores.tss} | (
-        {} if assessment.background else {"kappa": scores.kappa}
-    )
-    found = [
-        f"{k} is {shown(value)} ({band(k, value)})" for k, value in named.items() if value == value
-    ]
-    return f"{lead}, {', '.join(found)}." if found else "It could not be tested."
+    named = {"AUC": scores.auc, "TSS": scores.tss}
+    if not assessment.background:
+        named["kappa"] = scores.kappa
+    parts = [f"{k} is {shown(x)} ({band(k, x)})" for k, x in named.items() if not np.isnan(x)]
+    return f"{lead}, {', '.join(parts)}." if parts else "It could not be tested."
 
 
 def score_blocks(assessment: Assessment) -> Iterator[Block]:
@@ -95,10 +90,9 @@ def score_blocks(assessment: Assessment) -> Iterator[Block]:
             body = tuple((row["model"], *(row[name] for name in kept)) for row in rows)
             yield Finding(title, ("Model", *(columns[name] for name in kept)), body)
     for reason, metrics in assessment.undefined.items():
-        yield Text(
-            f"Undefined, because {reason}: {listing(metrics, 20).replace('_', ' ')}.", "note"
-        )
-    if assessment.errors and len(assessment.observed):
+        undefined = listing(metrics, 20).replace("_", " ")
+        yield Text(f"Undefined, because {reason}: {undefined}.", "note")
+    if assessment.errors:
         yield figures.scatter_picture(assessment)
     elif not np.isnan(scores.auc):
         yield figures.roc_picture(assessment)

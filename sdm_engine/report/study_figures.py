@@ -33,7 +33,7 @@ _MARKERS = "os^Dv<>PX"
 _TITLES = {"auc": "AUC", "tss": "TSS"}
 
 
-def in_time(periods: Iterable[str]) -> list[str]:
+def in_time_order(periods: Iterable[str]) -> list[str]:
     return sorted(set(periods), key=lambda period: (period != "baseline", period))
 
 
@@ -42,9 +42,7 @@ def _title(name: str) -> str:
 
 
 def _figure(height: float) -> Any:
-    figure = new_figure(_WIDTH, min(height, _TALLEST))
-    figure.set_layout_engine("constrained")
-    return figure
+    return new_figure(_WIDTH, min(height, _TALLEST), "constrained")
 
 
 def _panels(figure: Any, frame: Any, label: str = "", **shared: bool) -> Iterator[tuple[Any, Any]]:
@@ -78,9 +76,8 @@ def boxes(frame: Any, label: str = "", zero: bool = False) -> Any:
     levels = list(dict.fromkeys(frame["level"]))
     figure = _figure(0.9 + 0.24 * len(levels))
     for axes, rows in _panels(figure, frame, label, sharey=True):
-        records = rows.to_dict("records")
         # Bars and lines, since `bxp` changed how it is told to lie on its side.
-        for row in records:
+        for row in rows.to_dict("records"):
             y = levels.index(row["level"])
             axes.plot([row["low_whisker"], row["high_whisker"]], [y, y], "k", lw=0.8, zorder=1)
             axes.plot([row["median"]] * 2, [y - 0.3, y + 0.3], "k", lw=1.4)
@@ -134,16 +131,17 @@ def bout_lines(frame: Any) -> Any:
 
 
 def lettered_means(frame: Any) -> Any:
-    periods, levels = in_time(frame["period"]), sorted(set(frame["level"]))
+    periods, levels = in_time_order(frame["period"]), sorted(set(frame["level"]))
     figure = _figure(3.6)
     for axes, rows in _panels(figure, frame):
         for index, level in enumerate(levels):
-            own = rows[rows["level"] == level]
+            means = rows[rows["level"] == level]
             shift = 0.7 * ((index + 0.5) / len(levels) - 0.5)
-            x, se = [periods.index(period) + shift for period in own["period"]], own["se"].fillna(0)
+            x = [periods.index(period) + shift for period in means["period"]]
+            se = means["se"].fillna(0)
             style = {"linestyle": "", "markersize": 4, "label": literal(level), **_style(index)}
-            axes.errorbar(x, own["mean"].to_numpy(), se.to_numpy(), **style)
-            for *place, text in zip(x, own["mean"] + se, own["letters"], strict=True):
+            axes.errorbar(x, means["mean"].to_numpy(), se.to_numpy(), **style)
+            for *place, text in zip(x, means["mean"] + se, means["letters"], strict=True):
                 axes.annotate(text, place, (0, 3), textcoords="offset points", ha="center", size=8)
         axes.set_xticks(range(len(periods)), map(literal, periods), rotation=30, ha="right")
         axes.margins(y=0.12)
@@ -162,7 +160,7 @@ def holdout_points(frame: Any) -> Any:
 
 
 def climate_plane(frame: Any) -> Any:
-    """The last two columns are the axes."""
+    """Plot each GCM's scenarios, with the last two columns as the axes."""
     figure, (x, y) = _figure(4), frame.columns[-2:]
     axes = tidy(figure.subplots())
     for index, (gcm, rows) in enumerate(frame.groupby("gcm")):
