@@ -14,7 +14,7 @@ from sdm_engine.report import study_figures as draw
 from sdm_engine.report.page import Text
 from sdm_engine.study.analyses.linear import Row, anova, compare_means
 from sdm_engine.study.analyses.mixed import MixedModel, level_effects
-from sdm_engine.study.analyses.ranges import summary
+from sdm_engine.study.analyses.ranges import box_statistics
 from sdm_engine.study.analyses.tables import METRICS, Parts, ResultTable, StudyTables, present
 
 if TYPE_CHECKING:
@@ -24,7 +24,7 @@ _CLIP = 0.001
 
 
 def _scores(tables: StudyTables, test: str, ensemble: bool) -> "DataFrame":
-    """One test's rows: the ensemble's or its members', if the table has both."""
+    """One test's rows of accuracy: the ensemble's or its members', if the table has both."""
     frame = tables.table("accuracy")
     tests = frame["test"] if "test" in frame else np.full(len(frame), "random")
     if (frame := frame[tests == test]).empty:
@@ -48,7 +48,7 @@ def accuracy(tables: StudyTables) -> Parts:
         yield ResultTable(
             f"accuracy_by_{name}",
             f"Accuracy on random splits by {name} (Zhang {source}). {draw.BOXES}",
-            [{"panel": m} | row for m in metrics for row in summary(frame, name, m)],
+            [{"panel": m} | row for m in metrics for row in box_statistics(frame, name, m)],
             draw.boxes,
         )
     means = frame.groupby("algorithm", as_index=False)[metrics].mean()
@@ -57,7 +57,7 @@ def accuracy(tables: StudyTables) -> Parts:
     yield ResultTable("accuracy_means", "Mean accuracy", means)
 
 
-def _bouts(tables: StudyTables) -> tuple["DataFrame", list[str]]:
+def _repeated_scores(tables: StudyTables) -> tuple["DataFrame", list[str]]:
     tables.table("accuracy", "algorithm", "bout")
     frame, metrics = member_scores(tables)
     if frame["bout"].nunique() < 2:
@@ -66,7 +66,7 @@ def _bouts(tables: StudyTables) -> tuple["DataFrame", list[str]]:
 
 
 def bouts(tables: StudyTables) -> Parts:
-    frame, metrics = _bouts(tables)
+    frame, metrics = _repeated_scores(tables)
     species = tables.options.example_species or frame["species"].iloc[0]
     yield ResultTable(
         "accuracy_by_bout",
@@ -81,7 +81,7 @@ def bouts(tables: StudyTables) -> Parts:
 
 
 def repeated_measures(tables: StudyTables) -> Parts:
-    frame, metrics = _bouts(tables)
+    frame, metrics = _repeated_scores(tables)
     terms = [name for name in ("algorithm", "species") if frame[name].nunique() > 1]
     if "algorithm" not in terms:
         raise FitError("There is only one algorithm.")
@@ -92,21 +92,20 @@ def repeated_measures(tables: StudyTables) -> Parts:
         rows = frame.dropna(subset=metric)
         model = MixedModel(rows, metric, terms, group)
         fit = model.fit()
-        own = model.tests(fit)
-        tests += [{"metric": metric} | row for row in own]
-        error = {"ms": fit.var_residual, "df": own[0]["den_df"]}
+        f_tests = model.tests(fit)
+        tests += [{"metric": metric} | row for row in f_tests]
+        error = {"ms": fit.var_residual, "df": f_tests[0]["den_df"]}
         means = compare_means(rows, metric, "algorithm", error)[0]
         levels += [{"metric": metric} | row for row in means]
     random = "each species' bouts" if group == "unit" else "bouts"
     caption = f"Repeated-measures ANOVA, with {random} as a random effect (Zhang Table 1)"
     yield ResultTable("accuracy_anova", caption, tests)
-    yield ResultTable(
-        "accuracy_letters", "Algorithms that share no letter differ (LSD, 5%)", levels
-    )
+    caption = "Algorithms that share no letter differ (LSD, 5%)"
+    yield ResultTable("accuracy_letters", caption, levels)
 
 
 def interaction(tables: StudyTables) -> Parts:
-    frame, metrics = _bouts(tables)
+    frame, metrics = _repeated_scores(tables)
     if min(frame["species"].nunique(), frame["algorithm"].nunique()) < 2:
         raise FitError("It needs two species and two algorithms.")
     terms = ["algorithm", "species", "algorithm:species"]
@@ -114,7 +113,9 @@ def interaction(tables: StudyTables) -> Parts:
     yield ResultTable("accuracy_two_way", "Two-way ANOVA, with bouts as replicates", rows)
 
 
-def _combinations(tables: StudyTables, test: str, metric: str) -> tuple["DataFrame", list[str]]:
+def _mean_by_decisions(
+    tables: StudyTables, test: str, metric: str
+) -> tuple["DataFrame", list[str]]:
     """The mean over bouts for each species and combination of decisions, and its `logit`."""
     frame = _scores(tables, test, ensemble=True).dropna(subset=metric)
     # AUC is the same under every threshold, whose rows would count it many times.
@@ -131,7 +132,7 @@ def _direction(row: Row) -> str:
 
 
 def tendency(directions: Sequence[str]) -> str:
-    """What all the metrics say, or most of them."""
+    """The direction that all the metrics show, or most of them."""
     word, count = Counter(directions).most_common(1)[0]
     if count == len(directions):
         return word
@@ -139,12 +140,12 @@ def tendency(directions: Sequence[str]) -> str:
 
 
 def extrapolation(tables: StudyTables) -> Parts:
-
     means = []
     for metric in present(_scores(tables, "holdout", ensemble=True), METRICS):
         for test in sorted({"holdout", "random"} & set(tables.table("accuracy")["test"])):
-            rows = _combinations(tables, test, metric)[0]
-            means += [{"panel": metric} | r for r in summary(rows.assign(t=test), "t", metric)]
+            rows = _mean_by_decisions(tables, test, metric)[0]
+            boxes = box_statistics(rows.assign(t=test), "t", metric)
+            means += [{"panel": metric} | box for box in boxes]
     caption = f"Accuracy on the held-out rows and on random splits. {draw.BOXES}"
     yield ResultTable("accuracy_by_test", caption, means, draw.boxes)
 
@@ -154,7 +155,7 @@ def extrapolation_effects(tables: StudyTables) -> Parts:
     models: list[Row] = []
     directions: dict[tuple[str, str], dict[str, str]] = {}
     for metric in present(_scores(tables, "holdout", ensemble=True), METRICS):
-        frame, decisions = _combinations(tables, "holdout", metric)
+        frame, decisions = _mean_by_decisions(tables, "holdout", metric)
         try:
             if not decisions:
                 raise FitError("No decision that affects it has more than one level.")
@@ -181,9 +182,9 @@ def extrapolation_effects(tables: StudyTables) -> Parts:
     )
     classes = [
         {"decision": term, "level": level}
-        | {row["metric"]: own.get(row["metric"], "") for row in models}
-        | {"overall": tendency(list(own.values()))}
-        for (term, level), own in sorted(directions.items())
+        | {row["metric"]: by_metric.get(row["metric"], "") for row in models}
+        | {"overall": tendency(list(by_metric.values()))}
+        for (term, level), by_metric in sorted(directions.items())
     ]
     yield ResultTable("extrapolation_classes", "Effects on extrapolation (Steen Table 1)", classes)
     text = "For thresholds, read TSS as accuracy of location, and prevalence match as that of"
@@ -204,8 +205,8 @@ def transferability(tables: StudyTables) -> Parts:
 
     rows, points, reasons = [], [], []
     for metric in present(_scores(tables, "holdout", ensemble=True), METRICS):
-        held, decisions = _combinations(tables, "holdout", metric)
-        random, others = _combinations(tables, "random", metric)
+        held, decisions = _mean_by_decisions(tables, "holdout", metric)
+        random, others = _mean_by_decisions(tables, "random", metric)
         keys = ["species", *(name for name in decisions if name in others)]
         pairs = held.merge(random, on=keys, suffixes=("", "_random"))
         try:

@@ -14,6 +14,7 @@ if TYPE_CHECKING:
 
 _MEASURES = "pearson", "kappa", "pearson_any_present", "kappa_any_present"
 _FEWEST_SPECIES = 5
+_NONE_ENTERED = {"variable": "(none entered)"}
 
 
 def similarity(tables: StudyTables) -> Parts:
@@ -35,9 +36,8 @@ def similarity(tables: StudyTables) -> Parts:
             means += [key | row for row in levels]
             key = {"measure": measure, "period": period}
             pairs += [key | row for row in compared]
-            tests.append(
-                key | {"residual_df": error["df"]} | {k: test[k] for k in ("df", "F", "p")}
-            )
+            statistics = {name: test[name] for name in ("df", "F", "p")}
+            tests.append(key | {"residual_df": error["df"]} | statistics)
     for name, cells, panels in (
         ("map_similarity", "all cells", _MEASURES[:2]),
         ("map_similarity_in_range", "the cells that any rule calls suitable", _MEASURES[2:]),
@@ -59,7 +59,8 @@ def congruence(tables: StudyTables) -> Parts:
     frame = tables.table("similarity", "period", "incongruent_ratio")
     wide = frame.pivot_table("incongruent_ratio", "species", "period")
     caption = "Area that only some rules call suitable, over the area that all do (Zhang S4 Table)"
-    yield ResultTable("incongruent_area", caption, wide[draw.in_time(wide.columns)].reset_index())
+    wide = wide[draw.in_time_order(wide.columns)]
+    yield ResultTable("incongruent_area", caption, wide.reset_index())
 
 
 def _traits(tables: StudyTables) -> "DataFrame":
@@ -97,16 +98,16 @@ def traits_and_agreement(tables: StudyTables) -> Parts:
     frame = frame.assign(time=frame["period"].where(frame["period"] == "baseline", "future"))
     rows, unused, by_aic = [], set(), tables.options.stepwise == "aic"
     for measure in present(frame, _MEASURES[:2]):
-        for time, own in frame.groupby("time"):
-            y = own.groupby("species")[measure].mean().reindex(candidates.index).dropna()
+        for time, maps in frame.groupby("time"):
+            y = maps.groupby("species")[measure].mean().reindex(candidates.index).dropna()
             if len(y) < _FEWEST_SPECIES or y.std() < 1e-12:
                 continue
             values = candidates.loc[y.index].dropna(axis=1)
             usable = {name: x.to_numpy() for name, x in values.items() if x.std() > 1e-12}
             unused |= set(candidates) - set(usable)
             chosen = {name: usable[name] for name in stepwise(y.to_numpy(), usable, by_aic)}
-            found = regression(y.to_numpy(), chosen) if chosen else [{"variable": "(none entered)"}]
-            rows += [{"measure": measure, "time": time} | row for row in found]
+            slopes = regression(y.to_numpy(), chosen) if chosen else [_NONE_ENTERED]
+            rows += [{"measure": measure, "time": time} | row for row in slopes]
     if not rows:
         raise FitError(f"Map similarity does not vary among {_FEWEST_SPECIES} species with traits.")
     caption = "Stepwise regression of map similarity on accuracy and traits (Zhang Table 4)"

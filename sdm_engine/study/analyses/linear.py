@@ -30,7 +30,7 @@ def check_design(rows: int, columns: int) -> None:
 
 
 def indicators(values: Any, reference: str | None = None) -> tuple[list[str], Floats]:
-    """The levels but the reference (by default the first), and a 0/1 column for each."""
+    """The levels other than the reference (by default the first), and a 0/1 column for each."""
     import pandas as pd
 
     codes, levels = pd.factorize(values, sort=True)

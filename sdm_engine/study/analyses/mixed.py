@@ -24,7 +24,7 @@ _LOG_RATIOS = np.arange(-24.0, 25.0, 2.0)
 
 @dataclass(frozen=True, eq=False)
 class Estimates:
-    """`effects` are the groups' predicted intercepts, and `squares` each column's sequential F."""
+    """A fit. `effects` are the groups' intercepts, and `squares` each column's sequential F."""
 
     fixed: Floats
     se: Floats
@@ -93,16 +93,17 @@ class MixedModel:
         at_zero = deviance(-np.inf) <= best.fun + 1e-9
         ratio = 0.0 if at_zero else float(np.exp(best.x))
         lower = factor(ratio)
-        inverse, variance = np.linalg.inv(lower[:-1, :-1]), float(lower[-1, -1] ** 2 / df)
+        inverse = np.linalg.inv(lower[:-1, :-1])
+        variance = float(lower[-1, -1] ** 2 / df)
         fixed = lower[-1, :-1] @ inverse
         return Estimates(
-            fixed,
-            np.sqrt(variance * (inverse**2).sum(axis=0)),
-            (means[:, -1] - means[:, :-1] @ fixed) * sizes * ratio / (1 + sizes * ratio),
-            lower[-1, :-1] ** 2 / variance,
-            ratio * variance,
-            variance,
-            float(best.fun),
+            fixed=fixed,
+            se=np.sqrt(variance * (inverse**2).sum(axis=0)),
+            effects=(means[:, -1] - means[:, :-1] @ fixed) * sizes * ratio / (1 + sizes * ratio),
+            squares=lower[-1, :-1] ** 2 / variance,
+            var_group=ratio * variance,
+            var_residual=variance,
+            minus2loglik=float(best.fun),
         )
 
     def _check(self, sizes: Integers, means: Floats, within: Floats) -> None:
@@ -123,11 +124,11 @@ class MixedModel:
             )
 
     def fitted(self, fit: Estimates) -> Floats:
-        """For each row, with its group's effect."""
+        """Each row's fitted value, including its group's effect."""
         return self._values[:, :-1] @ fit.fixed + fit.effects[self._codes]
 
     def coefficients(self, fit: Estimates) -> list[Row]:
-        """With 95% Wald intervals."""
+        """The fixed effects, with 95% Wald intervals."""
         from scipy.stats import norm
 
         z = norm.isf(ALPHA / 2)
@@ -146,9 +147,9 @@ class MixedModel:
         within_df = len(self._codes) - len(self.groups) - int(inner.sum())
         rows = []
         for term in dict.fromkeys(terms[1:].tolist()):
-            own = terms == term
-            df = within_df if inner[own][0] else len(self.groups) - int((~inner).sum())
-            count, ratio = int(own.sum()), float(fit.squares[own].mean())
+            columns = terms == term
+            df = within_df if inner[columns][0] else len(self.groups) - int((~inner).sum())
+            count, ratio = int(columns.sum()), float(fit.squares[columns].mean())
             p = float(stats.f.sf(ratio, count, df))
             rows.append({"term": term, "num_df": count, "den_df": df, "F": ratio, "p": p})
         return rows

@@ -44,11 +44,11 @@ def _outcomes(tables: StudyTables) -> tuple["DataFrame", list[str], list[Text]]:
     ratio = frame["rci"] + 1
     if (lost := ratio <= 0).any():
         if {"cell_km2", "current_km2"} <= set(frame):
-            floor, said = frame["cell_km2"] / 2 / frame["current_km2"], "half a cell"
+            floor, kept = frame["cell_km2"] / 2 / frame["current_km2"], "half a cell"
         else:
-            floor, said = ratio[~lost].min() / 2, "half the smallest share that any other keeps"
+            floor, kept = ratio[~lost].min() / 2, "half the smallest share that any other keeps"
         ratio = ratio.mask(lost, floor)
-        text = f"{lost.sum():,} outcomes lose the whole range. For the logarithm they keep {said}."
+        text = f"{lost.sum():,} outcomes lose the whole range. For the logarithm they keep {kept}."
         notes.append(Text(text, "caution"))
     frame = frame.assign(log_ratio=np.log(ratio)).dropna(subset="log_ratio")
     if not (decisions := tables.decisions(frame)):
@@ -68,10 +68,10 @@ def spread(tables: StudyTables) -> Parts:
     for name in ("species", *tables.decisions(frame)):
         source = "Fig. 3" if name == "species" else "Figs S3-S7"
         caption = f"Range change by {name} (Steen {source}). {draw.BOXES}"
-        yield ResultTable(f"rci_by_{name}", caption, summary(frame, name, "rci"), boxes)
+        yield ResultTable(f"rci_by_{name}", caption, box_statistics(frame, name, "rci"), boxes)
 
 
-def summary(frame: "DataFrame", factor: str, response: str) -> list[Row]:
+def box_statistics(frame: "DataFrame", factor: str, response: str) -> list[Row]:
     """What a box plot shows, for each level in order of median."""
     from matplotlib.cbook import boxplot_stats
 
@@ -106,7 +106,7 @@ def deviance(tables: StudyTables) -> Parts:
         "deviance_by_source",
         "Each source's share of the null deviance of log(future / current), over species (Steen "
         f"Fig. 4). The remainder is interactions. {draw.BOXES}",
-        summary(long, "source", "share"),
+        box_statistics(long, "source", "share"),
         partial(draw.boxes, label="Share of deviance"),
     )
     yield ResultTable("deviance_shares", "Shares of deviance for each species", shares)
@@ -158,9 +158,8 @@ def ranks(tables: StudyTables) -> Parts:
     count = frame["species"].nunique()
     keys = tables.decisions(frame) or np.zeros(len(frame))
     grouped = frame.groupby(keys)
-    whole = (grouped["species"].transform("nunique") == count) & (
-        grouped["species"].transform("size") == count
-    )
+    species = grouped["species"]
+    whole = (species.transform("nunique") == count) & (species.transform("size") == count)
     if count < 2 or not whole.any():
         raise FitError("Ranks need two species or more, each once in a combination of decisions.")
     if not whole.all():
@@ -191,10 +190,9 @@ def _changes(tables: StudyTables) -> tuple["DataFrame", list[str]]:
 def changes(tables: StudyTables) -> Parts:
     frame, responses = _changes(tables)
     if {"north_km", "east_km"} <= set(responses):
-        frame["bearing"] = np.degrees(np.arctan2(frame["east_km"], frame["north_km"])) % 360
-        frame["bearing"] = frame["bearing"].where(
-            (frame["east_km"] != 0) | (frame["north_km"] != 0)
-        )
+        east, north = frame["east_km"], frame["north_km"]
+        bearing = np.degrees(np.arctan2(east, north)) % 360
+        frame["bearing"] = bearing.where((east != 0) | (north != 0))
     caption = "Change and shift, as means over other decisions (Zhang S3 Table)"
     yield ResultTable("change_and_shift", caption, frame)
 
@@ -214,10 +212,9 @@ def consensus_rules(tables: StudyTables) -> Parts:
     tests, untested = [], []
     for period, rows in frame.groupby("period"):
         for response in responses:
+            known = rows.dropna(subset=response)
             try:
-                _, test, error = anova(
-                    rows.dropna(subset=response), response, ["species", "consensus"]
-                )
+                _, test, error = anova(known, response, ["species", "consensus"])
             except FitError:
                 untested.append(f"{response} in {period}")
                 continue

@@ -80,7 +80,7 @@ class AnalysisOptions(Options):
 
 @dataclass(frozen=True, eq=False)
 class ResultTable:
-    """A data frame, or its rows, for `<name>.csv`. The report shows what `draw` makes, or it."""
+    """A data frame, or its rows, for `<name>.csv`. The report shows `draw(data)`, or the table."""
 
     name: str
     caption: str
@@ -109,27 +109,26 @@ class StudyTables:
 
     def decisions(self, frame: "DataFrame") -> list[str]:
         """The decisions that have more than one level in these rows."""
-        named = _named(self.options)
-        found = named or [
+        candidates = _named_decisions(self.options) or [
             name
             for name in frame
             if name in DECISIONS or (name not in _LABELS and frame[name].dtype.kind != "f")
         ]
-        return [name for name in found if name in frame and frame[name].nunique() > 1]
+        return [name for name in candidates if name in frame and frame[name].nunique() > 1]
 
 
 def present(frame: "DataFrame", columns: Sequence[str]) -> list[str]:
     """Those of the columns that have a value, of which there must be one."""
-    found = [name for name in columns if name in frame and frame[name].notna().any()]
-    if not found:
+    filled = [name for name in columns if name in frame and frame[name].notna().any()]
+    if not filled:
         raise FitError(f"There are no values of {listing(columns)}.")
-    return found
+    return filled
 
 
 def read_study_tables(
     tables: PathLike | Sequence[PathLike], options: AnalysisOptions, progress: Progress
 ) -> StudyTables:
-    """Read folders that hold `results.csv` and its fellows, and tables with any name."""
+    """Read studies' folders (`results.csv`, `accuracy.csv` and so on) and tables with any name."""
     paths: list[Path] = []
     for path in map(Path, [tables] if isinstance(tables, str | os.PathLike) else tables):
         inside = (path / f"{kind}.csv" for kind in _KINDS)
@@ -137,7 +136,7 @@ def read_study_tables(
     frames: dict[str, DataFrame] = {}
     sources = {}
     for path in paths:
-        frame = _frame(read_table(path, progress), _named(options))
+        frame = _typed_frame(read_table(path, progress), _named_decisions(options))
         kinds = (kind for kind, marks in _KINDS.items() if set(marks) & set(frame))
         kind = path.stem if path.stem in _KINDS else next(kinds, "")
         if not kind or (kind not in ("climates", "variables") and "species" not in frame):
@@ -150,7 +149,7 @@ def read_study_tables(
             "There are no tables to analyse; give a study's folder, which holds results.csv or "
             "accuracy.csv, or a table."
         )
-    for name in _named(options):
+    for name in _named_decisions(options):
         if not any(name in frame for frame in frames.values()):
             raise InputError(f"No table has the decision '{name}'; name one of their columns.")
     return StudyTables(frames, sources, options)
@@ -163,20 +162,20 @@ def _has_rows(path: Path) -> bool:
         return bool(file.readline() and file.readline().strip())
 
 
-def _key(name: str) -> str:
+def _column_key(name: str) -> str:
     key = "_".join(name.lower().split())
     return _ALIASES.get(key, key)
 
 
-def _named(options: AnalysisOptions) -> list[str]:
-    return list(dict.fromkeys(filter(None, map(_key, options.decisions.split(",")))))
+def _named_decisions(options: AnalysisOptions) -> list[str]:
+    return list(dict.fromkeys(filter(None, map(_column_key, options.decisions.split(",")))))
 
 
-def _frame(table: Table, decisions: Sequence[str]) -> "DataFrame":
+def _typed_frame(table: Table, decisions: Sequence[str]) -> "DataFrame":
     import pandas as pd
 
     columns = {}
-    for index, name in enumerate(map(_key, table.columns)):
+    for index, name in enumerate(map(_column_key, table.columns)):
         if name in columns:
             raise InputError(f"{table.name} has two columns for '{name}'; remove or rename one.")
         is_label = name in _LABELS or name in decisions
