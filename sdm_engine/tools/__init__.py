@@ -1,1 +1,1 @@
-"""Files in, files out: what Processing and studies both call."""
+"""The public functions, which read and write files. Processing and studies both call them."""

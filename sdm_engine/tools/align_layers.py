@@ -1,4 +1,4 @@
-"""Layers on any grids in; one file on one grid, with one mask, out."""
+"""Putting layers from any grids into one file, with one grid and one mask."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -40,12 +40,11 @@ class AlignOptions(Options):
 
 def with_classes(bands: Sequence[Band], categorical: str) -> list[Band]:
     """Mark the bands that are listed by name or by file, or that their file says hold classes."""
-    marked = {
-        i for i, b in enumerate(bands) if b.name in b.tags.get(tags.CATEGORICAL, "").split(",")
-    }
+    tagged = [band.name in band.tags.get(tags.CATEGORICAL, "").split(",") for band in bands]
+    marked = set(np.flatnonzero(tagged).tolist())
+    sources = [(names.plain(band.layer.name), names.plain(band.file_name)) for band in bands]
     for name in names.split_list(categorical):
-        own = [(band.layer.name, band.file_name) for band in bands]
-        files = {i for i, pair in enumerate(own) if names.plain(name) in map(names.plain, pair)}
+        files = {index for index, pair in enumerate(sources) if names.plain(name) in pair}
         marked |= files or {names.require(name, [band.name for band in bands], "the layers")}
     return [replace(band, categorical=index in marked) for index, band in enumerate(bands)]
 
@@ -70,12 +69,12 @@ def align_layers(
     bands = with_classes(open_bands(layers), options.categorical)
     labels, count = [band.name for band in bands], len(bands)
     names.check_distinct(labels, [band.file_name for band in bands])
-    model = [replace(bands_of(template)[0], categorical=True)] if template else []
-    limit = [replace(single_band(mask), categorical=True)] if mask else []
+    guide = [replace(bands_of(template)[0], categorical=True)] if template else []
+    masks = [replace(single_band(mask), categorical=True)] if mask else []
     quiet = replace(progress, log=lambda message: None)
-    grid = stack_of([*model, *bands], quiet, leading=model).grid
-    source = next(band.file_name for band in (*model, *bands) if band.grid.matches(grid))
-    stack = stack_on(grid, source, [*bands, *model * options.template_masks, *limit], progress)
+    grid = stack_of([*guide, *bands], quiet, leading=guide).grid
+    source = next(band.file_name for band in (*guide, *bands) if band.grid.matches(grid))
+    stack = stack_on(grid, source, [*bands, *guide * options.template_masks, *masks], progress)
     area = None if polygons is None else as_study_area(polygons)
     threads = options.threads
     if area:
@@ -84,11 +83,11 @@ def align_layers(
     def work(tile: Tile, values: Singles) -> tuple[Singles, Integers]:
         missing = np.isnan(values[:count])
         wanted = ~missing.all(axis=0) & ~np.isnan(values[count:]).any(axis=0)
-        if limit:
+        if masks:
             wanted &= values[-1] != 0
         if area:
             rows, columns = np.nonzero(wanted)
-            cells = (rows + tile.row) * stack.grid.width + columns + tile.column
+            cells = stack.grid.cells_in(tile, rows, columns)
             wanted[rows, columns] = area.covers(stack.grid.centres(cells))
         kept = wanted & ~missing.any(axis=0)
         lost = (missing & wanted).sum(axis=(1, 2))
@@ -96,7 +95,7 @@ def align_layers(
 
     classes = {tags.CATEGORICAL: ",".join(band.name for band in bands if band.categorical)}
     content = Content(labels, tags=classes, units=[band.units for band in bands])
-    with Outputs(paths_of(bands, model, limit, area and area.path)) as outputs:
+    with Outputs(paths_of(bands, guide, masks, area and area.path)) as outputs:
         path, stack = outputs.stage(output), without_fills(stack, progress, threads)
         kept, *lost = np.sum(write_variables(stack, path, content, work, progress, threads), axis=0)
     progress.log(f"Kept {kept:,} cells with data in every layer.")
@@ -121,8 +120,8 @@ def _window(grid: Grid, area: StudyArea) -> Tile:
     if not columns.size or rows.max() <= 0 or rows.min() >= grid.height:
         raise InputError(f"The polygons of {area.name} lie outside the layers; check their CRS.")
     ends = []
-    for found, size in ((rows, grid.height), (columns, grid.width)):
-        slack = -1e-6 if same else np.ptp(found) / 100
-        edges = np.floor(found.min() - slack), np.ceil(found.max() + slack) - 1
+    for positions, size in ((rows, grid.height), (columns, grid.width)):
+        slack = -1e-6 if same else np.ptp(positions) / 100
+        edges = np.floor(positions.min() - slack), np.ceil(positions.max() + slack) - 1
         ends.append(np.clip(edges, 0, size - 1).astype(np.int64))
     return Tile.around(*ends)

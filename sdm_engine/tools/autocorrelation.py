@@ -116,9 +116,7 @@ def autocorrelation(
     if (model is None) == (table is None) or (table is None) == bool(field):
         raise InputError("Give either a model, or points with the field to test.")
     with Outputs(paths_of(model, table)) as outputs:
-        classes_path, rows_path, report_path = (
-            outputs.stage(path) if path else None for path in (output, residuals, report)
-        )
+        classes_path, rows_path, report_path = outputs.stage_optional(output, residuals, report)
         if model is not None:
             fitted = as_model(model)
             rows, points = _residual_rows(fitted, options)
@@ -131,21 +129,20 @@ def autocorrelation(
         rows, points = _usable(rows, points, notes)
         places, values = Places.of(points), [*rows.values()][-1]
         check_points(places, values)
-        found = spatial_structure(
-            places, values, options.edges(places), progress.part(0, 0.95), options.threads
-        )
-        progress.log(verdict(found, subject))
+        edges, step = options.edges(places), progress.part(0, 0.95)
+        structure = spatial_structure(places, values, edges, step, options.threads)
+        progress.log(verdict(structure, subject))
         for note in notes:
             progress.warn(note)
         if classes_path:
-            write_table(classes_path, class_columns(found))
+            write_table(classes_path, class_columns(structure))
         if rows_path:
             located = rows | {"x": points.x, "y": points.y}
             write_table(rows_path, {name: column.tolist() for name, column in located.items()})
         if report_path:
-            write_autocorrelation_report(report_path, found, subject, points, values, notes)
+            write_autocorrelation_report(report_path, structure, subject, points, values, notes)
         progress.update(1)
-    return Autocorrelation(found, rows, points)
+    return Autocorrelation(structure, rows, points)
 
 
 def _residual_rows(model: Model, options: Lags) -> tuple[dict[str, np.ndarray], Points]:
@@ -158,8 +155,8 @@ def _residual_rows(model: Model, options: Lags) -> tuple[dict[str, np.ndarray], 
     if np.isnan(expected).all():
         raise InputError("The model has no held-out scores; use the scores 'fitted'.")
     rows = {name: columns[name] for name in ("row", "response", "fold")}
-    gaps = residuals_of(sample.response, expected, sample.response_type, options.residual)
-    return rows | {"expected": expected, "residual": gaps}, model.sample.points
+    errors = residuals_of(sample.response, expected, sample.response_type, options.residual)
+    return rows | {"expected": expected, "residual": errors}, model.sample.points
 
 
 def _cautions(model: Model) -> list[str]:

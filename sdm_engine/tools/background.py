@@ -42,15 +42,11 @@ def background(
 
     A distance band and an envelope are measured from the presences among the `occurrences`.
     """
-    fields, options, run = (
-        Fields.among(settings),
-        BackgroundOptions.among(settings),
-        SeedAndThreads.among(settings),
-    )
-    bands, sources = (
-        open_bands(predictors),
-        open_background_sources(None, target_group, study_area, bias, fields),
-    )
+    fields = Fields.among(settings)
+    options = BackgroundOptions.among(settings)
+    run = SeedAndThreads.among(settings)
+    bands = open_bands(predictors)
+    sources = open_background_sources(None, target_group, study_area, bias, fields)
     source = None if occurrences is None else open_occurrences(occurrences)
     with Outputs(paths_of(source, bands, ground_paths(sources))) as outputs:
         path = staged_csv(outputs, output)
@@ -66,13 +62,13 @@ def background(
             if not len(presences.ids):
                 raise InputError(f"{records.table.name} has no usable presence; check the records.")
         step = progress.part(0.2, 1)
-        found = background_on(
+        drawn = background_on(
             stack, presences, sources, fields, options, run.seed, log, step, run.threads
         )
         log.send_to(progress)
-        assert found.sites.points is not None
-        own = {"draw": found.numbers, "weight": found.weights}
-        table = PointTable.of(found.sites.points, own, stack.names, found.sites.values)
+        assert drawn.sites.points is not None
+        attributes = {"draw": drawn.draws, "weight": drawn.weights}
+        table = PointTable.of(drawn.sites.points, attributes, stack.names, drawn.sites.values)
         if path:
             table.write(path)
     return table

@@ -69,8 +69,7 @@ def bias_surface(
         stack, _ = training_stack(bands, "", progress, options.threads)
         step = progress.part(0, 0.2)
         sites = sites_on(stack, table, Fields.among(settings), step, options.threads)
-        for item in sites.losses("records", stack.names):
-            progress.log(str(item))
+        sites.log_losses("records", stack.names, progress.log)
         assert sites.cells is not None
         cells, grid = sites.cells[sites.complete], stack.grid
         cells = np.unique(cells) if options.effort == "cells" else cells

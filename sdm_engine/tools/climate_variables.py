@@ -1,14 +1,13 @@
-"""Monthly layers in; bioclimatic, degree-day, water and seasonal variables out."""
+"""Bioclimatic, degree-day, water and seasonal variables from monthly layers."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 import numpy as np
 
 from sdm_engine.base import names
 from sdm_engine.base.arrays import Singles
 from sdm_engine.base.errors import InputError, listing
-from sdm_engine.base.options import Options, Value, takes, threads_option
+from sdm_engine.base.options import Threads, Value, takes
 from sdm_engine.base.outputs import Outputs, PathLike
 from sdm_engine.base.progress import DEFAULT_PROGRESS, Progress
 from sdm_engine.climate.units import Units, check_values, in_standard_units
@@ -24,20 +23,15 @@ from sdm_engine.raster.stack import open_bands, stack_of
 from sdm_engine.raster.writer import Content
 
 
-@dataclass(frozen=True)
-class Threads(Options):
-    threads: int = threads_option()
-
-
 @takes(ClimateSets, Units, Threads)
 def climate_variables(
     monthly: Layers, output: PathLike, *, progress: Progress = DEFAULT_PROGRESS, **settings: Value
 ) -> list[str]:
     """Write a band for each variable, and give their names. A cell needs data in every month."""
     sets, threads = ClimateSets.among(settings), Threads.among(settings).threads
-    groups, given = sets.groups(), open_bands(monthly)
+    groups, layers = sets.groups(), open_bands(monthly)
     needs = {need for group in groups for need in group.needs}
-    bands, rows = _months_of(given, needs)
+    bands, rows = _months_of(layers, needs)
     months = [names.month_of(band.name) for band in bands]
     if "latitude" in needs:
         rows[-1], months = len(bands), [*months, None]
@@ -57,14 +51,14 @@ def climate_variables(
         year = Year(values[rows])
         np.maximum(year.prcp, 0, out=year.prcp)
         result = np.full((len(units), land.size), np.nan, np.float32)
-        for out, found in zip(
-            result, for_each_run(year.values, sets.capacity_mm, compute), strict=True
-        ):
-            out[land] = found
+        computed = for_each_run(year.values, sets.capacity_mm, compute)
+        for row, variable in zip(result, computed, strict=True):
+            row[land] = variable
         return result, (int(land.sum()), int((year.tmin > year.tmax).any(axis=0).sum()))
 
-    with Outputs(paths_of(given)) as outputs:
-        path, content = outputs.stage(output), Content(list(units), units=list(units.values()))
+    with Outputs(paths_of(layers)) as outputs:
+        path = outputs.stage(output)
+        content = Content(list(units), units=list(units.values()))
         stack = without_fills(stack_of(bands, progress), progress, threads)
         stack = in_standard_units(stack, months, Units.among(settings), progress, threads)
         counts = write_variables(stack, path, content, work, progress, threads)
@@ -81,27 +75,27 @@ def climate_variables(
     return list(units)
 
 
-def _months_of(given: Sequence[Band], needs: set[str]) -> tuple[list[Band], list[int]]:
+def _months_of(layers: Sequence[Band], needs: set[str]) -> tuple[list[Band], list[int]]:
     """The bands to read, and which of them gives each row of a `Year`. Unused rows take any."""
-    places = positions_by(names.monthly_key(band.name) for band in given)
+    places = positions_by(names.monthly_key(band.name) for band in layers)
     extremes = "tmin" in needs or "tmean1" not in places or {"tmin1", "tmax1"} <= places.keys()
     words = ["tmin", "tmax"] if extremes else ["tmean"]
     bands = []
     for word in words + ["prcp"] * ("prcp" in needs):
         for month in range(1, 13):
-            found = [given[place] for place in places.get(f"{word}{month}", [])]
-            if not found:
+            matches = [layers[place] for place in places.get(f"{word}{month}", [])]
+            if not matches:
                 raise InputError(
                     f"No layer holds {word} for month {month} (found: "
-                    f"{listing(band.name for band in given)}); add it as {word}_{month:02}."
+                    f"{listing(band.name for band in layers)}); add it as {word}_{month:02}."
                 )
-            if len(found) > 1:
+            if len(matches) > 1:
                 raise InputError(
                     f"Several layers hold {word} for month {month} "
-                    f"({listing(band.name for band in found)}); give one year or period, or "
+                    f"({listing(band.name for band in matches)}); give one year or period, or "
                     "first make normals with 'Multi-year means and variability'."
                 )
-            bands += found
+            bands += matches
     last = len(bands) - 12
     starts = 0, 12 * extremes, last
     return bands, [start + month for start in starts for month in range(12)] + [0]

@@ -1,4 +1,4 @@
-"""Which variables repeat each other, and layers that do not."""
+"""Finding the variables that repeat each other, and writing layers without them."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -6,26 +6,25 @@ from pathlib import Path
 
 import numpy as np
 
-from sdm_engine.base import names, seeds
+from sdm_engine.base import names
 from sdm_engine.base.arrays import Singles
 from sdm_engine.base.errors import InputError
 from sdm_engine.base.options import Value, option, seed_option, takes
 from sdm_engine.base.outputs import Outputs, PathLike
 from sdm_engine.base.progress import DEFAULT_PROGRESS, Progress
 from sdm_engine.data.delimited import TableLike, as_table, write_table
-from sdm_engine.data.sample import Sample, Variable
+from sdm_engine.data.sample import Sample
 from sdm_engine.fitting.recipe import axes_finding
 from sdm_engine.maps.files import write_maps
-from sdm_engine.prepare.background.cells import draw_background
 from sdm_engine.prepare.collinearity import (
     Collinearity,
     Reduction,
     correlations,
     inflation_factors,
-    measured,
     reduce,
+    varying_continuous,
 )
-from sdm_engine.prepare.training import Training, training_stack
+from sdm_engine.prepare.training import Training, sample_of_cells, training_stack
 from sdm_engine.prepare.values.extraction import sites_in, variables_in
 from sdm_engine.raster import tags
 from sdm_engine.raster.band import Band
@@ -34,10 +33,9 @@ from sdm_engine.raster.inputs import Layers, optional_bands, paths_of
 from sdm_engine.raster.stack import Stack
 from sdm_engine.raster.writer import Content
 from sdm_engine.report.correlations import correlation_picture
-from sdm_engine.report.page import Text, table_of, write_page
+from sdm_engine.report.page import Text, headed_table, write_page
 from sdm_engine.scenarios.matching import Matching, scenario_stack
 
-_CELLS = 10_000
 _METHOD = Collinearity.settings()["collinearity"]
 
 
@@ -69,21 +67,18 @@ def collinearity(
     `layers` gets the kept or new variables; `scenario_layers` the same of `scenario`, on the
     baseline's axes.
     """
-    options, bands, future = (
-        Screening.among(settings),
-        optional_bands(predictors),
-        optional_bands(scenario),
-    )
+    options = Screening.among(settings)
+    bands, future = optional_bands(predictors), optional_bands(scenario)
     if bool(bands) == (table is not None and bool(predictor_fields)):
         raise InputError("Give either predictor layers, or a table with its predictor fields.")
     if (layers and not bands) or bool(scenario_layers) != bool(future):
         raise InputError("Each raster output needs its input layers; give both or neither.")
     with Outputs(paths_of(bands, future, table)) as outputs:
-        targets = output, report, layers, scenario_layers
-        table_path, report_path, *rasters = (outputs.stage(p) if p else None for p in targets)
-        stack, sample = _rows(bands, table, predictor_fields, options, progress.part(0, 0.3))
+        table_path, report_path = outputs.stage_optional(output, report)
+        layers_path, scenario_path = outputs.stage_optional(layers, scenario_layers)
+        stack, sample = _read_sample(bands, table, predictor_fields, options, progress.part(0, 0.3))
         reduction = reduce(sample, options)
-        columns = _verdicts(sample, reduction)
+        columns = _variable_table(sample, reduction)
         for index, reason in reduction.dropped.items():
             progress.log(f"Dropped {sample.names[index]}: {reason}.")
         kept = f"Kept: {', '.join(reduction.apply(sample).names)}."
@@ -91,62 +86,50 @@ def collinearity(
         if table_path:
             write_table(table_path, columns)
         if report_path:
-            chosen = sample.select(measured(sample))
+            chosen = sample.select(varying_continuous(sample))
             picture = correlation_picture(chosen.names, correlations(chosen.values))
             axes = axes_finding(sample, reduction) if reduction.rotation else None
-            headed = {
-                name.replace("vif_", "VIF ") if "vif" in name else name.capitalize(): values
-                for name, values in columns.items()
-            }
-            write_page(
-                report_path,
-                "Correlated variables",
-                [Text(kept, "verdict"), picture, table_of("", headed), axes],
-            )
-        if stack and rasters[0]:
-            _write(stack, sample, reduction, rasters[0], progress.part(0.3, 0.65))
-        if rasters[1]:
-            matched = scenario_stack(
-                Training("", sample), future, bands, Matching.among(settings), progress
-            )
-            _write(matched, sample, reduction, rasters[1], progress.part(0.65, 1))
+            shown = headed_table("", columns, vif_before="VIF before", vif_after="VIF after")
+            blocks = Text(kept, "verdict"), picture, shown, axes
+            write_page(report_path, "Correlated variables", blocks)
+        if stack and layers_path:
+            _write_layers(stack, sample, reduction, layers_path, progress.part(0.3, 0.65))
+        if scenario_path:
+            matching = Matching.among(settings)
+            matched = scenario_stack(Training("", sample), future, bands, matching, progress)
+            _write_layers(matched, sample, reduction, scenario_path, progress.part(0.65, 1))
     return columns
 
 
-def _rows(
+def _read_sample(
     bands: Sequence[Band],
     table: TableLike | None,
     fields: Sequence[str],
     options: Screening,
     progress: Progress,
 ) -> tuple[Stack | None, Sample]:
-    declared, stack, points = names.split_list(options.categorical), None, None
+    stack = None
     if bands:
         ordered = sorted(bands, key=lambda band: names.natural_order(band.name))
         stack = training_stack(ordered, options.categorical, progress)[0]
-        drawn = draw_background(
-            stack, _CELLS, seeds.generator(options.seed, "background"), progress
-        )
-        variables = [Variable(band.name, band.categorical) for band in stack.bands]
-        values, points = drawn.values.astype(np.float64), stack.grid.centres(drawn.cells)
+        sample = sample_of_cells(stack, options.seed, progress)
     elif table is not None:
-        source = as_table(table)
+        source, declared = as_table(table), names.split_list(options.categorical)
         variables = variables_in([source], sorted(fields, key=names.natural_order), declared)
         sites = sites_in(source, variables)
-        for item in sites.losses("rows", [variable.name for variable in variables]):
-            progress.log(str(item))
+        sites.log_losses("rows", [variable.name for variable in variables], progress.log)
         values = sites.values[sites.complete]
-    sample = Sample.of(variables, values, np.zeros(len(values)), points=points)
-    if len(sample) < 3 or len(measured(sample)) < 2:
+        sample = Sample.of(variables, values, np.zeros(len(values)))
+    if len(sample) < 3 or len(varying_continuous(sample)) < 2:
         raise InputError(
             "Correlations need two continuous variables that vary over three rows; add some."
         )
     return stack, sample
 
 
-def _verdicts(sample: Sample, reduction: Reduction) -> dict[str, list]:
+def _variable_table(sample: Sample, reduction: Reduction) -> dict[str, list]:
     before, after = np.full((2, len(sample.variables)), np.nan)
-    varying = measured(sample)
+    varying = varying_continuous(sample)
     left = [index for index in varying if index not in reduction.dropped]
     before[varying] = inflation_factors(correlations(sample.values[:, varying]))
     if reduction.rotation is None:
@@ -161,15 +144,13 @@ def _verdicts(sample: Sample, reduction: Reduction) -> dict[str, list]:
     }
 
 
-def _write(
+def _write_layers(
     stack: Stack, sample: Sample, reduction: Reduction, path: Path, progress: Progress
 ) -> None:
     def work(tile: Tile, values: Singles) -> tuple[dict[str, Singles], None]:
-        columns, turn = values.reshape(len(values), -1), reduction.rotation
-        return {
-            tags.VARIABLES: columns[reduction.kept] if turn is None else turn.apply(columns)
-        }, None
+        columns, rotation = values.reshape(len(values), -1), reduction.rotation
+        reduced = columns[reduction.kept] if rotation is None else rotation.apply(columns)
+        return {tags.VARIABLES: reduced}, None
 
-    write_maps(
-        stack, {tags.VARIABLES: (path, Content(reduction.apply(sample).names))}, work, progress
-    )
+    content = Content(reduction.apply(sample).names)
+    write_maps(stack, {tags.VARIABLES: (path, content)}, work, progress)

@@ -89,18 +89,19 @@ def confidence(
     warn_of_spatial_steps(fitted, progress)
     targets = {DECISION: output, LOWER: lower, UPPER: upper, HABITAT: habitat}
     with Outputs(paths_of(model, bands, static, stack.bands)) as outputs:
-        contents, table_path = _contents(intervals, cut), outputs.stage(table) if table else None
+        contents = _contents(intervals, cut)
+        table_path = outputs.stage(table) if table else None
         maps = {k: (outputs.stage(path), contents[k]) for k, path in targets.items() if path}
         folder = next((path.parent for path, _ in maps.values()), None)
 
         def work(limits: _Limits, tile: Tile, values: Singles) -> tuple[dict[str, Singles], Floats]:
             ends = on_cells(values, 2, partial(limits, tile))
             classes, areas = decisions(ends, cut), stack.grid.areas_km2(tile)
-            found = {LOWER: ends[0], UPPER: ends[1], DECISION: classes}
+            products = {LOWER: ends[0], UPPER: ends[1], DECISION: classes}
             totals = [areas.sum(where=classes == item.code) for item in DECISION_CLASSES]
-            return found | {HABITAT: binary(classes, least)}, np.array(totals)
+            return products | {HABITAT: binary(classes, least)}, np.array(totals)
 
-        with _on_tiles(intervals, stack, clamp, folder, progress) as (limits, step):
+        with _tile_limits(intervals, stack, clamp, folder, progress) as (limits, step):
             areas = np.sum(write_maps(stack, maps, partial(work, limits), step, options.threads), 0)
         require_scores(areas.sum())
         areas = np.where(np.isnan(cut), np.nan, areas)
@@ -118,10 +119,10 @@ def confidence(
 
 
 @contextmanager
-def _on_tiles(
+def _tile_limits(
     intervals: Intervals, stack: Stack, clamp: bool, folder: Path | None, progress: Progress
 ) -> Iterator[tuple[_Limits, Progress]]:
-    """What gives the limits in the last pass over the layers, and that pass's progress.
+    """Give the function that finds the limits in the last pass, and that pass's progress.
 
     Refits that do not fit in memory together take a pass for each batch, and the tails of each
     chunk wait on disk, in `folder`.
@@ -154,13 +155,13 @@ def _on_tiles(
 
 
 def _contents(intervals: Intervals, threshold: float) -> dict[str, Content]:
-    about = {tags.SPECIES: intervals.model.species}
-    scores = about | {tags.SCALE: intervals.model.scale, tags.THRESHOLD: repr(threshold)}
+    species = {tags.SPECIES: intervals.model.species}
+    scores = species | {tags.SCALE: intervals.model.scale, tags.THRESHOLD: repr(threshold)}
     level = f"{100 * intervals.level:g}%"
     return {
         **{end: Content([f"{end} {level} limit"], tags=scores) for end in (LOWER, UPPER)},
-        DECISION: Content([f"decision at {level}"], DECISION_CLASSES, about),
-        HABITAT: Content([HABITAT], HABITAT_CLASSES, about),
+        DECISION: Content([f"decision at {level}"], DECISION_CLASSES, species),
+        HABITAT: Content([HABITAT], HABITAT_CLASSES, species),
     }
 
 
@@ -192,17 +193,18 @@ def confidence_at(
     options, least = Confidence.among(settings), BurdenOfProof.among(settings).least_class
     fitted, table = as_model(model), as_table(sites, "the sites")
     bands, static = optional_bands(predictors), optional_bands(baseline)
-    cut, clamp = threshold_of(fitted, threshold, False), Clamping.among(settings).clamp
+    cut = threshold_of(fitted, threshold, needed=False)
+    clamp = Clamping.among(settings).clamp
     intervals = intervals_of(fitted, options, progress.part(0.1, 1))
     with Outputs(paths_of(model, table, bands, static)) as outputs:
         path = outputs.stage(output) if output else None
-        place = Fields.among(settings), bands, static, Matching.among(settings)
-        found = scenario_sites(
-            fitted.training, table, *place, progress.part(0, 0.1), options.threads
+        fields, matching = Fields.among(settings), Matching.among(settings)
+        step = progress.part(0, 0.1)
+        located = scenario_sites(
+            fitted.training, table, fields, bands, static, matching, step, options.threads
         )
-        for loss in found.losses("rows", fitted.sample.names):
-            progress.warn(str(loss))
-        columns = as_columns(found.values[found.complete])
+        located.log_losses("rows", fitted.sample.names, progress.warn)
+        columns = as_columns(located.values[located.complete])
         limits = intervals.limits(columns, clamp)
         known = {SUITABILITY: fitted.predict(columns, clamp), LOWER: limits[0], UPPER: limits[1]}
         if isinstance(intervals, LinkIntervals):
@@ -212,7 +214,7 @@ def confidence_at(
             known[HABITAT] = binary(known[DECISION], least)
         added = {name: np.full(len(table), np.nan, np.float32) for name in known}
         for name, values in known.items():
-            added[name][found.complete] = values
+            added[name][located.complete] = values
         if path:
             write_table(path, {"row": range(1, len(table) + 1), **added})
         progress.update(1)

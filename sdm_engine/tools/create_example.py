@@ -14,7 +14,6 @@ from sdm_engine.base.outputs import Outputs, PathLike, folders_for
 from sdm_engine.base.progress import DEFAULT_PROGRESS, Progress
 from sdm_engine.base.seeds import generator
 from sdm_engine.base.threads import in_parallel, thread_count
-from sdm_engine.data.geodesy import Points
 from sdm_engine.raster.grid import Grid, Tile
 from sdm_engine.raster.writer import Content, raster_writer
 from sdm_engine.virtual import observation
@@ -130,12 +129,9 @@ def create_example(
         staged = {target: outputs.stage(target) for target in targets}
         names = [*VARIABLES, "landcover", "effort"]
         n_localities = min(max(100_000, 40 * options.records), 1_000_000)
-        localities = CandidateSites(
-            grid, n_localities, names, generator(options.seed, "localities")
-        )
-        sites = CandidateSites(
-            grid, 2 * options.sites + 100, names, generator(options.seed, "sites")
-        )
+        n_sites, seed = 2 * options.sites + 100, options.seed
+        localities = CandidateSites(grid, n_localities, names, generator(seed, "localities"))
+        sites = CandidateSites(grid, n_sites, names, generator(seed, "sites"))
         passes = _passes(maps)
         for number, group in enumerate(passes):
             step = progress.part(0, 0.9).part(number / len(passes), (number + 1) / len(passes))
@@ -224,7 +220,8 @@ def _write_maps(
         }
         return today, [item.bands(climates[item.simulation]) for item in maps]
 
-    tiles, threads = grid.tiles(*_TILE_SHAPE), min(thread_count(threads), _MOST_THREADS)
+    tiles = grid.tiles(*_TILE_SHAPE)
+    threads = min(thread_count(threads), _MOST_THREADS)
     with ExitStack() as stack:
         writers = [
             stack.enter_context(raster_writer(staged[item.path], grid, item.content, _TILE_SHAPE))
@@ -238,10 +235,6 @@ def _write_maps(
                 item.collect(tile, today)
 
 
-def _coordinates(points: Points) -> list[tuple[float, float]]:
-    return list(zip(points.x.tolist(), points.y.tolist(), strict=True))
-
-
 def _record_rows(
     species: list[Species], localities: CandidateSites, options: Example, progress: Progress
 ) -> Iterator[Row]:
@@ -252,8 +245,8 @@ def _record_rows(
         rng = generator(options.seed, "records", item.name)
         chance = item.probability(layers) * layers["effort"]
         places, years = observation.draw_records(chance, options.records, rng)
-        for place, year in zip(_coordinates(points.take(places)), years.tolist(), strict=True):
-            yield item.name, *place, year
+        columns = points.x[places].tolist(), points.y[places].tolist(), years.tolist()
+        yield from ((item.name, *row) for row in zip(*columns, strict=True))
 
 
 def _survey_rows(
@@ -261,7 +254,7 @@ def _survey_rows(
 ) -> Iterator[Row]:
     points, layers = sites.on_land(options.sites)
     names = [f"S{number + 1:0{len(str(options.sites))}}" for number in range(len(points))]
-    places = _coordinates(points)
+    places = np.column_stack([points.x, points.y]).tolist()
     yield "site", "year", "longitude", "latitude", "species", "presence", "count"
     for number, item in enumerate(species):
         progress.update(number / len(species))
@@ -288,9 +281,9 @@ def _write_table(path: Path, rows: Iterable[Row]) -> None:
 
 
 def _warn_of_leftovers(folder: Path, targets: list[Path], progress: Progress) -> None:
-    """A tool that is given the whole folder of futures would mix two examples."""
-    found = {path for name in ("future", "hindcast") for path in folder.glob(f"{name}/GCM-*.tif")}
-    if leftovers := sorted(path.name for path in found.difference(targets)):
+    """Warn of an earlier example's climates, which a tool given the folder would mix in."""
+    paths = {path for name in ("future", "hindcast") for path in folder.glob(f"{name}/GCM-*.tif")}
+    if leftovers := sorted(path.name for path in paths.difference(targets)):
         progress.warn(
             f"{folder} also holds climates from an earlier example, which may not match this one: "
             f"{listing(leftovers, 4)}. Delete them or use an empty folder."

@@ -1,4 +1,4 @@
-"""What keeps a species from climate that suits it: distance, barriers and land cover."""
+"""Limiting a forecast range by dispersal distance, barriers and land cover."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -27,7 +27,7 @@ from sdm_engine.raster.band import Band, LayerLike, single_band
 from sdm_engine.raster.grid import Tile
 from sdm_engine.raster.inputs import Layers, paths_of
 from sdm_engine.raster.stack import Stack, open_bands, stack_of, stack_on
-from sdm_engine.raster.writer import Content, raster_writer
+from sdm_engine.raster.writer import CLASSES_TAG, Content, raster_writer
 from sdm_engine.scenarios.labels import labels_of, middle_year
 from sdm_engine.scenarios.map_tags import subject_tags
 
@@ -49,51 +49,45 @@ def dispersal(
     `years` default to the middle of each map's period. Barriers are cells above 0.
     """
     options, later = DispersalOptions.among(settings), open_bands(futures)
-    steps = _steps(later, years, options.baseline_year)
-    cuts = MapThresholds([single_band(current), *(band for _, band in steps)], threshold)
-    walls = [replace(single_band(barriers), categorical=True)] if barriers else []
-    stack = measured_stack(cuts.bands, walls, progress)
+    steps = _maps_by_year(later, years, options.baseline_year)
+    thresholds = MapThresholds([single_band(current), *(band for _, band in steps)], threshold)
+    obstacles = [replace(single_band(barriers), categorical=True)] if barriers else []
+    stack = measured_stack(thresholds.bands, obstacles, progress)
     grid, rows = stack.grid, []
     check_size(grid)
 
-    def whole(index: int) -> Singles:
-        own = Stack(stack.bands[index : index + 1], grid)
-        with own.each_tile(
-            lambda tile, values: values, progress.part(0, 0), 1, [grid.whole]
-        ) as tiles:
-            return next(tiles)[0]
-
-    def present(index: int) -> Singles:
-        return cuts.one(index, whole(index))
+    def read_band(index: int) -> Singles:
+        single = Stack(stack.bands[index : index + 1], grid)
+        step = progress.part(0, 0)
+        with single.each_tile(lambda tile, values: values, step, 1, [grid.whole]) as read:
+            return next(read)[0]
 
     with Outputs(paths_of(stack.bands)) as outputs:
-        start, areas = present(0), grid.areas_km2(grid.whole)
-        blocked = whole(len(cuts.bands)) > 0 if walls else np.zeros(start.shape, bool)
+        start = thresholds.one(0, read_band(0))
+        areas = grid.areas_km2(grid.whole)
+        blocked = read_band(len(thresholds.bands)) > 0 if obstacles else np.zeros_like(start, bool)
         spans = np.diff([options.baseline_year, *(year for year, _ in steps)]).tolist()
-        maps = ((span, present(index)) for index, span in enumerate(spans, 1))
-        found = np.empty((len(steps), *start.shape), np.float16)
+        maps = ((span, thresholds.one(i, read_band(i))) for i, span in enumerate(spans, 1))
+        by_year = np.empty((len(steps), *start.shape), np.float16)
         for index, classes in enumerate(disperse(start, maps, blocked, grid, options)):
             progress.update(index / len(steps))
-            found[index], both = classes, ~np.isnan(classes + start)
-            before, after = (
-                float(areas.sum(where=both & cells)) for cells in (start == 1, classes == OCCUPIED)
-            )
-            rows.append(
-                {
-                    "year": steps[index][0],
-                    "occupied_km2": after,
-                    "rci_limited": after / before - 1 if before else np.nan,
-                }
-            )
-            progress.log(f"By {steps[index][0]:g} the species occupies {after:,.0f} km².")
-        about = subject_tags(later) | {tags.KIND: tags.DISPERSAL}
-        content = Content([f"{year:g}" for year, _ in steps], DISPERSAL_CLASSES, about)
+            by_year[index] = classes
+            known = ~np.isnan(classes + start)
+            before = float(areas.sum(where=known & (start == 1)))
+            after = float(areas.sum(where=known & (classes == OCCUPIED)))
+            year, change = steps[index][0], after / before - 1 if before else np.nan
+            rows.append({"year": year, "occupied_km2": after, "rci_limited": change})
+            progress.log(f"By {year:g} the species occupies {after:,.0f} km².")
+        metadata = subject_tags(later) | {tags.KIND: tags.DISPERSAL}
+        content = Content([f"{year:g}" for year, _ in steps], DISPERSAL_CLASSES, metadata)
         with raster_writer(outputs.stage(output), grid, content, (16, grid.width)) as write:
-            write(grid.whole, found)
+            write(grid.whole, by_year)
     return rows
 
 
-def _steps(bands: Sequence[Band], years: Sequence[float], start: float) -> list[tuple[float, Band]]:
+def _maps_by_year(
+    bands: Sequence[Band], years: Sequence[float], start: float
+) -> list[tuple[float, Band]]:
     if years and len(years) != len(bands):
         raise InputError(f"There are {len(years)} years for {len(bands)} maps; give one for each.")
     steps: list[tuple[float, Band]] = []
@@ -126,15 +120,7 @@ def filter_by_habitat(
     def work(tile: Tile, values: Singles) -> tuple[dict[str, Singles], None]:
         return {SUITABILITY: options.filter(values[0], values[1])}, None
 
-    about = {
-        key: text
-        for key, text in band.tags.items()
-        if key.startswith("SDM_") and key != "SDM_CLASSES"
-    }
+    metadata = {k: v for k, v in band.tags.items() if k.startswith("SDM_") and k != CLASSES_TAG}
+    content = Content([band.name], tags=metadata)
     with Outputs(paths_of(stack.bands)) as outputs:
-        write_maps(
-            stack,
-            {SUITABILITY: (outputs.stage(output), Content([band.name], tags=about))},
-            work,
-            progress,
-        )
+        write_maps(stack, {SUITABILITY: (outputs.stage(output), content)}, work, progress)

@@ -83,10 +83,10 @@ def downscale(
     `coarse_baseline` is the scenario's own model in the baseline's period. Gives the names.
     """
     options, coarse_units = Downscaling.among(settings), units.Units.among(settings)
-    given = [open_bands(layers) for layers in (baseline, coarse_baseline, scenario)]
-    fine, before, after = _matched(given, progress)
+    inputs = [open_bands(layers) for layers in (baseline, coarse_baseline, scenario)]
+    fine, before, after = _match_bands(inputs, progress)
     labels, count, threads = [band.name for band in fine], len(fine), options.threads
-    kinds = _kinds(labels, options)
+    kinds = _kinds_of_change(labels, options)
     ratio = np.array([kind == _RATIO for kind in kinds])[:, None, None]
     # These come in many scalings, of which a plain ratio is independent.
     amounts = [names.bioclim_key(name) not in ("bio3", "bio4", "bio15") for name in labels]
@@ -102,50 +102,47 @@ def downscale(
         core = np.s_[:, reach : reach + tile.height, reach : reach + tile.width]
         cut = int((ratio & (factors > options.largest_ratio))[core].sum())
         changes = np.where(ratio, np.minimum(factors, options.largest_ratio), (new - old) / degree)
-        return np.array([_spread(band, reach) for band in changes], np.float32)[core], cut
+        filled = np.array([_fill_from_neighbours(band, reach) for band in changes], np.float32)
+        return filled[core], cut
 
     def apply(tile: Tile, values: Singles) -> tuple[Singles, int]:
         base, changes = np.split(values, 2)
         result = np.maximum(np.where(ratio, base * changes, base + changes), floors[:, None, None])
         return result, int((np.isnan(changes) & ~np.isnan(base)).any(axis=0).sum())
 
-    with Outputs(paths_of(given)) as outputs:
+    with Outputs(paths_of(inputs)) as outputs:
         path = outputs.stage(output)
         target = without_fills(stack_of(fine, progress), progress, threads)
         fine_units = units.Units(options.baseline_temperature_units)
         degree = _in_degrees(target, kinds, fine_units, progress, threads)[1][:, None, None]
         coarse = stack_of([*before, *after], progress, leading=after)
         sides = [
-            _standard(Stack(side, coarse.grid), kinds, coarse_units, progress, threads)
+            _standardised(Stack(side, coarse.grid), kinds, coarse_units, progress, threads)
             for side in (coarse.bands[:count], coarse.bands[count:])
         ]
         with tempfile.TemporaryDirectory(dir=path.parent) as folder:
             changes, reach = Path(folder) / "change.tif", options.reach_cells
             first, second = progress.part(0, 0.2), progress.part(0.2, 1)
-            both = _joined(*sides)
-            cut = sum(
-                write_variables(both, changes, Content(labels), change, first, threads, reach)
-            )
+            both = _concatenate(*sides)
+            cuts = write_variables(both, changes, Content(labels), change, first, threads, reach)
             stack = stack_of([*target.bands, *bands_of(changes)], progress, leading=target.bands)
             stack = replace(stack, fills=target.fills)
             content = Content(labels, units=[band.units for band in fine])
             lost = sum(write_variables(stack, path, content, apply, second, threads))
-    how = (
-        f"{n} ({_RATIO if k == _RATIO else _DIFFERENCE})"
-        for n, k in zip(labels, kinds, strict=True)
-    )
+    ways = [_RATIO if kind == _RATIO else _DIFFERENCE for kind in kinds]
+    how = (f"{name} ({way})" for name, way in zip(labels, ways, strict=True))
     progress.log(f"Downscaled {listing(how, 60)}.")
-    if cut:
+    if cut := sum(cuts):
         progress.warn(f"{cut:,} of the coarse ratios were cut to {options.largest_ratio:g}.")
     if lost:
         progress.warn(f"{lost:,} of the baseline's cells lie beyond the scenario, and are nodata.")
     return labels
 
 
-def _matched(
-    given: Sequence[Sequence[Band]], progress: Progress
+def _match_bands(
+    inputs: Sequence[Sequence[Band]], progress: Progress
 ) -> tuple[list[Band], list[Band], list[Band]]:
-    fine, before, after = given
+    fine, before, after = inputs
     names.check_distinct([band.name for band in fine], [band.file_name for band in fine])
     old, new = ([band.name for band in bands] for bands in (before, after))
     pairs = [(band, names.find(band.name, new, "the scenario")) for band in fine]
@@ -161,7 +158,7 @@ def _matched(
     return [band for band, _ in kept], [before[i] for i in places], [band for _, band in kept]
 
 
-def _kinds(labels: Sequence[str], options: Downscaling) -> list[str]:
+def _kinds_of_change(labels: Sequence[str], options: Downscaling) -> list[str]:
     keys = (names.bioclim_key(n) or names.climate_word(n) or names.variable_key(n) for n in labels)
     kinds = [_KINDS.get(key, "") for key in keys]
     for text, kind in ((options.differences, _DIFFERENCE), (options.ratios, _RATIO)):
@@ -178,7 +175,7 @@ def _kinds(labels: Sequence[str], options: Downscaling) -> list[str]:
 
 
 def _in_degrees(
-    stack: Stack, kinds: Sequence[str], given: units.Units, progress: Progress, threads: int
+    stack: Stack, kinds: Sequence[str], stated: units.Units, progress: Progress, threads: int
 ) -> tuple[Stack, np.ndarray]:
     """The stack with its temperatures in °C, and the degrees in one unit of each band."""
     sample = stack.at_cells(stack.grid.transects(), progress.part(0, 0), threads)
@@ -186,35 +183,33 @@ def _in_degrees(
     bands, degrees = list(stack.bands), np.ones(len(kinds))
     for index, kind in enumerate(kinds):
         if kind in (_LEVEL, _RANGE):
-            own = units.temperature_units_of(bands[index], given.temperature_units, levels)
-            factor, shift = units.TEMPERATURES[own]
+            unit = units.temperature_units_of(bands[index], stated.temperature_units, levels)
+            factor, shift = units.TEMPERATURES[unit]
             degrees[index], shift = factor, shift * (kind == _LEVEL)
             bands[index] = units.converted(bands[index], factor, shift, units.CELSIUS)
             # A year's range reaches 75 °C, beyond any one temperature.
-            units.check_values(
-                bands[index], sample[:, index] * factor + shift - 20 * (kind == _RANGE)
-            )
+            allowance = 20 * (kind == _RANGE)
+            units.check_values(bands[index], sample[:, index] * factor + shift - allowance)
     return replace(stack, bands=tuple(bands)), degrees
 
 
-def _standard(
-    stack: Stack, kinds: Sequence[str], given: units.Units, progress: Progress, threads: int
+def _standardised(
+    stack: Stack, kinds: Sequence[str], stated: units.Units, progress: Progress, threads: int
 ) -> Stack:
-    stack = _in_degrees(without_fills(stack, progress, threads), kinds, given, progress, threads)[0]
-    months = [
-        names.month_of(b.name) if k == _RATIO else None
-        for b, k in zip(stack.bands, kinds, strict=True)
-    ]
-    return units.in_standard_units(stack, months, given, progress, threads)
+    stack = without_fills(stack, progress, threads)
+    stack = _in_degrees(stack, kinds, stated, progress, threads)[0]
+    pairs = zip(stack.names, kinds, strict=True)
+    months = [names.month_of(name) if kind == _RATIO else None for name, kind in pairs]
+    return units.in_standard_units(stack, months, stated, progress, threads)
 
 
-def _joined(first: Stack, second: Stack) -> Stack:
+def _concatenate(first: Stack, second: Stack) -> Stack:
     count = len(first.bands)
     fills = [replace(f, bands=tuple(index + count for index in f.bands)) for f in second.fills]
     return Stack((*first.bands, *second.bands), first.grid, (*first.fills, *fills))
 
 
-def _spread(values: np.ndarray, steps: int) -> np.ndarray:
+def _fill_from_neighbours(values: np.ndarray, steps: int) -> np.ndarray:
     """Give each empty cell the mean of its neighbours, ring by ring."""
     height, width = values.shape
     for _ in range(steps):

@@ -1,15 +1,15 @@
 """Which variables drive a score, place by place: the limiting factor, and contributions."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 import numpy as np
 
 from sdm_engine.analysis.attribution import ContributionOptions, contributions_of, limiting_variable
 from sdm_engine.analysis.explanation import typical_values
+from sdm_engine.analysis.uncertain_maps import on_cells
 from sdm_engine.base.arrays import Floats, Singles
 from sdm_engine.base.errors import InputError, listing
-from sdm_engine.base.options import Options, Value, takes, threads_option
+from sdm_engine.base.options import Threads, Value, takes
 from sdm_engine.base.outputs import Outputs, PathLike
 from sdm_engine.base.progress import DEFAULT_PROGRESS, Progress
 from sdm_engine.data.delimited import TableLike, as_table, write_table
@@ -18,7 +18,7 @@ from sdm_engine.maps.files import write_maps
 from sdm_engine.models.model import Model
 from sdm_engine.models.model_file import ModelLike, as_model
 from sdm_engine.prepare.records.fields import Fields
-from sdm_engine.projection.projector import CHUNK_ROWS, SUITABILITY
+from sdm_engine.projection.projector import SUITABILITY
 from sdm_engine.raster import tags
 from sdm_engine.raster.grid import Tile
 from sdm_engine.raster.inputs import Layers, optional_bands, paths_of
@@ -32,12 +32,7 @@ LIMITING, RISE = "limiting", "rise"
 _MOST_CLASSES = 250
 
 
-@dataclass(frozen=True)
-class LimitingOptions(Options):
-    threads: int = threads_option()
-
-
-@takes(Matching, LimitingOptions)
+@takes(Matching, Threads)
 def limiting_factor(
     model: ModelLike,
     predictors: Layers,
@@ -52,40 +47,38 @@ def limiting_factor(
 
     `rise` maps by how much. Gives the number of cells in each class.
     """
-    from sdm_engine.kernels.blocks import pack
-
-    threads, matching = LimitingOptions.among(settings).threads, Matching.among(settings)
+    threads, matching = Threads.among(settings).threads, Matching.among(settings)
     fitted, bands, static = as_model(model), open_bands(predictors), optional_bands(baseline)
-    typical, classes = typical_values(fitted.sample, mean=True), _classes(fitted.sample.names)
-    _warn_of_context(fitted, progress)
+    typical = typical_values(fitted.sample, mean=True)
+    classes = _classes(fitted.sample.names)
+    _warn_of_spatial_steps(fitted, progress)
     stack = scenario_stack(fitted.training, bands, static, matching, progress, threads)
 
     def score(columns: Singles) -> Singles:
         progress.check()
         return fitted.predict(columns)
 
+    def limiting(number: int, columns: Singles) -> Singles:
+        return np.array(limiting_variable(score, columns, typical))
+
     def work(tile: Tile, values: Singles) -> tuple[dict[str, Singles], np.ndarray]:
-        cells, columns = pack(values)
-        maps = np.full((2, 1, values[0].size), np.nan, np.float32)
-        for first in range(0, len(cells), CHUNK_ROWS):
-            chunk = slice(first, first + CHUNK_ROWS)
-            maps[:, 0, cells[chunk]] = limiting_variable(score, columns[:, chunk], typical)
+        maps = on_cells(values, 2, limiting)
         codes = maps[0][~np.isnan(maps[0])].astype(np.int64)
         return {LIMITING: maps[0], RISE: maps[1]}, np.bincount(codes, minlength=len(classes))
 
     with Outputs(paths_of(model, bands, static, stack.bands)) as outputs:
-        about = {tags.SPECIES: fitted.species}
-        files = {LIMITING: (outputs.stage(output), Content(["limiting variable"], classes, about))}
+        species = {tags.SPECIES: fitted.species}
+        content = Content(["limiting variable"], classes, species)
+        files = {LIMITING: (outputs.stage(output), content)}
         if rise:
-            files[RISE] = outputs.stage(rise), Content(["rise in score"], tags=about)
+            files[RISE] = outputs.stage(rise), Content(["rise in score"], tags=species)
         counts = np.sum(write_maps(stack, files, work, progress, threads), axis=0)
         if not counts.any():
             raise InputError("No cell got a score; check that the layers cover the same area.")
-    found = {item.label: int(count) for item, count in zip(classes, counts, strict=True)}
-    progress.log(
-        f"Cells by limiting variable: {listing((f'{k} {n:,}' for k, n in found.items()), 40)}."
-    )
-    return found
+    cells = {item.label: int(count) for item, count in zip(classes, counts, strict=True)}
+    totals = listing((f"{name} {count:,}" for name, count in cells.items()), 40)
+    progress.log(f"Cells by limiting variable: {totals}.")
+    return cells
 
 
 def _classes(variables: Sequence[str]) -> list[MapClass]:
@@ -96,7 +89,7 @@ def _classes(variables: Sequence[str]) -> list[MapClass]:
     return [MapClass(0, "No variable limits", "#eeeeee"), *classes]
 
 
-def _warn_of_context(model: Model, progress: Progress) -> None:
+def _warn_of_spatial_steps(model: Model, progress: Progress) -> None:
     if spatial := listing(member.label for member in model.members if member.predictor.reach):
         progress.warn(
             f"The spatial step of {spatial} is left out: places are explained one by one."
@@ -122,24 +115,21 @@ def contributions(
     fitted, table = as_model(model), as_table(sites, "the sites")
     layers, variables = (optional_bands(predictors), optional_bands(baseline)), fitted.sample.names
     with Outputs(paths_of(model, table, layers)) as outputs:
-        path, matching = outputs.stage(output) if output else None, Matching.among(settings)
+        path = outputs.stage(output) if output else None
+        matching = Matching.among(settings)
         step = progress.part(0, 0.1)
-        found = scenario_sites(
+        located = scenario_sites(
             fitted.training, table, fields, *layers, matching, step, options.threads
         )
-        for item in found.losses("rows", variables):
-            progress.warn(str(item))
-        _warn_of_context(fitted, progress)
-        columns = as_columns(found.values[found.complete])
+        located.log_losses("rows", variables, progress.warn)
+        _warn_of_spatial_steps(fitted, progress)
+        columns = as_columns(located.values[located.complete])
         if not columns.size:
             raise InputError(f"No row of {table.name} has every variable; fill in the values.")
         shares, mean = contributions_of(fitted, columns, options, progress.part(0.1, 1))
         rows = np.full((2 + len(variables), len(table)), np.nan)
-        rows[:, found.complete] = [
-            fitted.predict(columns),
-            np.full(columns.shape[1], mean),
-            *shares,
-        ]
+        means = np.full(columns.shape[1], mean)
+        rows[:, located.complete] = [fitted.predict(columns), means, *shares]
         labels = SUITABILITY, "mean_score", *(f"from_{name}" for name in variables)
         added = dict(zip(labels, rows, strict=True))
         if path:

@@ -1,4 +1,4 @@
-"""A published equation in, a model out. No records are needed."""
+"""A model from a published equation. No records are needed."""
 
 import math
 from dataclasses import dataclass
@@ -41,22 +41,22 @@ def equation(text: str, *, threshold: float = math.nan, **settings: Value) -> Mo
     """
     options = EquationOptions.among(settings)
     root = parse_equation(text)
-    found = _variables(root)
-    if not found:
+    named = _variables(root)
+    if not named:
         raise InputError("The equation has no variable; name at least one layer in it.")
-    predictor = Equation(compiled(root, lambda node: found[_key(node)]), options.link)
+    predictor = Equation(compiled(root, lambda node: named[_key(node)]), options.link)
     is_probability = options.link in ("logit", "cloglog") or (
         options.link == "identity" and root.kind == "logistic"
     )
     member = given_member(
         "equation",
         predictor,
-        len(found),
+        len(named),
         "probability of presence" if is_probability else "value of the equation",
         {"equation": text, "link": options.link},
         [Finding("Equation", ("Link", "Equation"), ((options.link, root.text),))],
     )
-    variables = [item.variable for item in found.values()]
+    variables = [item.variable for item in named.values()]
     return given_model(options.species or "equation", variables, member, threshold)
 
 
@@ -65,7 +65,7 @@ def _key(node: Node) -> str:
 
 
 def _variables(root: Node) -> dict[str, NamedVariable]:
-    """By their keys. One that is only tested for equality holds classes, and is never blended."""
+    """The equation's variables by key. One that is only tested for equality is categorical."""
     spellings: dict[str, str] = {}
     amounts = {_key(root)} if root.kind == VARIABLE else set()
     for node in root.walk():

@@ -64,7 +64,7 @@ def evaluate_map(
     progress: Progress = DEFAULT_PROGRESS,
     **settings: Value,
 ) -> Assessment:
-    """Presences alone are compared with cells drawn by area.
+    """Score a map against records. Presences alone are compared with cells drawn by area.
 
     With no threshold given or carried by the map, each fifth of the records is cut where the rest
     have their highest TSS.
@@ -72,11 +72,12 @@ def evaluate_map(
     fields, options = Fields.among(settings), MapTest.among(settings)
     band, table = single_band(suitability), as_table(occurrences, "the occurrences")
     with Outputs(paths_of(band, table)) as outputs:
-        table_path, report_path = (outputs.stage(p) if p else None for p in (output, report))
+        table_path, report_path = outputs.stage_optional(output, report)
         stack = stack_of([band], progress)
         records = read_records(table, fields, progress, band.tags.get(tags.SPECIES, ""))
         sites = sites_on(stack, records.table, fields, progress.part(0, 0.3))
-        scores, rng = sites.values[sites.complete, 0], seeds.generator(options.seed, "map test")
+        scores = sites.values[sites.complete, 0]
+        rng = seeds.generator(options.seed, "map test")
         description, background = table.name, records.response is None
         if records.response is None:
             drawn = draw_background(stack, _BACKGROUND_CELLS, rng, progress.part(0.3, 0.9))
@@ -93,40 +94,36 @@ def evaluate_map(
         cut = tags.number(band.tags, tags.THRESHOLD) if threshold is None else threshold
         cuts = {band.name: np.nan if cut is None else cut / options.top_score}
         scaled = {band.name: (scores / options.top_score).astype(np.float32)}
-        found = assessment_of(observed, scaled, cuts, description, fields.response_type, background)
-        if cut is None and fields.response_type == PRESENCE:
-            found = _cut_by_the_others(found, rng)
-        found = replace(found, dropped=(*records.dropped, *sites.losses("records", stack.names)))
-        for item in found.dropped:
+        kind = fields.response_type
+        tested = assessment_of(observed, scaled, cuts, description, kind, background)
+        if cut is None and kind == PRESENCE:
+            tested = _cross_validate_threshold(tested, rng)
+        tested = replace(tested, dropped=(*records.dropped, *sites.losses("records", stack.names)))
+        for item in tested.dropped:
             progress.log(str(item))
-        progress.log(f"{band.file_name} against {description}: {found.summary(band.name)}")
+        progress.log(f"{band.file_name} against {description}: {tested.summary(band.name)}")
         if table_path:
-            write_table(table_path, score_table([found]))
+            write_table(table_path, score_table([tested]))
         if report_path:
-            write_page(
-                report_path,
-                f"Test of {band.file_name}",
-                [Text(verdict(found), "verdict"), *score_blocks(found)],
-            )
+            blocks = [Text(verdict(tested), "verdict"), *score_blocks(tested)]
+            write_page(report_path, f"Test of {band.file_name}", blocks)
         progress.update(1)
-    return found
+    return tested
 
 
-def _cut_by_the_others(found: Assessment, rng: np.random.Generator) -> Assessment:
-    (label,), scores, present = found.scores, found.own_scores, found.observed > 0
-    splits = make_splits(
-        Sample.of([], np.empty((len(present), 0)), present), FoldOptions("random"), rng
-    ).splits
+def _cross_validate_threshold(tested: Assessment, rng: np.random.Generator) -> Assessment:
+    (label,) = tested.scores
+    scores, present = tested.own_scores, tested.observed > 0
+    sample = Sample.of([], np.empty((len(present), 0)), present)
     folds = np.zeros(len(present), np.int64)
-    for split in splits:
+    for split in make_splits(sample, FoldOptions("random"), rng).splits:
         folds[split.test] = split.fold
-    held = HeldOut("", np.arange(len(present)), folds, scores[None], scores).metrics(
-        present, scores
-    )
-    metrics = replace(found.overall, **{name: getattr(held, name) for name in _AT_THRESHOLD})
+    held_out = HeldOut("", np.arange(len(present)), folds, scores[None], scores)
+    held = held_out.metrics(present, scores)
+    metrics = replace(tested.overall, **{name: getattr(held, name) for name in _AT_THRESHOLD})
     return replace(
-        found,
-        description=f"{found.description}; each fifth of the rows is cut where the others chose",
-        metrics={label: metrics.against_background() if found.background else metrics},
+        tested,
+        description=f"{tested.description}; each fifth of the rows is cut where the others chose",
+        metrics={label: metrics.against_background() if tested.background else metrics},
         thresholds={label: best_threshold(present, scores)},
     )

@@ -1,4 +1,4 @@
-"""A model in; what its variables do overall, out."""
+"""Explaining what a model's variables do overall: importance, response curves and surfaces."""
 
 import itertools
 from collections.abc import Sequence
@@ -27,7 +27,7 @@ from sdm_engine.data.delimited import write_table
 from sdm_engine.data.sample import Sample
 from sdm_engine.fitting.refitting import Refitter
 from sdm_engine.models.model_file import ModelLike, as_model
-from sdm_engine.prepare.collinearity import correlations, measured
+from sdm_engine.prepare.collinearity import correlations, varying_continuous
 from sdm_engine.raster.inputs import paths_of
 from sdm_engine.report.explanations import write_explanation
 from sdm_engine.report.figures import response_table
@@ -71,16 +71,14 @@ class ExplainOptions(Options):
     def pairs_in(self, sample: Sample) -> list[tuple[int, int]]:
         pairs = []
         for text in filter(str.strip, self.pairs.split(";")):
-            found = [
-                names.require(name, sample.names, "the model's variables")
-                for name in names.split_list(text)
-            ]
-            if len(found) != 2 or found[0] == found[1]:
+            listed = names.split_list(text)
+            pair = [names.require(name, sample.names, "the model's variables") for name in listed]
+            if len(pair) != 2 or pair[0] == pair[1]:
                 raise InputError(
                     f"'{text.strip()[:60]}' is not a pair of variables; write pairs like "
                     "'bio1, bio12; bio5, soil'."
                 )
-            pairs.append((found[0], found[1]))
+            pairs.append((pair[0], pair[1]))
         if len(pairs) > _MOST_PAIRS:
             raise InputError(f"There are {len(pairs)} pairs; choose at most {_MOST_PAIRS}.")
         return pairs
@@ -116,40 +114,40 @@ def explain(
     if options.factor:
         levels_of(sample, options.factor)
     with Outputs(paths_of(model)) as outputs:
-        paths = [outputs.stage(path) if path else None for path in (output, curves, report)]
-        intervals = (
-            intervals_of(fitted, confidence, progress.part(0.5, 1)) if options.bands else None
-        )
-        importance, step = None, progress.part(0, 0.5)
+        table_path, curves_path, report_path = outputs.stage_optional(output, curves, report)
+        intervals, importance = None, None
+        if options.bands:
+            intervals = intervals_of(fitted, confidence, progress.part(0.5, 1))
         if all(member.algorithm in ALGORITHMS for member in fitted.members):
-            how = options.shuffles, options.jackknife, confidence.seed, step, confidence.threads
-            importance = importance_of(Refitter.of(fitted, progress), *how)
-        continuous = measured(sample)
+            how = options.shuffles, options.jackknife, confidence.seed, progress.part(0, 0.5)
+            importance = importance_of(Refitter.of(fitted, progress), *how, confidence.threads)
+        continuous = varying_continuous(sample)
         matrix = correlations(sample.values[:, continuous]) if continuous else np.empty((0, 0))
         table = {"variable": np.array(sample.names), **(importance.columns() if importance else {})}
-        table |= _closest(sample, continuous, matrix)
-        order = np.argsort(
-            -table.get("permutation_loss", np.zeros(len(sample.names))), kind="stable"
-        )
+        table |= _most_correlated(sample, continuous, matrix)
+        losses = table.get("permutation_loss", np.zeros(len(sample.names)))
+        order = np.argsort(-losses, kind="stable")
         table = {name: column[order] for name, column in table.items()}
         summary = _summary(importance, table)
         (progress.log if importance else progress.warn)(summary)
         responses = curves_of(fitted, intervals, options.factor)
         surfaces = surfaces_of(fitted, pairs or list(itertools.combinations(order[:3].tolist(), 2)))
-        if paths[0]:
-            write_table(paths[0], table)
-        if paths[1]:
-            write_table(paths[1], response_table(responses))
-        if paths[2]:
+        if table_path:
+            write_table(table_path, table)
+        if curves_path:
+            write_table(curves_path, response_table(responses))
+        if report_path:
             related = [sample.names[index] for index in continuous], matrix
             write_explanation(
-                paths[2], fitted, importance, table, related, responses, surfaces, summary
+                report_path, fitted, importance, table, related, responses, surfaces, summary
             )
         progress.update(1)
     return Explanation(table, importance, responses, surfaces)
 
 
-def _closest(sample: Sample, continuous: Sequence[int], matrix: Floats) -> dict[str, np.ndarray]:
+def _most_correlated(
+    sample: Sample, continuous: Sequence[int], matrix: Floats
+) -> dict[str, np.ndarray]:
     partners, sizes = [""] * len(sample.names), np.full(len(sample.names), np.nan)
     for place, index in enumerate(continuous if len(continuous) > 1 else ()):
         other = int(np.argmax(np.abs(matrix[place]) - 2 * (np.arange(len(matrix)) == place)))
@@ -161,11 +159,9 @@ def _summary(importance: Importance | None, table: dict[str, np.ndarray]) -> str
     if importance is None:
         return "This model cannot be refitted from its file, so it has no held-out importance."
     skill = f"Held-out {importance.measure} is {importance.skill:.3f} ({importance.design})."
-    if not table["permutation_loss"][0] > 0:
+    if not (loss := table["permutation_loss"][0]) > 0:
         return f"{skill} Shuffling no variable lowers it."
-    text = (
-        f"{skill} Shuffling {table['variable'][0]} costs most: {table['permutation_loss'][0]:.3f}."
-    )
-    if (tangled := table["variable"][np.abs(table["correlation"]) > 0.7]).size:
-        text += f" Correlations above 0.7 blur the importance of {listing(tangled)}."
+    text = f"{skill} Shuffling {table['variable'][0]} costs most: {loss:.3f}."
+    if (correlated := table["variable"][np.abs(table["correlation"]) > 0.7]).size:
+        text += f" Correlations above 0.7 blur the importance of {listing(correlated)}."
     return text

@@ -59,7 +59,7 @@ class Driver:
 
 @dataclass(frozen=True)
 class Place:
-    """`score` is the model's and `mapped` the map's. The strongest of the `drivers` comes first.
+    """A place's score by the model and as `mapped`, with its `drivers`, the strongest first.
 
     Under several `climates`, as on a period's consensus, all but `mapped` are means over them.
     """
@@ -81,12 +81,12 @@ def threshold_curve(
 ) -> ThresholdCurve:
     """Exact areas and rates at a thousand even steps and at the model's own threshold."""
     fitted = as_model(model)
-    stack = stack_of([_scores_of(fitted, suitability)], progress)
-    cuts = np.linspace(*_span(stack, progress), _STEPS + 1).astype(np.float32)
-    own = None
+    stack = stack_of([_suitability_band(fitted, suitability)], progress)
+    cuts = np.linspace(*_score_range(stack, progress), _STEPS + 1).astype(np.float32)
+    position = None
     if np.isfinite(cut := np.float32(fitted.threshold)):
         cuts = np.union1d(cuts, [cut])
-        own = int(np.searchsorted(cuts, cut))
+        position = int(np.searchsorted(cuts, cut))
 
     def tally(tile: Tile, values: Singles) -> Floats:
         known = ~np.isnan(values[0])
@@ -98,16 +98,16 @@ def threshold_curve(
     unknown = np.full(len(cuts), np.nan)
     counts = fitted.evidence().ranking.at(cuts) if fitted.sample.has_range else None
     return ThresholdCurve(
-        cuts,
-        areas if stack.grid.crs else unknown,
-        counts.sensitivity if counts else unknown,
-        counts.specificity if counts else unknown,
-        own,
-        fitted.sample.background,
+        thresholds=cuts,
+        areas_km2=areas if stack.grid.crs else unknown,
+        sensitivity=counts.sensitivity if counts else unknown,
+        specificity=counts.specificity if counts else unknown,
+        own=position,
+        background=fitted.sample.background,
     )
 
 
-def _scores_of(model: Model, suitability: LayerLike) -> Band:
+def _suitability_band(model: Model, suitability: LayerLike) -> Band:
     band = single_band(suitability)
     kind, species = band.tags.get(tags.KIND, SUITABILITY), band.tags.get(tags.SPECIES)
     if kind not in (SUITABILITY, CONSENSUS) or CLASSES_TAG in band.tags:
@@ -120,15 +120,15 @@ def _scores_of(model: Model, suitability: LayerLike) -> Band:
     return band
 
 
-def _span(stack: Stack, progress: Progress) -> tuple[float, float]:
+def _score_range(stack: Stack, progress: Progress) -> tuple[float, float]:
     """0 to 1, unless the map's values go beyond that."""
 
     def ends(tile: Tile, values: Singles) -> tuple[np.float32, np.float32]:
         finite = np.isfinite(values)
         return values.min(initial=0, where=finite), values.max(initial=1, where=finite)
 
-    with stack.each_tile(ends, progress.part(0, 0)) as found:
-        lows, highs = zip(*found, strict=True)
+    with stack.each_tile(ends, progress.part(0, 0)) as extremes:
+        lows, highs = zip(*extremes, strict=True)
     return float(min(lows)), float(max(highs))
 
 
@@ -160,18 +160,18 @@ class Explainer:
         means = members.mean(axis=1).tolist()
         drivers, average = self._drivers(columns, progress) if len(sample) else ((), np.nan)
         return Place(
-            mapped,
-            float(model.combined(members).mean()),
-            average,
-            {member.label: mean for member, mean in zip(model.members, means, strict=True)},
-            drivers,
-            len(self.climates),
+            mapped=mapped,
+            score=float(model.combined(members).mean()),
+            average=average,
+            members={m.label: mean for m, mean in zip(model.members, means, strict=True)},
+            drivers=drivers,
+            climates=len(self.climates),
         )
 
     def _drivers(self, columns: Singles, progress: Progress) -> tuple[tuple[Driver, ...], float]:
         sample, options = self.model.sample, ContributionOptions()
         shares, average = contributions_of(self.model, columns, options, progress)
-        found = []
+        drivers = []
         for variable, here, seen, share in zip(
             sample.variables, columns, sample.columns, shares.mean(axis=1), strict=True
         ):
@@ -179,8 +179,8 @@ class Explainer:
                 value, novel = here[0], not np.isin(here, seen).all()
             else:
                 value, novel = here.mean(), here.min() < seen.min() or here.max() > seen.max()
-            found.append(Driver(variable, float(value), float(share), bool(novel)))
-        return tuple(sorted(found, key=lambda item: -abs(item.contribution))), average
+            drivers.append(Driver(variable, float(value), float(share), bool(novel)))
+        return tuple(sorted(drivers, key=lambda item: -abs(item.contribution))), average
 
 
 def explainer(
@@ -196,9 +196,10 @@ def explainer(
     training layers. Those also supply any variable that the others lack.
     """
     fitted = as_model(model)
-    band, present = _scores_of(fitted, suitability), training_bands(fitted.training)
-    given = optional_bands(predictors)
-    climates = [given] if given else _scenarios_of(band, fitted, progress) or [present]
+    band = _suitability_band(fitted, suitability)
+    present = training_bands(fitted.training)
+    chosen = optional_bands(predictors)
+    climates = [chosen] if chosen else _scenarios_of(band, fitted, progress) or [present]
     if not climates[0]:
         raise InputError(
             "The layers that the model was fitted to are not at hand; give the layers that the "
@@ -216,13 +217,13 @@ def explainer(
 def _scenarios_of(band: Band, model: Model, progress: Progress) -> list[Sequence[Band]]:
     """The climates behind a map in a forecast's folder, by the table that is written there."""
     table = Path(band.layer.path).parent.parent / "scenarios.csv"
-    own = Labels(*(band.tags.get(key, "") for key in (tags.GCM, tags.EMISSIONS, tags.PERIOD)))
+    labels = Labels.in_tags(band.tags)
     pooled = band.tags.get(tags.KIND) == CONSENSUS
-    if not table.is_file() or (own == Labels() and not pooled):
+    if not table.is_file() or (labels == Labels() and not pooled):
         return []
     return [
         item.bands
         for item in find_scenarios([table], model.sample.names, (), progress)
-        if item.labels == own
-        or (pooled and item.labels.period == own.period and not item.labels.is_hindcast)
+        if item.labels == labels
+        or (pooled and item.labels.period == labels.period and not item.labels.is_hindcast)
     ]

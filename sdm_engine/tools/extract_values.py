@@ -78,13 +78,13 @@ def extract_values(
             f"{MOST_VALUES // len(bands):,} rows."
         )
     by_year = options.years != _ALL or bool(options.date_field)
-    variables = _variables(bands, by_year)
+    variables = _bands_by_period(bands, by_year)
     periods = _periods_of(table, options.date_field) if by_year else np.empty((0, 2))
     with Outputs(paths_of(table, bands)) as outputs:
         path = outputs.stage(output) if output else None
         if path and path.suffix.lower() != ".csv":
             raise InputError(f"Tables are written as CSV; change '{path.name}' to end in .csv.")
-        values = _values(bands, table, Fields.among(settings), progress, options.threads)
+        values = _values_at_rows(bands, table, Fields.among(settings), progress, options.threads)
         columns, gaps = {}, []
         for name, layers in variables.items():
             index, undated = next(iter(layers.values())), np.zeros(len(table), bool)
@@ -94,10 +94,10 @@ def extract_values(
                 columns[name], undated = _in_own_period(values, layers, periods, nearest, classes)
             gaps.append((name, undated, np.isnan(columns[name]) & ~undated))
         if path:
-            own = {name: table.typed(index) for index, name in enumerate(table.columns)}
-            write_table(path, own | {_unused(name, own): v for name, v in columns.items()})
+            typed = {name: table.typed(index) for index, name in enumerate(table.columns)}
+            write_table(path, typed | {_unused(name, typed): v for name, v in columns.items()})
             progress.check()
-    _report(table, gaps, progress)
+    _warn_of_gaps(table, gaps, progress)
     return columns
 
 
@@ -105,7 +105,7 @@ def _unused(name: str, taken: dict[str, np.ndarray]) -> str:
     return name if name not in taken else _unused(f"{name}_2", taken)
 
 
-def _variables(bands: Sequence[Band], by_year: bool) -> dict[str, dict[_Period, int]]:
+def _bands_by_period(bands: Sequence[Band], by_year: bool) -> dict[str, dict[_Period, int]]:
     """Each variable's bands by period, which is (0, 0) for a layer of no date."""
     variables: dict[str, dict[_Period, int]] = {}
     dates = [dated(band) if by_year else None for band in bands]
@@ -147,7 +147,7 @@ def _periods_of(table: Table, date_field: str) -> Floats:
     return periods
 
 
-def _values(
+def _values_at_rows(
     bands: Sequence[Band], table: Table, fields: Fields, progress: Progress, threads: int
 ) -> Singles:
     values = np.empty((len(table), len(bands)), np.float32)
@@ -168,15 +168,16 @@ def _in_own_period(
     values: Singles, layers: dict[_Period, int], periods: Floats, nearest: bool, classes: bool
 ) -> tuple[Singles, Flags]:
     """A variable's values, and the rows whose time no layer covers."""
-    found, undated = np.full(len(values), np.nan, np.float32), np.ones(len(values), bool)
+    result, undated = np.full(len(values), np.nan, np.float32), np.ones(len(values), bool)
     for first, last in np.unique(periods[~np.isnan(periods[:, 0])], axis=0).astype(int).tolist():
         if chosen := _covering(sorted(layers), first, last, nearest):
             rows = (periods == (first, last)).all(axis=1)
             series = values[np.ix_(rows, [layers[period] for period in chosen])].T
             weights = np.array([[end - start + 1.0] for start, end in chosen])
             mean = (series * weights).sum(axis=0) / weights.sum()
-            found[rows], undated[rows] = commonest(series, weights) if classes else mean, False
-    return found, undated
+            result[rows] = commonest(series, weights) if classes else mean
+            undated[rows] = False
+    return result, undated
 
 
 def _covering(known: Sequence[_Period], first: int, last: int, nearest: bool) -> list[_Period]:
@@ -190,7 +191,9 @@ def _covering(known: Sequence[_Period], first: int, last: int, nearest: bool) ->
     return within if nearest or len(years) > last - first else []
 
 
-def _report(table: Table, gaps: Sequence[tuple[str, Flags, Flags]], progress: Progress) -> None:
+def _warn_of_gaps(
+    table: Table, gaps: Sequence[tuple[str, Flags, Flags]], progress: Progress
+) -> None:
     reasons = "no year, or no layer of that year", "no coordinates, or no data at that place"
     for side, reason in enumerate(reasons):
         masks = [(undated, empty)[side] for _, undated, empty in gaps]

@@ -13,7 +13,7 @@ from sdm_engine.raster.inputs import paths_of
 def folds(
     model: ModelLike, output: PathLike | None = None
 ) -> tuple[dict[str, np.ndarray], Points | None]:
-    """Columns with a row for each row of the fit, and their locations.
+    """A table of the rows of the fit, with their folds and scores, and the rows' locations.
 
     `fold` counts from 1, and is 0 for a row that was never tested. A row that was tested several
     times has its first fold and its mean score.
@@ -31,8 +31,7 @@ def folds(
     }
     if output:
         places = {"x": sample.points.x, "y": sample.points.y} if sample.points else {}
+        table = {name: column.tolist() for name, column in (columns | places).items()}
         with Outputs(paths_of(model)) as outputs:
-            write_table(
-                outputs.stage(output), {k: v.tolist() for k, v in (columns | places).items()}
-            )
+            write_table(outputs.stage(output), table)
     return columns, sample.points

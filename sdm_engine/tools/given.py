@@ -60,10 +60,8 @@ class FloridaLimits(Options):
 @takes(SpeciesName, ImportOptions)
 def import_maxent(lambdas: PathLike, *, threshold: float = np.nan, **settings: Value) -> Model:
     """A model that the Maxent program fitted, from its `.lambdas` file."""
-    output_format, species = (
-        ImportOptions.among(settings).output_format,
-        SpeciesName.among(settings).species,
-    )
+    output_format = ImportOptions.among(settings).output_format
+    species = SpeciesName.among(settings).species
     return read_lambdas(Path(lambdas), output_format, species, threshold)
 
 
@@ -124,8 +122,8 @@ def florida(
     finding = limits_finding(box, list(INDICES))
     for name, least, most in finding.rows:
         progress.log(f"{name}: {least:.5g} to {most:.5g}")
-    scale, about = "envelope (1 inside)", {"limits": limits}
-    return _monthly_model("florida", Florida(box), scale, species, threshold, about, finding)
+    scale, typed = "envelope (1 inside)", {"limits": limits}
+    return _monthly_model("florida", Florida(box), scale, species, threshold, typed, finding)
 
 
 def _monthly_model(

@@ -4,21 +4,18 @@ from dataclasses import replace
 
 import numpy as np
 
-from sdm_engine.base import seeds
 from sdm_engine.base.arrays import Floats, Singles
 from sdm_engine.base.errors import InputError
 from sdm_engine.base.options import Value, takes
 from sdm_engine.base.outputs import Outputs, PathLike
 from sdm_engine.base.progress import DEFAULT_PROGRESS, Progress
-from sdm_engine.data.sample import Sample, Variable
 from sdm_engine.maps.files import write_maps
 from sdm_engine.maps.novelty import DETAIL_BANDS
 from sdm_engine.models.member import given_member, varying
 from sdm_engine.models.model import Model, given_model
 from sdm_engine.models.model_file import ModelLike, as_model
 from sdm_engine.predictors.box import Box
-from sdm_engine.prepare.background.cells import draw_background
-from sdm_engine.prepare.training import Training, training_stack
+from sdm_engine.prepare.training import Training, sample_of_cells, training_stack
 from sdm_engine.projection.contents import map_contents
 from sdm_engine.projection.projector import EXTRAPOLATION, NOVELTY_DETAILS, Projection, Projector
 from sdm_engine.raster import tags
@@ -31,7 +28,6 @@ from sdm_engine.report.drawing import distinct_colours
 from sdm_engine.scenarios.matching import Matching, scenario_stack
 
 _VARIABLE = "dissimilar"
-_CELLS = 10_000
 
 
 @takes(Matching)
@@ -56,7 +52,7 @@ def novelty(
         raise InputError(
             "Novelty needs something to compare with; give a model or baseline layers."
         )
-    fitted = _of_layers(static, categorical, progress) if model is None else as_model(model)
+    fitted = _envelope_of(static, categorical, progress) if model is None else as_model(model)
     stack = scenario_stack(fitted.training, bands, static, Matching.among(settings), progress)
     projector = Projector(fitted, [NOVELTY_DETAILS, EXTRAPOLATION], Projection(), progress)
     contents = map_contents(fitted) | {_VARIABLE: _variable_content(fitted)}
@@ -64,19 +60,16 @@ def novelty(
         contents[NOVELTY_DETAILS] = replace(contents[NOVELTY_DETAILS], bands=DETAIL_BANDS)
 
     def work(tile: Tile, values: Singles) -> tuple[dict[str, Singles], Floats]:
-        found = projector.on_grid(values, tile.row, tile.column)
-        details = found[NOVELTY_DETAILS] = found[NOVELTY_DETAILS][
-            : len(contents[NOVELTY_DETAILS].bands)
-        ]
-        found[_VARIABLE] = details[1] * (details[0] < 0)
-        codes, areas = found[EXTRAPOLATION][0], stack.grid.areas_km2(tile).ravel()
-        return found, np.array([areas.sum(where=codes == code) for code in range(3)])
+        products = projector.on_grid(values, tile.row, tile.column)
+        details = products[NOVELTY_DETAILS][: len(contents[NOVELTY_DETAILS].bands)]
+        products[NOVELTY_DETAILS] = details
+        products[_VARIABLE] = details[1] * (details[0] < 0)
+        codes, areas = products[EXTRAPOLATION][0], stack.grid.areas_km2(tile).ravel()
+        return products, np.array([areas.sum(where=codes == code) for code in range(3)])
 
     with Outputs(paths_of(model, bands, static, stack.bands)) as outputs:
         targets = {NOVELTY_DETAILS: output, EXTRAPOLATION: extrapolation, _VARIABLE: variable}
-        files = {
-            kind: (outputs.stage(path), contents[kind]) for kind, path in targets.items() if path
-        }
+        files = {k: (outputs.stage(path), contents[k]) for k, path in targets.items() if path}
         areas = np.sum(write_maps(stack, files, work, progress, 0, projector.margin), axis=0)
     share = float(areas[1:].sum() / areas.sum()) if areas.any() else np.nan
     progress.log(
@@ -93,19 +86,14 @@ def _variable_content(model: Model) -> Content:
     return Content(["most dissimilar variable"], classes, {tags.SPECIES: model.species})
 
 
-def _of_layers(bands: list[Band], categorical: str, progress: Progress) -> Model:
+def _envelope_of(bands: list[Band], categorical: str, progress: Progress) -> Model:
     """The envelope of the baseline: a model whose training rows are its cells."""
     stack, gaps = training_stack(bands, categorical, progress)
-    drawn = draw_background(stack, _CELLS, seeds.generator(0, "background"), progress.part(0, 0))
-    variables = [Variable(band.name, band.categorical) for band in stack.bands]
-    sample = Sample.of(
-        variables, drawn.values, np.zeros(len(drawn.cells)), True, stack.grid.centres(drawn.cells)
-    )
+    sample = replace(sample_of_cells(stack, 0, progress.part(0, 0)), background=True)
     if len(sample) < 3 or not varying(sample).any():
         raise InputError("The baseline layers do not vary; give layers with data in several cells.")
     sample = sample.select(np.flatnonzero(varying(sample)))
     box = Box.sharp(sample.values.min(axis=0), sample.values.max(axis=0))
-    envelope = given_model(
-        "", sample.variables, given_member("sre", box, len(sample.names), "", {})
-    )
+    member = given_member("sre", box, len(sample.names), scale="", settings={})
+    envelope = given_model("", sample.variables, member)
     return replace(envelope, training=Training("", sample, gaps=gaps))

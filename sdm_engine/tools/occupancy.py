@@ -1,4 +1,4 @@
-"""Repeat visits and predictors in, a model of occupancy out."""
+"""Fitting a model of occupancy and detection to repeat visits."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -54,7 +54,7 @@ def occupancy(
         )
     table, bands = as_table(occurrences, "the visits"), optional_bands(predictors)
     with Outputs(paths_of(table, bands)) as outputs:
-        model_path, report_path = (outputs.stage(p) if p else None for p in (output, report))
+        model_path, report_path = outputs.stage_optional(output, report)
         table, species = of_one_species(table, fields, "", progress)
         layers = [band.name for band in bands]
         mapped = [name for name in detection_covariates if _is_among(name, layers)]
@@ -80,9 +80,9 @@ def occupancy(
             options.threads,
         )
         visits = _with_site_values(visits.to(training.sample), training.sample, mapped)
-        found = fit_occupancy(training, visits, options, progress.part(0.2, 0.8))
-        model, cautions = found.model, _cautions(found)
-        for line in found.summary:
+        fit = fit_occupancy(training, visits, options, progress.part(0.2, 0.8))
+        model, cautions = fit.model, _cautions(fit)
+        for line in fit.summary:
             progress.log(line)
         for line in cautions:
             progress.warn(line)
@@ -90,9 +90,9 @@ def occupancy(
             write_model(model, model_path)
         if report_path:
             preview = preview_of(model, progress.part(0.8, 1))
-            write_occupancy(report_path, found, response_curves(model), cautions, preview)
+            write_occupancy(report_path, fit, response_curves(model), cautions, preview)
         progress.update(1)
-    return found
+    return fit
 
 
 def _is_among(name: str, variables: Sequence[str]) -> bool:
@@ -108,8 +108,8 @@ def _with_site_values(visits: Visits, sample: Sample, wanted: Sequence[str]) -> 
     )
 
 
-def _cautions(found: OccupancyFit) -> list[str]:
-    sample, member = found.model.sample, found.model.members[0]
+def _cautions(fit: OccupancyFit) -> list[str]:
+    sample, member = fit.model.sample, fit.model.members[0]
     cautions = list(member.notes)
     if sample.n_informative < 10 * member.degrees_of_freedom:
         cautions.append(

@@ -1,12 +1,11 @@
 """Importing, cleaning and thinning records."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
 
-from sdm_engine.base import names
 from sdm_engine.base.arrays import Flags
 from sdm_engine.base.errors import InputError
 from sdm_engine.base.options import Value, takes
@@ -16,14 +15,20 @@ from sdm_engine.data import geodesy
 from sdm_engine.data.delimited import TableLike, as_table, write_table
 from sdm_engine.data.geodesy import Points
 from sdm_engine.data.sample import Dropped
-from sdm_engine.data.tables import Table
+from sdm_engine.data.tables import Table, check_has_records
 from sdm_engine.prepare.records import thinning
 from sdm_engine.prepare.records.cleaning import Cleaning, reasons_to_reject
 from sdm_engine.prepare.records.dates import DateOptions
 from sdm_engine.prepare.records.fields import Fields
 from sdm_engine.prepare.records.locating import locate_on, require_points
 from sdm_engine.prepare.records.thinning import Thinning
-from sdm_engine.prepare.records.tidy import kinds_of, of_species, tidied, with_coordinates
+from sdm_engine.prepare.records.tidy import (
+    of_species,
+    species_and_response,
+    tidied,
+    with_coordinates,
+)
+from sdm_engine.prepare.training import mark_categorical
 from sdm_engine.raster.band import Band
 from sdm_engine.raster.inputs import Layers, optional_bands, paths_of
 from sdm_engine.raster.stack import Stack, stack_of
@@ -79,13 +84,12 @@ def clean_occurrences(
     """Find faulty records, species by species. No record is changed."""
     fields, options = Fields.among(settings), Cleaning.among(settings)
     date_field, bands = DateOptions.among(settings).date_field, optional_bands(predictors)
-    with Outputs(paths_of(occurrences, bands)) as outputs:
-        paths = _staged(outputs, output), _staged(outputs, rejected)
-        table = as_table(occurrences, "the occurrences", progress)
-        stack = _stack(bands, options.categorical, progress)
-        points = _points(table, fields, stack)
-        reasons = reasons_to_reject(table, points, stack, fields, date_field, options, progress)
-        return _finished(Selection(table, points, reasons), fields, *paths, progress)
+
+    def judge(table: Table, points: Points, stack: Stack | None) -> np.ndarray:
+        return reasons_to_reject(table, points, stack, fields, date_field, options, progress)
+
+    targets = output, rejected
+    return _select(occurrences, bands, options.categorical, fields, judge, targets, progress)
 
 
 @takes(Fields, Thinning)
@@ -103,16 +107,16 @@ def thin_occurrences(
     bands = [] if options.method == "distance" else optional_bands(predictors)
     if options.method != "distance" and not bands:
         raise InputError(f"Thinning by {options.method} needs rasters; give predictor layers.")
-    with Outputs(paths_of(occurrences, bands)) as outputs:
-        paths = _staged(outputs, output), _staged(outputs, rejected)
-        table = as_table(occurrences, "the occurrences", progress)
-        stack = _stack(bands, options.categorical, progress)
-        points = _points(table, fields, stack)
-        reasons = _thinned(points, *kinds_of(table, fields, progress), stack, options, progress)
-        return _finished(Selection(table, points, reasons), fields, *paths, progress)
+
+    def judge(table: Table, points: Points, stack: Stack | None) -> np.ndarray:
+        species, response = species_and_response(table, fields, progress)
+        return _reasons_to_thin(points, species, response, stack, options, progress)
+
+    targets = output, rejected
+    return _select(occurrences, bands, options.categorical, fields, judge, targets, progress)
 
 
-def _thinned(
+def _reasons_to_thin(
     points: Points,
     species: np.ndarray,
     response: np.ndarray,
@@ -120,16 +124,15 @@ def _thinned(
     options: Thinning,
     progress: Progress,
 ) -> np.ndarray:
-    groups, reasons = 3 * species + response, np.full(len(points), "no coordinates", object)
+    groups = 3 * species + response
     if stack is None:
         lonlat = points.to(points.crs and geodesy.LONLAT)
         rows = lonlat.located & ((np.abs(lonlat.y) <= 90) | (points.crs is None))
         fault, crowded = "out of range", f"within {options.distance_km:g} km of a kept record"
         if points.crs is None:
             progress.warn("The records have no CRS, so their coordinates are taken as metres.")
-        kept = thinning.thin_by_distance(
-            lonlat.take(rows), groups[rows], options.distance_km, progress
-        )
+        placed = lonlat.take(rows)
+        kept = thinning.thin_by_distance(placed, groups[rows], options.distance_km, progress)
     elif options.method == "cell":
         cells = stack.grid.cells_at(points)
         rows, fault, crowded = cells >= 0, "outside the layers", "in the cell of a kept record"
@@ -146,6 +149,7 @@ def _thinned(
             options.distance_sd,
             progress.part(0.5, 1),
         )
+    reasons = np.full(len(points), "no coordinates", object)
     reasons[points.located] = fault
     reasons[rows] = crowded
     reasons[np.flatnonzero(rows)[kept]] = ""
@@ -158,40 +162,41 @@ def _staged(outputs: Outputs, target: PathLike | None) -> Path | None:
     return outputs.stage(target) if target else None
 
 
-def _stack(bands: Sequence[Band], categorical: str, progress: Progress) -> Stack | None:
-    if not bands:
-        return None
-    labels = [band.name for band in bands]
-    classes = {names.require(n, labels, "the predictors") for n in names.split_list(categorical)}
-    return stack_of([replace(b, categorical=i in classes) for i, b in enumerate(bands)], progress)
-
-
-def _points(table: Table, fields: Fields, stack: Stack | None) -> Points:
-    if not len(table):
-        raise InputError(f"{table.name} has no records; check the file, its filter or selection.")
-    points = require_points(table, fields)
-    if stack is not None and points.crs is None:
-        return locate_on(table, fields, stack.grid.crs)
-    return points
-
-
-def _finished(
-    found: Selection, fields: Fields, kept: Path | None, rejected: Path | None, progress: Progress
+def _select(
+    occurrences: TableLike,
+    bands: Sequence[Band],
+    categorical: str,
+    fields: Fields,
+    judge: Callable[[Table, Points, Stack | None], np.ndarray],
+    targets: tuple[PathLike | None, PathLike | None],
+    progress: Progress,
 ) -> Selection:
-    import pandas as pd
+    """Read records, let `judge` give reasons to reject them, and write the kept and the rest."""
+    with Outputs(paths_of(occurrences, bands)) as outputs:
+        kept_path, rejected_path = (_staged(outputs, target) for target in targets)
+        table = as_table(occurrences, "the occurrences", progress)
+        stack = None
+        if bands:
+            stack = stack_of(mark_categorical(bands, categorical, "the predictors"), progress)
+        check_has_records(table)
+        points = require_points(table, fields)
+        if stack is not None and points.crs is None:
+            points = locate_on(table, fields, stack.grid.crs)
+        reasons = judge(table, points, stack)
+        reasons[~of_species(table, fields)] = "another species"
+        for reason in filter(None, dict.fromkeys(reasons)):
+            progress.log(str(Dropped.rows("records", reason, table.rows[reasons == reason])))
+        keep = reasons == ""
+        say = progress.log if 2 * keep.sum() >= len(keep) else progress.warn
+        say(f"Kept {keep.sum():,} of the {len(keep):,} records.")
+        if kept_path:
+            _write_records(kept_path, table.take(keep))
+        if rejected_path:
+            _write_records(rejected_path, table.take(~keep), reason=reasons[~keep])
+        progress.update(1)
+    return Selection(table, points, reasons)
 
-    table, reasons = found.table, found.reasons
-    reasons[~of_species(table, fields)] = "another species"
-    for reason in filter(None, pd.unique(reasons)):
-        progress.log(str(Dropped.rows("records", reason, table.rows[reasons == reason])))
-    keep = found.keep
-    say = progress.log if 2 * keep.sum() >= len(keep) else progress.warn
-    say(f"Kept {keep.sum():,} of the {len(keep):,} records.")
-    added: Mapping[str, np.ndarray]
-    for path, rows, added in ((kept, keep, {}), (rejected, ~keep, {"reason": reasons[~keep]})):
-        if path:
-            part = table.take(rows)
-            part = part if part.geometry is None else with_coordinates(part)
-            write_table(path, part.as_columns(added))
-    progress.update(1)
-    return found
+
+def _write_records(path: Path, table: Table, **added: np.ndarray) -> None:
+    table = table if table.geometry is None else with_coordinates(table)
+    write_table(path, table.as_columns(added))

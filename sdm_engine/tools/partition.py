@@ -1,4 +1,4 @@
-"""Records in; the deviance shared among their variables, or a causal diagram's paths, out."""
+"""Partitioning deviance among variables, and path analysis of a causal diagram."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -57,21 +57,23 @@ def partition(
     named = [name for group in options.named_groups().values() for name in group]
     if variation and not named:
         raise InputError("Variation partitioning needs groups; name two or three.")
-    sample, inputs = _rows(
+    sample, inputs = _read_sample(
         occurrences, predictors, predictor_fields, named, model, settings, progress
     )
     with Outputs(inputs) as outputs:
-        paths = [outputs.stage(path) if path else None for path in (output, variation, report)]
-        found = partition_of(sample, options, progress)
-        for path, table in zip(paths, (found.hierarchical, found.variation), strict=False):
-            if path:
-                write_table(path, table)
+        table_path, variation_path, report_path = outputs.stage_optional(output, variation, report)
+        shares = partition_of(sample, options, progress)
+        if table_path:
+            write_table(table_path, shares.hierarchical)
+        if variation_path:
+            write_table(variation_path, shares.variation)
         kind = "adjusted" if options.adjusted else "unadjusted"
         method = f"Shares are the {kind} D² of GLMs of degree {options.degree}, on their own rows."
-        if paths[2]:
-            write_partition(paths[2], sample, found, method)
-    progress.log(f"Together the variables explain {found.explained:.1%} of the deviance. {method}")
-    return found
+        if report_path:
+            write_partition(report_path, sample, shares, method)
+    explained = f"{shares.explained:.1%}"
+    progress.log(f"Together the variables explain {explained} of the deviance. {method}")
+    return shares
 
 
 @takes(Fields, Classes, PathOptions)
@@ -91,24 +93,25 @@ def path_analysis(
     `output` takes the direct, indirect and total effects.
     """
     options, response = PathOptions.among(settings), Fields.among(settings).response_field
-    arrows, own = options.arrows(), {names.plain(name) for name in (*RESPONSE_NAMES, response)}
-    named = [name for arrow in arrows for name in arrow if names.plain(name) not in own]
-    sample, inputs = _rows(
+    arrows = options.arrows()
+    responses = {names.plain(name) for name in (*RESPONSE_NAMES, response)}
+    named = [name for arrow in arrows for name in arrow if names.plain(name) not in responses]
+    sample, inputs = _read_sample(
         occurrences, predictors, predictor_fields, named, model, settings, progress
     )
     diagram = Diagram.of(arrows, sample, response)
     with Outputs(inputs) as outputs:
-        table_path, report_path = (outputs.stage(p) if p else None for p in (output, report))
-        found = analyse_paths(sample, diagram, options, progress)
+        table_path, report_path = outputs.stage_optional(output, report)
+        analysis = analyse_paths(sample, diagram, options, progress)
         if table_path:
-            write_table(table_path, found.effects)
+            write_table(table_path, analysis.effects)
         if report_path:
-            write_paths(report_path, sample, found)
-    (progress.warn if found.p < 0.05 else progress.log)(found.verdict)
-    return found
+            write_paths(report_path, sample, analysis)
+    (progress.warn if analysis.p < 0.05 else progress.log)(analysis.verdict)
+    return analysis
 
 
-def _rows(
+def _read_sample(
     occurrences: TableLike | None,
     predictors: Layers | None,
     columns: Sequence[str],
@@ -128,7 +131,8 @@ def _rows(
     if not (bands or columns):
         columns = [table.columns[k] for k in np.unique([table.position(n) for n in named]).tolist()]
     fields, run = Fields.among(settings), Resampling.among(settings)
-    records, sampling = read_records(table, fields, progress), Sampling.among(settings)
+    records = read_records(table, fields, progress)
+    sampling = Sampling.among(settings)
     step = progress.part(0, 0.1)
     training = plain_training(
         records, bands, columns, fields, sampling, run.seed, step, run.threads

@@ -1,6 +1,7 @@
 """A model's scores at the rows of a table."""
 
 from dataclasses import dataclass
+from itertools import compress
 
 import numpy as np
 
@@ -56,7 +57,7 @@ def predict(
     """
     options, extra = Projection.among(settings), Columns.among(settings)
     fitted, table = as_model(model), as_table(sites, "the sites")
-    found = scenario_sites(
+    located = scenario_sites(
         fitted.training,
         table,
         Fields.among(settings),
@@ -66,16 +67,12 @@ def predict(
         progress.part(0, 0.3),
         options.threads,
     )
-    for item in found.losses("rows", fitted.sample.names):
+    for item in located.losses("rows", fitted.sample.names):
         progress.warn(f"No score for {item.count:,} of the rows: {item.reason} ({item.examples}).")
-    asked = {
-        UNCERTAINTY: extra.add_uncertainty,
-        NOVELTY: extra.add_novelty,
-        MEMBERS: extra.add_members,
-    }
-    wanted = [SUITABILITY, *(name for name, yes in asked.items() if yes)]
+    asked = extra.add_uncertainty, extra.add_novelty, extra.add_members
+    wanted = [SUITABILITY, *compress((UNCERTAINTY, NOVELTY, MEMBERS), asked)]
     projector = Projector(fitted, wanted, options, progress)
-    chunks = np.array_split(as_columns(found.values), len(table) // CHUNK_ROWS + 1, axis=1)
+    chunks = np.array_split(as_columns(located.values), len(table) // CHUNK_ROWS + 1, axis=1)
     with in_parallel(projector.on_rows, chunks, progress.part(0.3, 1), options.threads) as results:
         parts = list(results)
     columns: dict[str, Singles] = {}

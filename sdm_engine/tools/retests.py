@@ -23,7 +23,7 @@ def learning_curve(
     """The held-out score and the standard error of the map, at several sample sizes."""
     options, fitted = LearningOptions.among(settings), as_model(model)
     with Outputs(paths_of(model)) as outputs:
-        table, page = (outputs.stage(path) if path else None for path in (output, report))
+        table, page = outputs.stage_optional(output, report)
         curve = learning_curve_of(fitted, options, progress)
         if table:
             write_table(table, curve.columns)
@@ -45,7 +45,7 @@ def null_models(
     """The model's held-out AUC against those of the same recipe on records placed at random."""
     options, fitted = NullOptions.among(settings), as_model(model)
     with Outputs(paths_of(model)) as outputs:
-        table, page = (outputs.stage(path) if path else None for path in (output, report))
+        table, page = outputs.stage_optional(output, report)
         test = null_test(fitted, options, progress)
         if table:
             write_table(table, test.columns)

@@ -33,7 +33,7 @@ CHANCE = "chance of changing class"
 
 @dataclass(frozen=True)
 class SensitivityTotals:
-    """`mean_sd` is weighted by area. Changes are expected values, and NaN with no threshold."""
+    """The area-weighted mean SD, and the expected changes of area (NaN with no threshold)."""
 
     mean_sd: float
     suitable_km2: float
@@ -62,7 +62,8 @@ def sensitivity(
     """Map the score's standard deviation under the `errors`, and its `chance` of changing class."""
     options, clamp = Sensitivity.among(settings), Clamping.among(settings).clamp
     fitted, bands, static = as_model(model), open_bands(predictors), optional_bands(baseline)
-    cut, errors = threshold_of(fitted, threshold, bool(chance)), Perturbation.of(fitted, options)
+    cut = threshold_of(fitted, threshold, needed=bool(chance))
+    errors = Perturbation.of(fitted, options)
     matching = Matching.among(settings)
     stack = scenario_stack(fitted.training, bands, static, matching, progress, options.threads)
     warn_of_spatial_steps(fitted, progress)
@@ -77,10 +78,10 @@ def sensitivity(
         return {UNCERTAINTY: spread, CHANCE: crossing}, np.array(totals)
 
     with Outputs(paths_of(model, bands, static, stack.bands)) as outputs:
-        about = {tags.SPECIES: fitted.species}
+        species = {tags.SPECIES: fitted.species}
         wanted = (UNCERTAINTY, output, "standard deviation"), (CHANCE, chance, CHANCE)
         maps = {
-            kind: (outputs.stage(path), Content([f"{name} under {options.errors}"], tags=about))
+            kind: (outputs.stage(path), Content([f"{name} under {options.errors}"], tags=species))
             for kind, path, name in wanted
             if path
         }

@@ -48,7 +48,7 @@ class Summary(Options):
     threads: int = threads_option()
 
 
-class _Step(NamedTuple):
+class _TimeStep(NamedTuple):
     variable: str
     month: int | None
     year: int
@@ -62,12 +62,13 @@ def summarise_years(
 
     A cell needs data in every year, so that no mean is of other years than its neighbour's.
     """
-    options, given = Summary.among(settings), open_bands(series)
+    options, layers = Summary.among(settings), open_bands(series)
     statistics = list(dict.fromkeys(names.split_list(options.statistics.lower())))
     if not statistics or not set(statistics) <= set(_STATISTICS):
         raise InputError(f"The statistics are '{options.statistics}'; use {listing(_STATISTICS)}.")
-    steps = _steps(given, options)
-    runs = _runs(list(steps), [season_months(text) for text in names.split_list(options.seasons)])
+    steps = _bands_by_time(layers, options)
+    seasons = [season_months(text) for text in names.split_list(options.seasons)]
+    runs = _bands_by_output(list(steps), seasons)
     for name, years in runs.items():
         if len(years) < 1 + bool({"sd", "cv"} & set(statistics)):
             raise InputError(
@@ -90,38 +91,38 @@ def summarise_years(
         for years in runs.values():
             added = stack.bands[years[0][0]].units == MILLIMETRES and months[years[0][0]]
             yearly = np.array([total(values[run]) / (1 if added else len(run)) for run in years])
-            found = _statistics(yearly)
-            result += (found[kind].astype(np.float32) for kind in statistics)
+            by_kind = _statistics(yearly)
+            result += (by_kind[kind].astype(np.float32) for kind in statistics)
         return np.array(result)
 
-    with Outputs(paths_of(given)) as outputs:
+    with Outputs(paths_of(layers)) as outputs:
         path = outputs.stage(output)
         stack = without_fills(stack_of(list(steps.values()), progress), progress, options.threads)
         stack = in_standard_units(stack, months, Units.among(settings), progress, options.threads)
-        own = [stack.bands[years[0][0]].units for years in runs.values()]
-        units = ["%" if kind == "cv" else unit for unit in own for kind in statistics]
+        input_units = [stack.bands[years[0][0]].units for years in runs.values()]
+        units = ["%" if kind == "cv" else unit for unit in input_units for kind in statistics]
         write_variables(stack, path, Content(labels, units=units), work, progress, options.threads)
     progress.log(f"Years used: {listing((f'{n} {len(years)}' for n, years in runs.items()), 40)}.")
     return labels
 
 
-def _steps(bands: Sequence[Band], options: Summary) -> dict[_Step, Band]:
-    steps: dict[_Step, Band] = {}
+def _bands_by_time(bands: Sequence[Band], options: Summary) -> dict[_TimeStep, Band]:
+    steps: dict[_TimeStep, Band] = {}
     for band in bands:
-        found = dated(band)
-        if found is None or found.first != found.last:
+        date = dated(band)
+        if date is None or date.first != date.last:
             raise InputError(
                 f"'{band.name}' in {band.file_name} is not of one year; name each band or file "
                 "like ndvi_2005 or prcp_2005_01."
             )
-        step = _Step(found.name[:-3] if found.month else found.name, found.month, found.first)
+        step = _TimeStep(date.name[:-3] if date.month else date.name, date.month, date.first)
         if step in steps:
             raise InputError(
-                f"'{steps[step].name}' and '{band.name}' are both {found.name} in {step.year}; "
+                f"'{steps[step].name}' and '{band.name}' are both {date.name} in {step.year}; "
                 "give one layer for each year or month."
             )
         if options.first_year <= step.year <= (options.last_year or step.year):
-            steps[step] = replace(band, name=f"{found.name}_{step.year}")
+            steps[step] = replace(band, name=f"{date.name}_{step.year}")
     if not steps:
         raise InputError(
             f"No layer is from {options.first_year} to {options.last_year or 'the end'}; "
@@ -130,7 +131,9 @@ def _steps(bands: Sequence[Band], options: Summary) -> dict[_Step, Band]:
     return steps
 
 
-def _runs(steps: Sequence[_Step], seasons: Sequence[tuple[int, ...]]) -> dict[str, list[list[int]]]:
+def _bands_by_output(
+    steps: Sequence[_TimeStep], seasons: Sequence[tuple[int, ...]]
+) -> dict[str, list[list[int]]]:
     """For each output, the bands that make up each of its years. A winter spans New Year."""
     places = {step: place for place, step in enumerate(steps)}
     runs: dict[str, list[list[int]]] = {}
@@ -141,7 +144,7 @@ def _runs(steps: Sequence[_Step], seasons: Sequence[tuple[int, ...]]) -> dict[st
             continue
         for season in dict.fromkeys(seasons):
             years = runs.setdefault(f"{step.variable}_{season_label(season)}", [])
-            wanted = [_Step(step.variable, m + 1, step.year + (m < season[0])) for m in season]
+            wanted = [_TimeStep(step.variable, m + 1, step.year + (m < season[0])) for m in season]
             if wanted[0] == step and all(item in places for item in wanted):
                 years.append([places[item] for item in wanted])
     return runs
@@ -154,5 +157,5 @@ def _statistics(yearly: np.ndarray) -> dict[str, np.ndarray]:
     relative = np.divide(
         100 * spread, np.abs(mean), out=np.where(spread == 0, 0, np.nan), where=mean != 0
     )
-    found = mean, spread, relative, yearly.min(axis=0), yearly.max(axis=0)
-    return dict(zip(_STATISTICS, found, strict=True))
+    values = mean, spread, relative, yearly.min(axis=0), yearly.max(axis=0)
+    return dict(zip(_STATISTICS, values, strict=True))

@@ -21,7 +21,13 @@ from sdm_engine.prepare.background.cells import Background, draw_background
 from sdm_engine.prepare.background.eligible import Region
 from sdm_engine.prepare.background.options import categorical_option
 from sdm_engine.prepare.background.sources import first_of_each
-from sdm_engine.prepare.background.strata import POOL_CELLS, Space, Strata, evenly, strata_option
+from sdm_engine.prepare.background.strata import (
+    POOL_CELLS,
+    Space,
+    Strata,
+    choose_evenly,
+    strata_option,
+)
 from sdm_engine.prepare.records.fields import Fields
 from sdm_engine.prepare.region.study_area import AreaLike, as_study_area
 from sdm_engine.prepare.training import training_stack
@@ -84,7 +90,7 @@ class Precision(Options):
 
 @dataclass(frozen=True)
 class SampleSize:
-    """`sites` meets both needs; `more_sites` is what a pilot leaves to do."""
+    """The sites needed for precision, for the model and for both, and how many after a pilot."""
 
     sites: int
     more_sites: int
@@ -123,8 +129,7 @@ class _Inputs:
         stack, _ = training_stack(self.bands, self.options.categorical, progress, threads)
         if self.visited is not None:
             sites = sites_on(stack, self.visited, self.fields, progress.part(0, 0.2), threads)
-            for item in sites.losses("surveyed sites", stack.names):
-                progress.log(str(item))
+            sites.log_losses("surveyed sites", stack.names, progress.log)
             sites = sites.take(sites.complete)
         rng = seeds.generator(self.options.seed, "survey")
         pool = draw_background(stack, count, rng, progress.part(0.2, 1), threads, self.region)
@@ -149,10 +154,8 @@ def survey_design(
 
     Each has its `priority`, its `stratum`, and that stratum's `area_share`. `output` is a CSV file.
     """
-    design, inputs = (
-        SurveySize.among(settings),
-        _Inputs.of(predictors, existing, study_area, settings),
-    )
+    design = SurveySize.among(settings)
+    inputs = _Inputs.of(predictors, existing, study_area, settings)
     with Outputs(inputs.paths) as outputs:
         path = staged_csv(outputs, output)
         stack, pool, sites = inputs.read(max(POOL_CELLS, 10 * design.sites), progress.part(0, 0.9))
@@ -172,15 +175,15 @@ def survey_design(
             raise InputError(
                 f"Only {len(free):,} cells are free for {design.sites:,} sites; ask for fewer."
             )
-        rows = free[evenly(labels[free], pool.weights[free], design.sites, visited, rng)]
+        rows = free[choose_evenly(labels[free], pool.weights[free], design.sites, visited, rng)]
         shares = np.bincount(labels, pool.weights) / pool.weights.sum()
-        own = {
+        attributes = {
             "priority": np.arange(1, len(rows) + 1),
             "stratum": labels[rows] + 1,
             "area_share": shares[labels[rows]],
         }
         points = stack.grid.centres(pool.cells[rows])
-        table = PointTable.of(points, own, stack.names, pool.values[rows])
+        table = PointTable.of(points, attributes, stack.names, pool.values[rows])
         used = len(np.unique(labels[rows]))
         progress.log(f"Chose {len(rows):,} sites in {used} of the {len(shares)} strata.")
         if path:
@@ -211,17 +214,15 @@ def survey_gaps(
     with Outputs(inputs.paths) as outputs:
         targets = {GAPS: output} | ({NOVELTY: novelty} if novelty else {})
         maps = {kind: (outputs.stage(path), Content([kind])) for kind, path in targets.items()}
-        stack, pool, found = inputs.read(POOL_CELLS, progress.part(0, 0.3))
-        assert found is not None and found.cells is not None
-        known, space = found.values[first_of_each(found)], Space.of(stack, pool)
+        stack, pool, visited = inputs.read(POOL_CELLS, progress.part(0, 0.3))
+        assert visited is not None and visited.cells is not None
+        known, space = visited.values[first_of_each(visited)], Space.of(stack, pool)
         tree, grid = KDTree(space.place(known)), stack.grid
         reference = Reference.of(as_columns(known), np.array([b.categorical for b in stack.bands]))
 
         def work(tile: Tile, values: Singles) -> tuple[dict[str, Singles], list[float]]:
             rows, columns = np.nonzero(~np.isnan(values).any(axis=0))
-            inside = inputs.region.admits(
-                grid, (rows + tile.row) * grid.width + columns + tile.column
-            )
+            inside = inputs.region.admits(grid, grid.cells_in(tile, rows, columns))
             rows, columns = rows[inside], columns[inside]
             cells, out = values[:, rows, columns], np.full((2, *tile[2:]), np.nan, np.float32)
             nearest = np.concatenate([tree.query(chunk)[0] for chunk in space.chunks(cells.T)])

@@ -60,7 +60,8 @@ def uncertainty(
     """
     options, bands = Quantiles.among(settings), open_bands(layers)
     check_one_period(bands)
-    stack, partition = stack_of(bands, progress), VariancePartition(_levels(bands, design))
+    stack = stack_of(bands, progress)
+    partition = VariancePartition(_levels(bands, design))
     if partition.holes:
         progress.warn(partition.holes)
 
@@ -79,9 +80,10 @@ def uncertainty(
     with Outputs(paths_of(bands)) as outputs:
         targets = zip(contents.items(), (output, shares, dominant), strict=True)
         files = {kind: (outputs.stage(path), content) for (kind, content), path in targets if path}
-        found = overall_shares(partition, np.sum(write_maps(stack, files, work, progress), axis=0))
-    progress.log("Shares of the variance: " + ", ".join(f"{k} {v:.0%}" for k, v in found.items()))
-    return found
+        totals = np.sum(write_maps(stack, files, work, progress), axis=0)
+        overall = overall_shares(partition, totals)
+    progress.log("Shares of the variance: " + ", ".join(f"{k} {v:.0%}" for k, v in overall.items()))
+    return overall
 
 
 def _levels(bands: Sequence[Band], design: TableLike | None) -> dict[str, list[str]]:
@@ -91,27 +93,19 @@ def _levels(bands: Sequence[Band], design: TableLike | None) -> dict[str, list[s
         sources = [index for index in range(len(table.columns)) if index not in labels]
         if len(table) != len(bands) or len(sources) > _MOST_SOURCES:
             raise InputError(
-                f"{table.name} has {len(table)} rows and {len(sources)} sources; give a row "
-                "for each "
-                f"of the {len(bands)} maps, and at most {_MOST_SOURCES} sources."
+                f"{table.name} has {len(table)} rows and {len(sources)} sources; give a row for "
+                f"each of the {len(bands)} maps, and at most {_MOST_SOURCES} sources."
             )
         return {table.columns[index]: list(table.texts(index).str.casefold()) for index in sources}
-    named = [labels_of(PurePath(band.file_name))[0] for band in bands]
-    several = [sum(other.layer == band.layer for other in bands) > 1 for band in bands]
-    return {
-        "algorithm": [
-            b.tags.get(tags.ALGORITHM, b.name if s else "")
-            for b, s in zip(bands, several, strict=True)
-        ],
-        "replicate": [band.tags.get(tags.REPLICATE, "") for band in bands],
-        "GCM": [
-            b.tags.get(tags.GCM, n.gcm if n.emissions else "")
-            for b, n in zip(bands, named, strict=True)
-        ],
-        "emissions": [
-            b.tags.get(tags.EMISSIONS, n.emissions) for b, n in zip(bands, named, strict=True)
-        ],
-    }
+    levels: dict[str, list[str]] = {"algorithm": [], "replicate": [], "GCM": [], "emissions": []}
+    for band in bands:
+        named = labels_of(PurePath(band.file_name))[0]
+        shares_file = sum(other.layer == band.layer for other in bands) > 1
+        levels["algorithm"].append(band.tags.get(tags.ALGORITHM, band.name if shares_file else ""))
+        levels["replicate"].append(band.tags.get(tags.REPLICATE, ""))
+        levels["GCM"].append(band.tags.get(tags.GCM, named.gcm if named.emissions else ""))
+        levels["emissions"].append(band.tags.get(tags.EMISSIONS, named.emissions))
+    return levels
 
 
 @takes(Refugia)
@@ -129,40 +123,32 @@ def agreement(
 
     `current` is one map, or one for each future.
     """
-    least, before, after = (
-        Refugia.among(settings).refugia_share,
-        open_bands(current),
-        open_bands(futures),
-    )
+    least = Refugia.among(settings).refugia_share
+    before, after = open_bands(current), open_bands(futures)
     if len(before) not in (1, len(after)):
         raise InputError(
             f"There are {len(before)} current maps for {len(after)} futures; give one, or one "
             "for each."
         )
     distinct = list(dict.fromkeys(before))
-    places, cuts = (
-        [distinct.index(band) for band in before],
-        MapThresholds([*distinct, *after], threshold),
-    )
+    places = [distinct.index(band) for band in before]
+    cuts = MapThresholds([*distinct, *after], threshold)
     stack = measured_stack(cuts.bands, (), progress)
 
     def work(tile: Tile, values: Singles) -> tuple[dict[str, Singles], float]:
         binaries = cuts.binaries(values)
         shares = maps.agreement(binaries[places], binaries[len(distinct) :])
         classes = maps.refugia(shares, least)
-        return {"agreement": shares, "refugia": classes}, float(
-            stack.grid.areas_km2(tile).sum(where=classes == 2)
-        )
+        area = float(stack.grid.areas_km2(tile).sum(where=classes == 2))
+        return {"agreement": shares, "refugia": classes}, area
 
     with Outputs(paths_of(stack.bands)) as outputs:
-        about = subject_tags(open_bands(futures))
+        subject = subject_tags(open_bands(futures))
         wanted = {
-            "agreement": (output, Content(maps.AGREEMENT_BANDS, tags=about)),
-            "refugia": (refugia, Content(["refugia"], maps.REFUGIA_CLASSES, about)),
+            "agreement": (output, Content(maps.AGREEMENT_BANDS, tags=subject)),
+            "refugia": (refugia, Content(["refugia"], maps.REFUGIA_CLASSES, subject)),
         }
-        files = {
-            kind: (outputs.stage(path), content) for kind, (path, content) in wanted.items() if path
-        }
+        files = {k: (outputs.stage(path), content) for k, (path, content) in wanted.items() if path}
         area = sum(write_maps(stack, files, work, progress))
     progress.log(
         f"{area:,.0f} km² stay suitable in at least {least:.0%} of the {len(after)} futures."
