@@ -23,7 +23,7 @@ from sdm_engine.fitting.assembly import with_usable_variables
 from sdm_engine.fitting.consensus import with_consensus
 from sdm_engine.fitting.options import Fitting
 from sdm_engine.fitting.recipe import Recipe, candidates_of
-from sdm_engine.fitting.spatial import with_coordinates
+from sdm_engine.fitting.spatial import reduce_environment, with_coordinates
 from sdm_engine.maps.consensus import Consensus
 from sdm_engine.models.member import Member
 from sdm_engine.models.model import Failure, Model
@@ -52,7 +52,7 @@ class Fits:
         """Make a model of the members. It needs only the variables that they use."""
         options, sample = Fitting.among(self.settings), self.training.sample
         used = np.unique(np.concatenate([member.variables for member in self.members]))
-        reasons = reduce(sample, options).dropped
+        reasons = reduce_environment(sample, options).dropped
         unused = tuple(
             Dropped("variables", 1, reasons.get(index, "no member can use it"), name)
             for index, name in enumerate(sample.names)

@@ -16,7 +16,12 @@ from sdm_engine.base.progress import Progress
 from sdm_engine.data.sample import Sample
 from sdm_engine.evaluation.metrics import auc_of, mean_skill
 from sdm_engine.evaluation.quantities import errors_of
-from sdm_engine.fitting.spatial import LIBRARIES, coordinates_in, environment_in, fit_with_terms
+from sdm_engine.fitting.spatial import (
+    LIBRARIES,
+    environment_in,
+    fit_with_terms,
+    with_coordinates_as_classes,
+)
 from sdm_engine.maps.consensus import skill_weights
 from sdm_engine.models.member import Member, assembled, fit_member, usable_variables
 from sdm_engine.predictors.blend import Blend, Part
@@ -67,13 +72,7 @@ class Recipe:
     def fit(self, label: str, sample: Sample, calibrated: bool, rng: np.random.Generator) -> Member:
         """Everything that is chosen from data is chosen from this sample alone."""
         usable_variables(self.algorithm, sample)
-        # Marked as classes, the coordinates of spatial terms pass through a reduction untouched.
-        located = coordinates_in(sample, self.spatial)
-        marked = (
-            replace(item, categorical=True) if index in located else item
-            for index, item in enumerate(sample.variables)
-        )
-        sample = replace(sample, variables=tuple(marked)) if located else sample
+        sample = with_coordinates_as_classes(sample, self.spatial)
         reduction = reduce(sample, self.collinearity)
         member = self._fit(label, reduction.apply(sample), calibrated, rng)
         if reduction.rotation is None:

@@ -10,9 +10,11 @@ from sdm_engine.base.errors import InputError
 from sdm_engine.data import geodesy
 from sdm_engine.data.places import Places
 from sdm_engine.data.sample import CONTINUOUS, COUNT, Sample, Variable
+from sdm_engine.fitting.options import Fitting
 from sdm_engine.models.member import Member, fit_member
 from sdm_engine.predictors.spatial import Level, Spatial
 from sdm_engine.predictors.spatial_terms import SpatialTerms, pattern_of
+from sdm_engine.prepare.collinearity import Reduction, reduce
 from sdm_engine.prepare.training import Training
 from sdm_engine.raster.band import COORDINATES
 
@@ -60,6 +62,21 @@ def coordinates_in(sample: Sample, options: SpatialTerms) -> list[int]:
 def environment_in(sample: Sample, options: SpatialTerms) -> list[int]:
     located = coordinates_in(sample, options)
     return [index for index in range(len(sample.variables)) if index not in located]
+
+
+def reduce_environment(sample: Sample, options: Fitting) -> Reduction:
+    """Reduce collinearity among the variables, leaving any coordinates of spatial terms alone."""
+    return reduce(with_coordinates_as_classes(sample, options), options)
+
+
+def with_coordinates_as_classes(sample: Sample, options: SpatialTerms) -> Sample:
+    """Mark the coordinates of spatial terms as classes, which pass through a reduction."""
+    located = coordinates_in(sample, options)
+    marked = (
+        replace(item, categorical=True) if index in located else item
+        for index, item in enumerate(sample.variables)
+    )
+    return replace(sample, variables=tuple(marked)) if located else sample
 
 
 def fit_with_terms(

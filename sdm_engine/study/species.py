@@ -18,10 +18,9 @@ from sdm_engine.data.sample import Sample
 from sdm_engine.fitting.assembly import FitInputs, with_usable_variables
 from sdm_engine.fitting.ensemble import Fits, fit_over_splits
 from sdm_engine.fitting.options import Fitting
-from sdm_engine.fitting.spatial import with_coordinates
+from sdm_engine.fitting.spatial import reduce_environment, with_coordinates
 from sdm_engine.maps.files import write_variables
 from sdm_engine.models.model_file import write_model
-from sdm_engine.prepare.collinearity import Collinearity, reduce
 from sdm_engine.prepare.folds.designs import FoldOptions, make_splits
 from sdm_engine.prepare.records.ranges import open_occurrences
 from sdm_engine.prepare.training import Sampling, Training, training_stack
@@ -189,7 +188,7 @@ class _SpeciesOnGrid:
             scores = ensemble.pool(pooling).combine(ensemble.joined.member_scores(withheld.columns))
             accuracy += holdout_accuracy(withheld, scores, ensemble.thresholds[0])
         sample = draws[0].training.sample
-        reduction = reduce(sample, Collinearity.among(draws[0].settings))
+        reduction = reduce_environment(sample, Fitting.among(draws[0].settings))
         kept = {names.plain(sample.names[index]) for index in reduction.kept}
         return {
             "accuracy": [about | row for row in accuracy],

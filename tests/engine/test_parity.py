@@ -129,3 +129,13 @@ def test_a_measurement_has_errors_and_maps_but_no_range(example, inputs, tmp_pat
         np.bincount(model.held_out.folds),
     )
     assert np.average(errors.mae, weights=sizes) == pytest.approx(model.errors.mae)
+
+
+def test_coordinates_of_spatial_terms_take_no_part_in_collinearity(example, inputs, tmp_path):
+    data = inputs / "records.csv", example.climate
+    settings = {"algorithms": ["glm"], "background_points": 600, "collinearity": "correlation"}
+    spatial = {"spatial_terms": "trend", "keep_spatial_terms": True}
+    plain, model = sdm.fit(*data, **settings), sdm.fit(*data, **settings, **spatial)
+    assert model.training.dropped == plain.training.dropped
+    variables = run_study(tmp_path, *data, **settings, **spatial)["variables"]
+    assert set(variables.query("kept == 1").variable) == set(plain.sample.names)
