@@ -111,5 +111,6 @@ def held_out_rows(model: Model, skills: list[MemberSkill], options: Pooling) -> 
 
 def _keeps_scores(model: Model, options: Pooling) -> bool:
     """Whether pooling the members by this rule gives the model's own scores."""
-    same = (options.method, options.cutoff) == (model.consensus.method, model.consensus.cutoff)
-    return same or (len(model.members) == 1 and options.method not in VOTES)
+    if len(model.members) == 1:
+        return options.method not in VOTES
+    return (options.method, options.cutoff) == (model.consensus.method, model.consensus.cutoff)

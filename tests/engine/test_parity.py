@@ -139,3 +139,14 @@ def test_coordinates_of_spatial_terms_take_no_part_in_collinearity(example, inpu
     assert model.training.dropped == plain.training.dropped
     variables = run_study(tmp_path, *data, **settings, **spatial)["variables"]
     assert set(variables.query("kept == 1").variable) == set(plain.sample.names)
+
+
+def test_a_lone_members_votes_are_cut_on_their_own_scale(example, inputs, tmp_path):
+    counts = pd.read_csv(inputs / "counts.csv")
+    counts.assign(seen=20 * counts.seen).to_csv(tmp_path / "flocks.csv", index=False)
+    data, futures = (tmp_path / "flocks.csv", example.climate), inputs / "future"
+    settings = {"response_field": "seen", "response_type": "count", "algorithms": ["glm"]}
+    results = run_study(tmp_path, *data, futures, consensus="frequency", cutoff=10, **settings)
+    model = sdm.fit(*data, method="frequency", cutoff=10, **settings)
+    assert model.threshold > 1 and (results["results"].current_km2 > 0).all()
+    assert_same_ranges(results["results"], sdm.project_scenarios(model, futures, tmp_path / "maps"))
