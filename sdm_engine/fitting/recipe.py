@@ -225,6 +225,14 @@ def _skill_name(sample: Sample) -> str:
     return "Inner share explained" if sample.is_quantity else "Inner AUC"
 
 
+def tuned_by(entry: str, algorithms: Mapping[str, Algorithm]) -> list[str]:
+    """The labels of the algorithms that have the setting which one entry of a grid names."""
+    if not (match := _ENTRY.fullmatch(entry.strip())):
+        return []
+    name, owner = match["setting"].lower(), (match["algorithm"] or "").lower()
+    return [k for k, a in algorithms.items() if owner in ("", a.name) and name in a.settings()]
+
+
 def candidates_of(
     algorithms: Mapping[str, Algorithm], text: str
 ) -> dict[str, tuple[Algorithm, ...]]:
@@ -236,10 +244,7 @@ def candidates_of(
             raise InputError(
                 f"Cannot read '{entry}'; write it like 'maxent.regularisation = 1, 2, 4'."
             )
-        name, owner = found["setting"].lower(), (found["algorithm"] or "").lower()
-        owners = [
-            k for k, a in algorithms.items() if owner in ("", a.name) and name in a.settings()
-        ]
+        name, owners = found["setting"].lower(), tuned_by(entry, algorithms)
         if not owners:
             known = (f"{a.name}.{setting}" for a in algorithms.values() for setting in a.settings())
             raise InputError(

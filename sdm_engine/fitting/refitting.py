@@ -12,7 +12,7 @@ from sdm_engine.base.progress import Progress
 from sdm_engine.data.sample import Sample
 from sdm_engine.fitting.ensemble import recipes_of
 from sdm_engine.fitting.options import Fitting
-from sdm_engine.fitting.recipe import Recipe
+from sdm_engine.fitting.recipe import Recipe, tuned_by
 from sdm_engine.models.member import Member
 from sdm_engine.models.model import Model, consensus_of
 from sdm_engine.prepare.folds.designs import FoldOptions, Split, make_splits
@@ -58,14 +58,9 @@ class Refitter:
                 f"The {fixed[0]} model cannot be refitted from its file; choose another."
             )
         algorithms = {m.label: algorithm(m.algorithm, **m.settings) for m in model.members}
-        # The grid may name an algorithm that failed.
         options = Fitting.among(model.settings)
-        failed = tuple(f"{item.label}." for item in model.failures)
-        kept = [
-            entry
-            for entry in options.tune.split(";")
-            if not entry.strip().lower().startswith(failed)
-        ]
+        # The grid may name an algorithm that failed or was left out.
+        kept = [entry for entry in options.tune.split(";") if tuned_by(entry, algorithms)]
         options = replace(options, tune=";".join(kept))
         recipes = recipes_of(algorithms, options, FoldOptions.among(model.settings), progress)
         return cls(model, {k: r.for_testing() if testing else r for k, r in recipes.items()})

@@ -6,6 +6,7 @@ import pytest
 from support import read_raster, rewrite_raster, values_at
 
 import sdm_engine as sdm
+from sdm_engine.fitting.refitting import Refitter
 from sdm_engine.study.presets import study_text
 
 QUICK = ["glm", "lda"]
@@ -150,3 +151,16 @@ def test_a_lone_members_votes_are_cut_on_their_own_scale(example, inputs, tmp_pa
     model = sdm.fit(*data, method="frequency", cutoff=10, **settings)
     assert model.threshold > 1 and (results["results"].current_km2 > 0).all()
     assert_same_ranges(results["results"], sdm.project_scenarios(model, futures, tmp_path / "maps"))
+
+
+@pytest.mark.parametrize("tune", ["bioclim.deviations = 1, 2", "deviations = 1, 2"])
+def test_a_model_is_refitted_without_a_tuned_member_that_was_left_out(
+    example, inputs, tmp_path, tune
+):
+    data = inputs / "records.csv", example.climate
+    settings = {"algorithms": ["glm", "bioclim"], "background_points": 600, "tune": tune}
+    least = max(sdm.fit(*data, **settings).all_metrics[name].auc for name in ("glm", "bioclim"))
+    run_study(tmp_path, *data, min_auc=least, **settings)
+    saved = sdm.load_model(next(tmp_path.glob("study/species/*/*.sdmz")))
+    assert [member.label for member in saved.members] == ["glm"]
+    assert list(Refitter.of(saved, sdm.Progress()).fit(saved.sample).members) == [0]
