@@ -164,3 +164,12 @@ def test_a_model_is_refitted_without_a_tuned_member_that_was_left_out(
     saved = sdm.load_model(next(tmp_path.glob("study/species/*/*.sdmz")))
     assert [member.label for member in saved.members] == ["glm"]
     assert list(Refitter.of(saved, sdm.Progress()).fit(saved.sample).members) == [0]
+
+
+def test_the_report_finds_the_maps_of_futures_that_name_no_period(example, inputs, tmp_path):
+    (tmp_path / "future").mkdir()
+    rewrite_raster(example.futures[0], tmp_path / "future" / "warmer.tif")
+    data = inputs / "records.csv", example.climate, tmp_path / "future"
+    run_study(tmp_path, *data, algorithms=QUICK, consensus=["mean", "best"], background_points=600)
+    for name in ("consensus_overlay", "contrasting_ranges"):
+        assert (tmp_path / "study" / "analyses" / f"{name}.csv").exists()

@@ -27,6 +27,8 @@ if TYPE_CHECKING:
     from pandas import DataFrame
 
 _CELLS = 20_000
+# What `StudyTables` holds in place of an empty label.
+_BLANK = "(blank)"
 
 
 def _pooled(tables: StudyTables) -> tuple[str, "DataFrame", Path]:
@@ -51,8 +53,8 @@ def _pooled(tables: StudyTables) -> tuple[str, "DataFrame", Path]:
 
 def _period_names(periods: list[str]) -> dict[str, str]:
     """The ends of the map files' names, for the baseline and these pooled periods."""
-    climates = [BASELINE, *(Labels(ALL, ALL, period) for period in periods)]
-    return dict(zip([labels.period for labels in climates], map_names(climates), strict=True))
+    pooled = [Labels(ALL, ALL, "" if period == _BLANK else period) for period in periods]
+    return dict(zip([BASELINE.period, *periods], map_names([BASELINE, *pooled]), strict=True))
 
 
 def _cells(maps: Mapping[str, tuple[Path, float | None]]) -> tuple["DataFrame", str | None]:
