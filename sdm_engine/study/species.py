@@ -117,7 +117,7 @@ class _SpeciesOnGrid:
         has_absences = self.inputs.records.response is not None
         if has_absences and not self.inputs.sources.points_table:
             if Sampling.among(settings).in_use(None):
-                self.progress.warn(f"{self.species} has absences, so no background is drawn.")
+                self.progress.warn("It has absences, so no background is drawn.")
             settings = _without_background_choices(settings)
         return settings
 
@@ -174,7 +174,7 @@ class _SpeciesOnGrid:
             keep_splits=study.options.members == "splits",
         )
         for failure in fits.failures:
-            progress.warn(f"{self.species}: {failure.label} failed. {failure.reason}")
+            progress.warn(f"{failure.label} failed. {failure.reason}")
         return fits
 
     def _rows(

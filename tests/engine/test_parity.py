@@ -173,3 +173,14 @@ def test_the_report_finds_the_maps_of_futures_that_name_no_period(example, input
     run_study(tmp_path, *data, algorithms=QUICK, consensus=["mean", "best"], background_points=600)
     for name in ("consensus_overlay", "contrasting_ranges"):
         assert (tmp_path / "study" / "analyses" / f"{name}.csv").exists()
+
+
+def test_a_warning_names_its_species_once(example, inputs, tmp_path):
+    settings = {"response_field": "seen", "response_type": "count", "least_distance_km": 5}
+    data = inputs / "counts.csv", example.climate
+    text = study_text("general", *data, algorithms=["glm", "bioclim"], **settings)
+    (tmp_path / "study.toml").write_text(text, encoding="utf-8")
+    warnings = []
+    progress = sdm.Progress(warn=warnings.append)
+    sdm.run_study(tmp_path / "study.toml", tmp_path / "study", progress=progress)
+    assert [warning.count("counts") for warning in warnings] == [1, 1]
