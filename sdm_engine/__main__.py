@@ -13,7 +13,7 @@ STOPPED, SOME_FAILED, INTERRUPTED = 1, 3, 130
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
-    """Gives the exit status."""
+    """Run the command line, and give the exit status."""
     helps = {name: setting.help for name, setting in RunOptions.settings().items()}
     parser = argparse.ArgumentParser("python -m sdm_engine", description="Run or resume a study.")
     parser.add_argument("study", type=Path, help="The study's TOML file.")
@@ -24,32 +24,32 @@ def main(arguments: Sequence[str] | None = None) -> int:
     parser.add_argument("--dry-run", action="store_true", help=helps["dry_run"])
     parser.add_argument("--scheduler", default="", help=helps["scheduler"])
     parser.add_argument("--threads", type=int, default=0, help=helps["threads"])
-    given = parser.parse_args(arguments)
+    options = parser.parse_args(arguments)
     try:
         run = run_study(
-            given.study,
-            given.output or given.study.parent / f"{given.study.stem}_output",
-            report=given.report,
-            dry_run=given.dry_run,
-            scheduler=given.scheduler,
-            threads=given.threads,
-            progress=Progress(_say, _complain),
+            options.study,
+            options.output or options.study.parent / f"{options.study.stem}_output",
+            report=options.report,
+            dry_run=options.dry_run,
+            scheduler=options.scheduler,
+            threads=options.threads,
+            progress=Progress(_to_stdout, _to_stderr),
         )
     except SdmError as error:
-        _complain(str(error))
+        _to_stderr(str(error))
         return STOPPED
     except KeyboardInterrupt:
-        _complain("Interrupted; finished species are kept, so run it again to resume.")
+        _to_stderr("Interrupted; finished species are kept, so run it again to resume.")
         return INTERRUPTED
     return SOME_FAILED if run.failed else 0
 
 
-def _say(text: str) -> None:
+def _to_stdout(text: str) -> None:
     sys.stdout.write(f"{text}\n")
     sys.stdout.flush()
 
 
-def _complain(text: str) -> None:
+def _to_stderr(text: str) -> None:
     sys.stderr.write(f"{text}\n")
 
 

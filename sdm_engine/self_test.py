@@ -29,7 +29,7 @@ from sdm_engine.tools.project import project
 # The least correlation between the fitted map and the virtual species' true one.
 _LEAST_AGREEMENT = 0.7
 # Settings that only make a fit shorter.
-_BRIEF: dict[str, Value] = {"trees": 20, "runs": 10, "generations": 2, "iterations": 20}
+_QUICK_SETTINGS: dict[str, Value] = {"trees": 20, "runs": 10, "generations": 2, "iterations": 20}
 
 
 def self_test(progress: Progress = DEFAULT_PROGRESS, every_kernel: bool = True) -> float:
@@ -39,9 +39,9 @@ def self_test(progress: Progress = DEFAULT_PROGRESS, every_kernel: bool = True) 
     """
     with TemporaryDirectory(prefix="sdm-test-", ignore_cleanup_errors=True) as folder:
         progress.log("Testing a fit, a report and a map.")
-        job = _Job(Path(folder), progress.quiet())
-        agreement = job.main()
-        steps = job.others() if every_kernel else {}
+        job = _Trial(Path(folder), progress.quiet())
+        agreement = job.fit_and_map()
+        steps = job.other_steps() if every_kernel else {}
         for done, (name, step) in enumerate(steps.items(), 1):
             progress.update(done / (len(steps) + 1))
             progress.log(f"Testing {name}.")
@@ -50,7 +50,7 @@ def self_test(progress: Progress = DEFAULT_PROGRESS, every_kernel: bool = True) 
     return agreement
 
 
-class _Job:
+class _Trial:
     def __init__(self, folder: Path, progress: Progress) -> None:
         self.progress = progress
         self.model, self.map, self.other = (folder / name for name in ("a.sdmz", "a.tif", "b.tif"))
@@ -58,13 +58,13 @@ class _Job:
             folder, columns=48, rows=40, species=1, sites=120, gcms=0, progress=progress
         )
 
-    def main(self) -> float:
+    def fit_and_map(self) -> float:
         data, progress = self.data, self.progress
         self._fit("glm", output=self.model, report=data.folder / "report.html")
         project(self.model, data.climate, self.map, novelty=self.other, progress=progress)
-        found, truth = _cells(self.map, progress), _cells(data.truth, progress)
+        mapped, truth = _cell_values(self.map, progress), _cell_values(data.truth, progress)
         land = np.isfinite(truth)
-        agreement = float(np.corrcoef(found[land], truth[land])[0, 1])
+        agreement = float(np.corrcoef(mapped[land], truth[land])[0, 1])
         if not agreement >= _LEAST_AGREEMENT:
             raise FitError(
                 f"The test map has a correlation of {agreement:.2f} with the true one, not "
@@ -72,20 +72,20 @@ class _Job:
             )
         return agreement
 
-    def others(self) -> dict[str, Callable[[], object]]:
+    def other_steps(self) -> dict[str, Callable[[], object]]:
         data, progress = self.data, self.progress
         steps: dict[str, Callable[[], object]] = {
-            "the readers of workbooks and web pages": _import_the_rest,
+            "the readers of workbooks and web pages": _import_readers,
             "thinning": lambda: thin_occurrences(data.occurrences, progress=progress),
             "autocorrelation": lambda: autocorrelation(self.model, progress=progress),
             "dispersal": lambda: dispersal(
                 self.map, [self.map], self.other, years=[2050], km_per_decade=10, progress=progress
             ),
-            "confidence limits": self._limits,
-            "typed terms": lambda: self._limits(algorithm("glm", terms="bio1 + log(bio12)")),
+            "confidence limits": self._map_limits,
+            "typed terms": lambda: self._map_limits(algorithm("glm", terms="bio1 + log(bio12)")),
             "a single variable": lambda: self._fit("mars", layers=data.elevation),
-            "spatial terms": lambda: self._limits(spatial_terms="eigenvectors"),
-            "principal components": lambda: self._limits(collinearity="pca"),
+            "spatial terms": lambda: self._map_limits(spatial_terms="eigenvectors"),
+            "principal components": lambda: self._map_limits(collinearity="pca"),
         }
         for kind in ALGORITHMS.values():
             steps[f"the algorithm '{kind.name}'"] = partial(self._map_with, kind)
@@ -94,15 +94,17 @@ class _Job:
     def _fit(self, method: Algorithm | str, **settings: Any) -> Model:
         records = settings.pop("records", self.data.occurrences)
         layers = settings.pop("layers", self.data.climate)
-        brief: dict[str, Any] = {"background_points": 500, "design": "random", "folds": 2}
-        return fit(records, layers, method, progress=self.progress, **brief, **settings)
+        quick: dict[str, Any] = {"background_points": 500, "design": "random", "folds": 2}
+        return fit(records, layers, method, progress=self.progress, **quick, **settings)
 
-    def _limits(self, method: Algorithm | str = "glm", **settings: Value) -> None:
+    def _map_limits(self, method: Algorithm | str = "glm", **settings: Value) -> None:
         model = self._fit(method, records=self.data.surveys, response_field="presence", **settings)
         confidence(model, self.data.climate, self.other, resamples=20, progress=self.progress)
 
     def _map_with(self, kind: type[Algorithm]) -> None:
-        method = algorithm(kind.name, **{k: v for k, v in _BRIEF.items() if k in kind.settings()})
+        method = algorithm(
+            kind.name, **{k: v for k, v in _QUICK_SETTINGS.items() if k in kind.settings()}
+        )
         if PRESENCE in kind.response_types:
             model = self._fit(method)
         else:
@@ -111,11 +113,11 @@ class _Job:
         project(model, self.data.climate, self.other, progress=self.progress)
 
 
-def _cells(path: Path, progress: Progress) -> Singles:
+def _cell_values(path: Path, progress: Progress) -> Singles:
     stack = stack_of(open_bands(path), progress)
     return stack.at_cells(np.arange(stack.grid.width * stack.grid.height), progress)[:, 0]
 
 
-def _import_the_rest() -> None:
+def _import_readers() -> None:
     for name in ("bs4", "defusedxml.ElementTree", "filelock", "openpyxl", "shapely"):
         importlib.import_module(name)

@@ -16,16 +16,13 @@ def boyce_curve(presences: np.ndarray, everything: np.ndarray) -> tuple[Floats, 
     presences, everything = (np.sort(part.astype(np.float64)) for part in (presences, everything))
     width = (everything[-1] - everything[0]) / 10
     starts = np.linspace(everything[0], everything[-1] - width, _WINDOWS)
-    found, expected = (
-        (
-            np.searchsorted(part, starts + width + _EDGE, "right")
-            - np.searchsorted(part, starts - _EDGE)
-        )
-        / len(part)
-        for part in (presences, everything)
+    lows, highs = starts - _EDGE, starts + width + _EDGE
+    predicted, expected = (
+        (np.searchsorted(scores, highs, "right") - np.searchsorted(scores, lows)) / len(scores)
+        for scores in (presences, everything)
     )
-    held = expected > 0
-    return starts[held] + width / 2, np.round(found[held] / expected[held], 10)
+    filled = expected > 0
+    return starts[filled] + width / 2, np.round(predicted[filled] / expected[filled], 10)
 
 
 def boyce_index(presences: np.ndarray, everything: np.ndarray) -> float:

@@ -8,11 +8,13 @@ from sdm_engine.base.arrays import Flags, Floats
 from sdm_engine.numerics import newton
 from sdm_engine.numerics.links import logistic, logit
 
+NORMAL_95 = 1.959964
+
 # A weak prior on the slope per standard deviation keeps it finite where the classes separate.
 _RIDGE = 0.02
 # A calibration may flatten a useless score, but never reverses it.
 _LEAST_SLOPE = 0.01
-_SUREST = 1e-6
+_EPSILON = 1e-6
 
 
 @dataclass(frozen=True)
@@ -26,7 +28,7 @@ class Calibration:
 
 @dataclass(frozen=True)
 class Miller:
-    """Miller et al. (1991): a calibrated model has intercept 0 and slope 1, which `p` tests."""
+    """Miller et al.'s (1991) calibration line. `p` tests for an intercept of 0 and a slope of 1."""
 
     intercept: float = np.nan
     slope: float = np.nan
@@ -53,22 +55,25 @@ def calibrate(
 
 
 def miller(present: Flags, probabilities: np.ndarray) -> Miller:
-    """Undefined where the scores are constant or separate the classes."""
+    """Fit the calibration line; undefined if the scores are constant or separate the classes."""
     link = logits(probabilities)
-    ours, others = link[present], link[~present]
-    if not (ours.size and others.size) or ours.min() >= others.max() or ours.max() <= others.min():
+    presences, others = link[present], link[~present]
+    if not (presences.size and others.size):
         return Miller()
-    design, ones = np.array([np.ones(len(link)), link]), np.ones(len(link))
+    if presences.min() >= others.max() or presences.max() <= others.min():
+        return Miller()
+    ones = np.ones(len(link))
+    design = np.array([ones, link])
     line, information = _regress(design, present, ones)
     errors = np.sqrt(np.diag(np.linalg.inv(information)))
-    (level,) = _regress(design[:1], present, ones, link)[0]
+    (intercept_at_slope_1,) = _regress(design[:1], present, ones, link)[0]
     chi2 = 2 * float((log_loss(present, link) - log_loss(present, line @ design)).sum())
-    return Miller(*map(float, (*line, *errors, level, chi2, np.exp(-chi2 / 2))))
+    return Miller(*map(float, (*line, *errors, intercept_at_slope_1, chi2, np.exp(-chi2 / 2))))
 
 
 def logits(probabilities: np.ndarray) -> Floats:
-    """No score counts as surer than one in a million."""
-    return logit(np.clip(probabilities.astype(np.float64), _SUREST, 1 - _SUREST))
+    """The logits of probabilities, which are first kept a millionth away from 0 and 1."""
+    return logit(np.clip(probabilities.astype(np.float64), _EPSILON, 1 - _EPSILON))
 
 
 def log_loss(present: Flags, link: Floats) -> Floats:
@@ -82,7 +87,7 @@ def _regress(
     offset: Floats | float = 0.0,
     ridge: float = 0.0,
 ) -> tuple[Floats, Floats]:
-    """An intercept and perhaps a slope, and their information."""
+    """Fit an intercept and perhaps a slope, and give them with their information matrix."""
     penalty = np.array([0, ridge])[: len(design)]
 
     def loss(line: Floats) -> float:
@@ -100,13 +105,14 @@ def _regress(
     return step.at, step.curvature
 
 
-def reliability(present: Flags, probabilities: np.ndarray, groups: int = 10) -> dict[str, Floats]:
-    """Groups of rows with like scores: the share present, with Wilson's 95% interval."""
-    edges = np.unique(np.quantile(probabilities, np.arange(1, groups) / groups))
-    members = np.unique(np.searchsorted(edges, probabilities), return_inverse=True)[1]
-    rows = np.bincount(members).astype(np.float64)
-    observed, pull = np.bincount(members, present) / rows, 1.959964**2 / rows
-    reach = np.sqrt(pull * observed * (1 - observed) + pull**2 / 4)
-    low, high = ((observed + pull / 2 + sign * reach) / (1 + pull) for sign in (-1, 1))
-    predicted = np.bincount(members, probabilities) / rows
+def reliability(present: Flags, probabilities: np.ndarray) -> dict[str, Floats]:
+    """The share of presences in each decile of the scores, with Wilson's 95% interval."""
+    edges = np.unique(np.quantile(probabilities, np.arange(1, 10) / 10))
+    groups = np.unique(np.searchsorted(edges, probabilities), return_inverse=True)[1]
+    rows = np.bincount(groups).astype(np.float64)
+    observed = np.bincount(groups, present) / rows
+    shrink = NORMAL_95**2 / rows
+    margin = np.sqrt(shrink * observed * (1 - observed) + shrink**2 / 4)
+    low, high = ((observed + shrink / 2 + sign * margin) / (1 + shrink) for sign in (-1, 1))
+    predicted = np.bincount(groups, probabilities) / rows
     return {"predicted": predicted, "observed": observed, "low": low, "high": high, "rows": rows}

@@ -1,4 +1,4 @@
-"""Confusion counts at every possible cut, from one sort. Present means score >= threshold."""
+"""Confusion counts at every threshold, from one sort. Present means score >= threshold."""
 
 from dataclasses import dataclass
 
@@ -116,12 +116,11 @@ class Sweep:
     def auc_se(self) -> float:
         """The standard error of DeLong et al. (1988). It needs two rows of each class."""
         variance = 0.0
-        for own, other in (
-            (self.presences_below, self.others_below),
-            (self.others_below, self.presences_below),
-        ):
-            if own[-1] < 2 or not other[-1]:
+        by_class = self.presences_below, self.others_below
+        for below, other in by_class, by_class[::-1]:
+            if below[-1] < 2 or not other[-1]:
                 return np.nan
-            beaten, counts = (other[:-1] + other[1:]) / (2 * other[-1]), np.diff(own)
-            variance += counts @ (beaten - counts @ beaten / own[-1]) ** 2 / (own[-1] - 1) / own[-1]
+            size, counts = below[-1], np.diff(below)
+            placements = (other[:-1] + other[1:]) / (2 * other[-1])
+            variance += counts @ (placements - counts @ placements / size) ** 2 / (size - 1) / size
         return float(np.sqrt(variance))

@@ -1,4 +1,4 @@
-"""Scores from the folds of a test, and the metrics that they give without leaking."""
+"""Scores from the folds of a test, and their metrics at thresholds chosen on other folds."""
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import asdict, dataclass, replace
@@ -13,12 +13,13 @@ from sdm_engine.evaluation.metrics import (
     best_threshold,
     discrimination,
     has_both_classes,
+    mean_skill,
     metrics_at,
 )
 from sdm_engine.evaluation.quantities import Errors, errors_of
 
 # From a fold and the entries that may choose its threshold, to that threshold.
-ChooseCut = Callable[[int, Flags | Integers], float]
+ChooseThreshold = Callable[[int, Flags | Integers], float]
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,6 +38,12 @@ class HeldOut:
     consensus: Singles
     draws: Integers | None = None
 
+    @classmethod
+    def empty(cls, design: str, n_members: int = 1) -> "HeldOut":
+        """The scores of a model that was not tested. `design` says why."""
+        rows, scores = np.empty(0, np.int64), np.empty((n_members, 0), np.float32)
+        return cls(design, rows=rows, folds=rows, members=scores, consensus=scores[0])
+
     @property
     def kind(self) -> str:
         if self.draws is None:
@@ -52,12 +59,13 @@ class HeldOut:
 
     @property
     def tested(self) -> Flags:
-        """The entries that figures show."""
+        """The unseen entries of the test folds, which scores and figures report."""
         return self.unseen & (self.folds >= 0)
 
     def first_folds(self, n_rows: int) -> Integers:
         """For each row of the sample, the first fold that tests it, or -1."""
-        folds, entries = np.full(n_rows, -1), np.flatnonzero(self.tested)[::-1]
+        folds = np.full(n_rows, -1)
+        entries = np.flatnonzero(self.tested)[::-1]
         folds[self.rows[entries]] = self.folds[entries]
         return folds
 
@@ -78,13 +86,11 @@ class HeldOut:
         """The mean TSS over the folds of some entries, at their own best threshold."""
         present, scores, folds = present[self.rows[entries]], scores[entries], self.folds[entries]
         cut = best_threshold(present, scores)
-        found = [
-            discrimination(present[k], scores[k], cut) for _, k in _each(present, scores, folds)
-        ]
-        return _mean([item.defined() for item in found]).get("tss", np.nan)
+        tests = (test for _, test in _scored_folds(present, scores, folds))
+        return mean_skill(discrimination(present[test], scores[test], cut).tss for test in tests)
 
     def by_fold(
-        self, present: Flags, scores: Singles, choose: ChooseCut | None = None
+        self, present: Flags, scores: Singles, choose: ChooseThreshold | None = None
     ) -> dict[int, Metrics]:
         """Test each fold at the cut that `choose` gives, by default that of highest TSS.
 
@@ -95,8 +101,8 @@ class HeldOut:
         cut = choose or (lambda _, entries: best_threshold(present[entries], scores[entries]))
         if self.draws is None:
             return {
-                fold: discrimination(present[test], scores[test], cut(fold, self.guides(fold)))
-                for fold, test in _each(present, scores, self.folds)
+                fold: discrimination(present[k], scores[k], cut(fold, self.guides(fold)))
+                for fold, k in _scored_folds(present, scores, self.folds)
                 if fold >= 0
             }
 
@@ -114,14 +120,13 @@ class HeldOut:
         folds = self.by_fold(present, scores)
         if self.draws is not None or not folds:
             return folds.get(0, Metrics())
-        present, found = present[self.rows], [item.defined() for item in folds.values()]
+        present = present[self.rows]
         pooled = self.tested & ~np.isnan(scores)
         repeats = pooled.sum() / len(np.unique(self.rows[pooled]))
-        means = _mean(found) | agreement(present[pooled], scores[pooled], relative).defined()
+        means = _mean_by_name([fold.defined() for fold in folds.values()])
+        means |= agreement(present[pooled], scores[pooled], relative).defined()
         # Folds are independent (LeDell et al. 2015), but a row that is tested again adds nothing.
-        variance = (
-            np.mean([item.get("auc_se", np.nan) ** 2 for item in found]) / len(found) * repeats
-        )
+        variance = np.mean([fold.auc_se**2 for fold in folds.values()]) / len(folds) * repeats
         result = replace(Metrics(**means), auc_se=float(np.sqrt(variance)))
         return replace(result, calibration_p=np.nan) if repeats > 1 else result
 
@@ -146,22 +151,24 @@ class HeldOut:
         self, measure: Callable[[Integers, Integers], dict[str, float]]
     ) -> dict[str, float]:
         """The apparent scores less their mean optimism in the resamples (Harrell et al. 1996)."""
-        everything, optimism = np.flatnonzero(self.folds == 0), []
+        all_rows = np.flatnonzero(self.folds == 0)
+        apparent = measure(all_rows, all_rows)
+        optimism = []
         for fold in range(1, int(self.folds.max()) + 1):
             entries = np.flatnonzero(self.folds == fold)
             drawn = np.repeat(entries, 1 if self.draws is None else self.draws[entries])
             inside, outside = measure(drawn, drawn), measure(drawn, entries)
             optimism.append({k: inside[k] - outside[k] for k in inside.keys() & outside.keys()})
-        apparent, means = measure(everything, everything), _mean(optimism)
         if not optimism:
             return apparent
+        means = _mean_by_name(optimism)
         corrected = {k: apparent[k] - means[k] for k in apparent.keys() & means.keys()}
         # Optimism means nothing for a standard error or a P value.
         corrected.pop("calibration_p", None)
         return corrected | {k: apparent[k] for k in corrected.keys() & {"auc_se"}}
 
 
-def _each(present: Flags, scores: Singles, folds: Integers) -> Iterator[tuple[int, Flags]]:
+def _scored_folds(present: Flags, scores: Singles, folds: Integers) -> Iterator[tuple[int, Flags]]:
     """The folds whose scored entries hold both classes."""
     for fold in np.unique(folds).tolist():
         test = (folds == fold) & ~np.isnan(scores)
@@ -169,6 +176,6 @@ def _each(present: Flags, scores: Singles, folds: Integers) -> Iterator[tuple[in
             yield fold, test
 
 
-def _mean(results: Sequence[dict[str, float]]) -> dict[str, float]:
+def _mean_by_name(results: Sequence[dict[str, float]]) -> dict[str, float]:
     names = {name for result in results for name in result}
     return {k: float(np.mean([result[k] for result in results if k in result])) for k in names}

@@ -7,25 +7,18 @@ import numpy as np
 
 from sdm_engine.base.arrays import Flags
 from sdm_engine.evaluation.boyce import boyce_index
-from sdm_engine.evaluation.calibration import log_loss, logits, miller
+from sdm_engine.evaluation.calibration import NORMAL_95, log_loss, logits, miller
 from sdm_engine.evaluation.confusion import Sweep
 from sdm_engine.evaluation.thresholds import ScoredRows, choose_threshold
 
-_NORMAL_95 = 1.959964
-_NEED_ABSENCES = (
-    "brier",
-    "deviance_explained",
-    "calibration_intercept",
-    "calibration_slope",
-    "calibration_p",
-    "prevalence_match",
-    "prevalence_error",
-)
+_CALIBRATION = "calibration_intercept", "calibration_slope", "calibration_p"
+_NEED_PROBABILITIES = "brier", "deviance_explained", *_CALIBRATION
+_NEED_ABSENCES = *_NEED_PROBABILITIES, "prevalence_match", "prevalence_error"
 
 
 @dataclass(frozen=True)
 class Metrics:
-    """NaN means that the rows cannot define that metric; `undefined` says why."""
+    """Measures of discrimination and calibration. Where one is NaN, `undefined` says why."""
 
     auc: float = np.nan
     tss: float = np.nan
@@ -49,15 +42,15 @@ class Metrics:
 
     @property
     def auc_interval(self) -> tuple[float, float]:
-        """95%, for sampling error alone."""
-        low, high = np.clip(self.auc + np.array([-1, 1]) * _NORMAL_95 * self.auc_se, 0, 1)
+        """The 95% confidence interval of the AUC, for sampling error alone."""
+        low, high = np.clip(self.auc + np.array([-1, 1]) * NORMAL_95 * self.auc_se, 0, 1)
         return float(low), float(high)
 
     def defined(self) -> dict[str, float]:
         return {name: value for name, value in asdict(self).items() if not np.isnan(value)}
 
     def against_background(self) -> "Metrics":
-        """Without the metrics that would take background for absence and mislead."""
+        """Blank the metrics that would take background for absence and mislead."""
         return replace(self, **dict.fromkeys(_NEED_ABSENCES, np.nan))
 
     def undefined(self, present: Flags, scores: np.ndarray, background: bool) -> dict[str, str]:
@@ -73,14 +66,11 @@ class Metrics:
                 return "too few presences were tested together"
             if name in ("correlation", "boyce", "calibration_slope") and not np.ptp(scores):
                 return "the scores are all the same"
-            if name in _NEED_ABSENCES[:5]:
-                within = scores.min() >= 0 and scores.max() <= 1
-                return (
-                    "the classes' scores do not overlap" if within else "the scores are not 0 to 1"
-                )
-            return (
-                "no row was predicted present" if self.tss == self.tss else "there is no threshold"
-            )
+            if name not in _NEED_PROBABILITIES:
+                no_threshold = np.isnan(self.tss)
+                return "there is no threshold" if no_threshold else "no row was predicted present"
+            within = scores.min() >= 0 and scores.max() <= 1
+            return "the classes' scores do not overlap" if within else "the scores are not 0 to 1"
 
         return {name: reason(name) for name in asdict(self) if name not in self.defined()}
 
@@ -105,14 +95,14 @@ def mean_skill(skills: Iterable[float]) -> float:
 def discrimination(present: Flags, scores: np.ndarray, threshold: float) -> Metrics:
     """AUC, and the confusion table's rates at a threshold that was chosen without these rows."""
     sweep = Sweep.of(present, scores)
-    found = Metrics(sweep.auc, auc_se=sweep.auc_se)
+    metrics = Metrics(sweep.auc, auc_se=sweep.auc_se)
     if np.isnan(threshold):
-        return found
+        return metrics
     counts = sweep.at(threshold)
     names = "tss", "kappa", "sensitivity", "specificity", "precision", "accuracy", "f_measure"
     error = float(counts.predicted_prevalence - present.mean())
     return replace(
-        found,
+        metrics,
         **{name: float(getattr(counts, name)) for name in names},
         omission=float(1 - counts.sensitivity),
         prevalence_match=1 - abs(error),
@@ -121,18 +111,18 @@ def discrimination(present: Flags, scores: np.ndarray, threshold: float) -> Metr
 
 
 def agreement(present: Flags, scores: np.ndarray, relative: bool = False) -> Metrics:
-    """The metrics that use the scores' sizes as well. `relative` scores are no probabilities."""
+    """Correlation, Boyce index and, unless the scores are only `relative`, calibration."""
     scores = scores.astype(np.float64)
-    found = Metrics(
+    metrics = Metrics(
         correlation=float(np.corrcoef(present, scores)[0, 1]) if np.ptp(scores) else np.nan,
         boyce=boyce_index(scores[present], scores),
     )
     if relative or scores.min() < 0 or scores.max() > 1:
-        return found
+        return metrics
     null = log_loss(present, logits(np.full(len(scores), present.mean()))).sum()
     line = miller(present, scores)
     return replace(
-        found,
+        metrics,
         brier=float(np.mean((scores - present) ** 2)),
         deviance_explained=float(1 - log_loss(present, logits(scores)).sum() / null),
         calibration_intercept=line.intercept,
@@ -146,9 +136,8 @@ def metrics_at(present: Flags, scores: np.ndarray, threshold: float) -> Metrics:
     present, scores = present[~np.isnan(scores)], scores[~np.isnan(scores)]
     if not has_both_classes(present):
         return Metrics()
-    return replace(
-        discrimination(present, scores, threshold), **agreement(present, scores).defined()
-    )
+    metrics = discrimination(present, scores, threshold)
+    return replace(metrics, **agreement(present, scores).defined())
 
 
 def best_threshold(present: Flags, scores: np.ndarray) -> float:

@@ -21,7 +21,7 @@ _ROWS_AT_ONCE = 256
 
 @dataclass(frozen=True)
 class Moran:
-    """`expected` and the standard deviations are those without autocorrelation. NaN: no pairs."""
+    """Moran's I (NaN with no pairs), and its mean and deviations without autocorrelation."""
 
     i: float
     expected: float
@@ -30,15 +30,18 @@ class Moran:
 
     @classmethod
     def of(cls, scores: Floats, products: float, squares: float, totals: Floats) -> "Moran":
-        """From standard scores, and sums of symmetric weights w: over each pair once, w × the
-        product of its scores and w²; and for each row, w."""
+        """Compute I from standard scores and from sums of symmetric weights w.
+
+        `products` sums w × the product of a pair's scores, and `squares` sums w², each over every
+        pair once. `totals` sums w for each row.
+        """
         n, s0 = len(scores), float(totals.sum())
         expected = -1 / (n - 1)
         if not s0:
             return cls(np.nan, expected, np.nan, np.nan)
-        s1, s2, kurtosis = 4 * squares / s0**2, 4 * totals @ totals / s0**2, np.mean(scores**4)
+        s1, s2 = 4 * squares / s0**2, 4 * totals @ totals / s0**2
         shuffled = n * ((n * n - 3 * n + 3) * s1 - n * s2 + 3)
-        shuffled -= kurtosis * ((n * n - n) * s1 - 2 * n * s2 + 6)
+        shuffled -= np.mean(scores**4) * ((n * n - n) * s1 - 2 * n * s2 + 6)
         moments = shuffled / ((n - 1) * (n - 2) * (n - 3)), (n * n * s1 - n * s2 + 3) / (n * n - 1)
         # Where all pairs weigh the same I cannot vary, and only rounding is left.
         spreads = [
@@ -52,7 +55,7 @@ class Moran:
 
     @property
     def p(self) -> float:
-        """Two-sided, from the normal approximation to shuffling the values among the places."""
+        """The two-sided P value, by the normal approximation to shuffling the values."""
         return math.erfc(abs(self.z) / math.sqrt(2))
 
 
@@ -86,19 +89,23 @@ def spatial_structure(
     progress: Progress = DEFAULT_PROGRESS,
     threads: int = 0,
 ) -> SpatialStructure:
-    """Exact, over every pair of different places. `edges_km` rise from 0 or more."""
+    """Compute Moran's I and the correlogram exactly, over every pair of different places.
+
+    `edges_km` rise from 0 or more.
+    """
     from sdm_engine.kernels.pairs import class_sums, weight_sums
 
     check_points(places, values)
     # Strips of neighbours fall in few distance classes.
-    order, count = places.tree.indices, len(values)
-    xyz, radius = places.take(order).xyz, places.radius_km
-    scores, edges = ((values - values.mean()) / values.std())[order], np.abs(edges_km, dtype=float)
-    starts = range(0, count, _ROWS_AT_ONCE)
+    order = places.tree.indices
+    xyz = places.take(order).xyz
+    scores = ((values - values.mean()) / values.std())[order]
+    edges = np.abs(edges_km, dtype=float)
+    starts = range(0, len(values), _ROWS_AT_ONCE)
 
     def summed(kernel: Callable, extra: Floats, step: Progress) -> list[np.ndarray]:
         def work(start: int) -> tuple[np.ndarray, ...]:
-            return kernel(xyz, radius, scores, extra, start, start + _ROWS_AT_ONCE)
+            return kernel(xyz, places.radius_km, scores, extra, start, start + _ROWS_AT_ONCE)
 
         with in_parallel(work, starts, step, threads, ahead=1) as parts:
             sums = list(next(parts))
@@ -114,22 +121,21 @@ def spatial_structure(
     for k, degree in enumerate(degrees):
         pairs = int(degree.sum(dtype=np.int64)) // 2
         squared_gaps = max(degree @ scores**2 - 2 * products[k], 0) * values.var()
-        classes.append(
-            DistanceClass(
-                float(edges[k]),
-                float(edges[k + 1]),
-                float(lengths[k] / (pairs or np.nan)),
-                pairs,
-                Moran.of(scores, products[k], pairs, degree.astype(np.float64)),
-                float(squared_gaps / (2 * pairs or np.nan)),
-            )
+        distance_class = DistanceClass(
+            from_km=float(edges[k]),
+            to_km=float(edges[k + 1]),
+            mean_km=float(lengths[k] / (pairs or np.nan)),
+            pairs=pairs,
+            moran=Moran.of(scores, products[k], pairs, degree.astype(np.float64)),
+            semivariance=float(squared_gaps / (2 * pairs or np.nan)),
         )
+        classes.append(distance_class)
     return SpatialStructure(
-        count,
-        float(values.var(ddof=1)),
-        Moran.of(scores, sums[0], sums[1], totals),
-        Moran.of(scores, sums[2], sums[3], shared_totals),
-        tuple(classes),
+        points=len(values),
+        variance=float(values.var(ddof=1)),
+        plain=Moran.of(scores, sums[0], sums[1], totals),
+        row_standardised=Moran.of(scores, sums[2], sums[3], shared_totals),
+        classes=tuple(classes),
     )
 
 

@@ -10,7 +10,7 @@ from sdm_engine.data.sample import COUNT
 
 @dataclass(frozen=True)
 class Errors:
-    """`explained` is the share of Poisson deviance for counts, and of variance otherwise."""
+    """Prediction errors. `explained` is a share of variance, or for counts of Poisson deviance."""
 
     correlation: float = np.nan
     rmse: float = np.nan
@@ -24,12 +24,13 @@ def errors_of(observed: Floats, scores: np.ndarray, response_type: str) -> Error
     if not observed.size:
         return Errors()
     varied = np.ptp(observed) > 0
+    both_vary = varied and np.ptp(scores) > 0
     null = deviance(observed, np.full(len(observed), observed.mean()), response_type)
     return Errors(
-        float(np.corrcoef(observed, scores)[0, 1]) if varied and np.ptp(scores) else np.nan,
-        float(np.sqrt(np.mean((observed - scores) ** 2))),
-        float(np.mean(np.abs(observed - scores))),
-        1 - deviance(observed, scores, response_type) / null if varied else np.nan,
+        correlation=float(np.corrcoef(observed, scores)[0, 1]) if both_vary else np.nan,
+        rmse=float(np.sqrt(np.mean((observed - scores) ** 2))),
+        mae=float(np.mean(np.abs(observed - scores))),
+        explained=1 - deviance(observed, scores, response_type) / null if varied else np.nan,
     )
 
 

@@ -9,11 +9,11 @@ from sdm_engine.data.sample import CONTINUOUS, ORDINAL, PRESENCE
 KINDS = ("response", "pearson", "deviance")
 
 # Scores are float32, so a probability any nearer to 1 is 1.
-_LEAST = 1e-7
+_LEAST_MEAN = 1e-7
 
 
 def residuals_of(observed: Floats, expected: Floats, response_type: str, kind: str) -> Floats:
-    """Presences are binomial and counts Poisson. For a measurement the kinds are the same."""
+    """Binomial residuals of presences, Poisson ones of counts, or a measurement's differences."""
     from scipy.special import xlogy
 
     if kind == "response" or response_type == CONTINUOUS:
@@ -21,7 +21,7 @@ def residuals_of(observed: Floats, expected: Floats, response_type: str, kind: s
     if response_type == ORDINAL:
         raise InputError(f"Ordered classes have no {kind} residuals; use 'response'.")
     binary = response_type == PRESENCE
-    mean = np.clip(expected, _LEAST, 1 - _LEAST if binary else np.inf)
+    mean = np.clip(expected, _LEAST_MEAN, 1 - _LEAST_MEAN if binary else np.inf)
     gaps = observed - mean
     if kind == "pearson":
         return gaps / np.sqrt(mean * (1 - mean) if binary else mean)

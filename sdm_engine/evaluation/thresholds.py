@@ -20,7 +20,7 @@ _CUTS_AT_ONCE = 2048
 
 @dataclass(frozen=True, eq=False)
 class ScoredRows:
-    """What the rules choose from: scored rows of both classes.
+    """Scored rows of both classes, from which the rules choose a threshold.
 
     `weights` are those of the fit, which set the scale of the scores. `training` holds the final
     model's scores at its own presences.
@@ -33,7 +33,7 @@ class ScoredRows:
 
     @classmethod
     def of(cls, sample: Sample, rows: Integers, scores: np.ndarray) -> "ScoredRows":
-        """Those of a sample's rows that have a score."""
+        """Take some of a sample's rows with their scores, leaving out those that have none."""
         rows, scores = rows[~np.isnan(scores)], scores[~np.isnan(scores)]
         return cls(sample.present[rows], scores, sample.fit_weights[rows])
 
@@ -67,31 +67,35 @@ class Rule(NamedTuple):
 Measure = Callable[[Confusion], np.ndarray]
 
 
-def _best(meaning: str, merit: Measure) -> Rule:
-    """For a merit that rises with the true positives and falls with the false ones."""
+def _highest(meaning: str, merit: Measure) -> Rule:
+    """A rule that maximises a merit, which rises with true positives and falls with false ones."""
 
-    def ceiling(low: Confusion, high: Confusion) -> np.ndarray:
+    def upper_bound(low: Confusion, high: Confusion) -> np.ndarray:
         return merit(replace(low, fp=high.fp, tn=high.tn))
 
-    return Rule(meaning, lambda evidence, _: _search(evidence.ranking, merit, ceiling))
+    return Rule(meaning, lambda rows, _: _search(rows.ranking, merit, upper_bound))
 
 
-def _balanced(meaning: str, gap: Measure) -> Rule:
-    """For a gap that falls as the cut rises, and should be 0."""
+def _equal(meaning: str, gap: Measure) -> Rule:
+    """A rule that brings closest to 0 a gap, which falls as the threshold rises."""
 
-    def ceiling(low: Confusion, high: Confusion) -> np.ndarray:
+    def upper_bound(low: Confusion, high: Confusion) -> np.ndarray:
         return np.minimum(np.minimum(gap(low), -gap(high)), 0)
 
-    return Rule(meaning, lambda e, _: _search(e.ranking, lambda c: -abs(gap(c)), ceiling))
+    return Rule(meaning, lambda e, _: _search(e.ranking, lambda c: -abs(gap(c)), upper_bound))
 
 
 def _search(
-    ranking: Ranking, merit: Measure, ceiling: Callable[[Confusion, Confusion], np.ndarray]
+    ranking: Ranking, merit: Measure, upper_bound: Callable[[Confusion, Confusion], np.ndarray]
 ) -> float:
-    """The best cut, exactly, by branch and bound: a stretch of the ranked scores is divided only
-    while its `ceiling`, from the counts at its two ends, reaches the best merit so far."""
+    """Find the best threshold exactly, by branch and bound.
+
+    A stretch of the ranked scores is divided only while its `upper_bound`, from the counts at its
+    two ends, reaches the best merit so far.
+    """
     scores, last = ranking.scores, len(ranking.scores) - 1
-    starts, width, best = np.zeros(1, np.int64), last + 1, -np.inf
+    starts, width = np.zeros(1, np.int64), len(scores)
+    best = -np.inf
     tried: list[tuple[np.ndarray, np.ndarray]] = []
     while starts.size:
         step = 1 if width * len(starts) <= _CUTS_AT_ONCE else -(-width // _BRANCHES)
@@ -106,7 +110,7 @@ def _search(
         tried.append((cuts[close], merits[close]))
         if step == 1:
             break
-        highest = ceiling(counts[:, :-1], counts[:, 1:])
+        highest = upper_bound(counts[:, :-1], counts[:, 1:])
         starts = ranks[:, :-1][~(highest < best - 2 * _TIE) & (cuts[:, :-1] < cuts[:, 1:])]
         width = step
     cuts, merits = map(np.concatenate, zip(*tried, strict=True))
@@ -125,20 +129,20 @@ def _keeping(ranked: np.ndarray, share: float) -> float:
 
 
 RULES: dict[str, Rule] = {
-    "tss": _best("highest sensitivity plus specificity", lambda c: c.tss),
-    "kappa": _best("highest kappa", lambda c: c.kappa),
-    "ops": _best("highest overall prediction success", lambda c: c.accuracy),
-    "fmeasure": _best("highest F-measure", lambda c: c.f_measure),
-    "sespeql": _balanced("sensitivity equals specificity", lambda c: c.sensitivity - c.specificity),
-    "roc": _best(
+    "tss": _highest("highest sensitivity plus specificity", lambda c: c.tss),
+    "kappa": _highest("highest kappa", lambda c: c.kappa),
+    "ops": _highest("highest overall prediction success", lambda c: c.accuracy),
+    "fmeasure": _highest("highest F-measure", lambda c: c.f_measure),
+    "sespeql": _equal("sensitivity equals specificity", lambda c: c.sensitivity - c.specificity),
+    "roc": _highest(
         "nearest to the corner of the ROC plot",
         lambda c: -np.hypot(1 - c.sensitivity, 1 - c.specificity),
     ),
-    "prplot": _best(
+    "prplot": _highest(
         "nearest to the corner of the precision-recall plot",
         lambda c: -np.hypot(1 - c.sensitivity, 1 - c.precision),
     ),
-    "predprevobs": _balanced(
+    "predprevobs": _equal(
         "predicted prevalence equals observed", lambda c: (c.fp - c.fn) / c.total
     ),
     "obsprev": Rule(
@@ -179,7 +183,7 @@ class Thresholding(Options):
     )
 
 
-def choose_threshold(evidence: ScoredRows, options: Thresholding | None = None) -> float:
+def choose_threshold(rows: ScoredRows, options: Thresholding | None = None) -> float:
     """The threshold by one rule. A score of 0, such as outside an envelope, is never present."""
     options = options or Thresholding()
-    return RULES[options.rule].cut(evidence, options) or float(np.finfo(np.float32).tiny)
+    return RULES[options.rule].cut(rows, options) or float(np.finfo(np.float32).tiny)

@@ -45,8 +45,10 @@ class FitInputs:
         progress: Progress,
     ) -> "FitInputs":
         """Read the records of the species that the settings name."""
-        options = Fields.among(settings), RangeOptions.among(settings), Fitting.among(settings).seed
-        return cls(records_of(occurrences, bands, *options, progress), bands, columns, sources)
+        fields, ranges = Fields.among(settings), RangeOptions.among(settings)
+        seed = Fitting.among(settings).seed
+        records = records_of(occurrences, bands, fields, ranges, seed, progress)
+        return cls(records, bands, columns, sources)
 
     def assemble(
         self, settings: Mapping[str, Value], algorithms: Sized | None, progress: Progress
@@ -63,15 +65,15 @@ class FitInputs:
         else:
             training = training_in_columns(self.records, self.columns, *shared)
         field = str(settings.get("fold_field", ""))
-        return replace(training, sample=self.grouped(training.sample, field))
+        return replace(training, sample=self.with_groups(training.sample, field))
 
-    def grouped(self, sample: Sample, field: str) -> Sample:
+    def with_groups(self, sample: Sample, field: str) -> Sample:
         """Give each row its value of a column of the records, if one is named."""
         others = self.sources.points_table.table if self.sources.points_table else None
         return with_groups(sample, field, self.records.table, others) if field else sample
 
 
-def check_one_kind(layers: object, columns: Sequence[str]) -> None:
+def check_layers_or_fields(layers: object, columns: Sequence[str]) -> None:
     """Refuse predictors that are given both as layers and as fields, or as neither."""
     if bool(layers) == bool(columns):
         both = ", not both" if layers else ""
@@ -95,6 +97,7 @@ def open_background_sources(
 
 
 def ground_paths(sources: BackgroundSources) -> list[str]:
+    """The files that the background comes from."""
     tables = [item.table for item in (sources.points_table, sources.random_table) if item]
     return paths_of(*tables, sources.area and sources.area.path, sources.bias)
 
@@ -109,9 +112,8 @@ def with_usable_variables(training: Training) -> Training:
         Dropped("variables", 1, "the same value in every row", name)
         for name in np.array(sample.names)[~varies].tolist()
     ]
-    order = sorted(
-        np.flatnonzero(varies).tolist(), key=lambda i: names.natural_order(sample.names[i])
-    )
+    order = np.flatnonzero(varies).tolist()
+    order.sort(key=lambda index: names.natural_order(sample.names[index]))
     return replace(training, sample=sample.select(order), dropped=(*training.dropped, *dropped))
 
 
@@ -126,7 +128,7 @@ def plain_training(
     threads: int = 0,
 ) -> Training:
     """Assemble a sample for an analysis that takes no sources of background, and log its losses."""
-    check_one_kind(bands, columns)
+    check_layers_or_fields(bands, columns)
     settings = asdict(fields) | asdict(sampling) | {"seed": seed, "threads": threads}
     inputs = FitInputs(records, bands, columns, BackgroundSources())
     training = with_usable_variables(inputs.assemble(settings, (), progress))

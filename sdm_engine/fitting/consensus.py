@@ -28,32 +28,33 @@ def with_consensus(model: Model, consensus: Consensus) -> Model:
     )
     if not sample.has_range:
         return model
-    cut = float(np.float32(choose_threshold(model.evidence())))
-    return replace(
-        model, threshold=cut, settings=model.settings | {"threshold": RULES["tss"].meaning}
-    )
+    return with_threshold(model, choose_threshold(model.evidence()), RULES["tss"].meaning)
+
+
+def with_threshold(model: Model, threshold: float, meaning: str) -> Model:
+    """Set a model's threshold, at the precision of its scores, and record how it was chosen."""
+    settings = model.settings | {"threshold": meaning}
+    return replace(model, threshold=float(np.float32(threshold)), settings=settings)
 
 
 def fold_pools(sample: Sample, held: HeldOut, options: Pooling) -> dict[int, Pool]:
     """For each fold, the rule with weights, picks and votes that never saw the fold's rows."""
     pools = {}
     for fold in np.unique(held.folds).tolist():
-        guides = held.guides(fold)
-        present, scores = sample.present[held.rows[guides]], held.members[:, guides]
+        entries = held.guides(fold)
+        present, scores = sample.present[held.rows[entries]], held.members[:, entries]
         skills = [MemberSkill("")] * len(scores)
         if options.method not in METHODS:
-            known = [(auc_of(present, row), best_threshold(present, row)) for row in scores]
-            skills = [
-                MemberSkill("", auc=auc, threshold=cut)
-                for auc, cut in np.nan_to_num(known, nan=0.5)
-            ]
+            measured = [(auc_of(present, row), best_threshold(present, row)) for row in scores]
+            measured = np.nan_to_num(measured, nan=0.5).tolist()
+            skills = [MemberSkill("", auc=auc, threshold=cut) for auc, cut in measured]
         correlations = Moments.of(scores).correlations if options.needs_correlations else None
-        pools[fold] = Pool(options, skills, correlations, _weights(options, sample, held, guides))
+        pools[fold] = Pool(options, skills, correlations, _weights(options, sample, held, entries))
     return pools
 
 
 def pooled_by_fold(scored: HeldOut, pools: dict[int, Pool]) -> Singles:
-    """Combine the members' scores of each fold by its own pool. A lone member is left as it is."""
+    """Combine the members' scores in each fold by its pool. A single member's stay as they are."""
     pooled = scored.members[0].copy()
     for fold, pool in pools.items() if len(scored.members) > 1 else ():
         pooled[scored.folds == fold] = pool.combine(scored.members[:, scored.folds == fold])
@@ -99,11 +100,12 @@ def held_out_rows(model: Model, skills: list[MemberSkill], options: Pooling) -> 
     if _keeps_scores(model, options):
         return model.evidence()
     held, sample = model.held_out, model.sample
-    scores, correlations = held.members[:, held.unseen], None
+    scores = held.members[:, held.unseen]
+    correlations = None
     if options.needs_correlations:
         # Members that come from different splits have no held-out row in common.
-        apart = np.isnan(scores).any(axis=0).all()
-        compared = model.member_scores(sample.columns) if apart else scores
+        disjoint = np.isnan(scores).any(axis=0).all()
+        compared = model.member_scores(sample.columns) if disjoint else scores
         correlations = Moments.of(compared).correlations
     pooled = Pool(options, skills, correlations).combine(scores)
     return ScoredRows.of(sample, held.rows[held.unseen], pooled)

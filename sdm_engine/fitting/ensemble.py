@@ -25,7 +25,7 @@ from sdm_engine.fitting.options import Fitting
 from sdm_engine.fitting.recipe import Recipe, candidates_of
 from sdm_engine.fitting.spatial import reduce_environment, with_coordinates
 from sdm_engine.maps.consensus import Consensus
-from sdm_engine.models.member import Member
+from sdm_engine.models.member import Member, next_label
 from sdm_engine.models.model import Failure, Model
 from sdm_engine.prepare.collinearity import reduce
 from sdm_engine.prepare.folds.designs import FoldOptions, Validation, make_splits
@@ -36,16 +36,16 @@ from sdm_engine.prepare.training import Training
 class Fits:
     """Members with their scores on each split's test rows and, if asked for, its training rows.
 
-    `of_splits` holds, for each member, the fit of each split or its error, if those were kept.
+    `split_outcomes` holds, for each member and split, the fit if it was kept, or its error.
     """
 
     training: Training
-    members: tuple[Member, ...]
-    failures: tuple[Failure, ...]
+    members: list[Member]
+    failures: list[Failure]
     validation: Validation
     held_out: HeldOut
     on_training: HeldOut
-    of_splits: list[list[Member | FitError | None]]
+    split_outcomes: list[list[Member | FitError | None]]
     settings: dict[str, Any]
 
     def model(self, consensus: Consensus) -> Model:
@@ -63,7 +63,7 @@ class Fits:
         model = Model(
             training=replace(self.training, sample=sample.select(used), dropped=dropped),
             members=tuple(members),
-            failures=self.failures,
+            failures=tuple(self.failures),
             consensus=consensus,
             weights=np.ones(len(self.members)),
             held_out=self.held_out,
@@ -75,7 +75,7 @@ class Fits:
 
 
 class _SplitFit(NamedTuple):
-    """The member if it is kept, or the error, and its scores; NaN if it failed."""
+    """One fit to one split: its error or any kept member, and its scores; NaN if it failed."""
 
     outcome: Member | FitError | None
     test_scores: Singles
@@ -103,7 +103,8 @@ def fit_over_splits(
     sample = training.sample
     reduce(sample, options)  # a misspelt protected variable is refused before any fit
     validation = make_splits(sample, folding, seeds.generator(options.seed, "folds"))
-    splits, replicates = validation.splits, _replicates(sample, options)
+    splits = validation.splits
+    replicates = _replicates(sample, options)
     calibrated = not options.raw_scores and (len(algorithms) > 1 or not sample.background)
     recipes = recipes_of(_by_label(algorithms), options, folding, progress)
     refusals = {label: _why_unsupported(item.algorithm, sample) for label, item in recipes.items()}
@@ -116,41 +117,38 @@ def fit_over_splits(
             return error
 
     def run(task: tuple[int, str]) -> Any:
-        """Numbers below 0 are the replicates, and the others the splits."""
+        """Fit one recipe. Numbers below 0 are the replicates, and the others the splits."""
         number, label = task
         if number < 0:
             return fit(label, number, recipes[label], replicates[-1 - number])
         split, recipe = splits[number], recipes[label]
-        train = sample.take(split.train)
+        train, n_tested = sample.take(split.train), len(split.test)
         member = fit(label, number, recipe if keep_splits else recipe.for_testing(), train)
         rows = np.r_[split.test, split.train] if score_training else split.test
-        failed = isinstance(member, FitError)
-        scores = np.full(len(rows), np.nan, np.float32)
-        if isinstance(member, Member):
-            scores = member.predict(sample.columns[:, rows])
-        return _SplitFit(
-            member if keep_splits or failed else None, *np.split(scores, [len(split.test)])
-        )
+        if isinstance(member, FitError):
+            return _SplitFit(member, *np.split(np.full(len(rows), np.nan, np.float32), [n_tested]))
+        scores = member.predict(sample.columns[:, rows])
+        return _SplitFit(member if keep_splits else None, *np.split(scores, [n_tested]))
 
     # Split by split, so that fits which hold the GIL run beside fits that do not.
     tasks = list(product(range(0 if keep_splits else -len(replicates), len(splits)), recipes))
     with in_parallel(run, tasks, progress, options.threads, ahead=len(tasks)) as results:
-        done = dict(zip(tasks, results, strict=True))
+        fitted = dict(zip(tasks, results, strict=True))
 
     members, failures, split_fits = [], [], []
     for label, number in product(recipes, range(1, len(replicates) + 1)):
         name = f"{label}_{number}" if len(replicates) > 1 else label
-        tests: list[_SplitFit] = [done[split, label] for split in range(len(splits))]
+        tests: list[_SplitFit] = [fitted[split, label] for split in range(len(splits))]
         errors = [test.outcome for test in tests if isinstance(test.outcome, FitError)]
         kept = (test.outcome for test in tests if isinstance(test.outcome, Member))
         error = errors[0] if errors else FitError(f"The test design is {validation.description}.")
-        member: Member | FitError = next(kept, error) if keep_splits else done[-number, label]
+        member: Member | FitError = next(kept, error) if keep_splits else fitted[-number, label]
         if isinstance(member, FitError):
             failures.append(Failure(name, str(member)))
             continue
         if errors:
             note = f"It failed in {len(errors)} of the {len(splits)} test fits: {errors[0]}"
-            member = replace(member, notes=(*member.notes, note))
+            member = member.with_note(note)
         members.append(replace(member, label=name, replicate=number))
         split_fits.append(tests)
     if not members:
@@ -159,8 +157,7 @@ def fit_over_splits(
     del settings["threads"]
     held_out, on_training = _collect_scores(validation, split_fits, score_training)
     outcomes = [[test.outcome for test in tests] for tests in split_fits]
-    fitted = tuple(members), tuple(failures)
-    return Fits(training, *fitted, validation, held_out, on_training, outcomes, settings)
+    return Fits(training, members, failures, validation, held_out, on_training, outcomes, settings)
 
 
 def _replicates(sample: Sample, options: Fitting) -> list[Sample]:
@@ -205,14 +202,10 @@ def recipes_of(
 
 
 def _by_label(algorithms: Sequence[Algorithm]) -> dict[str, Algorithm]:
-    """Label by id, numbering any that occurs again with other settings."""
-    seen: Counter[str] = Counter()
-    labelled = {}
-    for algorithm in sorted(dict.fromkeys(algorithms), key=lambda item: item.name):
-        seen[algorithm.name] += 1
-        count = seen[algorithm.name]
-        labelled[algorithm.name if count == 1 else f"{algorithm.name}_{count}"] = algorithm
-    return labelled
+    """Label algorithms by name, numbering any that occurs again with other settings."""
+    counts: Counter[str] = Counter()
+    distinct = sorted(dict.fromkeys(algorithms), key=lambda item: item.name)
+    return {next_label(counts, algorithm.name): algorithm for algorithm in distinct}
 
 
 def _why_unsupported(algorithm: Algorithm, sample: Sample) -> FitError | None:

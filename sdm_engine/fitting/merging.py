@@ -12,14 +12,14 @@ from sdm_engine.base.arrays import Flags
 from sdm_engine.base.errors import InputError
 from sdm_engine.base.progress import Progress
 from sdm_engine.evaluation.held_out import HeldOut
-from sdm_engine.fitting.consensus import member_skills, with_consensus
+from sdm_engine.fitting.consensus import member_skills, with_consensus, with_threshold
 from sdm_engine.maps.consensus import Consensus
 from sdm_engine.maps.pooling import Filter, MemberSkill, Pool, Pooling, WeakMember, passing
-from sdm_engine.models.member import Member
+from sdm_engine.models.member import Member, next_label
 from sdm_engine.models.model import Failure, Model
 
 
-def filtered(model: Model, options: Filter, progress: Progress) -> Model:
+def without_weak_members(model: Model, options: Filter, progress: Progress) -> Model:
     """Leave out a model's weak members, and log them."""
     if Filter.among(vars(options)) == Filter():
         return model
@@ -42,65 +42,46 @@ def with_members(model: Model, keep: Flags, weak: Sequence[WeakMember]) -> Model
     return with_consensus(smaller, model.consensus)
 
 
-def merged(
+def merge_models(
     models: Sequence[Model], options: Filter, consensus: Consensus, progress: Progress
 ) -> Model:
     """Join the members that pass the filter. An algorithm that recurs is a further replicate."""
-    first = max(models, key=lambda model: len(model.sample.variables))
+    widest = max(models, key=lambda model: len(model.sample.variables))
     members: list[Member] = []
     skills: list[MemberSkill] = []
-    seen: Counter[str] = Counter()
+    counts: Counter[str] = Counter()
     for model in models:
-        if model.sample.response_type != first.sample.response_type:
+        if model.sample.response_type != widest.sample.response_type:
             raise InputError("The models have different types of response; combine like with like.")
-        if model.scale != first.scale:
+        if model.scale != widest.scale:
             progress.warn(
-                f"The {model.scale} is combined with the {first.scale}, as if they were alike."
+                f"The {model.scale} is combined with the {widest.scale}, as if they were alike."
             )
         remedy = "one model must have all the variables, or else combine the maps"
-        places = np.array(
-            [
-                names.require(n, first.sample.names, "the widest model", remedy)
-                for n in model.sample.names
-            ]
-        )
+        known = widest.sample.names
+        places = [names.require(n, known, "the widest model", remedy) for n in model.sample.names]
         for member, skill in zip(model.members, member_skills(model), strict=True):
-            seen[member.algorithm] += 1
-            count = seen[member.algorithm]
-            label = member.algorithm if count == 1 else f"{member.algorithm}_{count}"
-            members.append(
-                replace(member, label=label, replicate=count, variables=places[member.variables])
-            )
+            label = next_label(counts, member.algorithm)
+            member = replace(member, variables=np.array(places)[member.variables])
+            members.append(replace(member, label=label, replicate=counts[member.algorithm]))
             skills.append(replace(skill, label=label))
     keep, weak = passing(skills, options)
     for item in weak:
         progress.log(str(item))
-    kept = np.flatnonzero(keep)
     failures = tuple(Failure(*item) for item in weak)
-    result = replace(first, members=tuple(members[i] for i in kept.tolist()), failures=failures)
-    if len(first.sample) and all(_same_test(first, model) for model in models):
-        scores = np.vstack([model.held_out.members for model in models])[kept]
-        return with_consensus(
-            replace(result, held_out=replace(first.held_out, members=scores)), consensus
-        )
+    result = replace(widest, members=tuple(compress(members, keep)), failures=failures)
+    if len(widest.sample) and all(_same_test(widest, model) for model in models):
+        scores = np.vstack([model.held_out.members for model in models])[keep]
+        held = replace(widest.held_out, members=scores)
+        return with_consensus(replace(result, held_out=held), consensus)
     progress.warn(
         "The models were not tested on the same rows and folds, so the result has no "
         "held-out scores; test it on independent records."
     )
-    pool = Pool(Pooling.among(vars(consensus)), skills).among(kept)
-    rows, scores = np.empty(0, np.int64), np.empty((len(kept), 0), np.float32)
-    held = HeldOut(
-        "none, because its members were tested separately", rows, rows, scores, scores[0]
-    )
-    about = result.settings | {"threshold": "the consensus of the members' thresholds"}
-    return replace(
-        result,
-        consensus=consensus,
-        weights=pool.weights,
-        held_out=held,
-        threshold=pool.threshold(),
-        settings=about,
-    )
+    pool = Pool(Pooling.among(vars(consensus)), list(compress(skills, keep)))
+    held = HeldOut.empty("none, because its members were tested separately", len(result.members))
+    result = replace(result, consensus=consensus, weights=pool.weights, held_out=held)
+    return with_threshold(result, pool.threshold(), "the consensus of the members' thresholds")
 
 
 def _same_test(first: Model, second: Model) -> bool:

@@ -1,5 +1,6 @@
 """A model of occupancy, from repeat visits that may miss the species (MacKenzie et al. 2002)."""
 
+from collections.abc import Iterator
 from dataclasses import asdict, dataclass, replace
 
 import numpy as np
@@ -18,11 +19,10 @@ from sdm_engine.base.progress import Progress
 from sdm_engine.base.provenance import provenance
 from sdm_engine.base.threads import in_parallel
 from sdm_engine.data.sample import Sample
-from sdm_engine.evaluation.held_out import HeldOut
+from sdm_engine.evaluation.calibration import NORMAL_95
 from sdm_engine.evaluation.metrics import auc_of, mean_skill
-from sdm_engine.maps.consensus import Consensus
 from sdm_engine.models.member import given_member
-from sdm_engine.models.model import Model
+from sdm_engine.models.model import Model, untested_model
 from sdm_engine.numerics.links import logistic
 from sdm_engine.predictors.additive import Additive
 from sdm_engine.prepare.folds.designs import FoldOptions, Split, make_splits
@@ -81,16 +81,16 @@ class Estimate:
 
     @property
     def limits(self) -> tuple[float, float]:
-        """At 95%, symmetric on the logit scale."""
+        """The 95% confidence limits, symmetric on the logit scale."""
         value = min(max(self.value, 1e-12), 1 - 1e-12)
-        reach = 1.959964 * self.se / (value * (1 - value))
-        low, high = logistic(np.log(value / (1 - value)) + np.array([-reach, reach]))
+        margin = NORMAL_95 * self.se / (value * (1 - value))
+        low, high = logistic(np.log(value / (1 - value)) + np.array([-margin, margin]))
         return float(low), float(high)
 
 
 @dataclass(frozen=True, eq=False)
 class OccupancyFit:
-    """`occupancy` is the mean over the sites, and `detection` over the visits.
+    """The model, with its mean `occupancy` over the sites and `detection` over the visits.
 
     `auc` is of held-out occupancy against whether the species was ever found.
     """
@@ -103,14 +103,14 @@ class OccupancyFit:
 
 
 @dataclass(frozen=True, eq=False)
-class _Part:
-    """One of the two regressions."""
+class _Submodel:
+    """One of the two regressions: of occupancy on the sites, or of detection on the visits."""
 
     inputs: TermInputs
     design: ModelMatrix
 
     @classmethod
-    def of(cls, sample: Sample, terms: str, degree: int) -> "_Part":
+    def of(cls, sample: Sample, terms: str, degree: int) -> "_Submodel":
         inputs = TermInputs(sample)
         chosen = inputs.typed(terms) if terms.strip() else inputs.polynomial(degree)
         return cls(inputs, inputs.design(chosen, full_rank=True)[0])
@@ -125,27 +125,26 @@ class _Part:
         return Estimate(float(chances.mean()), float(np.sqrt(slope @ covariance @ slope)))
 
     def findings(self, name: str, coefficients: Floats, covariance: Floats) -> list[Finding]:
-        nan, rows, count = np.nan, len(self.inputs.sample), len(coefficients)
         fit = Regression(
-            BINOMIAL,
-            coefficients,
-            covariance,
-            nan,
-            nan,
-            rows,
-            count,
-            nan,
-            np.inf,
-            True,
-            np.empty(0),
+            family=BINOMIAL,
+            coefficients=coefficients,
+            covariance=covariance,
+            log_likelihood=np.nan,
+            deviance=np.nan,
+            n_rows=len(self.inputs.sample),
+            n_coefficients=len(coefficients),
+            dispersion=np.nan,
+            theta=np.inf,
+            converged=True,
+            escape=np.empty(0),
         )
-        found = coefficient_findings(self.inputs, self.design, fit)
-        return [replace(item, title=f"{item.title} of {name}") for item in found]
+        tables = coefficient_findings(self.inputs, self.design, fit)
+        return [replace(table, title=f"{table.title} of {name}") for table in tables]
 
 
-def _fitted(
+def _fit_submodels(
     sample: Sample, visits: Visits, options: Occupancy
-) -> tuple[_Part, _Part, Histories, Floats, Floats]:
+) -> tuple[_Submodel, _Submodel, Histories, Floats, Floats]:
     visits = visits.to(sample)
     places = visits.places_in(sample)
     if not (np.bincount(places)[sample.present] > 1).any():
@@ -153,16 +152,18 @@ def _fitted(
             "No site where the species was found has a second visit, so detection cannot be "
             "estimated; check the site field, or add repeat visits."
         )
-    site = _Part.of(sample, options.terms, options.degree)
-    visit = _Part.of(visits.rows, options.detection_terms, 1)
+    site = _Submodel.of(sample, options.terms, options.degree)
+    visit = _Submodel.of(visits.rows, options.detection_terms, 1)
     histories = Histories(site.matrix, visit.matrix, places, visits.rows.response)
     if len(sample) <= (count := site.matrix.shape[1] + 1):
         raise FitError(f"{len(sample)} sites cannot support {count} coefficients; use fewer terms.")
     return site, visit, histories, *histories.maximum(options.ridge)
 
 
-def _model(training: Training, site: _Part, coefficients: Floats, covariance: Floats) -> Model:
-    """Clamped like a GLM."""
+def _occupancy_model(
+    training: Training, site: _Submodel, coefficients: Floats, covariance: Floats
+) -> Model:
+    """Make a model of the occupancy coefficients alone, clamped like a GLM."""
     sample, count = training.sample, site.matrix.shape[1]
     predictor = Additive(
         site.design.basis,
@@ -178,46 +179,45 @@ def _model(training: Training, site: _Part, coefficients: Floats, covariance: Fl
         high=np.where(sample.categorical, np.float32(np.inf), sample.columns.max(axis=1)),
         degrees_of_freedom=float(count - 1),
     )
-    rows, scores = np.empty(0, np.int64), np.empty((1, 0), np.float32)
-    held_out = HeldOut(_NO_SCORES, rows, rows, scores, scores[0])
-    return Model(training, (member,), (), Consensus(), np.ones(1), held_out, np.nan, {})
+    return untested_model(training, member, _NO_SCORES)
 
 
 def _held_out_auc(
     training: Training, visits: Visits, options: Occupancy, progress: Progress
 ) -> tuple[float, str]:
-    sample, rng = training.sample, seeds.generator(options.seed, "folds")
+    sample = training.sample
+    rng = seeds.generator(options.seed, "folds")
     design, splits = make_splits(sample, FoldOptions(folds=options.folds), rng)
 
     def auc(split: Split) -> float:
         train, test = sample.take(split.train), sample.take(split.test)
         try:
-            site, _, _, *fit = _fitted(train, visits, options)
+            site, _, _, *fit = _fit_submodels(train, visits, options)
         except FitError:
             return np.nan
-        scores = _model(replace(training, sample=train), site, *fit).predict(test.columns)
+        scores = _occupancy_model(replace(training, sample=train), site, *fit).predict(test.columns)
         return auc_of(test.present, scores)
 
     with in_parallel(auc, splits, progress, options.threads) as results:
-        found = [value for value in results if not np.isnan(value)]
-    if len(found) < len(splits):
-        design += f", of which {len(splits) - len(found)} could not be fitted"
-    return mean_skill(found), design
+        aucs = [value for value in results if not np.isnan(value)]
+    if len(aucs) < len(splits):
+        design += f", of which {len(splits) - len(aucs)} could not be fitted"
+    return mean_skill(aucs), design
 
 
 def fit_occupancy(
     training: Training, visits: Visits, options: Occupancy, progress: Progress
 ) -> OccupancyFit:
-    """The sample's response says whether the species was ever found at a site.
+    """Fit occupancy and detection. The response says if the species was ever found at a site.
 
     The threshold is the mean occupancy, which maximises the TSS of calibrated probabilities.
     """
     sample = training.sample
-    site, visit, histories, coefficients, covariance = _fitted(sample, visits, options)
+    site, visit, histories, coefficients, covariance = _fit_submodels(sample, visits, options)
     count = site.matrix.shape[1]
-    first = coefficients[:count], covariance[:count, :count]
-    second = coefficients[count:], covariance[count:, count:]
-    occupancy, detection = site.mean(*first), visit.mean(*second)
+    of_sites = coefficients[:count], covariance[:count, :count]
+    of_visits = coefficients[count:], covariance[count:, count:]
+    occupancy, detection = site.mean(*of_sites), visit.mean(*of_visits)
     auc, design = _held_out_auc(training, visits, options, progress)
     likelihood, occupied = histories.likelihood(coefficients)
     # No fewer than 1, and finite where detection is next to nothing.
@@ -239,13 +239,13 @@ def fit_occupancy(
             ("Probability", "Estimate", "Standard error", "Lower 95%", "Upper 95%"),
             tuple((name, item.value, item.se, *item.limits) for name, item in means.items()),
         ),
-        *site.findings("occupancy", *first),
-        *visit.findings("detection", *second),
+        *site.findings("occupancy", *of_sites),
+        *visit.findings("detection", *of_visits),
         Finding("Fit", ("Measure", "Value"), tuple((k, float(v)) for k, v in measures.items())),
     )
-    model = _model(training, site, coefficients, covariance)
+    model = _occupancy_model(training, site, coefficients, covariance)
     settings = {name: value for name, value in asdict(options).items() if name != "threads"}
-    notes = tuple(_notes(occupancy, detection))
+    notes = tuple(_cautions(occupancy, detection))
     model = replace(
         model,
         members=(replace(model.members[0], settings=settings, findings=findings, notes=notes),),
@@ -267,21 +267,19 @@ def fit_occupancy(
     return OccupancyFit(model, occupancy, detection, auc, summary)
 
 
-def _notes(occupancy: Estimate, detection: Estimate) -> list[str]:
-    notes = []
+def _cautions(occupancy: Estimate, detection: Estimate) -> Iterator[str]:
     if detection.value < 0.15:
-        notes.append(
+        yield (
             f"Detection is only {detection.value:.2f} a visit, so occupancy is poorly known; add "
             "visits."
         )
     if occupancy.value > 0.99:
-        notes.append(
+        yield (
             "Occupancy is estimated at nearly 1 everywhere, where its standard errors do not hold; "
             "add visits, or covariates of detection."
         )
     if detection.value > 0.999:
-        notes.append(
+        yield (
             "No visit to an occupied site missed the species, so this is an ordinary GLM; check "
             "that the visits which found nothing are in the table."
         )
-    return notes

@@ -1,4 +1,4 @@
-"""What is chosen within a fit's own rows: variables, settings and the weights of small models."""
+"""Choosing variables, settings and the weights of small models within a fit's own rows."""
 
 import math
 import re
@@ -23,7 +23,7 @@ from sdm_engine.fitting.spatial import (
     with_coordinates_as_classes,
 )
 from sdm_engine.maps.consensus import skill_weights
-from sdm_engine.models.member import Member, assembled, fit_member, usable_variables
+from sdm_engine.models.member import Member, fit_member, member_of_fit, usable_variables
 from sdm_engine.predictors.blend import Blend, Part
 from sdm_engine.predictors.rotated import Rotated
 from sdm_engine.predictors.spatial_terms import SpatialTerms
@@ -63,56 +63,54 @@ class Recipe:
 
     @property
     def spatial(self) -> SpatialTerms:
-        given = self.collinearity
-        return given if isinstance(given, SpatialTerms) else SpatialTerms()
+        options = self.collinearity
+        return options if isinstance(options, SpatialTerms) else SpatialTerms()
 
     def for_testing(self) -> "Recipe":
         return replace(self, candidates=tuple(item.for_testing() for item in self.candidates))
 
     def fit(self, label: str, sample: Sample, calibrated: bool, rng: np.random.Generator) -> Member:
-        """Everything that is chosen from data is chosen from this sample alone."""
+        """Reduce the variables, tune and fit, choosing everything from this sample alone."""
         usable_variables(self.algorithm, sample)
         sample = with_coordinates_as_classes(sample, self.spatial)
         reduction = reduce(sample, self.collinearity)
-        member = self._fit(label, reduction.apply(sample), calibrated, rng)
+        member = self._tune_and_fit(label, reduction.apply(sample), calibrated, rng)
         if reduction.rotation is None:
             return replace(member, variables=np.array(reduction.kept, np.int64)[member.variables])
         rotated = Rotated(
             reduction.rotation, member.variables, member.low, member.high, member.predictor
         )
-        free = np.full(len(sample.variables), np.inf, np.float32)
-        everything, findings = (
-            np.arange(len(free)),
-            (axes_finding(sample, reduction), *member.findings),
-        )
-        return replace(
-            member, predictor=rotated, variables=everything, low=-free, high=free, findings=findings
-        )
+        limit = np.full(len(sample.variables), np.inf, np.float32)
+        member = replace(member, variables=np.arange(len(limit)), low=-limit, high=limit)
+        findings = axes_finding(sample, reduction), *member.findings
+        return replace(member, predictor=rotated, findings=findings)
 
-    def _fit(
+    def _tune_and_fit(
         self, label: str, sample: Sample, calibrated: bool, rng: np.random.Generator
     ) -> Member:
         if len(self.candidates) == 1 and not self.small_models:
-            return self._single(self.algorithm, label, sample, calibrated, rng)
-        splits = make_splits(sample, self.folding.inner(_INNER_FOLDS), rng)[1]
-        best, findings = self.algorithm, []
+            return self._fit_one(self.algorithm, label, sample, calibrated, rng)
+        splits = make_splits(sample, self.folding.inner(_INNER_FOLDS), rng).splits
+        best = self.algorithm
+        findings = []
         if len(self.candidates) > 1:
             seed = int(rng.integers(2**63))
             # Without spatial terms: made from all these rows, they would leak into the inner tests.
             plain = sample.select(environment_in(sample, self.spatial))
             # Every candidate gets the same random numbers, so that only its settings differ.
             skills = [
-                self._skill(c, plain, splits, np.random.default_rng(seed)) for c in self.candidates
+                self._inner_skill(c, plain, splits, np.random.default_rng(seed))
+                for c in self.candidates
             ]
             best = self.candidates[int(np.argmax(np.nan_to_num(skills, nan=-np.inf)))]
             findings.append(self._tuning_table(sample, skills, best))
         if self.small_models:
-            member = self._blended(best, label, sample, splits, rng)
+            member = self._fit_small_models(best, label, sample, splits, rng)
         else:
-            member = self._single(best, label, sample, calibrated, rng)
+            member = self._fit_one(best, label, sample, calibrated, rng)
         return replace(member, findings=(*findings, *member.findings))
 
-    def _single(
+    def _fit_one(
         self,
         algorithm: Algorithm,
         label: str,
@@ -124,7 +122,7 @@ class Recipe:
             return fit_member(algorithm, label, sample, calibrated, rng)
         return fit_with_terms(algorithm, label, sample, calibrated, self.spatial, rng)
 
-    def _skill(
+    def _inner_skill(
         self,
         algorithm: Algorithm,
         sample: Sample,
@@ -135,13 +133,12 @@ class Recipe:
         skills = []
         for split in splits:
             self.progress.check()
-            test = sample.take(split.test)
+            train, test = sample.take(split.train), sample.take(split.test)
             try:
-                scores = fit_member(algorithm, "", sample.take(split.train), False, rng).predict(
-                    test.columns
-                )
+                member = fit_member(algorithm, "", train, calibrated=False, rng=rng)
             except FitError:
                 return np.nan
+            scores = member.predict(test.columns)
             if sample.is_quantity:
                 skills.append(errors_of(test.response, scores, test.response_type).explained)
             else:
@@ -156,7 +153,7 @@ class Recipe:
         )
         return Finding("Tuning", (*tuned, _skill_name(sample), ""), rows)
 
-    def _blended(
+    def _fit_small_models(
         self,
         algorithm: Algorithm,
         label: str,
@@ -175,16 +172,11 @@ class Recipe:
         for pair in combinations(variables.tolist(), min(len(variables), 2)):
             small = sample.select(pair)
             try:
-                member = fit_member(algorithm, label, small, True, rng)
+                member = fit_member(algorithm, label, small, calibrated=True, rng=rng)
             except FitError:
                 continue
-            fitted.append(
-                (
-                    np.array(pair)[member.variables],
-                    member,
-                    self._skill(algorithm, small, splits, rng),
-                )
-            )
+            skill = self._inner_skill(algorithm, small, splits, rng)
+            fitted.append((np.array(pair)[member.variables], member, skill))
         if not fitted:
             raise FitError(
                 "No pair of variables could be fitted; add records or use another algorithm."
@@ -195,30 +187,21 @@ class Recipe:
         for (used, member, skill), weight in zip(fitted, weights.tolist(), strict=True):
             rows.append((" + ".join(sample.names[index] for index in used), skill, weight))
             if weight > 0:
-                parts.append(
-                    Part(
-                        member.predictor,
-                        np.searchsorted(variables, used),
-                        member.calibration,
-                        weight,
-                    )
-                )
+                places = np.searchsorted(variables, used)
+                parts.append(Part(member.predictor, places, member.calibration, weight))
         table = Finding("Small models", ("Variables", _skill_name(sample), "Weight"), tuple(rows))
-        return assembled(algorithm, label, sample, Fit(Blend(tuple(parts)), findings=(table,)))
+        return member_of_fit(algorithm, label, sample, Fit(Blend(tuple(parts)), findings=(table,)))
 
 
 def axes_finding(sample: Sample, reduction: Reduction) -> Finding:
-    """What each new axis gains from one unit of each variable above its mean."""
-    axes = (
-        np.empty((0, len(sample.names))) if reduction.rotation is None else reduction.rotation.axes
-    )
-    rows = [
-        (name, *row) for name, row in zip(sample.names, axes.T.tolist(), strict=True) if any(row)
-    ]
+    """Tabulate what each new axis gains from one unit of each variable above its mean."""
+    rotation = reduction.rotation
+    axes = np.empty((0, len(sample.names))) if rotation is None else rotation.axes
+    loadings = zip(sample.names, axes.T.tolist(), strict=True)
+    rows = [(name, *row) for name, row in loadings if any(row)]
     rows += [("Share of variance", *reduction.shares)] if reduction.shares else []
-    return Finding(
-        "New axes", ("", *(item.name for item in reduction.variables[: len(axes)])), tuple(rows)
-    )
+    headers = "", *(item.name for item in reduction.variables[: len(axes)])
+    return Finding("New axes", headers, tuple(rows))
 
 
 def _skill_name(sample: Sample) -> str:
@@ -239,18 +222,17 @@ def candidates_of(
     """Every combination of a grid such as `rf.trees = 100, 500; regularisation = 1, 2`."""
     grids: dict[str, dict[str, list[Value]]] = {label: {} for label in algorithms}
     for entry in filter(None, map(str.strip, text.split(";"))):
-        found = _ENTRY.fullmatch(entry)
-        if not found:
+        if not (match := _ENTRY.fullmatch(entry)):
             raise InputError(
                 f"Cannot read '{entry}'; write it like 'maxent.regularisation = 1, 2, 4'."
             )
-        name, owners = found["setting"].lower(), tuned_by(entry, algorithms)
-        if not owners:
+        if not (owners := tuned_by(entry, algorithms)):
             known = (f"{a.name}.{setting}" for a in algorithms.values() for setting in a.settings())
             raise InputError(
                 f"'{entry}' names no setting; choose from {listing(known, 40) or 'none'}."
             )
-        texts = found["values"].split("|" if "|" in found["values"] else ",")
+        name = match["setting"].lower()
+        texts = match["values"].split("|" if "|" in match["values"] else ",")
         for label in owners:
             setting = algorithms[label].settings()[name]
             grids[label][name] = list(dict.fromkeys(setting.parsed(name, item) for item in texts))

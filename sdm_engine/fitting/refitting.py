@@ -1,5 +1,6 @@
 """Fitting a model's members again, in the way that they were fitted, to other rows."""
 
+from contextlib import suppress
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -26,29 +27,28 @@ class Refit:
     members: dict[int, Member]
 
     def member_scores(self, columns: Singles, clamp: bool = True) -> Singles:
-        """(the model's members, rows), NaN for a member that failed."""
+        """Scores (the model's members, rows); NaN for a member that failed."""
         scores = np.full((len(self.model.members), columns.shape[1]), np.nan, np.float32)
         for index, member in self.members.items():
             scores[index] = member.predict(columns, clamp)
         return scores
 
     def predict(self, columns: Singles, clamp: bool = True) -> Singles:
-        """Combined by the model's own rule and weights."""
-        return consensus_of(
-            self.member_scores(columns, clamp), self.model.consensus, self.model.weights
-        )
+        """Combine the members' scores by the model's own rule and weights."""
+        scores = self.member_scores(columns, clamp)
+        return consensus_of(scores, self.model.consensus, self.model.weights)
 
 
 @dataclass(frozen=True, eq=False)
 class Refitter:
-    """Make one before any threads start; they may then all call `fit`."""
+    """The recipes of a model's members. Make it before any threads start; all may call `fit`."""
 
     model: Model
     recipes: dict[str, Recipe]
 
     @classmethod
     def of(cls, model: Model, progress: Progress, testing: bool = True) -> "Refitter":
-        """With `testing`, the fits are those that give held-out scores rather than maps."""
+        """Rebuild the recipes. With `testing`, they are those that gave the held-out scores."""
         if not len(model.sample):
             raise InputError(
                 "The model was not fitted to records, so it cannot be refitted; choose another."
@@ -70,22 +70,20 @@ class Refitter:
         return Fitting.among(self.model.settings).seed
 
     def splits(self) -> list[Split]:
-        """Those that gave the model's held-out scores."""
+        """The splits that gave the model's held-out scores."""
         rng = seeds.generator(self.seed, "folds")
         return make_splits(self.model.sample, FoldOptions.among(self.model.settings), rng).splits
 
     def fit(self, sample: Sample, *purpose: str | int) -> Refit:
-        """Selection and tuning are repeated. `purpose` names the random stream.
+        """Fit every member, repeating selection and tuning. `purpose` names the random stream.
 
         With the number of one of `splits` as the purpose, it repeats that split's own fit.
         """
-        calibrated, members = bool(self.model.settings.get("calibrated", True)), {}
+        calibrated = bool(self.model.settings.get("calibrated", True))
+        members = {}
         for index, (label, recipe) in enumerate(self.recipes.items()):
             recipe.progress.check()
-            try:
-                members[index] = recipe.fit(
-                    label, sample, calibrated, seeds.generator(self.seed, label, *purpose)
-                )
-            except FitError:
-                continue
+            rng = seeds.generator(self.seed, label, *purpose)
+            with suppress(FitError):
+                members[index] = recipe.fit(label, sample, calibrated, rng)
         return Refit(self.model, members)

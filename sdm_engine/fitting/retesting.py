@@ -19,14 +19,14 @@ _MOST_SPLITS = 12
 
 @dataclass(frozen=True, eq=False)
 class Retester:
-    """Members count equally, because the model's own weights have seen every row."""
+    """Cross-validates a model's recipes, with equal weights since its own have seen every row."""
 
     refitter: Refitter
     folding: FoldOptions
 
     @classmethod
     def of(cls, model: Model, progress: Progress) -> "Retester":
-        """With the model's own design, unless that tests its training rows or takes many fits."""
+        """Use the model's own design, unless that tests its training rows or takes many fits."""
         equal = np.full(len(model.members), 1 / len(model.members))
         refitter = Refitter.of(replace(model, weights=equal), progress)
         splits = refitter.splits()

@@ -31,25 +31,25 @@ _NEIGHBOURS = 8
 _GREATEST_SHIFT = 60.0
 
 
-def keeps_terms(options: SpatialTerms) -> bool:
+def _keeps_terms(options: SpatialTerms) -> bool:
     return options.keep_spatial_terms and options.spatial_terms != "none"
 
 
 def with_coordinates(training: Training, options: SpatialTerms) -> Training:
     """Add the variables `longitude` and `latitude`, which a model that keeps its terms needs."""
     sample = training.sample
-    if not keeps_terms(options) or sample.points is None or sample.points.crs is None:
+    if not _keeps_terms(options) or sample.points is None or sample.points.crs is None:
         return training
     lonlat = sample.points.to(geodesy.LONLAT)
     for name, values in zip(COORDINATES, (lonlat.x, lonlat.y), strict=True):
         if name not in sample.names and np.isfinite(values).all():
-            sample = _extended(sample, [name], values[None])
+            sample = _with_variables(sample, [name], values[None])
     return replace(training, sample=sample)
 
 
 def coordinates_in(sample: Sample, options: SpatialTerms) -> list[int]:
-    """The variables that only locate the terms that a model keeps."""
-    if not keeps_terms(options):
+    """The places of longitude and latitude, if the model keeps its spatial terms."""
+    if not _keeps_terms(options):
         return []
     if not set(COORDINATES) <= set(sample.names):
         raise InputError(
@@ -72,10 +72,9 @@ def reduce_environment(sample: Sample, options: Fitting) -> Reduction:
 def with_coordinates_as_classes(sample: Sample, options: SpatialTerms) -> Sample:
     """Mark the coordinates of spatial terms as classes, which pass through a reduction."""
     located = coordinates_in(sample, options)
-    marked = (
-        replace(item, categorical=True) if index in located else item
-        for index, item in enumerate(sample.variables)
-    )
+    marked = list(sample.variables)
+    for index in located:
+        marked[index] = replace(marked[index], categorical=True)
     return replace(sample, variables=tuple(marked)) if located else sample
 
 
@@ -87,44 +86,46 @@ def fit_with_terms(
     options: SpatialTerms,
     rng: np.random.Generator,
 ) -> Member:
-    """The fit without terms comes first: its residuals choose them, and show what they gain."""
-    located, own = coordinates_in(sample, options), np.array(environment_in(sample, options), int)
-    places = Places.at(*sample.columns[located]) if located else _places_of(sample)
-    plain = fit_member(algorithm, label, sample.select(own), calibrated, rng)
-    plain = replace(plain, variables=own[plain.variables])
+    """Fit without spatial terms, choose terms from the residuals, and fit again with them."""
+    coordinates = coordinates_in(sample, options)
+    environment = np.array(environment_in(sample, options), int)
+    places = Places.at(*sample.columns[coordinates]) if coordinates else _places_of(sample)
+    plain = fit_member(algorithm, label, sample.select(environment), calibrated, rng)
+    plain = replace(plain, variables=environment[plain.variables])
     if algorithm.family == ENVELOPE:
-        return _noted(plain, "It only describes the presences, so it takes no spatial terms.")
+        return plain.with_note("It only describes the presences, so it takes no spatial terms.")
     before, weights = plain.predict(sample.columns), sample.fit_weights
     pattern = pattern_of(options, places, sample.response, weights, sample.response - before)
     terms = pattern.at(places).astype(np.float32)
     if not len(terms):
-        return _noted(plain, "No spatial term matched its residuals, so it has none.")
+        return plain.with_note("No spatial term matched its residuals, so it has none.")
 
     used = plain.variables
     labels = [f"spatial_{number + 1}" for number in range(len(terms))]
-    extended = _extended(sample.select(used), labels, terms)
+    extended = _with_variables(sample.select(used), labels, terms)
     full = fit_member(algorithm, label, extended, calibrated, rng)
     predictor = Spatial(
         full.predictor,
         full.variables,
         terms.min(axis=1),
         terms.max(axis=1),
-        pattern if located else None,
+        pattern if coordinates else None,
     )
-    free = np.full(len(located), np.inf, np.float32)
+    limit = np.full(len(coordinates), np.inf, np.float32)
     member = replace(
         full,
         predictor=predictor,
-        variables=np.r_[used, np.array(located, np.int64)],
-        low=np.r_[plain.low, -free],
-        high=np.r_[plain.high, free],
+        variables=np.r_[used, np.array(coordinates, np.int64)],
+        low=np.r_[plain.low, -limit],
+        high=np.r_[plain.high, limit],
     )
     after = full.predict(extended.columns)
-    if not located:
+    if not coordinates:
         if np.array_equal(member.predict(sample.columns), after):
-            member = _noted(member, "It made no use of the spatial terms; typed terms omit them.")
-        member = _levelled(member, predictor, sample, float(np.average(after, weights=weights)))
-    finding = _finding(places, sample.response - before, sample.response - after, len(terms))
+            member = member.with_note("It made no use of the spatial terms; typed terms omit them.")
+        mean_score = float(np.average(after, weights=weights))
+        member = _with_mean_score(member, predictor, sample, mean_score)
+    finding = _moran_finding(places, sample.response - before, sample.response - after, len(terms))
     return replace(member, findings=(finding, *member.findings))
 
 
@@ -137,17 +138,13 @@ def _places_of(sample: Sample) -> Places:
     return places
 
 
-def _extended(sample: Sample, labels: list[str], columns: np.ndarray) -> Sample:
+def _with_variables(sample: Sample, labels: list[str], columns: np.ndarray) -> Sample:
     variables = (*sample.variables, *map(Variable, labels))
     return replace(sample, variables=variables, values=np.column_stack([sample.values, *columns]))
 
 
-def _noted(member: Member, note: str) -> Member:
-    return replace(member, notes=(*member.notes, note))
-
-
-def _levelled(member: Member, predictor: Spatial, sample: Sample, target: float) -> Member:
-    """A curved response to a term's mean is not the mean response, so restore the mean score."""
+def _with_mean_score(member: Member, predictor: Spatial, sample: Sample, target: float) -> Member:
+    """Shift the scores to a mean of `target`, which holding a curved term at its mean misses."""
     from scipy.optimize import brentq
 
     columns, weights = sample.columns[member.variables], sample.fit_weights
@@ -173,13 +170,13 @@ def _levelled(member: Member, predictor: Spatial, sample: Sample, target: float)
     return replace(member, calibration=replace(member.calibration, intercept=intercept))
 
 
-def _finding(places: Places, before: Floats, after: Floats, n_terms: int) -> Finding:
+def _moran_finding(places: Places, before: Floats, after: Floats, n_terms: int) -> Finding:
     count = min(_NEIGHBOURS, len(places) - 1)
-    near, rows = places.neighbours(count), [("Number of terms", float(n_terms))]
+    near = places.neighbours(count)
+    rows = [("Number of terms", float(n_terms))]
     for name, residuals in (("without", before), ("with", after)):
         centred = residuals - residuals.mean()
         moran = centred @ centred[near].mean(axis=1) / (centred @ centred or np.nan)
-        rows.append(
-            (f"Moran's I of fitted residuals, {count} neighbours, {name} them", float(moran))
-        )
+        measure = f"Moran's I of fitted residuals, {count} neighbours, {name} them"
+        rows.append((measure, float(moran)))
     return Finding("Spatial terms", ("Measure", "Value"), tuple(rows))

@@ -8,12 +8,13 @@ import numpy as np
 from sdm_engine.base.arrays import Floats, Integers, Singles
 from sdm_engine.evaluation.confusion import Confusion
 from sdm_engine.maps.pooling import Moments
+from sdm_engine.maps.tally import Summable
 from sdm_engine.raster.writer import MapClass
 
 
 @dataclass(frozen=True, eq=False)
-class Similarity:
-    """Totals over the cells that every map has, and over those that any calls present. They add up.
+class Similarity(Summable):
+    """Sums over the cells that every map has, and those that any calls present. Tiles' add up.
 
     `overlay_km2` is the area on which 0, 1, 2... of the maps agree that the species is present.
     """
@@ -29,39 +30,30 @@ class Similarity:
     def of(cls, scores: Singles, binaries: Singles, areas: Floats) -> "Similarity":
         complete = ~np.isnan(scores).any(axis=0)
         scores, binaries, areas = scores[:, complete], binaries[:, complete], areas[complete]
-        votes, size = binaries.sum(axis=0).astype(np.intp), len(scores) + 1
+        votes = binaries.sum(axis=0).astype(np.intp)
         return cls(
-            Moments.of(scores),
-            Moments.of(scores[:, votes > 0]),
-            Moments.of(binaries),
-            np.bincount(votes, minlength=size),
-            np.bincount(votes, areas, size),
-            scores @ areas,
-        )
-
-    def __add__(self, other: "Similarity") -> "Similarity":
-        return Similarity(
-            *(getattr(self, name) + getattr(other, name) for name in self.__dataclass_fields__)
+            scores=Moments.of(scores),
+            present_scores=Moments.of(scores[:, votes > 0]),
+            binaries=Moments.of(binaries),
+            overlay=np.bincount(votes, minlength=len(scores) + 1),
+            overlay_km2=np.bincount(votes, areas, len(scores) + 1),
+            masses=scores @ areas,
         )
 
     @property
     def incongruent_share(self) -> float:
         """Of the area that any map calls present, the share on which they do not all agree."""
-        some = self.overlay_km2[1:].sum()
-        return float(self.overlay_km2[1:-1].sum() / some) if some else np.nan
+        return float(self.overlay_km2[1:-1].sum() / (self.overlay_km2[1:].sum() or np.nan))
 
     @property
     def incongruent_ratio(self) -> float:
         """Zhang et al.'s (2015) area of disagreement over the area of full agreement."""
-        return (
-            float(self.overlay_km2[1:-1].sum() / self.overlay_km2[-1])
-            if self.overlay_km2[-1]
-            else np.nan
-        )
+        return float(self.overlay_km2[1:-1].sum() / (self.overlay_km2[-1] or np.nan))
 
     def pairs(self) -> list[dict[str, float]]:
         """Pearson's r and kappa, cell by cell, in the order of `combinations`."""
-        whole, present, found = self.scores.correlations, self.present_scores.correlations, []
+        whole, present = self.scores.correlations, self.present_scores.correlations
+        rows = []
         for first, second in combinations(range(len(whole)), 2):
             both = self.binaries.products[first, second]
             only = self.binaries.sums[[first, second]] - both
@@ -71,19 +63,16 @@ class Similarity:
             ]
             values = whole[first, second], kappas[0], present[first, second], kappas[1]
             names = "pearson", "kappa", "pearson_any_present", "kappa_any_present"
-            found.append(dict(zip(names, map(float, values), strict=True)))
-        return found
+            rows.append(dict(zip(names, map(float, values), strict=True)))
+        return rows
 
 
 def overlaps(scores: Singles, areas: Floats, masses: Floats) -> Floats:
     """These cells' part of Schoener's D for each pair, given each map's area-weighted total."""
     complete = ~np.isnan(scores).any(axis=0)
+    scores, areas = scores[:, complete], areas[complete]
     with np.errstate(invalid="ignore", divide="ignore"):
-        shares = (
-            np.where(scores[:, complete] < 0, np.nan, scores[:, complete])
-            * areas[complete]
-            / masses[:, None]
-        )
+        shares = np.where(scores < 0, np.nan, scores) * areas / masses[:, None]
     return np.array([np.minimum(first, second).sum() for first, second in combinations(shares, 2)])
 
 
@@ -97,11 +86,9 @@ def richness(current: Singles, future: Singles | None) -> Singles:
     (gain + loss) / (richness + gain), after Thuiller et al. (2005).
     """
     known = ~np.isnan(current if future is None else current + future)
-    parts = (
-        [current]
-        if future is None
-        else [current, future, np.maximum(future - current, 0), np.maximum(current - future, 0)]
-    )
+    parts = [current]
+    if future is not None:
+        parts += [future, np.maximum(future - current, 0), np.maximum(current - future, 0)]
     sums = [sum(np.where(known, part, 0), np.zeros(known.shape[1])) for part in parts]
     if future is not None:
         pool = sums[0] + sums[2]

@@ -16,6 +16,7 @@ METHODS = {
     "median": "the median",
     "frequency": "the share of members above the cut-off",
 }
+VOTE_SCALE = "share of members"
 
 
 @dataclass(frozen=True)
@@ -57,11 +58,10 @@ def skill_weights(tss: Floats) -> Floats:
 
 
 def _mean(scores: np.ndarray, weights: Floats | None = None) -> Floats:
-    """Added member by member in float64, so a row's result never depends on its neighbours."""
+    """The mean, added member by member in float64 so that no row depends on its neighbours."""
     total, weight = np.zeros(scores.shape[1]), np.zeros(scores.shape[1])
-    for row, share in zip(
-        scores, np.ones(len(scores)) if weights is None else weights, strict=True
-    ):
+    shares = np.ones(len(scores)) if weights is None else weights
+    for row, share in zip(scores, shares, strict=True):
         missing = np.isnan(row)
         if missing.any():
             row, share = np.where(missing, 0, row), share * ~missing

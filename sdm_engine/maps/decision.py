@@ -1,4 +1,4 @@
-"""Where confidence limits settle on which side of a threshold a place lies (Elith et al. 2002)."""
+"""Classing places by whether their confidence limits span a threshold (Elith et al. 2002)."""
 
 from dataclasses import dataclass
 

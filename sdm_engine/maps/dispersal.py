@@ -62,33 +62,29 @@ def disperse(
     from sdm_engine.kernels.spread import spread
 
     places = _places(grid)
-    wraps = (
-        geodesy.in_degrees(grid.crs)
-        and abs(grid.width * grid.cell_width - 360) < grid.cell_width / 2
-    )
+    spans_globe = abs(grid.width * grid.cell_width - 360) < grid.cell_width / 2
+    wraps = geodesy.in_degrees(grid.crs) and spans_globe
     most_saved = np.sqrt(2 * grid.middle_area_km2) * 2
-    left = np.where(current == 1, 0, -1).astype(np.float32)
+    budget_km = np.where(current == 1, 0, -1).astype(np.float32)
     for years, suitable in futures:
-        left[left >= 0] += options.km_per_decade * years / 10
+        budget_km[budget_km >= 0] += options.km_per_decade * years / 10
         open_cells = ~barriers & (options.cross_nodata | ~np.isnan(suitable))
-        spread(left, open_cells, places, wraps)
-        left = np.where((suitable == 1) & (left >= 0), np.minimum(left, most_saved), -1).astype(
-            np.float32
-        )
-        yield suitable + (left >= 0)
+        spread(budget_km, open_cells, places, wraps)
+        settled = (suitable == 1) & (budget_km >= 0)
+        budget_km = np.where(settled, np.minimum(budget_km, most_saved), -1).astype(np.float32)
+        yield suitable + (budget_km >= 0)
 
 
 def _places(grid: Grid) -> Singles:
-    """Measured from the middle cell, so that float32 is precise enough."""
+    """Each cell's position in km, from the middle cell so that float32 is precise enough."""
     places = np.empty((grid.height, grid.width, 3), np.float32)
     middle = places_km(grid.centres(np.array([grid.height // 2 * grid.width + grid.width // 2])))
     for tile in grid.tiles(max(2**18 // grid.width, 1), grid.width):
         rows = slice(*tile.ranges[0])
+        cells = np.arange(rows.start * grid.width, rows.stop * grid.width)
         with np.errstate(invalid="ignore"):
-            found = places_km(
-                grid.centres(np.arange(rows.start * grid.width, rows.stop * grid.width))
-            )
-        places[rows] = (found - middle).reshape(-1, grid.width, 3)
+            positions = places_km(grid.centres(cells))
+        places[rows] = (positions - middle).reshape(-1, grid.width, 3)
     return places
 
 

@@ -1,4 +1,4 @@
-"""The loop that every tool with raster outputs shares."""
+"""Writing maps tile by tile, for every tool with raster outputs."""
 
 from collections.abc import Callable, Mapping
 from contextlib import ExitStack
@@ -37,16 +37,17 @@ def write_maps(
     def located(tile: Tile, values: Singles) -> tuple[Tile, Mapping[str, Singles], Totals]:
         return tile, *work(tile, values)
 
-    held = len(stack.bands) + 4 * sum(len(content.bands) for _, content in maps.values())
-    totals, subject = [], subject_tags(stack.bands)
+    working_bands = len(stack.bands) + 4 * sum(len(content.bands) for _, content in maps.values())
+    subject = subject_tags(stack.bands)
+    totals = []
     with ExitStack() as files:
-        tiles = stack.each_tile(located, progress, threads, None, held, margin)
+        tiles = stack.each_tile(located, progress, threads, None, working_bands, margin)
         results = files.enter_context(tiles)
         writers = {}
         for kind, (path, content) in maps.items():
-            ours = {tags.KIND: kind, tags.SOFTWARE: f"sdm-engine {VERSION}"}
-            about = {**ours, **({} if kind == tags.VARIABLES else subject), **content.tags}
-            content = replace(content, tags=about)
+            common = {tags.KIND: kind, tags.SOFTWARE: f"sdm-engine {VERSION}"}
+            file_tags = {**common, **({} if kind == tags.VARIABLES else subject), **content.tags}
+            content = replace(content, tags=file_tags)
             writer = raster_writer(path, stack.grid, content, stack.tile_shape)
             writers[kind] = files.enter_context(writer)
         for tile, products, total in results:
@@ -71,10 +72,10 @@ def write_variables(
         bands, totals = work(tile, values)
         return {tags.VARIABLES: bands}, (any(not np.isnan(band).all() for band in bands), totals)
 
-    found = write_maps(stack, {tags.VARIABLES: (path, content)}, counted, progress, threads, margin)
-    if not any(some for some, _ in found):
+    tiles = write_maps(stack, {tags.VARIABLES: (path, content)}, counted, progress, threads, margin)
+    if not any(has_data for has_data, _ in tiles):
         raise InputError(
             "No cell has data in every layer; check that the layers and any mask cover the same "
             "area and have the right CRS."
         )
-    return [totals for _, totals in found]
+    return [totals for _, totals in tiles]

@@ -1,5 +1,6 @@
 """How unlike the training data a climate is: MESS (Elith et al. 2010), ExDet and distance."""
 
+import math
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -57,25 +58,19 @@ class Reference:
         return self.similarities(columns).min(axis=0)
 
     @cached_property
-    def _spaces(self) -> tuple[Ellipsoids, float, Ellipsoids, float]:
-        """The training cloud's ellipsoid and its largest D², then its sites and their spacing."""
-        values, measured = self.columns.astype(np.float64), np.flatnonzero(~self.categorical)
+    def _metrics(self) -> tuple[Ellipsoids, float, Ellipsoids]:
+        """The training data's ellipsoid, its largest D², and the training sites in scaled units."""
+        values = self.columns.astype(np.float64)
+        measured = np.flatnonzero(~self.categorical)
         covariance = np.atleast_2d(np.cov(values[measured]))
         kept = independent_variables(covariance)
-        axes = on_all_variables(
-            whitening(covariance[np.ix_(kept, kept)]), measured[kept].tolist(), len(values)
-        )
-        whole = Ellipsoids(axes, values.mean(axis=1))
+        axes = whitening(covariance[np.ix_(kept, kept)])
+        axes = on_all_variables(axes, measured[kept].tolist(), len(values))
+        ellipsoid = Ellipsoids(axes, values.mean(axis=1))
         scales = np.diag(1 / np.sqrt(np.diag(covariance)))
-        sites = Ellipsoids(
-            on_all_variables(scales, measured.tolist(), len(values)), whole.centre, self.columns
-        )
-        return (
-            whole,
-            float(whole.squared_distances(self.columns).max()),
-            sites,
-            float(np.sqrt(len(measured))),
-        )
+        scales = on_all_variables(scales, measured.tolist(), len(values))
+        largest = float(ellipsoid.squared_distances(self.columns).max())
+        return ellipsoid, largest, Ellipsoids(scales, ellipsoid.centre, self.columns)
 
     def details(self, columns: Singles) -> Floats:
         """The `DETAIL_BANDS` of each row.
@@ -83,14 +78,15 @@ class Reference:
         ExDet (Mesgaran et al. 2014) is negative beyond the ranges, by the summed excess; within
         them it is D² over the largest in training, so that above 1 is a new combination.
         """
-        columns, each = np.ascontiguousarray(columns), self.similarities(columns)
+        columns = np.ascontiguousarray(columns)
+        similar, measured = self.similarities(columns), ~self.categorical
         exdet = distance = np.full(columns.shape[1], np.nan)
-        if not self.categorical.all():
-            whole, largest, sites, root = self._spaces
-            excess = sum(np.minimum(each[~self.categorical], 0) / 100, np.zeros(columns.shape[1]))
-            exdet = np.where(excess < 0, excess, whole.squared_distances(columns) / largest)
-            distance = np.sqrt(sites.squared_distances(columns)) / root
-        return np.stack([each.min(axis=0), each.argmin(axis=0) + 1, exdet, distance])
+        if measured.any():
+            ellipsoid, largest, sites = self._metrics
+            excess = sum(np.minimum(similar[measured], 0) / 100, np.zeros(columns.shape[1]))
+            exdet = np.where(excess < 0, excess, ellipsoid.squared_distances(columns) / largest)
+            distance = np.sqrt(sites.squared_distances(columns)) / math.sqrt(measured.sum())
+        return np.stack([similar.min(axis=0), similar.argmin(axis=0) + 1, exdet, distance])
 
     def extrapolation(self, columns: Singles) -> Singles:
         """The code in `EXTRAPOLATION_CLASSES` of each row: a quick test of MESS < 0."""

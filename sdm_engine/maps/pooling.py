@@ -1,4 +1,4 @@
-"""Consensus rules that first learn from the members: their skill, or how alike their maps are."""
+"""Consensus rules that use the members' skill, or the correlations between their maps."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -12,6 +12,7 @@ from sdm_engine.base.errors import InputError, listing
 from sdm_engine.base.options import Options, option
 from sdm_engine.evaluation.metrics import Metrics
 from sdm_engine.maps.consensus import METHODS, Consensus, combine, skill_weights
+from sdm_engine.maps.tally import Summable
 
 POOLS = METHODS | {
     "committee": "the share of members at or above their own thresholds",
@@ -84,27 +85,27 @@ class WeakMember(NamedTuple):
 def passing(skills: Sequence[MemberSkill], options: Filter) -> tuple[Flags, list[WeakMember]]:
     """Find the members that reach every limit, and say why each of the others does not."""
     keep, weak = np.ones(len(skills), bool), []
-    limits = {"auc": options.min_auc, "tss": options.min_tss, "kappa": options.min_kappa}
+    limits = {"AUC": options.min_auc, "TSS": options.min_tss, "kappa": options.min_kappa}
     for metric, limit in limits.items():
         if not limit:
             continue
-        scores, name = _known(skills, metric), metric.upper().replace("KAPPA", "kappa")
+        scores = _required(skills, metric.lower())
         if not (keep & (scores >= limit)).any():
             best = int(np.argmax(np.where(keep, scores, -np.inf)))
             raise InputError(
-                f"No member reaches a held-out {name} of {limit:g} (the best is "
+                f"No member reaches a held-out {metric} of {limit:g} (the best is "
                 f"{skills[best].label}, with {scores[best]:.3f}); lower the limit or improve "
                 "the models."
             )
         weak += [
-            WeakMember(skills[i].label, f"its {name} of {scores[i]:.3f} is under {limit:g}.")
+            WeakMember(skills[i].label, f"its {metric} of {scores[i]:.3f} is under {limit:g}.")
             for i in np.flatnonzero(keep & (scores < limit)).tolist()
         ]
         keep &= scores >= limit
     return keep, weak
 
 
-def _known(skills: Sequence[MemberSkill], field: str) -> Floats:
+def _required(skills: Sequence[MemberSkill], field: str) -> Floats:
     for skill in skills:
         if np.isnan(getattr(skill, field)):
             what = "threshold" if field == "threshold" else f"held-out {field.upper()}"
@@ -116,8 +117,8 @@ def _known(skills: Sequence[MemberSkill], field: str) -> Floats:
 
 
 @dataclass(frozen=True, eq=False)
-class Moments:
-    """Sums over the rows that every member scores, from which correlations follow. They add up."""
+class Moments(Summable):
+    """Sums over the rows that every member scores, from which their correlations follow."""
 
     count: int
     sums: Floats
@@ -128,14 +129,9 @@ class Moments:
         complete = scores[:, ~np.isnan(scores).any(axis=0)].astype(np.float64)
         return cls(complete.shape[1], complete.sum(axis=1), complete @ complete.T)
 
-    def __add__(self, other: "Moments") -> "Moments":
-        return Moments(
-            self.count + other.count, self.sums + other.sums, self.products + other.products
-        )
-
     @property
     def correlations(self) -> Floats:
-        """NaN for a member that does not vary."""
+        """Pearson's correlations between the members; NaN for one that does not vary."""
         scatter = self.products - np.outer(self.sums, self.sums) / max(self.count, 1)
         varies = np.diag(scatter) > 1e-12 * np.diag(self.products)
         spread = np.sqrt(np.where(varies, np.diag(scatter), np.nan))
@@ -161,24 +157,24 @@ class Pool:
         """Each member's share of the result; 0 for one that the rule does not use."""
         method = self.options.method
         weights: np.ndarray = np.ones(len(self.skills))
-        if method == "weighted":
-            weights = (
-                skill_weights(_known(self.skills, "tss"))
-                if self.given_weights is None
-                else self.given_weights
-            )
+        if method == "weighted" and self.given_weights is not None:
+            weights = self.given_weights
+        elif method == "weighted":
+            weights = skill_weights(_required(self.skills, "tss"))
         elif method == "best":
-            weights = (scores := _known(self.skills, "auc")) == scores.max()
+            weights = (scores := _required(self.skills, "auc")) == scores.max()
         elif method == "pcaweighted":
             weights = skill_weights(first_component(self._correlations))
         elif method == "pca":
-            weights = np.isin(np.arange(len(weights)), self._picks())
+            weights = np.isin(np.arange(len(weights)), self._most_typical())
         elif method == "cluster":
             weights = self.clusters == 0
         return weights / weights.sum()
 
-    def _picks(self) -> list[int]:
-        runs, picks = np.array([skill.run for skill in self.skills]), []
+    def _most_typical(self) -> list[int]:
+        """The member of each run that is most correlated with the run's first component."""
+        runs = np.array([skill.run for skill in self.skills])
+        picks = []
         for run in np.unique(runs):
             among = np.flatnonzero(runs == run)
             closeness = first_component(self._correlations[np.ix_(among, among)])
@@ -196,17 +192,15 @@ class Pool:
         if count < 2:
             return np.zeros(count, np.int64)
         gaps = np.maximum(1 - self._correlations[np.triu_indices(count, 1)], 0)
-        found = fcluster(linkage(gaps, "average"), self.options.clusters, "maxclust")
-        _, first, members, sizes = np.unique(
-            found, return_index=True, return_inverse=True, return_counts=True
-        )
-        return np.argsort(np.lexsort((first, -sizes)))[members]
+        flat = fcluster(linkage(gaps, "average"), self.options.clusters, "maxclust")
+        _, first, members = np.unique(flat, return_index=True, return_inverse=True)
+        return np.argsort(np.lexsort((first, -np.bincount(members))))[members]
 
     def combine(self, scores: Singles) -> Singles:
         """Pool scores (members, rows) into one for each row."""
         method, used = self.options.method, self.weights > 0
         if method == "committee":
-            cuts = _known(self.skills, "threshold").astype(scores.dtype)[:, None]
+            cuts = _required(self.skills, "threshold").astype(scores.dtype)[:, None]
             scores = np.where(np.isnan(scores), scores, scores >= cuts)
         basic = {"pca": "median", "pcaweighted": "weighted"}.get(method, method)
         rule = Consensus(basic if basic in METHODS else "mean", self.options.cutoff)
@@ -215,12 +209,10 @@ class Pool:
     def by_cluster(self, scores: Singles) -> Singles:
         """Each cluster's mean (clusters, rows)."""
         numbers = range(self.clusters.max() + 1)
-        return np.stack(
-            [combine(scores[self.clusters == number], Consensus()) for number in numbers]
-        )
+        return np.stack([combine(scores[self.clusters == k], Consensus()) for k in numbers])
 
     def threshold(self) -> float:
-        """A strict majority for votes; otherwise the members' own, combined as their maps are."""
+        """The pooled threshold: a strict majority of votes, or else the members' own, pooled."""
         if self.options.method in VOTES:
             return float(np.nextafter(np.float32(0.5), np.float32(1)))
         cuts = np.array([skill.threshold for skill in self.skills], np.float32)

@@ -7,6 +7,7 @@ import numpy as np
 
 from sdm_engine.base.arrays import Floats, Integers, Singles
 from sdm_engine.data import geodesy
+from sdm_engine.maps.tally import Summable
 from sdm_engine.raster.grid import Grid, Tile
 from sdm_engine.raster.writer import MapClass
 
@@ -52,7 +53,7 @@ class Cells(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False)
-class RangeChange:
+class RangeChange(Summable):
     """Totals over the cells with data in both periods. Tiles' totals add up.
 
     `moments` (4, 3) holds each class's area-weighted sum of directions from the Earth's centre, and
@@ -73,18 +74,15 @@ class RangeChange:
         inside = np.flatnonzero(classes > ABSENT)
         codes, moments = classes[inside], cells.moments[inside]
         ranges = binaries[:, inside] * np.maximum(scores[:, inside], 0)
-        lone = np.flatnonzero(np.isnan(binaries[0]) != np.isnan(binaries[1]))
+        one_period = np.flatnonzero(np.isnan(binaries[0]) != np.isnan(binaries[1]))
         in_range = [areas[inside][codes == code].sum() for code in (LOST, GAINED, KEPT)]
         return cls(
             areas_km2=np.array([areas @ (classes == ABSENT), *in_range]),
             moments=np.array([(codes == code) @ moments for code in range(4)]),
             weighted_moments=np.array([weights @ moments for weights in ranges]),
-            left_out_km2=float(areas[lone].sum()),
-            range_left_out_km2=float(areas[lone] @ (np.fmax(*binaries[:, lone]) == 1)),
+            left_out_km2=float(areas[one_period].sum()),
+            range_left_out_km2=float(areas[one_period] @ (np.fmax(*binaries[:, one_period]) == 1)),
         )
-
-    def __add__(self, other: Self) -> Self:
-        return type(self)(**{name: part + vars(other)[name] for name, part in vars(self).items()})
 
     @property
     def lost_km2(self) -> float:
@@ -116,10 +114,8 @@ class RangeChange:
         """Longitude and latitude of the current and future centres, unless a range is empty."""
         if not (self.current_km2 and self.future_km2):
             return None
-        kept = self.moments[KEPT]
-        return geodesy.lonlat_of(kept + self.moments[LOST]), geodesy.lonlat_of(
-            kept + self.moments[GAINED]
-        )
+        current, future = self.moments[KEPT] + self.moments[[LOST, GAINED]]
+        return geodesy.lonlat_of(current), geodesy.lonlat_of(future)
 
     @property
     def shift_km(self) -> float:
@@ -145,11 +141,9 @@ class RangeChange:
 
     def row(self) -> dict[str, float]:
         """The columns of a table of range changes."""
-        kept = self.kept_km2 / self.current_km2 - 1 if self.current_km2 else np.nan
-        left_out = {"left_out_km2": self.left_out_km2}
-        return (
-            self.sizes() | {"rci_no_dispersal": kept} | self._novelty() | left_out | self.shifts()
-        )
+        no_dispersal = self.kept_km2 / self.current_km2 - 1 if self.current_km2 else np.nan
+        row = self.sizes() | {"rci_no_dispersal": no_dispersal} | self._novelty()
+        return row | {"left_out_km2": self.left_out_km2} | self.shifts()
 
     def _novelty(self) -> dict[str, float]:
         return {}

@@ -8,7 +8,7 @@ from sdm_engine.base.arrays import Floats, Singles
 from sdm_engine.data import geodesy
 from sdm_engine.data.rows import Row
 from sdm_engine.maps.range_change import RangeChange
-from sdm_engine.maps.tally import Tally
+from sdm_engine.maps.tally import Summable, Tally
 from sdm_engine.raster.grid import Grid, Tile
 
 # The edges of a range leave this share of its area beyond them, so that no stray cell sets one.
@@ -18,7 +18,7 @@ _STEPS_PER_DEGREE = 1000
 
 
 @dataclass(frozen=True, eq=False)
-class Extent:
+class Extent(Summable):
     """A range's area by latitude and by elevation. Tiles' extents add up."""
 
     latitudes: Tally = field(default_factory=Tally)
@@ -39,16 +39,13 @@ class Extent:
         by_height = Tally() if heights is None else Tally.of(heights[inside], areas[inside])
         return cls(by_latitude, by_height)
 
-    def __add__(self, other: "Extent") -> "Extent":
-        return Extent(self.latitudes + other.latitudes, self.elevations + other.elevations)
-
     def shifts_to(self, future: "Extent") -> dict[str, float]:
         """How far each edge moves north or uphill; NaN without a range or its elevations."""
-        shifts, shares = {}, (EDGE_SHARE, 1 - EDGE_SHARE)
+        shares = EDGE_SHARE, 1 - EDGE_SHARE
+        shifts = {}
         for edge, share in zip(("south", "north"), shares, strict=True):
-            before, after = (
-                e.latitudes.quantile(share) / _STEPS_PER_DEGREE for e in (self, future)
-            )
+            before = self.latitudes.quantile(share) / _STEPS_PER_DEGREE
+            after = future.latitudes.quantile(share) / _STEPS_PER_DEGREE
             known = not np.isnan(before + after)
             km = geodesy.distance_and_bearing((0, before), (0, after))[0] if known else np.nan
             shifts[f"{edge}_edge_shift_km"] = float(np.copysign(km, after - before))

@@ -24,23 +24,20 @@ class Quantiles(Options):
 
     @property
     def bands(self) -> list[str]:
-        return [
-            "standard deviation",
-            "range",
-            *(f"quantile {q:g}" for q in (self.quantile, 1 - self.quantile)),
-        ]
+        quantiles = self.quantile, 1 - self.quantile
+        return ["standard deviation", "range", *(f"quantile {q:g}" for q in quantiles)]
 
 
 def dispersion(scores: Singles, options: Quantiles) -> Singles:
-    """The `bands` of the options, over the maps that have each row."""
+    """The standard deviation, range and two quantiles of the maps that have each row."""
     ranked = np.sort(np.ascontiguousarray(scores.T), axis=1)
     rows, last = np.arange(len(ranked)), np.maximum(np.sum(~np.isnan(ranked), axis=1) - 1, 0)
-    found = [spread(scores), ranked[rows, last] - ranked[:, 0]]
+    bands = [spread(scores), ranked[rows, last] - ranked[:, 0]]
     for share in (options.quantile, 1 - options.quantile):
         below, part = np.divmod(share * last, 1)
         low, high = (ranked[rows, np.minimum(below.astype(np.intp) + up, last)] for up in (0, 1))
-        found.append((low + part * (high - low)).astype(np.float32))
-    return np.stack(found)
+        bands.append((low + part * (high - low)).astype(np.float32))
+    return np.stack(bands)
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,37 +52,30 @@ class VariancePartition:
 
     @cached_property
     def _indicators(self) -> dict[str, Floats]:
-        codes = {
-            name: np.unique(items, return_inverse=True)[1] for name, items in self.levels.items()
-        }
+        codes = {k: np.unique(items, return_inverse=True)[1] for k, items in self.levels.items()}
         return {name: np.eye(code.max() + 1)[code] for name, code in codes.items() if code.max()}
 
     @property
     def sources(self) -> list[str]:
-        """Those with several levels."""
+        """The sources that have several levels, and then the interactions."""
         return [*self._indicators, INTERACTIONS]
 
     @property
     def classes(self) -> list[MapClass]:
         colours = [*_COLOURS[: len(self._indicators)], "#999999"]
-        return [
-            MapClass(code, *pair)
-            for code, pair in enumerate(zip(self.sources, colours, strict=True))
-        ]
+        return [MapClass(code, name, colours[code]) for code, name in enumerate(self.sources)]
 
     @property
     def holes(self) -> str:
-        """What keeps the design from being a full, even crossing; empty if nothing does."""
+        """A note on why the design is not a full, balanced factorial; empty if it is one."""
         rows = list(zip(*(self.levels[name] for name in self._indicators), strict=True))
         wanted = int(np.prod([part.shape[1] for part in self._indicators.values()]))
         counts = np.unique(rows, axis=0, return_counts=True)[1] if rows else np.ones(1)
         if len(counts) == wanted and not np.ptp(counts):
             return ""
-        lack = (
-            f"lacks {wanted - len(counts):,} of the {wanted:,} combinations"
-            if len(counts) < wanted
-            else "repeats some combinations"
-        )
+        lack = "repeats some combinations"
+        if len(counts) < wanted:
+            lack = f"lacks {wanted - len(counts):,} of the {wanted:,} combinations"
         return (
             f"The design {lack} of {', '.join(self._indicators)}, so the sources overlap; each "
             "share is what only that source explains."
@@ -96,11 +86,11 @@ class VariancePartition:
         """Orthonormal contrasts (axes, maps): each source's own, then those of all together."""
         parts = list(self._indicators.values())
         ones = np.ones((len(next(iter(self.levels.values()))), 1))
-        own = [
-            _beyond(part, np.hstack([ones, *parts[:i], *parts[i + 1 :]]))
+        unique = [
+            _added_axes(part, np.hstack([ones, *parts[:i], *parts[i + 1 :]]))
             for i, part in enumerate(parts)
         ]
-        return [*own, _beyond(np.hstack(parts), ones)] if self.holes else own
+        return [*unique, _added_axes(np.hstack(parts), ones)] if self.holes else unique
 
     def squares(self, scores: Singles) -> Floats:
         """Sums of squares (sources, rows); NaN where any map lacks the row."""
@@ -117,15 +107,15 @@ class VariancePartition:
         return np.stack([*parts, np.maximum(total - explained, 0)]) * (total > 0)
 
 
-def _beyond(own: Floats, others: Floats) -> Floats:
-    """Orthonormal rows that span what the columns of `own` add to those of `others`."""
-    rest = own - others @ np.linalg.lstsq(others, own, rcond=1e-9)[0]
+def _added_axes(columns: Floats, others: Floats) -> Floats:
+    """Orthonormal rows that span what the `columns` add to the `others`."""
+    rest = columns - others @ np.linalg.lstsq(others, columns, rcond=1e-9)[0]
     vectors, sizes, _ = np.linalg.svd(rest, full_matrices=False)
     return np.ascontiguousarray(vectors[:, sizes > 1e-7].T)
 
 
 def shares_and_dominant(squares: Floats) -> tuple[Singles, Singles]:
-    """NaN where the maps agree."""
+    """Each source's share of the variance, and the largest source; NaN where the maps agree."""
     total = sum(squares, np.zeros(squares.shape[1]))
     shares = squares / np.where(total > 0, total, np.nan)
     dominant = np.where(total > 0, np.argmax(squares, axis=0), np.nan)
@@ -148,7 +138,7 @@ def agreement(current: Singles, futures: Singles) -> Singles:
 
 
 def refugia(shares: Singles, least: float) -> Singles:
-    """Cells that stay suitable in at least this share of the scenarios."""
+    """The `REFUGIA_CLASSES`. A refugium stays suitable in at least this share of the scenarios."""
     _, lose, keep = shares
     classes = np.where(keep >= np.float32(least), 2, lose + keep > 0)
     return np.where(np.isnan(keep), np.nan, classes).astype(np.float32)

@@ -33,7 +33,7 @@ _KAPPA_BANDS = (
 
 @dataclass(frozen=True, eq=False)
 class Assessment:
-    """Results by name, as in `Model.labelled`. `errors` is filled only for a quantity."""
+    """Scores and metrics on some rows, keyed as in `Model.labelled`. Quantities have `errors`."""
 
     data: str
     description: str
@@ -64,11 +64,15 @@ class Assessment:
 
     @property
     def sweeps(self) -> dict[str, Sweep]:
-        return _sweeps(self.observed > 0, self.scores)
+        present = self.observed > 0
+        return {
+            label: Sweep.of(present[~np.isnan(row)], row[~np.isnan(row)])
+            for label, row in self.scores.items()
+        }
 
     @property
     def own_scores(self) -> Singles:
-        """The model's, as opposed to its members'."""
+        """The scores of the model itself, as opposed to its members'."""
         return next(iter(self.scores.values()))
 
     @property
@@ -88,11 +92,11 @@ class Assessment:
     @property
     def undefined(self) -> dict[str, list[str]]:
         """Each reason why the model lacks some metrics, with those metrics."""
-        found: dict[str, list[str]] = {}
+        by_reason: dict[str, list[str]] = {}
         reasons = self.overall.undefined(*self._scored, self.background or self.relative)
         for name, reason in ({} if self.errors else reasons).items():
-            found.setdefault(reason, []).append(name)
-        return found
+            by_reason.setdefault(reason, []).append(name)
+        return by_reason
 
     def rows(self) -> list[dict[str, Any]]:
         counts = {"presences": self.presences, "others": self.others}
@@ -107,7 +111,7 @@ class Assessment:
     def summary(self, label: str) -> str:
         """The headline scores that are defined."""
         metrics, errors = self.metrics[label], self.errors.get(label, Errors())
-        found = {
+        shown = {
             "correlation": errors.correlation,
             "RMSE": errors.rmse,
             "share explained": errors.explained,
@@ -115,20 +119,20 @@ class Assessment:
             "TSS": metrics.tss,
             "kappa": metrics.kappa,
         }
-        return ", ".join(f"{k} {v:.3f}" for k, v in found.items() if not np.isnan(v)) or "no scores"
+        return ", ".join(f"{k} {v:.3f}" for k, v in shown.items() if not np.isnan(v)) or "no scores"
 
 
 def held_out_assessment(model: Model) -> Assessment:
     held, sample = model.held_out, model.sample
     return Assessment(
-        held.kind,
-        held.design,
-        sample.response[held.rows[held.tested]],
-        model.labelled(held.members[:, held.tested], held.consensus[held.tested]),
-        model.all_metrics,
-        model.all_errors if sample.is_quantity else {},
-        member_thresholds(model),
-        sample.background,
+        data=held.kind,
+        description=held.design,
+        observed=sample.response[held.rows[held.tested]],
+        scores=model.labelled(held.members[:, held.tested], held.consensus[held.tested]),
+        metrics=model.all_metrics,
+        errors=model.all_errors if sample.is_quantity else {},
+        thresholds=member_thresholds(model),
+        background=sample.background,
     )
 
 
@@ -139,13 +143,12 @@ def independent_assessment(
     members = model.member_scores(columns)
     scores = model.labelled(members, model.combined(members))
     kind = model.sample.response_type
-    found = assessment_of(observed, scores, member_thresholds(model), description, kind, background)
+    test = assessment_of(observed, scores, member_thresholds(model), description, kind, background)
     if not model.sample.background:
-        return found
+        return test
     # Relative suitability does not claim to be a probability.
-    return replace(
-        found, metrics={k: m.against_background() for k, m in found.metrics.items()}, relative=True
-    )
+    metrics = {label: item.against_background() for label, item in test.metrics.items()}
+    return replace(test, metrics=metrics, relative=True)
 
 
 def assessment_of(
@@ -156,31 +159,25 @@ def assessment_of(
     response_type: str,
     background: bool,
 ) -> Assessment:
-    """Any scores against independent observations."""
+    """Assess any scores against independent observations."""
     present = (observed > 0) & (response_type != CONTINUOUS)
     metrics = {label: metrics_at(present, row, thresholds[label]) for label, row in scores.items()}
     if background or response_type != PRESENCE:
         metrics = {label: item.against_background() for label, item in metrics.items()}
-    errors = {
-        k: errors_of(observed, row, response_type)
-        for k, row in scores.items()
-        if response_type != PRESENCE
-    }
+    errors = {}
+    if response_type != PRESENCE:
+        errors = {label: errors_of(observed, row, response_type) for label, row in scores.items()}
     return Assessment(
         "independent", description, observed, scores, metrics, errors, thresholds, background
     )
 
 
 def member_thresholds(model: Model) -> dict[str, float]:
-    """By name, as in `Model.labelled`."""
+    """The thresholds of the model and of its members, keyed as in `Model.labelled`."""
     members = range(len(model.members)) if len(model.members) > 1 else ()
-    ranged = model.sample.has_range
-    cuts = [choose_threshold(model.evidence(index)) if ranged else np.nan for index in members]
+    has_range = model.sample.has_range
+    cuts = [choose_threshold(model.evidence(index)) if has_range else np.nan for index in members]
     return dict(zip(model.all_metrics, [model.threshold, *cuts], strict=True))
-
-
-def _sweeps(present: Flags, scores: dict[str, Singles]) -> dict[str, Sweep]:
-    return {k: Sweep.of(present[~np.isnan(row)], row[~np.isnan(row)]) for k, row in scores.items()}
 
 
 def band(metric: str, value: float) -> str:
@@ -190,36 +187,36 @@ def band(metric: str, value: float) -> str:
 
 
 def cautions(model: Model) -> list[str]:
-    """What should temper a user's trust in the model."""
-    sample, auc, found = model.sample, model.metrics.auc, list(model.training.cautions)
+    """List the reasons to distrust a model, in sentences."""
+    sample, auc = model.sample, model.metrics.auc
+    notes = list(model.training.cautions)
     if 0 < sample.n_informative < _FEW_RECORDS:
         what = sample.informative_rows
-        found.append(
+        notes.append(
             f"This model is weak: it rests on only {sample.n_informative} {what}. Its scores are "
             "very uncertain, and its map shows places like the known sites rather than a range."
         )
     if sample.is_quantity:
         if model.errors.explained <= 0:
-            found.append("On held-out rows the model does no better than their mean.")
+            notes.append("On held-out rows the model does no better than their mean.")
     elif np.isnan(auc) and len(sample):
-        found.append("No held-out score could be computed, so the threshold is from training rows.")
+        notes.append("No held-out score could be computed, so the threshold is from training rows.")
     elif auc < 0.7:
-        found.append(f"A held-out AUC of {auc:.2f} is low; treat maps and forecasts with caution.")
+        notes.append(f"A held-out AUC of {auc:.2f} is low; treat maps and forecasts with caution.")
     if model.held_out.kind == "resubstitution":
-        found.append("The scores are from the training rows, so they are too high; use folds.")
-    if model.held_out.kind == "optimism-corrected" and not all(
-        isinstance(m.predictor, Additive) for m in model.members
-    ):
-        found.append(
+        notes.append("The scores are from the training rows, so they are too high; use folds.")
+    flexible = not all(isinstance(member.predictor, Additive) for member in model.members)
+    if model.held_out.kind == "optimism-corrected" and flexible:
+        notes.append(
             "The bootstrap's correction is too small for trees and other flexible members."
         )
-    found += _thinly_supported(model)
-    found += [f"{item.label} is not in the ensemble. {item.reason}" for item in model.failures]
-    return found + [f"{member.label}: {note}" for member in model.members for note in member.notes]
+    notes += _rule_of_ten_cautions(model)
+    notes += [f"{item.label} is not in the ensemble. {item.reason}" for item in model.failures]
+    return notes + [f"{member.label}: {note}" for member in model.members for note in member.notes]
 
 
-def _thinly_supported(model: Model) -> Iterator[str]:
-    """Harrell's (2001) rule of ten informative rows for each degree of freedom."""
+def _rule_of_ten_cautions(model: Model) -> Iterator[str]:
+    """Warn of members with under ten informative rows for each degree of freedom (Harrell 2001)."""
     sample = model.sample
     for member in model.members:
         if member.degrees_of_freedom * _ROWS_PER_DEGREE > sample.n_informative:

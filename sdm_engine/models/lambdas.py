@@ -31,9 +31,15 @@ class _Feature:
     term: Term
     offset: float = 0.0
 
+    def term_on(self, variables: list[str]) -> Term:
+        """The term, with factors that index the model's variables instead."""
+        places = [variables.index(name) for name in self.variables]
+        factors = (f._replace(variable=places[f.variable]) for f in self.term.factors)
+        return self.term._replace(factors=tuple(factors))
+
 
 def read_lambdas(path: Path, output_format: str, species: str, threshold: float) -> Model:
-    """The model, which needs only the variables that have weight in it."""
+    """Read a Maxent model, which needs only the variables that have weight in it."""
     constants: dict[str, float] = {}
     ranges: dict[str, tuple[float, float]] = {}
     weighted: list[tuple[float, _Feature]] = []
@@ -61,34 +67,21 @@ def read_lambdas(path: Path, output_format: str, species: str, threshold: float)
 
     used = sorted({name for _, item in weighted for name in item.variables})
     names.check_distinct(used, [path.name] * len(used))
-    place = {name: index for index, name in enumerate(used)}
-    terms = [
-        item.term._replace(
-            factors=tuple(
-                f._replace(variable=place[item.variables[f.variable]]) for f in item.term.factors
-            )
-        )
-        for _, item in weighted
-    ]
+    terms = [item.term_on(used) for _, item in weighted]
     intercept = -sum(weight * item.offset for weight, item in weighted)
     intercept -= constants["linearPredictorNormalizer"] + math.log(constants["densityNormalizer"])
     intercept += 0 if output_format == "raw" else constants["entropy"]
     weights = np.array([weight for weight, _ in weighted])
     predictor = Additive(Basis.of(terms), weights, intercept, OUTPUT_LINKS[output_format])
-    classes = {
-        factor.variable for item in terms for factor in item.factors if factor.shape == CLASS
-    }
+    classes = {f.variable for item in terms for f in item.factors if f.shape == CLASS}
     settings = {"file": path.name, "output_format": output_format}
     member = given_member("maxent", predictor, len(used), f"Maxent {output_format} score", settings)
     # A variable's own line holds its range in the training data.
-    low, high = np.array(
-        [ranges.get(name, (-np.inf, np.inf)) for name in used], np.float32
-    ).T.copy()
+    limits = np.array([ranges.get(name, (-np.inf, np.inf)) for name in used], np.float32)
+    member = replace(member, low=limits[:, 0].copy(), high=limits[:, 1].copy())
     variables = [Variable(name, index in classes) for index, name in enumerate(used)]
     try:
-        return given_model(
-            species or path.stem, variables, replace(member, low=low, high=high), threshold
-        )
+        return given_model(species or path.stem, variables, member, threshold)
     except InputError as error:
         raise InputError(f"{path.name} holds {error}; give the file as Maxent wrote it.") from error
 
@@ -100,18 +93,16 @@ def _finite(text: str) -> float:
 
 
 def _feature(name: str, low: float, high: float) -> _Feature:
-    """Maxent scales each feature to 0-1 over the training data, and clamps it there."""
+    """Parse a feature. Maxent scales each to 0-1 over the training data, and clamps it there."""
     scale = 1 / (high - low)
-    if found := _CLASS.fullmatch(name) or _STEP.fullmatch(name):
-        shape = CLASS if found.re is _CLASS else STEP
-        return _Feature((found["name"],), term(Factor(0, shape, _finite(found["value"]))))
+    if match := _CLASS.fullmatch(name) or _STEP.fullmatch(name):
+        shape = CLASS if match.re is _CLASS else STEP
+        return _Feature((match["name"],), term(Factor(0, shape, _finite(match["value"]))))
     if name.startswith(("'", "`")):
         hinge = Factor(0, HINGE, low, scale) if name[0] == "'" else Factor(0, HINGE, high, -scale)
         return _Feature((name[1:],), Term((hinge,), 0, 1))
     variables = (name[:-2],) * 2 if name.endswith("^2") else tuple(name.split("*"))
     if len(variables) > 2 or not all(variables):
         raise ValueError
-    factors = Factor(0, LINEAR, 0, scale), Factor(1)
-    return _Feature(
-        variables, Term(factors[: len(variables)], low * scale, high * scale), low * scale
-    )
+    factors = (Factor(0, LINEAR, 0, scale), Factor(1))[: len(variables)]
+    return _Feature(variables, Term(factors, low * scale, high * scale), offset=low * scale)

@@ -1,8 +1,10 @@
 """One fitted algorithm, and the only path from values to its scores."""
 
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from itertools import compress
 
 import numpy as np
 
@@ -48,6 +50,9 @@ class Member:
             np.clip(columns, self.low[:, None], self.high[:, None], out=columns)
         return scores_of(predictor, None if raw else self.calibration, columns).astype(np.float32)
 
+    def with_note(self, note: str) -> "Member":
+        return replace(self, notes=(*self.notes, note))
+
     def check(self, n_variables: int) -> None:
         require(self.variables.ndim == 1 and self.variables.size > 0, "variables of a member")
         require(all_within(self.variables, n_variables), "variables of a member")
@@ -68,20 +73,25 @@ def given_member(
 ) -> Member:
     """A member that was not fitted. It uses every variable of its model, and is not clamped."""
     limit = np.full(n_variables, np.inf, np.float32)
-    variables = np.arange(n_variables, dtype=np.int64)
     return Member(
-        name,
-        name,
-        dict(settings),
-        predictor,
-        variables,
-        -limit,
-        limit,
-        None,
-        scale,
-        (),
-        tuple(findings),
+        label=name,
+        algorithm=name,
+        settings=dict(settings),
+        predictor=predictor,
+        variables=np.arange(n_variables, dtype=np.int64),
+        low=-limit,
+        high=limit,
+        calibration=None,
+        raw_scale=scale,
+        notes=(),
+        findings=tuple(findings),
     )
+
+
+def next_label(counts: Counter[str], name: str) -> str:
+    """Count one more member of an algorithm, and label it: `rf`, then `rf_2` and so on."""
+    counts[name] += 1
+    return name if counts[name] == 1 else f"{name}_{counts[name]}"
 
 
 def fit_member(
@@ -95,7 +105,7 @@ def fit_member(
         fit.predictor.check(len(variables))
     except (np.linalg.LinAlgError, InputError) as error:
         raise FitError(str(error)) from error
-    member = assembled(algorithm, label, sample, fit)
+    member = member_of_fit(algorithm, label, sample, fit)
     if algorithm.calibrated or not calibrated or sample.is_quantity:
         return member
     scores = fit.predictor.linear(used.columns)
@@ -107,42 +117,39 @@ def fit_member(
 def usable_variables(algorithm: Algorithm, sample: Sample) -> Integers:
     if len(np.unique(sample.response)) < 2:
         raise FitError("The response does not vary; add records.")
-    variables = np.flatnonzero(
-        varying(sample) & (algorithm.accepts_categorical | ~sample.categorical)
-    )
+    accepted = algorithm.accepts_categorical | ~sample.categorical
+    variables = np.flatnonzero(varying(sample) & accepted)
     if not variables.size:
-        refused = _refused(algorithm, sample)
+        refused = _refused_classes(algorithm, sample)
         cause = f"it cannot use classes ({refused})" if refused else "no variable varies"
         raise FitError(f"Nothing is left to fit, because {cause}; add a continuous variable.")
     return variables
 
 
-def _refused(algorithm: Algorithm, sample: Sample) -> str:
-    return (
-        "" if algorithm.accepts_categorical else listing(np.array(sample.names)[sample.categorical])
-    )
+def _refused_classes(algorithm: Algorithm, sample: Sample) -> str:
+    return listing(compress(sample.names, sample.categorical & (not algorithm.accepts_categorical)))
 
 
-def assembled(algorithm: Algorithm, label: str, sample: Sample, fit: Fit) -> Member:
+def member_of_fit(algorithm: Algorithm, label: str, sample: Sample, fit: Fit) -> Member:
     """The uncalibrated member for a fit to the sample's `usable_variables`."""
-    variables, refused = usable_variables(algorithm, sample), _refused(algorithm, sample)
-    free, columns = (
-        sample.categorical[variables] | (not algorithm.clamped),
-        sample.columns[variables],
-    )
+    variables = usable_variables(algorithm, sample)
+    columns = sample.columns[variables]
+    unclamped = sample.categorical[variables] | (not algorithm.clamped)
+    refused = _refused_classes(algorithm, sample)
+    notes = (f"It cannot use classes, so it left out {refused}.",) if refused else ()
     return Member(
-        label,
-        algorithm.name,
-        {name: getattr(algorithm, name) for name in algorithm.settings()},
-        fit.predictor,
-        variables,
-        np.where(free, np.float32(-np.inf), columns.min(axis=1)),
-        np.where(free, np.float32(np.inf), columns.max(axis=1)),
-        None,
-        fit.scale,
-        ((f"It cannot use classes, so it left out {refused}.",) if refused else ()) + fit.notes,
-        fit.findings,
-        float(fit.degrees_of_freedom),
+        label=label,
+        algorithm=algorithm.name,
+        settings={name: getattr(algorithm, name) for name in algorithm.settings()},
+        predictor=fit.predictor,
+        variables=variables,
+        low=np.where(unclamped, np.float32(-np.inf), columns.min(axis=1)),
+        high=np.where(unclamped, np.float32(np.inf), columns.max(axis=1)),
+        calibration=None,
+        raw_scale=fit.scale,
+        notes=notes + fit.notes,
+        findings=fit.findings,
+        degrees_of_freedom=float(fit.degrees_of_freedom),
     )
 
 

@@ -15,7 +15,7 @@ from sdm_engine.evaluation.held_out import HeldOut
 from sdm_engine.evaluation.metrics import Metrics, has_both_classes
 from sdm_engine.evaluation.quantities import Errors
 from sdm_engine.evaluation.thresholds import ScoredRows
-from sdm_engine.maps.consensus import Consensus, combine
+from sdm_engine.maps.consensus import VOTE_SCALE, Consensus, combine
 from sdm_engine.models.member import Member
 from sdm_engine.predictors.predictor import all_finite, all_within, require
 from sdm_engine.prepare.training import Training
@@ -35,7 +35,7 @@ class Failure:
 
 @dataclass(frozen=True, eq=False)
 class Model:
-    """A single algorithm is a model with one member. Present means score >= `threshold`.
+    """One or more members and their consensus. Present means score >= `threshold`.
 
     A model that was given rather than fitted has a sample with no rows. The threshold is NaN where
     there is none.
@@ -49,7 +49,7 @@ class Model:
     held_out: HeldOut
     threshold: float
     provenance: dict[str, Value]
-    # Those of the fit, flat, so that it can be described and repeated.
+    # The fit's settings, flat, so that it can be described and repeated.
     settings: dict[str, Value] = field(default_factory=dict)
 
     @property
@@ -65,7 +65,7 @@ class Model:
         """What the scores mean."""
         first = self.members[0]
         if len(self.members) > 1 and self.consensus.method == "frequency":
-            return "share of members"
+            return VOTE_SCALE
         if len(self.members) == 1 and first.calibration is None and first.raw_scale:
             return first.raw_scale
         if self.sample.is_quantity:
@@ -93,8 +93,8 @@ class Model:
     def all_metrics(self) -> dict[str, Metrics]:
         """Held-out metrics, in the order of `labelled`."""
         held = self.held_out
-        own, *members = self.labelled(held.members, held.consensus).items()
-        return {own[0]: self.metrics} | {label: self._metrics_of(row) for label, row in members}
+        (first, _), *members = self.labelled(held.members, held.consensus).items()
+        return {first: self.metrics} | {label: self._metrics_of(row) for label, row in members}
 
     @cached_property
     def metrics(self) -> Metrics:
@@ -106,8 +106,8 @@ class Model:
         if not sample.has_range:
             return Metrics()
         relative = sample.background or sample.is_quantity
-        found = self.held_out.metrics(sample.present, scores, relative)
-        return found.against_background() if relative else found
+        metrics = self.held_out.metrics(sample.present, scores, relative)
+        return metrics.against_background() if relative else metrics
 
     @cached_property
     def all_errors(self) -> dict[str, Errors]:
@@ -123,7 +123,7 @@ class Model:
         return next(iter(self.all_errors.values()))
 
     def evidence(self, member: int | None = None) -> ScoredRows:
-        """What thresholds are chosen from: held-out scores, or failing those the training rows'."""
+        """The rows that choose thresholds: held-out ones, or failing those the training rows."""
         sample, held = self.sample, self.held_out
         if not sample.has_range:
             raise InputError(
@@ -160,18 +160,22 @@ def given_model(
     """A model from published or physiological knowledge, with no records behind it."""
     if abs(threshold) > float(np.finfo(np.float32).max):
         raise InputError(f"The threshold is {threshold}; give a score, or leave it out.")
-    rows, scores = np.empty(0, np.int64), np.empty((1, 0), np.float32)
     sample = Sample.of(variables, np.empty((0, len(variables))), np.empty(0))
-    held_out = HeldOut("none, because it was not fitted to records", rows, rows, scores, scores[0])
-    cut = float(np.float32(threshold))
-    training = Training(species, sample)
-    model = Model(training, (member,), (), Consensus(), np.ones(1), held_out, cut, provenance(0))
+    design = "none, because it was not fitted to records"
+    model = untested_model(Training(species, sample), member, design)
+    model = replace(model, threshold=float(np.float32(threshold)), provenance=provenance(0))
     model.check()
     return model
 
 
+def untested_model(training: Training, member: Member, design: str) -> Model:
+    """A model of one member, with no held-out scores or threshold. `design` says why."""
+    held_out = HeldOut.empty(design)
+    return Model(training, (member,), (), Consensus(), np.ones(1), held_out, np.nan, provenance={})
+
+
 def consensus_of(member_scores: Singles, consensus: Consensus, weights: Floats) -> Singles:
-    """A lone member speaks for itself, whatever the rule."""
+    """Combine the members' scores. A single member's stay as they are, whatever the rule."""
     if len(member_scores) == 1:
         return member_scores[0]
     return combine(member_scores, consensus, weights)

@@ -61,7 +61,7 @@ def save_model(model: Model, path: PathLike) -> None:
 def write_model(model: Model, path: Path) -> None:
     """Write straight to `path`, for callers that have staged it."""
     entries: dict[str, bytes] = {}
-    index = {"format": FORMAT, "version": FORMAT_VERSION, "model": _encoded(model, entries)}
+    index = {"format": FORMAT, "version": FORMAT_VERSION, "model": _encode(model, entries)}
     entries[_INDEX] = json.dumps(index, indent=1, allow_nan=False).encode()
     if _is_too_large(sum(map(len, entries.values())), len(entries[_INDEX]), entries[_INDEX]):
         raise OutputError(
@@ -86,7 +86,7 @@ def load_model(path: PathLike) -> Model:
             if index["format"] != FORMAT:
                 raise ValueError("another format")
             if index["version"] <= FORMAT_VERSION:
-                model = _decoded(index["model"], Model, entries)
+                model = _decode(index["model"], Model, entries)
                 _check(model)
                 return model
     except _DAMAGE as error:
@@ -100,7 +100,7 @@ def load_model(path: PathLike) -> Model:
 
 
 def _check(model: Model) -> None:
-    """Besides its own checks, those that only a changed file can fail."""
+    """Run the model's own checks, and those that only a changed file can fail."""
     model.check()
     held, n_variables = model.held_out, len(model.sample.variables)
     require(all(len(member.variables) <= n_variables for member in model.members), "members")
@@ -115,10 +115,11 @@ def _is_too_large(size: int, index_size: int, index: bytes = b"") -> bool:
 
 
 class _Entries:
-    """Each is unpacked once, and no further than its stated size, so the limits bound memory."""
+    """A zip's entries. Each is unpacked once and only to its stated size, which bounds memory."""
 
     def __init__(self, archive: zipfile.ZipFile) -> None:
-        self._archive, self._unread = archive, {item.filename: item for item in archive.infolist()}
+        self._archive = archive
+        self._unread = {item.filename: item for item in archive.infolist()}
 
     def _take(self, name: str) -> zipfile.ZipInfo:
         entry = self._unread.pop(name)
@@ -128,7 +129,8 @@ class _Entries:
         return entry
 
     def index(self) -> Any:
-        size, entry = sum(item.file_size for item in self._unread.values()), self._take(_INDEX)
+        size = sum(item.file_size for item in self._unread.values())
+        entry = self._take(_INDEX)
         if not _is_too_large(size, entry.file_size):
             with self._archive.open(entry) as stream:
                 text = stream.read(entry.file_size)
@@ -141,7 +143,7 @@ class _Entries:
             return _array(stream, entry.file_size, dtype)
 
 
-def _encoded(value: Any, entries: dict[str, bytes]) -> Any:
+def _encode(value: Any, entries: dict[str, bytes]) -> Any:
     if isinstance(value, np.ndarray):
         name, buffer = f"{len(entries)}.npy", io.BytesIO()
         np.save(buffer, np.ascontiguousarray(value), allow_pickle=False)
@@ -149,17 +151,17 @@ def _encoded(value: Any, entries: dict[str, bytes]) -> Any:
         return name
     if is_dataclass(value):
         form: dict[str, Any] = {"form": value.form} if isinstance(value, Predictor) else {}
-        return form | {f.name: _encoded(getattr(value, f.name), entries) for f in fields(value)}
+        return form | {f.name: _encode(getattr(value, f.name), entries) for f in fields(value)}
     if isinstance(value, tuple):
-        return [_encoded(item, entries) for item in value]
+        return [_encode(item, entries) for item in value]
     if isinstance(value, dict):
-        return {key: _encoded(item, entries) for key, item in value.items()}
+        return {key: _encode(item, entries) for key, item in value.items()}
     if isinstance(value, float) and not math.isfinite(value):
         return {"number": str(float(value))}
     return value.item() if isinstance(value, np.generic) else value
 
 
-def _decoded(data: Any, kind: Any, entries: _Entries, depth: int = 0) -> Any:
+def _decode(data: Any, kind: Any, entries: _Entries, depth: int = 0) -> Any:
     if (depth := depth + 1) > _MOST_DEPTH:
         raise ValueError("nested too deeply")
     if type(data) is int and data.bit_length() > 64:
@@ -167,17 +169,17 @@ def _decoded(data: Any, kind: Any, entries: _Entries, depth: int = 0) -> Any:
     origin, parts = get_origin(kind), get_args(kind)
     if origin in (Union, UnionType):
         if type(data) is str and str in parts:
-            return _decoded(data, str, entries, depth)
+            return _decode(data, str, entries, depth)
         if type(data) in parts or (type(data) is int and float in parts):
             return data
-        return _decoded(data, float if float in parts else parts[0], entries, depth)
+        return _decode(data, float if float in parts else parts[0], entries, depth)
     if dtype := _dtype_of(kind):
         return entries.array(_expect(data, str), dtype)
     if origin is tuple:
-        return tuple(_decoded(item, parts[0], entries, depth) for item in _expect(data, list))
+        return tuple(_decode(item, parts[0], entries, depth) for item in _expect(data, list))
     if origin is dict:
         return {
-            _decoded(key, str, entries, depth): _decoded(item, parts[1], entries, depth)
+            _decode(key, str, entries, depth): _decode(item, parts[1], entries, depth)
             for key, item in _expect(data, dict).items()
         }
     if isinstance(kind, type) and issubclass(kind, Predictor):
@@ -186,7 +188,7 @@ def _decoded(data: Any, kind: Any, entries: _Entries, depth: int = 0) -> Any:
             raise TypeError(f"expected the form {declared.form}")
     if isinstance(kind, type) and is_dataclass(kind):
         hints, stored = _hints(kind), _expect(data, dict)
-        return kind(**{k: _decoded(item, hints[k], entries, depth) for k, item in stored.items()})
+        return kind(**{k: _decode(item, hints[k], entries, depth) for k, item in stored.items()})
     if kind is float:
         return float(data["number"] if isinstance(data, dict) else _expect(data, int, float))
     if kind is str:
@@ -210,7 +212,7 @@ def _expect(data: Any, *kinds: type) -> Any:
 
 
 def _array(stream: IO[bytes], size: int, dtype: type) -> np.ndarray:
-    """Nothing is unpacked unless the header agrees with the entry's `size` in bytes."""
+    """Read a `.npy` entry, but only if its header agrees with the entry's `size` in bytes."""
     np.lib.format.read_magic(stream)
     try:
         shape, fortran, stored = np.lib.format.read_array_header_1_0(stream)

@@ -18,38 +18,42 @@ from sdm_engine.projection.projector import (
 )
 from sdm_engine.raster import tags
 from sdm_engine.raster.writer import Content
+from sdm_engine.scenarios.labels import Labels
+
+SKILL_TAGS = tags.AUC, tags.TSS, tags.KAPPA, tags.THRESHOLD
 
 
 def map_contents(model: Model, with_members: bool = False) -> dict[str, Content]:
-    """The band of suitability is named after the species, so that it can be another's predictor."""
-    about, cut = {tags.SPECIES: model.species}, model.threshold
-    scores = {tags.SCALE: model.scale, **_skill_tags(model.metrics, cut)}
-    own = [
+    """Each kind of map's bands and tags. Suitability names its species, for use as a predictor."""
+    species = {tags.SPECIES: model.species}
+    scores = {tags.SCALE: model.scale, **_skill_tags(model.metrics, model.threshold)}
+    skills = member_skills(model) if with_members else ()
+    by_member = [
         _skill_tags(skill, skill.threshold)
-        | {tags.ALGORITHM: member.algorithm, tags.REPLICATE: skill.run}
-        for member, skill in zip(
-            model.members, member_skills(model) if with_members else (), strict=False
-        )
+        | {tags.ALGORITHM: m.algorithm, tags.REPLICATE: skill.run}
+        for m, skill in zip(model.members, skills, strict=False)
     ]
+    labels = [member.label for member in model.members]
     numbered = ", ".join(f"{number}: {name}" for number, name in enumerate(model.sample.names, 1))
     return {
-        SUITABILITY: Content([f"{model.species} {SUITABILITY}".strip()], tags=about | scores),
-        BINARY: Content(["suitable"], BINARY_CLASSES, about),
-        UNCERTAINTY: Content(["standard deviation among members"], tags=about),
-        NOVELTY: Content(["MESS"], tags=about),
-        MEMBERS: Content([member.label for member in model.members], tags=about, band_tags=own),
-        EXTRAPOLATION: Content([EXTRAPOLATION], EXTRAPOLATION_CLASSES, about),
+        SUITABILITY: Content([f"{model.species} {SUITABILITY}".strip()], tags=species | scores),
+        BINARY: Content(["suitable"], BINARY_CLASSES, species),
+        UNCERTAINTY: Content(["standard deviation among members"], tags=species),
+        NOVELTY: Content(["MESS"], tags=species),
+        MEMBERS: Content(labels, tags=species, band_tags=by_member),
+        EXTRAPOLATION: Content([EXTRAPOLATION], EXTRAPOLATION_CLASSES, species),
         NOVELTY_DETAILS: Content(
-            NOVELTY_BANDS, tags=about | {tags.KIND: NOVELTY, "SDM_VARIABLES": numbered}
+            NOVELTY_BANDS, tags=species | {tags.KIND: NOVELTY, "SDM_VARIABLES": numbered}
         ),
     }
 
 
 def _skill_tags(scores: Metrics | MemberSkill, threshold: float) -> dict[str, str]:
-    found = {
-        tags.AUC: scores.auc,
-        tags.TSS: scores.tss,
-        tags.KAPPA: scores.kappa,
-        tags.THRESHOLD: threshold,
-    }
-    return {key: repr(float(value)) for key, value in found.items()}
+    values = scores.auc, scores.tss, scores.kappa, threshold
+    return {key: repr(float(value)) for key, value in zip(SKILL_TAGS, values, strict=True)}
+
+
+def climate_tags(labels: Labels) -> dict[str, str]:
+    """The tags for those of a climate's GCM, emissions and period that are known."""
+    named = {tags.GCM: labels.gcm, tags.EMISSIONS: labels.emissions, tags.PERIOD: labels.period}
+    return {key: text for key, text in named.items() if text}

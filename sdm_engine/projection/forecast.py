@@ -1,6 +1,6 @@
 """Scoring a tile under every scenario of one period, and pooling the results."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -19,6 +19,7 @@ from sdm_engine.maps.uncertainty import (
     dispersion,
     shares_and_dominant,
 )
+from sdm_engine.models.member import next_label
 from sdm_engine.prepare.training import Training
 from sdm_engine.projection.projector import (
     CHUNK_ROWS,
@@ -54,22 +55,24 @@ def forecast_stacks(
 ) -> list[Stack]:
     """Line up and check the baseline, and then each scenario on the baseline's grid."""
     # Conversions are for the scenarios, and for a baseline other than the training layers.
-    trained = {band.layer.path for band in baseline} <= {layer.path for layer in training.layers}
-    for_baseline = replace(options, conversions="") if trained else options
+    is_training = {band.layer.path for band in baseline} <= {
+        layer.path for layer in training.layers
+    }
+    for_baseline = replace(options, conversions="") if is_training else options
     now = scenario_stack(training, baseline, baseline, for_baseline, progress, threads)
     if now.grid.crs is None:
         raise InputError("The baseline has no CRS, so its areas are unknown; assign it one.")
     return [now, *scenario_stacks(training, scenarios, baseline, options, progress, threads, now)]
 
 
-def joined(stacks: Sequence[Stack]) -> Stack:
+def joined_stacks(stacks: Sequence[Stack]) -> Stack:
     """Join stacks on one grid, so that a tile of each is read together."""
-    fills, size = [], len(stacks[0].bands)
+    size = len(stacks[0].bands)
+    fills = []
     for place, stack in enumerate(stacks):
         fills += [replace(f, bands=tuple(i + place * size for i in f.bands)) for f in stack.fills]
-    return Stack(
-        tuple(band for stack in stacks for band in stack.bands), stacks[0].grid, tuple(fills)
-    )
+    bands = tuple(band for stack in stacks for band in stack.bands)
+    return Stack(bands, stacks[0].grid, tuple(fills))
 
 
 def futures_by_period(climates: Sequence[Labels]) -> dict[str, list[int]]:
@@ -104,11 +107,9 @@ class Period:
 
     @cached_property
     def partition(self) -> VariancePartition:
-        members, count = self.projector.model.members, Counter[tuple[str, int]]()
-        variants = []
-        for member in members:
-            count[key := (member.algorithm, member.replicate)] += 1
-            variants.append(member.algorithm + f"_{count[key]}" * (count[key] > 1))
+        members = self.projector.model.members
+        by_replicate: dict[int, Counter[str]] = defaultdict(Counter)
+        variants = [next_label(by_replicate[m.replicate], m.algorithm) for m in members]
         return VariancePartition(
             {
                 "algorithm": variants * len(self.labels),
@@ -139,9 +140,7 @@ class Period:
 
     def _chunks(self, n_cells: int) -> Iterator[slice]:
         size = min(max(_SCORES_HELD // len(self.labels) // len(self.skills), 4096), CHUNK_ROWS)
-        for first in range(0, n_cells, size):
-            self.projector.progress.check()
-            yield slice(first, first + size)
+        return self.projector.chunks(n_cells, size)
 
     def _correlations(self) -> Floats:
         """Correlate the members on all the cells of a small grid, or a lattice of a large one."""
@@ -170,7 +169,7 @@ class Period:
         from sdm_engine.kernels.blocks import pack
 
         projector, climates = self.projector, np.split(values, len(self.labels))
-        mapped = [projector.spatial_scores(c, tile.row, tile.column) for c in climates]
+        spatial = [projector.spatial_scores(c, tile.row, tile.column) for c in climates]
         climates = [projector.without_margin(climate) for climate in climates]
         missing = np.all([np.isnan(climate).any(axis=0) for climate in climates], axis=0)
         land = pack(np.where(missing, np.float32(np.nan), np.float32(0))[None])[0]
@@ -183,9 +182,9 @@ class Period:
                     climate.reshape(len(climate), -1).take(cells, axis=1),
                     {member: scores[cells] for member, scores in known.items()},
                 )
-                for climate, known in zip(climates, mapped, strict=True)
+                for climate, known in zip(climates, spatial, strict=True)
             ]
-            parts, by_cell = self._pooled(scored)
+            parts, by_cell = self._pool(scored)
             if by_cell is not None and cells.size:
                 squares += np.nan_to_num(by_cell) @ self.stack.grid.areas_km2(tile).flat[cells]
             for key, bands in parts.items():
@@ -195,7 +194,7 @@ class Period:
                 products[key][:, cells] = bands
         return products, squares
 
-    def _pooled(self, scored: list[dict[str, Singles]]) -> tuple[Products, Floats | None]:
+    def _pool(self, scored: list[dict[str, Singles]]) -> tuple[Products, Floats | None]:
         """Pool some cells' scores under each scenario, and give their sums of squares if wanted."""
         members = [products.pop(MEMBERS) for products in scored]
         parts: Products = {}

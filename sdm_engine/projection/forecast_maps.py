@@ -1,18 +1,20 @@
 """The pass that maps a model under every scenario of a period."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import astuple, dataclass, field, replace
+from collections.abc import Sequence
+from contextlib import ExitStack
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import numpy as np
 
 from sdm_engine.base.arrays import Floats, Singles
-from sdm_engine.base.outputs import Outputs
+from sdm_engine.base.outputs import Outputs, folders_for
+from sdm_engine.maps.consensus import VOTE_SCALE
 from sdm_engine.maps.files import write_maps
 from sdm_engine.maps.habitat import HabitatFilter
 from sdm_engine.maps.pooling import VOTES, cluster_names
 from sdm_engine.maps.uncertainty import overall_shares
-from sdm_engine.projection.contents import map_contents
+from sdm_engine.projection.contents import climate_tags, map_contents
 from sdm_engine.projection.forecast import CLUSTERS, CONSENSUS, DOMINANT, SHARES, Period
 from sdm_engine.projection.projector import NOVELTY_DETAILS, SUITABILITY, UNCERTAINTY
 from sdm_engine.raster import tags
@@ -29,17 +31,17 @@ class OutputFolder:
 
     folder: Path
     outputs: Outputs
-    make_folder: Callable[[Path], object]
+    created_folders: ExitStack
     staged: dict[Path, Path] = field(default_factory=dict)
 
     def target(self, kind: str, name: str) -> Path:
         return self.folder / kind / (f"{name}.tif" if kind else name)
 
     def stage(self, kind: str, name: str) -> Path:
-        """Stage a file, and give where it is until the run ends."""
+        """Stage a file, and give its temporary path, which holds until the run ends."""
         target = self.target(kind, name)
         if target not in self.staged:
-            self.make_folder(target)
+            self.created_folders.enter_context(folders_for([target]))
             self.staged[target] = self.outputs.stage(target)
         return self.staged[target]
 
@@ -53,25 +55,23 @@ def map_period(
     output: OutputFolder,
 ) -> dict[str, float]:
     """Write each scenario's maps and the period's, and return the shares of the variance."""
-    model, progress = period.projector.model, period.projector.progress
+    projector = period.projector
+    model, progress = projector.model, projector.progress
     contents, pool = map_contents(model), period.pools[0]
-    scores = {tags.THRESHOLD: repr(threshold)}
+    score_tags = {**contents[SUITABILITY].tags, tags.THRESHOLD: repr(threshold)}
     if pool.options.method in VOTES:
-        scores[tags.SCALE] = "share of members"
-    contents[SUITABILITY] = replace(
-        contents[SUITABILITY], tags={**contents[SUITABILITY].tags, **scores}
-    )
+        score_tags[tags.SCALE] = VOTE_SCALE
+    contents[SUITABILITY] = replace(contents[SUITABILITY], tags=score_tags)
     files = {}
 
     def add(key: str, place: int | None, folder: str, content: Content, labels: Labels) -> None:
-        named = zip((tags.GCM, tags.EMISSIONS, tags.PERIOD), astuple(labels), strict=True)
-        about = {tags.KIND: key, **{k: text for k, text in named if text}, **content.tags}
-        about[tags.SPECIES] = model.species
+        map_tags = {tags.KIND: key, **climate_tags(labels), **content.tags}
+        map_tags[tags.SPECIES] = model.species
         path = output.stage(folder, pooled_name if place is None else file_names[place])
-        files[f"{key} {place}"] = path, replace(content, tags=about)
+        files[f"{key} {place}"] = path, replace(content, tags=map_tags)
 
     for place, labels in enumerate(period.labels):
-        for kind in [SUITABILITY, *list(period.projector.wanted)[1:]]:
+        for kind in [SUITABILITY, *list(projector.wanted)[1:]]:
             add(kind, place, "novelty" if kind == NOVELTY_DETAILS else kind, contents[kind], labels)
     if period.pooled and period.quantiles:
         partition = period.partition
@@ -88,7 +88,7 @@ def map_period(
         for line in pool.choices():
             progress.log(line)
 
-    stack, size, margin = period.stack, len(period.stack.bands), period.projector.margin
+    stack, size = period.stack, len(period.stack.bands)
     if cover:
         added = stack_on(stack.grid, "the baseline", [cover[0]], progress).bands
         stack = replace(stack, bands=(*stack.bands, *added))
@@ -97,9 +97,9 @@ def map_period(
         products, squares = period.on_tile(tile, values[:size])
         for key, bands in products.items():
             if cover and key[0] in (SUITABILITY, CONSENSUS, CLUSTERS):
-                inner = values[size, margin : margin + tile.height, margin : margin + tile.width]
-                products[key] = cover[1].filter(bands, inner.ravel())
+                classes = projector.without_margin(values[size:]).ravel()
+                products[key] = cover[1].filter(bands, classes)
         return {f"{kind} {place}": bands for (kind, place), bands in products.items()}, squares
 
-    squares = write_maps(stack, files, work, progress, period.projector.options.threads, margin)
+    squares = write_maps(stack, files, work, progress, projector.options.threads, projector.margin)
     return overall_shares(period.partition, np.sum(squares, axis=0)) if period.pooled else {}

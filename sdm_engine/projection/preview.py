@@ -21,10 +21,7 @@ _MOST_CELLS_READ = 50_000_000
 
 @dataclass(frozen=True, eq=False)
 class Preview:
-    """Scores at points, which form a grid if it has a `shape`.
-
-    `extent` is west, east, south, north.
-    """
+    """Scores at points, on a grid if there is a `shape`. `extent` is west, east, south, north."""
 
     points: Points
     scores: Singles
@@ -34,13 +31,13 @@ class Preview:
 
 
 def preview_of(model: Model, progress: Progress) -> Preview | None:
-    """Around the sample on the training layers, or failing that at the sample's own rows."""
+    """Score the training layers around the sample, or failing that the sample's own rows."""
     points = model.sample.points
     if points is None:
         return None
     with suppress(InputError):  # the layers may have changed since the fit
-        if found := _on_layers(model, points, progress):
-            return found
+        if preview := _on_layers(model, points, progress):
+            return preview
     return Preview(points, model.predict(model.sample.columns))
 
 
@@ -53,20 +50,18 @@ def _on_layers(model: Model, points: Points, progress: Progress) -> Preview | No
     grid, cells = stack.grid, stack.grid.cells_at(points)
     if (cells < 0).all():
         return None
-    spans = [
-        (int(axis.min()), int(axis.max()) + 1) for axis in np.divmod(cells[cells >= 0], grid.width)
-    ]
-    size = (spans[0][1] - spans[0][0]) * (spans[1][1] - spans[1][0])
+    axes = np.divmod(cells[cells >= 0], grid.width)
+    spans = [np.arange(axis.min(), axis.max() + 1) for axis in axes]
+    size = len(spans[0]) * len(spans[1])
     if size > _MOST_CELLS_READ:
         return None
     step = int(np.ceil(np.sqrt(size / _CELLS)))
-    rows, columns = (np.arange(*span, step) for span in spans)
+    rows, columns = (span[::step] for span in spans)
     cells = (rows[:, None] * grid.width + columns).ravel()
     values = as_columns(stack.at_cells(cells, quiet))
     scores = Projector(model, [SUITABILITY], Projection(), quiet).on_rows(values)[SUITABILITY][0]
     west, east = grid.west + grid.cell_width * np.array([columns[0], columns[-1] + step])
     north, south = grid.north - grid.cell_height * np.array([rows[0], rows[-1] + step])
     area = grid.middle_area_km2 if grid.crs else 0.0
-    return Preview(
-        grid.centres(cells), scores, (len(rows), len(columns)), (west, east, south, north), area
-    )
+    shape = len(rows), len(columns)
+    return Preview(grid.centres(cells), scores, shape, (west, east, south, north), area)

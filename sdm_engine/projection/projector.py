@@ -91,19 +91,19 @@ class Projector:
         from sdm_engine.kernels.blocks import pack
 
         cells, columns = pack(self.without_margin(values))
-        mapped = self.spatial_scores(values, row, column)
+        spatial = self.spatial_scores(values, row, column)
         size = np.prod(np.array(values.shape[1:]) - 2 * self.margin)
-        return self._scattered(cells, columns, size, mapped)
+        return self._scatter(cells, columns, size, spatial)
 
     def on_rows(
-        self, columns: Singles, mapped: Mapping[Member, Singles] | None = None
+        self, columns: Singles, spatial: Mapping[Member, Singles] | None = None
     ) -> dict[str, Singles]:
         """Products for values (variables, rows); NaN where any is missing."""
         rows = np.flatnonzero(~np.isnan(columns).any(axis=0))
         if 0 < len(rows) == columns.shape[1] <= CHUNK_ROWS:
-            products = self._products(columns, mapped or {}).items()
+            products = self._products(columns, spatial or {}).items()
             return {name: np.atleast_2d(np.asarray(p, np.float32)) for name, p in products}
-        return self._scattered(rows, columns[:, rows], columns.shape[1], mapped or {})
+        return self._scatter(rows, columns[:, rows], columns.shape[1], spatial or {})
 
     def without_margin(self, values: Singles) -> Singles:
         inner = slice(self.margin, -self.margin or None)
@@ -111,36 +111,36 @@ class Projector:
 
     def spatial_scores(self, values: Singles, row: int, column: int) -> dict[Member, Singles]:
         """Score the members that look at neighbouring cells, on a tile with its margin."""
-        mapped = {}
+        spatial = {}
         for member in (member for member in self.model.members if member.predictor.reach):
             scores = self._member_map(member, values)
             scores = member.predictor.in_context(scores, row - self.margin, column - self.margin)
-            mapped[member] = self.without_margin(scores[None]).ravel()
-        return mapped
+            spatial[member] = self.without_margin(scores[None]).ravel()
+        return spatial
 
-    def _chunks(self, n_rows: int) -> Iterator[slice]:
-        for first in range(0, n_rows, CHUNK_ROWS):
+    def chunks(self, n_rows: int, size: int = CHUNK_ROWS) -> Iterator[slice]:
+        for first in range(0, n_rows, size):
             self.progress.check()
-            yield slice(first, first + CHUNK_ROWS)
+            yield slice(first, first + size)
 
     def _member_map(self, member: Member, values: Singles) -> Singles:
         from sdm_engine.kernels.blocks import pack
 
         cells, columns = pack(values)
         scores = np.full(values[0].size, np.nan, np.float32)
-        for chunk in self._chunks(len(cells)):
+        for chunk in self.chunks(len(cells)):
             scores[cells[chunk]] = member.predict(columns[:, chunk], self.options.clamp)
         return scores.reshape(values.shape[1:])
 
-    def _scattered(
-        self, places: np.ndarray, columns: Singles, size: int, mapped: Mapping[Member, Singles]
+    def _scatter(
+        self, places: np.ndarray, columns: Singles, size: int, spatial: Mapping[Member, Singles]
     ) -> dict[str, Singles]:
-        """`mapped` holds the members whose scores are already known for every place."""
+        """Score rows and put them at their `places`. `spatial` has some members' scores for all."""
         several = {MEMBERS: len(self.model.members), NOVELTY_DETAILS: len(NOVELTY_BANDS)}
         bands = {name: several.get(name, 1) for name in self.wanted}
         out = {name: np.full((count, size), np.nan, np.float32) for name, count in bands.items()}
-        for chunk in self._chunks(len(places)):
-            known = {member: scores[places[chunk]] for member, scores in mapped.items()}
+        for chunk in self.chunks(len(places)):
+            known = {member: scores[places[chunk]] for member, scores in spatial.items()}
             for name, product in self._products(columns[:, chunk], known).items():
                 for band, values in zip(out[name], np.atleast_2d(product), strict=True):
                     band[places[chunk]] = values
@@ -148,15 +148,9 @@ class Projector:
 
     def _products(self, columns: Singles, known: Mapping[Member, Singles]) -> dict[str, np.ndarray]:
         model, options, wanted = self.model, self.options, self.wanted
-        if known:
-            members = np.stack(
-                [
-                    known[m] if m in known else m.predict(columns, options.clamp)
-                    for m in model.members
-                ]
-            )
-        else:
-            members = model.member_scores(columns, options.clamp)
+        members = np.stack(
+            [known[m] if m in known else m.predict(columns, options.clamp) for m in model.members]
+        )
         products: dict[str, np.ndarray] = {MEMBERS: members}
         if SUITABILITY in wanted or BINARY in wanted:
             products[SUITABILITY] = model.combined(members)

@@ -42,7 +42,7 @@ def member_metrics(fits: Fits, options: StudyOptions) -> list[dict[int, Metrics]
         metrics = _by_fold(fits, *scores, Thresholding(), options.judges_on_training)
         if options.judges_on_training:
             at_kappa = _by_fold(fits, *scores, Thresholding("kappa"), on_training=True)
-            metrics = {k: replace(own, kappa=at_kappa[k].kappa) for k, own in metrics.items()}
+            metrics = {k: replace(metrics[k], kappa=at_kappa[k].kappa) for k in metrics}
         tests.append(metrics)
     return tests
 
@@ -57,11 +57,10 @@ def _by_fold(
 ) -> dict[int, Metrics]:
     sample, held = fits.training.sample, fits.held_out
 
-    def choose(fold: int, guides: Flags | Integers) -> float:
-        fitted = training_rows(fits, training_scores, fold)
-        rows = (
-            fitted if on_training else ScoredRows.of(sample, held.rows[guides], test_scores[guides])
-        )
+    def choose(fold: int, entries: Flags | Integers) -> float:
+        rows = fitted = training_rows(fits, training_scores, fold)
+        if not on_training:
+            rows = ScoredRows.of(sample, held.rows[entries], test_scores[entries])
         return threshold_of(replace(rows, training=fitted.scores[fitted.present]), rule, consensus)
 
     return held.by_fold(sample.present, test_scores, choose) if sample.has_range else {}
@@ -80,10 +79,10 @@ def split_accuracy(
     on_training = options.threshold_rows == "training"
 
     def rows(label: str, rule: str, scores: Singles, tests: dict[int, Metrics]) -> Iterator[Row]:
-        by_fold = held.errors_by_fold(sample, scores) if sample.is_quantity else {}
-        for fold in by_fold or tests:
+        errors = held.errors_by_fold(sample, scores) if sample.is_quantity else {}
+        for fold in errors or tests:
             row = _row(f"{draw}.{fold + 1}", label, "random", rule, tests.get(fold, Metrics()))
-            yield row | (asdict(by_fold[fold]) if by_fold else {})
+            yield row | (asdict(errors[fold]) if errors else {})
 
     members = zip(fits.members, held.members, member_metrics(fits, options), strict=True)
     for member, scores, tests in members:

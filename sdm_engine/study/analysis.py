@@ -1,4 +1,4 @@
-"""A study's tables in; each analysis as CSV, and one report, out."""
+"""Analysing a study's tables: a CSV file for each analysis, and one report."""
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
@@ -71,63 +71,63 @@ def analyse_study(
     """
     import pandas as pd
 
-    evidence = read_study_tables(tables, AnalysisOptions.among(settings), progress.part(0, 0.1))
-    _check_example(evidence)
+    study = read_study_tables(tables, AnalysisOptions.among(settings), progress.part(0, 0.1))
+    _check_example_species(study)
     index = Path(output, "analyses.csv")
     blocks: list[Block] = []
     written: dict[str, Path] = {}
-    left_out, listed = {}, []
-    with folders_for([index]), Outputs(evidence.paths.values()) as outputs:
+    left_out, index_rows = {}, []
+    with folders_for([index]), Outputs(study.paths.values()) as outputs:
         staged_index, page = outputs.stage(index), outputs.stage(report) if report else None
         for number, (title, analysis) in enumerate(ANALYSES.items()):
             progress.update(0.1 + 0.8 * number / len(ANALYSES))
             try:
-                parts = list(analysis(evidence))
+                parts = list(analysis(study))
             except FitError as reason:
                 left_out[title] = str(reason)
-                listed.append({"analysis": title, "file": "", "note": f"Left out. {reason}"})
+                index_rows.append({"analysis": title, "file": "", "note": f"Left out. {reason}"})
                 progress.log(f"{title} is left out. {reason}")
                 continue
             blocks.append(Heading(title))
             for part in parts:
                 if isinstance(part, Text):
                     blocks.append(part)
-                    listed.append({"analysis": title, "file": "", "note": part.text})
+                    index_rows.append({"analysis": title, "file": "", "note": part.text})
                 elif len(frame := pd.DataFrame(part.data)):
                     # A user's column is part of some names.
                     name = safe_names([*written, part.name])[-1]
                     written[name] = path = Path(output, f"{name}.csv")
                     write_table(outputs.stage(path), frame.to_dict("list"))
-                    listed.append({"analysis": title, "file": path.name, "note": part.caption})
+                    index_rows.append({"analysis": title, "file": path.name, "note": part.caption})
                     if page:
-                        blocks += _shown(part, frame, path.name)
-        write_table(staged_index, pd.DataFrame(listed).to_dict("list"))
+                        blocks += _result_blocks(part, frame, path.name)
+        write_table(staged_index, pd.DataFrame(index_rows).to_dict("list"))
         if page:
             progress.update(0.9)
-            write_page(page, "Study report", [*blocks, *_closing(left_out, methods)])
+            write_page(page, "Study report", [*blocks, *_closing_blocks(left_out, methods)])
         progress.update(1)
     return AnalysisResults(written, left_out)
 
 
-def _check_example(evidence: StudyTables) -> None:
-    wanted = evidence.options.example_species
-    if wanted and "accuracy" in evidence.frames:
-        known = sorted(evidence.frames["accuracy"]["species"].unique())
+def _check_example_species(study: StudyTables) -> None:
+    wanted = study.options.example_species
+    if wanted and "accuracy" in study.frames:
+        known = sorted(study.frames["accuracy"]["species"].unique())
         if wanted not in known:
             raise InputError(f"'{wanted}' has no accuracy; choose one of {listing(known)}.")
 
 
-def _shown(exhibit: ResultTable, frame: Any, file: str) -> Iterator[Block]:
-    if exhibit.draw:
-        yield Picture(exhibit.name, exhibit.draw(frame), exhibit.caption, frame.to_dict("list"))
+def _result_blocks(result: ResultTable, frame: Any, file: str) -> Iterator[Block]:
+    if result.draw:
+        yield Picture(result.name, result.draw(frame), result.caption, frame.to_dict("list"))
         return
     head = frame.head(_ROWS_SHOWN).rename(columns=lambda name: name.replace("_", " "))
-    yield table_of(exhibit.caption, head.to_dict("list"))
+    yield table_of(result.caption, head.to_dict("list"))
     cut = f"The first {_ROWS_SHOWN} of {len(frame):,} rows. " if len(frame) > _ROWS_SHOWN else ""
     yield Text(f"{cut}Data: {file}", "note")
 
 
-def _closing(left_out: dict[str, str], methods: Sequence[str]) -> Iterator[Block]:
+def _closing_blocks(left_out: dict[str, str], methods: Sequence[str]) -> Iterator[Block]:
     if left_out:
         yield Heading("Left out")
         yield table_of("", {"Analysis": list(left_out), "Reason": list(left_out.values())})

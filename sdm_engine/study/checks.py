@@ -17,9 +17,8 @@ from sdm_engine.prepare.training import Training, training_stack
 from sdm_engine.prepare.values.extraction import sites_on
 from sdm_engine.raster.band import single_band
 from sdm_engine.raster.stack import stack_of
-from sdm_engine.scenarios.files import find_scenarios
 from sdm_engine.scenarios.matching import Matching, scenario_stacks
-from sdm_engine.study.spec import Study, bands_used
+from sdm_engine.study.spec import Study, bands_used, scenarios_of
 
 
 def check_shared_inputs(study: Study, progress: Progress, threads: int = 0) -> None:
@@ -31,8 +30,8 @@ def check_shared_inputs(study: Study, progress: Progress, threads: int = 0) -> N
     sources, bands = study.background_sources(), bands_used(inputs)
     if not bands:
         return
-    drawing = BackgroundOptions(BackgroundOptions.among(study.settings).categorical)
-    stack, gaps = training_stack(bands, drawing.categorical, quiet, threads)
+    options = BackgroundOptions(BackgroundOptions.among(study.settings).categorical)
+    stack, gaps = training_stack(bands, options.categorical, quiet, threads)
     if stack.grid.crs is None:
         raise InputError("The predictors have no CRS, so their areas are unknown; assign them one.")
     for path in dict.fromkeys(source.path for source in study.sources.values()):
@@ -43,22 +42,16 @@ def check_shared_inputs(study: Study, progress: Progress, threads: int = 0) -> N
     for points in filter(None, (sources.points_table, sources.random_table)):
         sites_on(stack, points.table, points.fields(fields), quiet, threads)
     region = BackgroundSources(area=sources.area, bias=sources.bias)
-    sites = background_on(
-        stack, None, region, fields, drawing, 0, PreparationLog(), quiet, threads
-    ).sites
+    log = PreparationLog()
+    sites = background_on(stack, None, region, fields, options, 0, log, quiet, threads).sites
     assert sites.points is not None
     if inputs.elevation:
         stack_of([single_band(inputs.elevation)], quiet).at(sites.points, quiet, threads)
     if inputs.scenarios:
         variables = [Variable(band.name, band.categorical) for band in stack.bands]
         sample = Sample.of(variables, sites.values, np.zeros(len(sites.ids)), True, sites.points)
-        scenarios = find_scenarios(inputs.scenarios, inputs.variables, bands, quiet)
-        scenario_stacks(
-            Training("", sample, gaps=gaps),
-            scenarios,
-            bands,
-            Matching.among(study.settings),
-            replace(quiet, warn=progress.warn),
-            threads,
-            onto=stack,
-        )
+        scenarios = scenarios_of(inputs, progress)
+        training = Training("", sample, gaps=gaps)
+        matching = Matching.among(study.settings)
+        warnings_only = replace(quiet, warn=progress.warn)
+        scenario_stacks(training, scenarios, bands, matching, warnings_only, threads, onto=stack)

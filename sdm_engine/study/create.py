@@ -35,7 +35,7 @@ def create_study(
     preset: str = PresetOptions.preset,
     progress: Progress = DEFAULT_PROGRESS,
 ) -> Path:
-    """Write the file, with absolute paths. A warning says what to edit if it cannot yet run."""
+    """Write a study file with absolute paths. A warning says what to edit if it cannot yet run."""
     records, layers, climates, heights = map(
         _paths, (occurrences, predictors, scenarios, elevation)
     )

@@ -56,7 +56,7 @@ class StudyOptions(Options):
 
     @property
     def judges_on_training(self) -> bool:
-        """Whether each algorithm is tested at the best cuts of its own training rows."""
+        """Whether each algorithm is tested at the best thresholds of its own training rows."""
         return self.members == "splits" or self.threshold_rows == "training"
 
 
@@ -122,6 +122,6 @@ class Comparison:
 
 def folding_of(settings: Mapping[str, Value]) -> FoldOptions:
     """The design of the splits. The extrapolation test is apart from them."""
-    return FoldOptions.among(
-        {**settings, "holdout": ""} if settings.get("holdout_field") else settings
-    )
+    if settings.get("holdout_field"):
+        settings = {**settings, "holdout": ""}
+    return FoldOptions.among(settings)

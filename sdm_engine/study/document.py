@@ -4,7 +4,7 @@ import os
 import re
 import tomllib
 from collections import Counter
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from difflib import get_close_matches
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -58,21 +58,21 @@ def refuse_unknown(given: Iterable[str], known: Collection[str], what: str) -> N
 
 
 def parse(path: Path) -> Document:
-    """Paths count from the file's folder."""
-    whole = _sections(_load(path), path)
-    data, settings = whole["data"], _settings(whole["settings"])
+    """Read a study file and check its keys and values. Paths count from the file's folder."""
+    sections = _sections(_load(path), path)
+    data, settings = sections["data"], _settings(sections["settings"])
 
     def paths(key: str) -> tuple[Path, ...]:
-        found = tuple(path.parent / text.replace("\\", "/") for text in listed(data, key))
-        for file in found:
+        named = tuple(path.parent / text.replace("\\", "/") for text in listed(data, key))
+        for file in named:
             if not os.path.exists(file):
                 raise InputError(
                     f"'{key}' names {str(file)!r}, which does not exist; correct the path, which "
                     "counts from the study file's folder."
                 )
-        if key in _FILES and len(found) > 1:
-            raise InputError(f"'{key}' names {len(found)} files; give one.")
-        return found
+        if key in _FILES and len(named) > 1:
+            raise InputError(f"'{key}' names {len(named)} files; give one.")
+        return named
 
     if not (occurrences := paths("occurrences")):
         raise InputError(f"{path.name} names no records; give 'occurrences' under [data].")
@@ -80,23 +80,16 @@ def parse(path: Path) -> Document:
     if bool(rasters) == bool(columns):
         raise InputError("[data] needs either 'predictors' or 'predictor_fields'; give just one.")
     known = columns or tuple(band.name for band in open_bands(rasters))
-    sets = {
-        label: tuple(
-            dict.fromkeys(
-                known[names.require(name, known, "the predictors")]
-                for name in listed(whole[_SETS], label, empty=False)
-            )
-        )
-        for label in whole[_SETS]
-    } or {ALL: known}
-    variables = tuple(name for name in known if any(name in own for own in sets.values()))
+    sets = {label: _predictor_set(sections[_SETS], label, known) for label in sections[_SETS]}
+    sets = sets or {ALL: known}
+    variables = tuple(name for name in known if any(name in each for each in sets.values()))
     for key in _NAME_LISTS:
         for name in names.split_list(str(settings.get(key, ""))):
             names.require(name, variables, "the predictors in use", f"correct '{key}'")
     Matching.among(settings).conversions_of(variables)
     files = {key: next(iter(paths(key)), None) for key in _FILES}
     inputs = StudyInputs(variables, rasters, paths("scenarios"), **files)
-    decisions = _decisions(whole["decisions"], sets)
+    decisions = _decisions(sections["decisions"], sets)
     if columns and (inputs.scenarios or decisions.resolutions != (1,)):
         raise InputError("Scenarios and resolutions need rasters; give 'predictors' or omit them.")
     possible = decisions.algorithms or [kind() for kind in ALGORITHMS.values()]
@@ -104,10 +97,16 @@ def parse(path: Path) -> Document:
     return Document(occurrences, listed(data, "species"), inputs, decisions, settings)
 
 
+def _predictor_set(sets: Mapping[str, Any], label: str, known: Sequence[str]) -> tuple[str, ...]:
+    """A set's variables, each once and spelt as the predictors spell them."""
+    places = (names.require(n, known, "the predictors") for n in listed(sets, label, empty=False))
+    return tuple(dict.fromkeys(known[place] for place in places))
+
+
 def step_entries(path: Path) -> list[dict[str, Any]]:
     """The preparation steps, after checking all of the rest that does not need their files."""
-    whole = _load(path)
-    sections, entries = _sections(whole, path), whole.get(_STEPS, [])
+    document = _load(path)
+    sections, entries = _sections(document, path), document.get(_STEPS, [])
     _settings(sections["settings"])
     _decisions(sections["decisions"], {})
     if not isinstance(entries, list) or not all(isinstance(item, dict) for item in entries):
@@ -120,7 +119,7 @@ def _load(path: Path) -> dict[str, Any]:
     try:
         if _DEEP_KEY.search(text):
             raise RecursionError
-        _check_integers(whole := tomllib.loads(text))
+        _check_integers(document := tomllib.loads(text))
     except RecursionError:
         raise InputError(
             f"{path.name} nests its lists or keys too deeply; check that it is a study file."
@@ -130,11 +129,11 @@ def _load(path: Path) -> dict[str, Any]:
             f"{path.name} is not valid TOML: {error}; correct that line, with text in straight "
             "quotes and / in paths."
         ) from error
-    return whole
+    return document
 
 
 def _check_integers(value: object) -> None:
-    """TOML's have 64 bits. Python reads longer ones, which not even a float can hold."""
+    """Refuse integers beyond TOML's 64 bits, which Python reads but a float may not hold."""
     if isinstance(value, dict | list):
         for item in value.values() if isinstance(value, dict) else value:
             _check_integers(item)
@@ -142,18 +141,18 @@ def _check_integers(value: object) -> None:
         raise ValueError("a whole number has more than 18 digits")
 
 
-def _sections(whole: dict[str, Any], path: Path) -> dict[str, dict[str, Any]]:
-    homes = {key: section for section, keys in _KEYS.items() for key in keys}
-    sections = {name: whole.get(name, {}) for name in (*_KEYS, _SETS)}
-    for name, section in {"": whole, **sections}.items():
+def _sections(document: dict[str, Any], path: Path) -> dict[str, dict[str, Any]]:
+    home_of = {key: section for section, keys in _KEYS.items() for key in keys}
+    sections = {name: document.get(name, {}) for name in (*_KEYS, _SETS)}
+    for name, section in {"": document, **sections}.items():
         if not isinstance(section, dict):
             raise InputError(f"'{name}' must be a section; write [{name}] above its keys.")
         for key in section if name != _SETS else ():
-            if homes.get(key, name) != name:
-                raise InputError(f"'{key}' is in the wrong place; move it under [{homes[key]}].")
+            if home_of.get(key, name) != name:
+                raise InputError(f"'{key}' is in the wrong place; move it under [{home_of[key]}].")
             known = _KEYS[name] if name else ("version", _STEPS, *sections)
             refuse_unknown([key], known, f"[{name}] key" if name else "section")
-    version = whole.get("version", "missing")
+    version = document.get("version", "missing")
     if version != FORMAT_VERSION or isinstance(version, bool):
         raise InputError(
             f"The version of {path.name} is {version!r}; start the file with 'version = "
@@ -165,7 +164,7 @@ def _sections(whole: dict[str, Any], path: Path) -> dict[str, dict[str, Any]]:
 def listed(
     section: Mapping[str, Any], key: str, default: Iterable[str] = (), empty: bool = True
 ) -> tuple[str, ...]:
-    """One text stands for a list of one."""
+    """A key's value as a list of texts. One text stands for a list of one."""
     items = _items(section, key, default, empty)
     if not all(isinstance(item, str) and item.strip() for item in items):
         raise InputError(f"'{key}' is {section[key]!r}; give text in quotes, or a list of texts.")
@@ -183,11 +182,11 @@ def _items(section: Mapping[str, Any], key: str, default: Iterable[Any], empty: 
     return items
 
 
-def _settings(given: Mapping[str, Any]) -> dict[str, Value]:
+def _settings(section: Mapping[str, Any]) -> dict[str, Value]:
     settings = {}
-    for name, value in given.items():
+    for name, value in section.items():
         if name in (*_NAME_LISTS, "holdout"):
-            value = ", ".join(map(str, _items(given, name, (), True)))
+            value = ", ".join(map(str, _items(section, name, (), True)))
         settings[name] = SETTINGS[name].checked(name, value)
     for kind in KINDS:
         kind.among(settings)
@@ -197,9 +196,8 @@ def _settings(given: Mapping[str, Any]) -> dict[str, Value]:
     if design != "holdout" and bool(settings.get("holdout")) != has_field:
         raise InputError("The extrapolation test needs 'holdout_field' and 'holdout'; give both.")
     untested = design in ("bootstrap", "resubstitution") or settings.get("replicates", 1) != 1
-    if settings.get("members") == "splits" and (
-        untested or settings.get("response_type") == CONTINUOUS
-    ):
+    no_presences = settings.get("response_type") == CONTINUOUS
+    if settings.get("members") == "splits" and (untested or no_presences):
         raise InputError(
             "members = 'splits' needs each fit to be tested on presences that it has not seen, and "
             "takes no replicates; use members = 'final'."
@@ -207,17 +205,17 @@ def _settings(given: Mapping[str, Any]) -> dict[str, Value]:
     return settings
 
 
-def _decisions(given: Mapping[str, Any], sets: dict[str, tuple[str, ...]]) -> Decisions:
-    resolutions = _items(given, "resolutions", [1], False)
+def _decisions(section: Mapping[str, Any], sets: dict[str, tuple[str, ...]]) -> Decisions:
+    resolutions = _items(section, "resolutions", [1], False)
     if not all(type(item) is int and 1 <= item <= 100 for item in resolutions):
         raise InputError(
             f"'resolutions' is {resolutions}; give whole multiples of the predictors' cell, from 1 "
             "to 100."
         )
-    levels = {text: _level(text) for text in listed(given, "collinearity", ["none"], False)}
-    algorithms = map(_algorithm, _items(given, "algorithms", (), "algorithms" not in given))
-    consensus = listed(given, "consensus", ["mean"], False)
-    thresholds = listed(given, "thresholds", ["tss"], False)
+    levels = {text: _level(text) for text in listed(section, "collinearity", ["none"], False)}
+    algorithms = map(_algorithm, _items(section, "algorithms", (), "algorithms" not in section))
+    consensus = listed(section, "consensus", ["mean"], False)
+    thresholds = listed(section, "thresholds", ["tss"], False)
     refuse_unknown(consensus, POOLS, "consensus rule")
     refuse_unknown(thresholds, RULES, "threshold rule")
     distinct = tuple(dict.fromkeys(algorithms)) or None
@@ -225,11 +223,11 @@ def _decisions(given: Mapping[str, Any], sets: dict[str, tuple[str, ...]]) -> De
 
 
 def _level(text: str) -> dict[str, Value]:
-    """Such as `none`, `pca`, `vif 10` or `correlation 0.7`."""
-    found = _LEVEL.fullmatch(text)
-    level: dict[str, Value] = {"collinearity": found[1] if found else text}
-    if found:
-        level[f"{found[1]}_limit"] = float(found[2])
+    """The settings of a collinearity level: `none`, `pca`, `vif 10`, `correlation 0.7`..."""
+    match = _LEVEL.fullmatch(text)
+    level: dict[str, Value] = {"collinearity": match[1] if match else text}
+    if match:
+        level[f"{match[1]}_limit"] = float(match[2])
     else:
         choices = Collinearity.settings()["collinearity"].choices
         refuse_unknown([text], (*choices, "vif 10", "correlation 0.7"), "collinearity level")
@@ -238,12 +236,12 @@ def _level(text: str) -> dict[str, Value]:
 
 
 def _algorithm(entry: object) -> Algorithm:
-    own = dict(entry) if isinstance(entry, dict) else {"name": entry}
-    name = own.pop("name", None)
+    settings = dict(entry) if isinstance(entry, dict) else {"name": entry}
+    name = settings.pop("name", None)
     if not isinstance(name, str):
         raise InputError(
             f'The algorithm {entry!r} has no name; write "rf" or {{ name = "rf", trees = 500 }}.'
         )
     refuse_unknown([name], ALGORITHMS, "algorithm")
-    refuse_unknown(own, ALGORITHMS[name].settings(), f"{name} setting")
-    return ALGORITHMS[name](**own)
+    refuse_unknown(settings, ALGORITHMS[name].settings(), f"{name} setting")
+    return ALGORITHMS[name](**settings)

@@ -40,12 +40,12 @@ class Ensemble:
         cls, study: Study, sample: Sample, draws: Sequence[Fits], progress: Progress
     ) -> "Ensemble":
         """Make a model of each draw, and leave out the weak members."""
-        everyone = [_members(study, fits, draw) for draw, fits in enumerate(draws, 1)]
-        keep, weak = passing([s for _, skills in everyone for s in skills], study.poolings[0])
+        by_draw = [_model_and_skills(study, fits, draw) for draw, fits in enumerate(draws, 1)]
+        keep, weak = passing([s for _, skills in by_draw for s in skills], study.poolings[0])
         if weak:
             progress.log(f"{len(weak)} of {len(keep)} members are too weak, and are left out.")
         models, kept_skills = {}, {}
-        for draw, (model, skills) in enumerate(everyone, 1):
+        for draw, (model, skills) in enumerate(by_draw, 1):
             kept, keep = np.split(keep, [len(skills)])
             labels = {skill.label for skill in skills}
             if kept.any():
@@ -73,10 +73,10 @@ class Ensemble:
         rules = [rule for rule in self.study.poolings if rule.method == "weighted"]
         if not rules or self.study.options.members == "splits":
             return None
-        return np.concatenate([model.weights for model in self._under(rules[0]).values()])
+        return np.concatenate([model.weights for model in self._models_under(rules[0]).values()])
 
-    def _under(self, rule: Pooling) -> dict[int, Model]:
-        consensus = _storable(self.study, rule)
+    def _models_under(self, rule: Pooling) -> dict[int, Model]:
+        consensus = _storable_rule(self.study, rule)
         return {
             draw: model if model.consensus == consensus else with_consensus(model, consensus)
             for draw, model in self.models.items()
@@ -88,8 +88,8 @@ class Ensemble:
 
     def pool(self, rule: Pooling) -> Pool:
         """Set a rule up for rows that have no map, by the members' scores on the sample."""
-        alike = Moments.of(self._fitted_scores).correlations if rule.needs_correlations else None
-        return Pool(rule, self.all_skills, alike, self.weights)
+        moments = Moments.of(self._fitted_scores) if rule.needs_correlations else None
+        return Pool(rule, self.all_skills, moments.correlations if moments else None, self.weights)
 
     @cached_property
     def thresholds(self) -> list[dict[str, float]]:
@@ -101,52 +101,51 @@ class Ensemble:
             if not self.sample.has_range:
                 rows = replace(rows, present=np.zeros(len(fitted), bool))
             elif self.study.options.threshold_rows == "held_out":
-                parts = [
-                    held_out_rows(m, self.skills[k], rule) for k, m in self._under(rule).items()
-                ]
+                models = self._models_under(rule).items()
+                parts = [held_out_rows(model, self.skills[draw], rule) for draw, model in models]
                 arrays = zip(*((p.present, p.scores, p.weights) for p in parts), strict=True)
-                rows = replace(
-                    ScoredRows(*map(np.concatenate, arrays)), training=fitted[rows.present]
-                )
+                present, scores, weights = map(np.concatenate, arrays)
+                rows = ScoredRows(present, scores, weights, training=fitted[rows.present])
             cuts.append({t.rule: threshold_of(rows, t, rule.method) for t in self.study.thresholds})
             if self.sample.has_range and np.isnan(list(cuts[-1].values())).any():
                 raise FitError("No tested rows of both classes can set a threshold; add records.")
         return cuts
 
 
-def _storable(study: Study, rule: Pooling) -> Consensus:
+def _storable_rule(study: Study, rule: Pooling) -> Consensus:
     """The rule, if a model file can hold it, or else the mean."""
     by_own_tss = rule.method == "weighted" and study.options.members == "splits"
-    return Consensus(
-        rule.method if rule.method in METHODS and not by_own_tss else "mean", rule.cutoff
-    )
+    storable = rule.method in METHODS and not by_own_tss
+    return Consensus(rule.method if storable else "mean", rule.cutoff)
 
 
-def _members(study: Study, fits: Fits, draw: int) -> tuple[Model, list[MemberSkill]]:
-    """A draw's model and its members' skills. Each run is one bout or replicate of the draw."""
-    consensus = _storable(study, study.poolings[0])
+def _model_and_skills(study: Study, fits: Fits, draw: int) -> tuple[Model, list[MemberSkill]]:
+    """A draw's model and its members' skills. Each run is one split or replicate of the draw."""
+    consensus = _storable_rule(study, study.poolings[0])
     if study.options.members == "final":
         model = fits.model(consensus)
         return model, [
             replace(skill, label=f"{skill.label} of bout {draw}.all", run=f"{draw}.{skill.run}")
             for skill in member_skills(model)
         ]
-    held, members, skills, scores, failures = fits.held_out, [], [], [], list(fits.failures)
-    splits = fits.validation.splits
+    held, splits = fits.held_out, fits.validation.splits
+    failures = list(fits.failures)
+    members, skills, scores = [], [], []
     entries = np.repeat(np.arange(len(splits)), [len(split.test) for split in splits])
     for row, metrics in enumerate(member_metrics(fits, study.options)):
-        for place, outcome in enumerate(fits.of_splits[row]):
+        for place, outcome in enumerate(fits.split_outcomes[row]):
             label, fold = fits.members[row].label, splits[place].fold
             if isinstance(outcome, FitError):
                 failures.append(Failure(f"{label}_{place + 1}", str(outcome)))
             if isinstance(outcome, Member) and fold in metrics:
                 fitted = training_rows(fits, fits.on_training.members[row], fold)
-                bout, cut = f"{draw}.{place + 1}", threshold_of(fitted, Thresholding())
+                cut = threshold_of(fitted, Thresholding())
+                bout = f"{draw}.{place + 1}"
                 members.append(replace(outcome, label=f"{label}_{place + 1}", replicate=place + 1))
                 skills.append(MemberSkill.of(f"{label} of bout {bout}", bout, metrics[fold], cut))
                 scores.append(np.where(entries == place, held.members[row], np.nan))
     if not members:
         raise FitError("No split tests both classes; add records or change the test design.")
     held = replace(held, members=np.stack(scores))
-    fits = replace(fits, members=tuple(members), failures=tuple(failures), held_out=held)
+    fits = replace(fits, members=members, failures=failures, held_out=held)
     return fits.model(consensus), skills

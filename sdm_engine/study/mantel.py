@@ -44,7 +44,7 @@ class Mantel:
 
 
 def mantel_test(present: Flags, climate: Floats, rng: np.random.Generator) -> Mantel:
-    """`present` is (sites, species) and `climate` is (sites, variables)."""
+    """Correlate distances in composition (sites, species) and in climate (sites, variables)."""
     from scipy.spatial.distance import pdist, squareform
 
     climate = climate[:, np.ptp(climate, axis=0) > 0]
@@ -60,7 +60,7 @@ def mantel_test(present: Flags, climate: Floats, rng: np.random.Generator) -> Ma
 
 
 def composition_test(study: Study, species: Sequence[str], progress: Progress) -> Mantel:
-    """On a random sample of the predictors' cells that hold any of the species."""
+    """Run the Mantel test on a random sample of the cells that hold any of the species."""
     if len(species) < 2 or not study.inputs.predictors:
         raise FitError("It needs two species and raster predictors.")
     quiet, seed = progress.quiet(), int(study.settings.get("seed", 0))
@@ -81,14 +81,14 @@ def composition_test(study: Study, species: Sequence[str], progress: Progress) -
         source = study.sources[name]
         if source.path not in opened:
             opened = {source.path: open_occurrences(source.path)}
-        own = replace(fields, species=source.name)
-        records = records_of(opened[source.path], bands, own, _WHOLE_RANGE, seed, quiet)
-        sites, response = usable_records(stack, records, area, own, PreparationLog(), quiet)
+        columns = replace(fields, species=source.name)
+        records = records_of(opened[source.path], bands, columns, _WHOLE_RANGE, seed, quiet)
+        sites, response = usable_records(stack, records, area, columns, PreparationLog(), quiet)
         if len(records.table) == _WHOLE_RANGE.range_cells:
             raise FitError(f"{name} covers {_WHOLE_RANGE.range_cells:,} cells or more.")
         occupied.append(drawn(np.asarray(sites.cells)[response > 0]))
     cells = drawn(np.concatenate(occupied))
     static = {names.plain(n) for n in names.split_list(Matching.among(study.settings).static)}
     climatic = [not b.categorical and names.plain(b.name) not in static for b in stack.bands]
-    present = np.column_stack([np.isin(cells, own_cells) for own_cells in occupied])
+    present = np.column_stack([np.isin(cells, species_cells) for species_cells in occupied])
     return mantel_test(present, stack.at_cells(cells, quiet)[:, climatic].astype(float), rng)

@@ -91,12 +91,14 @@ Paths = PathLike | Sequence[PathLike] | None
 def study_text(
     preset: str, occurrences: Paths, predictors: Paths = None, scenarios: Paths = None, **more: Any
 ) -> str:
-    """A study file. `more` sets any other key, and `predictor_sets` takes names by set."""
+    """The text of a study file. `more` sets any other key; `predictor_sets` takes names by set."""
     refuse_unknown([preset], PRESETS, "preset")
     refuse_unknown(more, (*_NOTES, *_DECISIONS, *SETTINGS, "predictor_sets"), "key")
-    title, own = _PRESETS[preset]
+    title, defaults = _PRESETS[preset]
     given = {"occurrences": occurrences, "predictors": predictors, "scenarios": scenarios, **more}
-    values = _GENERAL | dict(own) | {k: v for k, v in given.items() if v not in (None, "", [], ())}
+    values = (
+        _GENERAL | dict(defaults) | {k: v for k, v in given.items() if v not in (None, "", [], ())}
+    )
     helps = {name: f"{item.label}. {item.help}".strip() for name, item in SETTINGS.items()}
     lines = [f"# {title}.", "# Paths count from this file's folder.", f"version = {FORMAT_VERSION}"]
     for section, notes in ("data", _NOTES), ("decisions", _DECISIONS), ("settings", helps):

@@ -52,9 +52,10 @@ class RunOptions(Options):
 
 @dataclass(frozen=True)
 class StudyRun:
-    """`counts` are for one species; the estimates are for those that were `pending`.
+    """A study's work and its results.
 
-    `reused` were finished by an earlier run, and `failed` gives each failure's reason.
+    `counts` are for one species, and the estimates for those that were `pending`. `reused` were
+    finished by an earlier run, and `failed` gives each failure's reason.
     """
 
     counts: dict[str, int]
@@ -147,12 +148,13 @@ def _check_report(report: Path, folder: StudyFolder) -> None:
 
 
 def _plan(study: Study, folder: StudyFolder, progress: Progress) -> tuple[StudyRun, dict[str, str]]:
-    """What there is to do, and the fingerprints of the species that are not finished."""
-    marks = {species: study.fingerprint(species) for species in study.species}
-    pending = {s: mark for s, mark in marks.items() if not folder.is_finished(folder_name(s), mark)}
-    run = StudyRun(study.counts(), tuple(pending), tuple(s for s in marks if s not in pending))
+    """Log the work to do, and give it with the fingerprints of the unfinished species."""
+    fingerprints = {species: study.fingerprint(species) for species in study.species}
+    pending = {s: f for s, f in fingerprints.items() if not folder.is_finished(folder_name(s), f)}
+    reused = tuple(species for species in study.species if species not in pending)
+    run = StudyRun(study.counts(), tuple(pending), reused)
     counts = ", ".join(f"{count:,} {name}" for name, count in run.counts.items())
-    progress.log(f"{len(marks):,} species, each with {counts}.")
+    progress.log(f"{len(fingerprints):,} species, each with {counts}.")
     minutes = max(run.core_seconds / 60, 1)
     time = f"{minutes:.0f} min" if minutes < 120 else f"{minutes / 60:,.0f} h"
     cost = f": roughly {time} on one core and {max(run.disk_bytes / 1e6, 1):,.0f} MB of disk"
@@ -243,7 +245,7 @@ def _analyse(
     progress: Progress,
 ) -> None:
     left_out = [f"{species} failed and is left out: {reason}" for species, reason in failed.items()]
-    composition = _composition(study, failed, folder, scratch.parent, progress.part(0, 0.3))
+    composition = _mantel_sentence(study, failed, folder, scratch.parent, progress.part(0, 0.3))
     analyse_study(
         [path for name, path in tables.items() if name in ANALYSED],
         scratch / "analyses",
@@ -254,7 +256,7 @@ def _analyse(
     folder.publish("analyses", scratch)
 
 
-def _composition(
+def _mantel_sentence(
     study: Study, failed: dict[str, str], folder: StudyFolder, scratch: Path, progress: Progress
 ) -> str:
     """The Mantel test in a sentence. It reads every species' records, so its result is kept."""

@@ -14,7 +14,7 @@ from sdm_engine.base import names
 from sdm_engine.base.errors import InputError, listing
 from sdm_engine.base.options import Value
 from sdm_engine.base.outputs import PathLike
-from sdm_engine.base.progress import DEFAULT_PROGRESS
+from sdm_engine.base.progress import DEFAULT_PROGRESS, Progress
 from sdm_engine.data.tables import Table
 from sdm_engine.evaluation.thresholds import RULES, Thresholding
 from sdm_engine.fitting.assembly import open_background_sources
@@ -31,7 +31,7 @@ from sdm_engine.projection.forecast import futures_by_period
 from sdm_engine.raster.band import Band, single_band
 from sdm_engine.raster.inputs import paths_of
 from sdm_engine.raster.stack import open_bands, stack_of
-from sdm_engine.scenarios.files import find_scenarios
+from sdm_engine.scenarios.files import Scenario, find_scenarios
 from sdm_engine.scenarios.labels import Labels, baseline_among
 from sdm_engine.scenarios.matching import Matching
 from sdm_engine.study.analyses.map_names import ALL, BASELINE
@@ -64,7 +64,7 @@ class Source:
 
 @dataclass(frozen=True)
 class Study:
-    """`climates` start with the training climate, and are empty without rasters."""
+    """A checked study. `climates` start with the training one, and are empty without rasters."""
 
     path: Path
     sources: Mapping[str, Source]
@@ -98,7 +98,7 @@ class Study:
         )
 
     def fingerprint(self, species: str) -> str:
-        """Changes with the species' records, the settings, any other input, or the software."""
+        """A digest of the species' records, the settings, the other inputs and the version."""
         return digest_of(self.digest, species, self.sources[species].digest)
 
     @cached_property
@@ -112,9 +112,9 @@ class Study:
         """Each future against its GCM's hindcast or the training climate, then the periods."""
         futures = sorted(chain(*futures_by_period(self.climates).values()))
         compared: dict[Labels, Climates] = {self.climates[index]: (index,) for index in futures}
-        compared |= {
-            Labels(ALL, ALL, k): group for k, group in self.periods.items() if group != (0,)
-        }
+        for period, group in self.periods.items():
+            if group != (0,):
+                compared[Labels(ALL, ALL, period)] = group
         return [
             Comparison(labels, tuple(baseline_among(self.climates, i) for i in group), group)
             for labels, group in compared.items()
@@ -133,76 +133,76 @@ class Study:
 
     def counts(self) -> dict[str, int]:
         """Estimate the work for each species. A projection is one member under one climate."""
-        decided, folding = self.decisions, folding_of(self.settings)
-        ensembles = len(decided.resolutions) * len(decided.predictors) * len(decided.collinearity)
+        decisions, folding = self.decisions, folding_of(self.settings)
+        levels = decisions.resolutions, decisions.predictors, decisions.collinearity
+        ensembles = math.prod(map(len, levels))
         repeats = {"repeated": folding.repeats or 10, "bootstrap": folding.repeats or 100}
         splits = repeats.get(folding.design, folding.folds)
-        algorithms, rules = len(decided.algorithms or DEFAULT_ENSEMBLE), len(decided.consensus)
+        algorithms, rules = len(decisions.algorithms or DEFAULT_ENSEMBLE), len(decisions.consensus)
         each = ensembles * Sampling.among(self.settings).draws * algorithms
         final = Fitting.among(self.settings).replicates * (self.options.members == "final")
-        cells = [math.prod(-(-side // k) for side in self.shape) for k in decided.resolutions]
+        cells = [math.prod(-(-side // k) for side in self.shape) for k in decisions.resolutions]
         return {
             "fits": each * (splits + final),
             "projections": each * (final or splits) * len(self.climates),
-            "outcomes": ensembles * rules * len(decided.thresholds) * len(self.comparisons),
+            "outcomes": ensembles * rules * len(decisions.thresholds) * len(self.comparisons),
             "cells": sum(cells) // len(cells),
             "maps": ensembles * (rules + (rules > 1)) * len(self.mapped),
         }
 
     def methods(self) -> list[str]:
-        """Sentences that state the settings and the readings."""
-        decided, options, folding = self.decisions, self.options, folding_of(self.settings)
+        """Sentences for the report that state the settings and the methods."""
+        decisions, options, folding = self.decisions, self.options, folding_of(self.settings)
         sampling, limits = Sampling.among(self.settings), Filter.among(self.settings)
-        sets = "; ".join(f"{k} ({', '.join(own)})" for k, own in decided.predictors.items())
+        sets = "; ".join(f"{k} ({', '.join(used)})" for k, used in decisions.predictors.items())
         fits = "refitted to all rows" if options.members == "final" else "those of every split"
         rows = "training" if options.threshold_rows == "training" else "held-out"
-        algorithms = "; ".join(map(repr, decided.algorithms or ())) or "the default ensemble"
+        algorithms = "; ".join(map(repr, decisions.algorithms or ())) or "the default ensemble"
         judged = (
             "kappa and TSS were each maximised on a split's training rows and"
             if options.judges_on_training
             else "threshold maximised TSS on the other splits' test rows, and kappa and TSS were"
         )
-        found = [
+        design = f", with up to {folding.folds} folds"
+        if folding.design == "repeated":
+            repeats = folding.repeats or 10
+            design = f": {repeats} stratified splits, testing {folding.test_share:.0%}"
+        sentences = [
             f"{len(self.species)} species were modelled with sdm-engine {VERSION} (seed "
             f"{self.settings.get('seed', 0)}) by {algorithms}.",
             f"The predictor sets were: {sets}. Each was fitted to the same rows at the "
-            f"collinearity levels {listing(decided.collinearity)}, within each split.",
-            f"The test design was '{folding.design}'"
-            + (
-                f": {folding.repeats or 10} stratified splits, testing {folding.test_share:.0%}."
-                if folding.design == "repeated"
-                else f", with up to {folding.folds} folds."
-            ),
+            f"collinearity levels {listing(decisions.collinearity)}, within each split.",
+            f"The test design was '{folding.design}'{design}.",
             f"An algorithm's {judged} measured on the split's test rows. Prevalence match is "
             "1 - |predicted - observed prevalence|.",
             f"The members were {fits}, and were pooled by: "
-            f"{'; '.join(POOLS[rule] for rule in decided.consensus)}.",
+            f"{'; '.join(POOLS[rule] for rule in decisions.consensus)}.",
             f"Thresholds came from the ensemble's {rows} scores, and were then fixed for every "
-            f"climate: {'; '.join(f'{k} ({RULES[k].meaning})' for k in decided.thresholds)}.",
+            f"climate: {'; '.join(f'{k} ({RULES[k].meaning})' for k in decisions.thresholds)}.",
         ]
         if limits != Filter():
-            found.append(
+            sentences.append(
                 f"Members under a test AUC of {limits.min_auc:g}, a TSS of {limits.min_tss:g} or a "
                 f"kappa of {limits.min_kappa:g} were left out of the maps."
             )
         if sampling.background_strategy == ENVELOPE:
-            found.append(
+            sentences.append(
                 "Absences were drawn outside the presences' envelope, which inflates accuracy."
             )
         if options.holdout_field:
-            found.append(
+            sentences.append(
                 f"Rows whose {options.holdout_field} is {self.settings['holdout']} were never "
                 "fitted to, and test extrapolation."
             )
         if self.comparisons:
-            found.append(
+            sentences.append(
                 "The range change index is future / baseline area - 1, with unlimited dispersal, "
                 "on the cells that both climates have. A GCM's hindcast, if any, is its baseline. "
                 f"Centres are weighted by {options.centroid}. Cells were "
-                f"{listing(decided.resolutions)} times as wide as the predictors'."
+                f"{listing(decisions.resolutions)} times as wide as the predictors'."
             )
         changed = ", ".join(f"{name} = {value!r}" for name, value in self.settings.items())
-        return found + ([f"The settings were: {changed}."] if changed else [])
+        return sentences + ([f"The settings were: {changed}."] if changed else [])
 
 
 def read_study(path: PathLike) -> Study:
@@ -222,14 +222,13 @@ def read_study(path: PathLike) -> Study:
         inputs.variables[names.require(name, inputs.variables, "the predictors")]
         for name in names.split_list(Matching.among(settings).static)
     ]
-    if inputs.scenarios:
-        for item in find_scenarios(inputs.scenarios, inputs.variables, bands, _QUIET):
-            held, where = [band.name for band in item.bands], f"the scenario {item.labels.name}"
-            for name in (name for name in inputs.variables if name not in static):
-                names.require(name, held, where, "add that layer, or list it as static")
-            climates.append(item.labels)
-            layout.append((astuple(item.labels), held))
-            used += paths_of(item.bands)
+    for item in scenarios_of(inputs, _QUIET):
+        held, where = [band.name for band in item.bands], f"the scenario {item.labels.name}"
+        for name in (name for name in inputs.variables if name not in static):
+            names.require(name, held, where, "add that layer, or list it as static")
+        climates.append(item.labels)
+        layout.append((astuple(item.labels), held))
+        used += paths_of(item.bands)
     stamps = stamps_of(dict.fromkeys(used))
     roles = [file and file.name for file in (*others, inputs.bias)]
     digest = digest_of(VERSION, decisions, sorted(settings.items()), layout, roles, stamps)
@@ -250,36 +249,42 @@ def bands_used(inputs: StudyInputs) -> list[Band]:
     return [band for band in bands if band.name in inputs.variables]
 
 
+def scenarios_of(inputs: StudyInputs, progress: Progress) -> list[Scenario]:
+    if not inputs.scenarios:
+        return []
+    return find_scenarios(inputs.scenarios, inputs.variables, bands_used(inputs), progress.quiet())
+
+
 def _sources(
     files: Iterable[Path],
     chosen: tuple[str, ...],
     inputs: StudyInputs,
     settings: Mapping[str, Value],
 ) -> dict[str, Source]:
-    found: dict[str, Source] = {}
+    sources: dict[str, Source] = {}
     for file in files:
         table = open_occurrences(file)
-        own = {"": digest_of(stamps_of([file]))}
+        digests = {"": digest_of(stamps_of([file]))}
         if isinstance(table, Table):
             needed = [str(settings.get(key, "")) for key in ("holdout_field", "fold_field")]
             for column in filter(None, [*needed, *(() if inputs.predictors else inputs.variables)]):
                 table.position(column)
-            own = _digests(table, Fields.among(settings), own[""], inputs.variables)
-        for name, digest in own.items():
-            if (label := name or file.stem) in found:
+            digests = _digests(table, Fields.among(settings), digests[""], inputs.variables)
+        for name, digest in digests.items():
+            if (label := name or file.stem) in sources:
                 raise InputError(
-                    f"{label} is in both {found[label].path.name} and {file.name}; keep each "
+                    f"{label} is in both {sources[label].path.name} and {file.name}; keep each "
                     "species in one file."
                 )
-            found[label] = Source(file, name, digest)
-    spelt = {names.plain(name): name for name in found}
-    chosen = tuple(name if name in found else spelt.get(names.plain(name), name) for name in chosen)
-    refuse_unknown(chosen, found, "species")
-    return {name: found[name] for name in chosen or found}
+            sources[label] = Source(file, name, digest)
+    spelt = {names.plain(name): name for name in sources}
+    chosen = tuple(n if n in sources else spelt.get(names.plain(n), n) for n in chosen)
+    refuse_unknown(chosen, sources, "species")
+    return {name: sources[name] for name in chosen or sources}
 
 
 def _digests(table: Table, fields: Fields, whole: str, variables: Iterable[str]) -> dict[str, str]:
-    """By species. In a plain long table, one species' rows can change without the others'."""
+    """A digest by species. In a plain long table, it covers only the species' own rows."""
     column = species_column(table, fields)
     if column is None:
         wide = [table.columns[index] for index in wide_columns(table, fields)]
@@ -295,12 +300,9 @@ def _digests(table: Table, fields: Fields, whole: str, variables: Iterable[str])
 
 def stamps_of(files: Iterable[PathLike]) -> list[tuple[str, int, int]]:
     """Names, sizes and times, with those of side files such as a shapefile's table."""
-    found = []
-    for file in map(Path, files):
-        sides = [file.with_suffix(end) for end in (".dbf", ".prj", ".hdr", ".gri")]
-        for own in filter(os.path.exists, [file, *sides]):
-            found.append((own.name, own.stat().st_size, own.stat().st_mtime_ns))
-    return found
+    sides = ".dbf", ".prj", ".hdr", ".gri"
+    paths = (path for file in map(Path, files) for path in (file, *map(file.with_suffix, sides)))
+    return [(p.name, p.stat().st_size, p.stat().st_mtime_ns) for p in paths if os.path.exists(p)]
 
 
 def digest_of(*parts: object) -> str:

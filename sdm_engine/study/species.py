@@ -28,14 +28,13 @@ from sdm_engine.projection.forecast import forecast_stacks
 from sdm_engine.raster.band import Band, single_band
 from sdm_engine.raster.stack import Stack, open_bands, stack_of
 from sdm_engine.raster.writer import Content
-from sdm_engine.scenarios.files import find_scenarios
 from sdm_engine.scenarios.matching import Matching
 from sdm_engine.study.accuracy import holdout_accuracy, split_accuracy
 from sdm_engine.study.analyses.map_names import ENSEMBLE_COLUMNS, ensemble_names
 from sdm_engine.study.design import folding_of
 from sdm_engine.study.ensemble import Ensemble
 from sdm_engine.study.outcomes import project_all
-from sdm_engine.study.spec import Study, bands_used
+from sdm_engine.study.spec import Study, bands_used, scenarios_of
 from sdm_engine.study.traits import species_traits
 
 Tables = dict[str, list[Row]]
@@ -84,7 +83,9 @@ class _SpeciesOnGrid:
         return self.folder / "coarse_predictors.tif"
 
     def _bands(self) -> list[Band]:
-        bands, factor, quiet = bands_used(self.study.inputs), self.resolution, self.progress.quiet()
+        """The predictors, which are first aggregated into a file if the resolution is coarser."""
+        bands = bands_used(self.study.inputs)
+        factor, quiet = self.resolution, self.progress.quiet()
         if factor == 1:
             return bands
         categorical = Sampling.among(self.study.settings).categorical
@@ -131,34 +132,27 @@ class _SpeciesOnGrid:
         if field:
             folding = FoldOptions("holdout", fold_field=field, holdout=str(settings["holdout"]))
             rng = seeds.generator(Fitting.among(settings).seed, "holdout")
-            for split in make_splits(self.inputs.grouped(sample, field), folding, rng).splits[:1]:
+            grouped = self.inputs.with_groups(sample, field)
+            for split in make_splits(grouped, folding, rng).splits[:1]:
                 sample, withheld = sample.take(split.train), sample.take(split.test)
         return replace(training, sample=sample), withheld
 
     def _stacks(self, training: Training) -> list[Stack]:
-        inputs, quiet = self.study.inputs, self.progress.quiet()
-        scenarios = []
-        if inputs.scenarios:
-            scenarios = find_scenarios(
-                inputs.scenarios, inputs.variables, bands_used(inputs), quiet
-            )
-        matching, step = (
-            Matching.among(self.study.settings),
-            replace(quiet, warn=self.progress.warn),
-        )
+        matching = Matching.among(self.study.settings)
+        step = replace(self.progress.quiet(), warn=self.progress.warn)
+        scenarios = scenarios_of(self.study.inputs, self.progress)
         return forecast_stacks(training, self.inputs.bands, scenarios, matching, step, self.threads)
 
-    def _fit(self, about: Row, draw: int, whole: Training, progress: Progress) -> Fits:
+    def _fit(self, keys: Row, draw: int, full: Training, progress: Progress) -> Fits:
         """Fit one predictor set at one collinearity level to one draw."""
         study, decisions = self.study, self.study.decisions
-        variables = decisions.predictors[about["predictors"]]
-        places = [names.require(name, whole.sample.names, "the rows") for name in variables]
+        variables = decisions.predictors[keys["predictors"]]
+        places = [names.require(name, full.sample.names, "the rows") for name in variables]
         layers = tuple(dict.fromkeys(band.layer for band in bands_used(study.inputs)))
-        training = replace(whole, sample=whole.sample.select(places), layers=layers)
+        training = replace(full, sample=full.sample.select(places), layers=layers)
         training = with_usable_variables(training)
-        options = Fitting.among(
-            {**self._settings(draw), **decisions.collinearity[about["collinearity"]]}
-        )
+        level = decisions.collinearity[keys["collinearity"]]
+        options = Fitting.among({**self._settings(draw), **level})
         protected = [
             name
             for name in names.split_list(options.protected)
@@ -178,10 +172,11 @@ class _SpeciesOnGrid:
         return fits
 
     def _rows(
-        self, about: Row, draws: Sequence[Fits], ensemble: Ensemble, withheld: Sample | None
+        self, keys: Row, draws: Sequence[Fits], ensemble: Ensemble, withheld: Sample | None
     ) -> Tables:
         """An ensemble's accuracy, and the variables that its level keeps on all the rows."""
-        study, pooling, accuracy = self.study, self.study.poolings[0], list[Row]()
+        study, pooling = self.study, self.study.poolings[0]
+        accuracy: list[Row] = []
         for draw, fits in enumerate(draws, 1):
             accuracy += split_accuracy(fits, draw, pooling, study.thresholds, study.options)
         if withheld is not None:
@@ -191,10 +186,10 @@ class _SpeciesOnGrid:
         reduction = reduce_environment(sample, Fitting.among(draws[0].settings))
         kept = {names.plain(sample.names[index]) for index in reduction.kept}
         return {
-            "accuracy": [about | row for row in accuracy],
+            "accuracy": [keys | row for row in accuracy],
             "variables": [
-                about | {"variable": name, "kept": int(names.plain(name) in kept)}
-                for name in study.decisions.predictors[about["predictors"]]
+                keys | {"variable": name, "kept": int(names.plain(name) in kept)}
+                for name in study.decisions.predictors[keys["predictors"]]
             ],
         }
 
@@ -212,14 +207,14 @@ class _SpeciesOnGrid:
         tables: Tables = {"accuracy": [], "variables": []}
         ensembles = {}
         for stem, level in zip(ensemble_names(levels), levels, strict=True):
-            about = {"species": self.species} | dict(zip(ENSEMBLE_COLUMNS, level, strict=True))
-            draws = [self._fit(about, k, trainings[k - 1], next(steps)) for k in numbers]
+            keys = {"species": self.species} | dict(zip(ENSEMBLE_COLUMNS, level, strict=True))
+            draws = [self._fit(keys, k, trainings[k - 1], next(steps)) for k in numbers]
             ensemble = Ensemble.of(study, trainings[0].sample, draws, progress)
-            for name, rows in self._rows(about, draws, ensemble, withheld[0]).items():
+            for name, rows in self._rows(keys, draws, ensemble, withheld[0]).items():
                 tables[name] += rows
             for draw, model in ensemble.models.items():
                 write_model(model, self.folder / f"{stem}_draw{draw}.sdmz")
-            ensembles[stem] = about, ensemble
+            ensembles[stem] = keys, ensemble
         if stacks:
             step = progress.part(0.5, 1)
             tables |= project_all(study, ensembles, stacks, self.folder, step, self.threads)

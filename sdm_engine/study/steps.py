@@ -43,7 +43,7 @@ _OTHER_OUTPUTS = {"collinearity": ("layers", "scenario_layers")}
 
 @dataclass(frozen=True)
 class PreparationStep:
-    """`outputs` count from the `folder`, whose ledger knows the step as `part`."""
+    """One call of a tool. `outputs` count from the `folder`, whose record names the step `part`."""
 
     title: str
     tool: Callable[..., object]
@@ -56,8 +56,8 @@ class PreparationStep:
     @property
     def fingerprint(self) -> str:
         stamps = {key: stamps_of(paths) for key, paths in self.inputs.items()}
-        given = (sorted(item.items()) for item in (stamps, self.outputs, self.settings))
-        return digest_of(VERSION, self.tool.__name__, *given)
+        parts = (sorted(item.items()) for item in (stamps, self.outputs, self.settings))
+        return digest_of(VERSION, self.tool.__name__, *parts)
 
     @property
     def is_done(self) -> bool:
@@ -67,7 +67,7 @@ class PreparationStep:
         staged = {key: scratch / path for key, path in self.outputs.items()}
         for path in staged.values():
             path.parent.mkdir(parents=True, exist_ok=True)
-        inputs = {key: own if len(own) > 1 else own[0] for key, own in self.inputs.items()}
+        inputs = {key: files if len(files) > 1 else files[0] for key, files in self.inputs.items()}
         fingerprint = self.fingerprint
         progress.log(f"{self.title}:")
         try:
@@ -100,7 +100,7 @@ def run_steps(steps: Sequence[PreparationStep], progress: Progress) -> None:
 
 
 def _step(path: Path, number: int, entry: Mapping[str, Any], made: set[Path]) -> PreparationStep:
-    """Adds its outputs to `made`, the files of the earlier steps."""
+    """Check one step, and add its outputs to `made`, the files of the earlier steps."""
     refuse_unknown([name := str(entry.get("tool", ""))], TOOLS, "preparation tool")
     tool, folder = TOOLS[name], StudyFolder(path.parent / FOLDER)
     arguments = dict(inspect.signature(tool).parameters)
@@ -130,7 +130,8 @@ def _step(path: Path, number: int, entry: Mapping[str, Any], made: set[Path]) ->
             )
         else:
             inputs[key] = paths
-    home, read = Path(os.path.normpath(folder.path)), [f for own in inputs.values() for f in own]
+    home = Path(os.path.normpath(folder.path))
+    read = [file for files in inputs.values() for file in files]
     for key, file in outputs.items():
         if home not in file.parents or file in made or file in read:
             raise InputError(f"'{key}' is {entry[key]!r}; name a file of its own in '{FOLDER}/'.")
@@ -139,6 +140,5 @@ def _step(path: Path, number: int, entry: Mapping[str, Any], made: set[Path]) ->
     # Another study beside this one must not replace its files.
     part = folder_name(f"{path.stem} {outputs['output'].as_posix()}")
     folder.check_free(part, [file.as_posix() for file in outputs.values()])
-    return PreparationStep(
-        f"Preparation step {number} ({name})", tool, inputs, outputs, settings, folder, part
-    )
+    title = f"Preparation step {number} ({name})"
+    return PreparationStep(title, tool, inputs, outputs, settings, folder, part)

@@ -124,11 +124,11 @@ def _clumping(points: Points, present: Floats) -> float:
 def _geography(presences: Points) -> dict[str, float]:
     flat = presences.to(_EQUAL_AREA)
     cells = np.floor(np.column_stack([flat.x, flat.y]) / (1000 * _OCCUPANCY_CELL_KM))
-    found = {
+    traits = {
         "latitudinal_range": extreme_range(presences.to(geodesy.LONLAT).y),
         "occupancy_km2": float(len(np.unique(cells, axis=0)) * _OCCUPANCY_CELL_KM**2),
     }
     # Records that span more than a hemisphere have no hull.
     with suppress(InputError):
-        found["extent_km2"] = float(hull_of(presences, 0).area_km2)
-    return found
+        traits["extent_km2"] = float(hull_of(presences, 0).area_km2)
+    return traits

@@ -31,7 +31,7 @@ class Outcome:
 def on_threads(
     study: Study, pending: Mapping[str, str], scratch: Path, threads: int, progress: Progress
 ) -> Generator[Outcome, None, None]:
-    """One species at a time on all the threads, so that memory does not grow with the cores."""
+    """Run one species at a time on all the threads, so memory does not grow with the cores."""
     for index, species in enumerate(pending):
         step = progress.part(index / len(pending), (index + 1) / len(pending))
         step.update(0)
@@ -46,7 +46,7 @@ def on_cluster(
     progress: Progress,
     scheduler: str,
 ) -> Generator[Outcome, None, None]:
-    """A task for each species (the keys; the values are fingerprints), given as they finish."""
+    """Run a task for each species, and yield them as they finish. `pending` has fingerprints."""
     try:
         from distributed import Client, KilledWorker
     except ImportError:
@@ -65,8 +65,8 @@ def on_cluster(
             progress.warn("The cluster has no workers yet; the study waits for them.")
         path = study.path
         waiting = {
-            client.submit(_task, path, species, mark, scratch, threads or 1, pure=False): species
-            for species, mark in pending.items()
+            client.submit(_task, path, species, digest, scratch, threads or 1, pure=False): species
+            for species, digest in pending.items()
         }
         while waiting:
             progress.update(1 - len(waiting) / len(pending))

@@ -1,4 +1,4 @@
-"""Model files in, one model out."""
+"""Joining several models into one ensemble."""
 
 from collections.abc import Sequence
 
@@ -6,7 +6,7 @@ from sdm_engine.base.errors import InputError
 from sdm_engine.base.options import Value, takes
 from sdm_engine.base.outputs import Outputs, PathLike
 from sdm_engine.base.progress import DEFAULT_PROGRESS, Progress
-from sdm_engine.fitting.merging import merged
+from sdm_engine.fitting.merging import merge_models
 from sdm_engine.maps.consensus import Consensus
 from sdm_engine.maps.pooling import Filter
 from sdm_engine.models.model import Model
@@ -27,9 +27,8 @@ def combine_models(
         raise InputError("No model was given; choose at least one.")
     with Outputs(paths_of(list(models))) as outputs:
         path = outputs.stage(output) if output else None
-        model = merged(
-            list(map(as_model, models)), Filter.among(settings), Consensus.among(settings), progress
-        )
+        loaded = [as_model(source) for source in models]
+        model = merge_models(loaded, Filter.among(settings), Consensus.among(settings), progress)
         if path:
             write_model(model, path)
     progress.log(f"The members are {', '.join(member.label for member in model.members)}.")

@@ -48,10 +48,7 @@ def compare_maps(
     threshold: float | None = None,
     progress: Progress = DEFAULT_PROGRESS,
 ) -> tuple[dict[str, list[Any]], Similarity]:
-    """A row for each pair of bands, and the totals.
-
-    `overlay` counts the maps that call a cell present.
-    """
+    """Give a row for each pair of bands, and totals. `overlay` counts the votes for presence."""
     bands = open_bands(maps)
     if not 2 <= len(bands) <= MOST_COMPARED:
         raise InputError(f"There are {len(bands)} maps; compare from 2 to {MOST_COMPARED}.")
@@ -76,22 +73,17 @@ def compare_maps(
             )
         with stack.each_tile(overlap, progress.part(0.5, 1), working_bands=4 * len(bands)) as parts:
             schoener = reduce(add, parts)
-    labels = _labels(bands)
+    one_band_each = len({band.file_name for band in bands}) == len(bands)
+    labels = [b.file_name if one_band_each else f"{b.name} in {b.file_name}" for b in bands]
+    pairs = zip(combinations(labels, 2), totals.pairs(), schoener, strict=True)
     rows = [
-        {"first": first, "second": second, **found, "schoener_d": float(d)}
-        for (first, second), found, d in zip(
-            combinations(labels, 2), totals.pairs(), schoener, strict=True
-        )
+        {"first": first, "second": second, **measures, "schoener_d": float(d)}
+        for (first, second), measures, d in pairs
     ]
     progress.log(
         f"The maps disagree on {totals.incongruent_share:.1%} of the area that any calls suitable."
     )
     return columns_of(rows), totals
-
-
-def _labels(bands: Sequence[Band]) -> list[str]:
-    alone = len({band.file_name for band in bands}) == len(bands)
-    return [band.file_name if alone else f"{band.name} in {band.file_name}" for band in bands]
 
 
 @takes(RichnessOptions)
@@ -105,16 +97,15 @@ def richness(
     **settings: Value,
 ) -> None:
     """Map the number of species, each a band; with `future`, also gain, loss and turnover."""
-    before = open_bands(current)
-    bands = [*before, *_paired(before, optional_bands(future))]
+    before, after = open_bands(current), optional_bands(future)
+    bands = [*before, *(_paired(before, after) if after else ())]
     stack, cuts = measured_stack(bands, (), progress), MapThresholds(bands, threshold)
     method = RichnessOptions.among(settings).stacking
     if method == "auto":
         probable = all(band.tags.get(tags.SCALE) == "probability of presence" for band in bands)
         method = "probability" if probable and threshold is None else "binary"
-    progress.log(
-        f"Adding up {len(before)} species' {'ranges' if method == 'binary' else 'scores'}."
-    )
+    what = "ranges" if method == "binary" else "scores"
+    progress.log(f"Adding up {len(before)} species' {what}.")
 
     def work(tile: Tile, values: Singles) -> tuple[dict[str, Singles], None]:
         scores = values.reshape(len(values), -1)
@@ -124,32 +115,28 @@ def richness(
             raise InputError(
                 f"{name} holds values beyond 0 to 1, so not probabilities; add up binaries."
             )
-        return {
-            "richness": comparison.richness(
-                scores[: len(before)], scores[len(before) :] if future else None
-            )
-        }, None
+        now, later = np.split(scores, [len(before)])
+        return {"richness": comparison.richness(now, later if future else None)}, None
 
     with Outputs(paths_of(bands)) as outputs:
-        content = Content(
-            RICHNESS_BANDS if future else RICHNESS_BANDS[:1], tags={tags.KIND: tags.VARIABLES}
-        )
+        labels = RICHNESS_BANDS if future else RICHNESS_BANDS[:1]
+        content = Content(labels, tags={tags.KIND: tags.VARIABLES})
         write_maps(stack, {"richness": (outputs.stage(output), content)}, work, progress)
 
 
 def _paired(current: Sequence[Band], future: Sequence[Band]) -> list[Band]:
     """Each species' future: by species or band name where those are unique, else in order."""
-    if future and len(future) != len(current):
+    if len(future) != len(current):
         raise InputError(
             f"There are {len(current)} current maps and {len(future)} future ones; give a "
             "pair for each species."
         )
     for key in (lambda b: b.tags.get(tags.SPECIES, ""), lambda b: b.name):
         now, later = ([names.plain(key(band)) for band in bands] for bands in (current, future))
-        if future and all(now) and len(set(now)) == len(now) and sorted(now) == sorted(later):
+        if all(now) and len(set(now)) == len(now) and sorted(now) == sorted(later):
             return [future[later.index(name)] for name in now]
     species = [{band.tags.get(tags.SPECIES, "") for band in bands} for bands in (current, future)]
-    if future and "" not in species[0] | species[1] and species[0] != species[1]:
+    if "" not in species[0] | species[1] and species[0] != species[1]:
         raise InputError(
             f"{listing(sorted(species[0] ^ species[1]))} is in one period only; give both of "
             "its maps."

@@ -1,7 +1,7 @@
-"""Several suitability maps in, one out."""
+"""Combining several suitability maps into one."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -11,7 +11,7 @@ from sdm_engine.base.errors import InputError
 from sdm_engine.base.options import Value, takes
 from sdm_engine.base.outputs import Outputs, PathLike
 from sdm_engine.base.progress import DEFAULT_PROGRESS, Progress
-from sdm_engine.maps.consensus import spread
+from sdm_engine.maps.consensus import VOTE_SCALE, spread
 from sdm_engine.maps.files import write_maps
 from sdm_engine.maps.pooling import (
     POOLS,
@@ -23,6 +23,8 @@ from sdm_engine.maps.pooling import (
     cluster_names,
     passing,
 )
+from sdm_engine.projection.contents import SKILL_TAGS
+from sdm_engine.projection.forecast import CLUSTERS
 from sdm_engine.projection.projector import SUITABILITY, UNCERTAINTY
 from sdm_engine.raster import tags
 from sdm_engine.raster.band import Band
@@ -32,7 +34,6 @@ from sdm_engine.raster.stack import Stack, open_bands, stack_of
 from sdm_engine.raster.writer import Content
 from sdm_engine.scenarios.map_tags import check_one_period
 
-_CLUSTERS = "clusters"
 _INHERITED = tags.SPECIES, tags.SCALE, tags.GCM, tags.EMISSIONS, tags.PERIOD
 
 
@@ -61,8 +62,9 @@ def consensus(
     if not across_periods:
         check_one_period(bands)
     with Outputs(paths_of(bands)) as outputs:
-        paths = [outputs.stage(p) if p else None for p in (output, uncertainty, clusters_output)]
-        pool = Pool(options, _skills(bands), None, _checked(weights, len(bands)))
+        targets = {SUITABILITY: output, UNCERTAINTY: uncertainty, CLUSTERS: clusters_output}
+        paths = {kind: outputs.stage(path) for kind, path in targets.items() if path}
+        pool = Pool(options, [*_skills(bands)], given_weights=_checked_weights(weights, len(bands)))
         keep, reasons = passing(pool.skills, options)
         stack = stack_of([band for band, kept in zip(bands, keep, strict=True) if kept], progress)
         pool = pool.among(np.flatnonzero(keep))
@@ -77,25 +79,20 @@ def consensus(
             if uncertainty:
                 products[UNCERTAINTY] = spread(scores)
             if clusters_output:
-                products[_CLUSTERS] = pool.by_cluster(scores)
+                products[CLUSTERS] = pool.by_cluster(scores)
             missing = np.isnan(scores)
             return products, int(np.sum(missing.any(axis=0) & ~missing.all(axis=0)))
 
-        about = {k: bands[0].tags[k] for k in _INHERITED if _shared(bands, k)} | {
-            tags.THRESHOLD: repr(cut)
-        }
+        map_tags = _shared_tags(bands) | {tags.THRESHOLD: repr(cut)}
         if options.method in VOTES:
-            about[tags.SCALE] = "share of members"
+            map_tags[tags.SCALE] = VOTE_SCALE
+        name = bands[0].name if len({band.name for band in bands}) == 1 else SUITABILITY
         contents = {
-            SUITABILITY: Content(
-                [bands[0].name if _shared_name(bands) else SUITABILITY], tags=about
-            ),
+            SUITABILITY: Content([name], tags=map_tags),
             UNCERTAINTY: Content(["standard deviation"]),
-            _CLUSTERS: Content(cluster_names(pool) if clusters_output else [], tags=about),
+            CLUSTERS: Content(cluster_names(pool) if clusters_output else [], tags=map_tags),
         }
-        files = {
-            k: (path, item) for (k, item), path in zip(contents.items(), paths, strict=True) if path
-        }
+        files = {kind: (path, contents[kind]) for kind, path in paths.items()}
         partial = sum(write_maps(stack, files, work, progress))
     for line in (*reasons, *pool.choices()):
         progress.log(str(line))
@@ -105,39 +102,32 @@ def consensus(
     return None if np.isnan(cut) else cut
 
 
-def _shared(bands: Sequence[Band], key: str) -> bool:
-    return key in bands[0].tags and len({band.tags.get(key) for band in bands}) == 1
+def _shared_tags(bands: Sequence[Band]) -> dict[str, str]:
+    first = {key: bands[0].tags[key] for key in _INHERITED if key in bands[0].tags}
+    return {k: text for k, text in first.items() if all(b.tags.get(k) == text for b in bands)}
 
 
-def _shared_name(bands: Sequence[Band]) -> bool:
-    return len({band.name for band in bands}) == 1
-
-
-def _skills(bands: Sequence[Band]) -> list[MemberSkill]:
-    files, skills = Counter(band.layer for band in bands), []
+def _skills(bands: Sequence[Band]) -> Iterator[MemberSkill]:
+    """Read each band's held-out scores and threshold from its tags."""
+    bands_in = Counter(band.layer for band in bands)
     for band in bands:
-        several = files[band.layer] > 1
-        known = (
-            tags.number(band.tags, key) for key in (tags.AUC, tags.TSS, tags.KAPPA, tags.THRESHOLD)
-        )
+        several = bands_in[band.layer] > 1
         label = f"{band.name} in {band.file_name}" if several else band.file_name
         run = f"{band.layer.source}/{band.tags.get(tags.REPLICATE)}" if several else ""
-        skills.append(
-            MemberSkill(label, run, *(np.nan if value is None else value for value in known))
-        )
-    return skills
+        values = (tags.number(band.tags, key) for key in SKILL_TAGS)
+        yield MemberSkill(label, run, *(np.nan if value is None else value for value in values))
 
 
-def _checked(given: Sequence[float], count: int) -> Floats | None:
+def _checked_weights(given: Sequence[float], count: int) -> Floats | None:
     weights = np.array(given, np.float64)
-    if weights.size and (
-        len(weights) != count or not 0 < weights.sum() < np.inf or weights.min() < 0
-    ):
+    if not weights.size:
+        return None
+    if len(weights) != count or not 0 < weights.sum() < np.inf or weights.min() < 0:
         raise InputError(
             f"The weights {list(given)} do not suit {count} maps; give one for each, none negative "
             "and not all 0."
         )
-    return weights if weights.size else None
+    return weights
 
 
 def _correlations(stack: Stack, progress: Progress) -> Floats:

@@ -56,7 +56,7 @@ def evaluate(
             sites = scenario_sites(
                 fitted.training, records.table, fields, bands, (), matching, step
             )
-            assessments.insert(0, _independent(fitted, records, sites, progress))
+            assessments.insert(0, _assess_records(fitted, records, sites, progress))
         for item in assessments:
             summary = item.summary(next(iter(item.metrics)))
             progress.log(f"{item.data.capitalize()} ({item.description}): {summary}")
@@ -68,7 +68,7 @@ def evaluate(
     return assessments
 
 
-def _independent(model: Model, records: Records, sites: Sites, progress: Progress) -> Assessment:
+def _assess_records(model: Model, records: Records, sites: Sites, progress: Progress) -> Assessment:
     sample, name = model.sample, records.table.name
     dropped = (*records.dropped, *sites.losses("independent records", sample.names))
     for item in dropped:
@@ -86,7 +86,6 @@ def _independent(model: Model, records: Records, sites: Sites, progress: Progres
             f"The usable rows of {name} have one class only; choose a response field that holds "
             "both presences and absences."
         )
-    found = independent_assessment(
-        model, as_columns(values), observed, description, records.response is None
-    )
-    return replace(found, dropped=dropped)
+    background = records.response is None
+    test = independent_assessment(model, as_columns(values), observed, description, background)
+    return replace(test, dropped=dropped)

@@ -1,4 +1,4 @@
-"""Records and predictors in, a model out."""
+"""Fitting a model to records and predictors."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -11,7 +11,7 @@ from sdm_engine.base.progress import DEFAULT_PROGRESS, Progress
 from sdm_engine.data.delimited import TableLike
 from sdm_engine.fitting.assembly import (
     FitInputs,
-    check_one_kind,
+    check_layers_or_fields,
     ground_paths,
     open_background_sources,
 )
@@ -56,11 +56,11 @@ def fit(
     """
     options, folding = Fitting.among(settings), FoldOptions.among(settings)
     consensus = Consensus.among(settings)
-    chosen = [algorithms] if isinstance(algorithms, str | Algorithm) else algorithms
-    methods = (
-        None if chosen is None else [algorithm(a) if isinstance(a, str) else a for a in chosen]
-    )
-    check_one_kind(predictors, predictor_fields)
+    methods = None
+    if algorithms is not None:
+        chosen = [algorithms] if isinstance(algorithms, str | Algorithm) else algorithms
+        methods = [algorithm(item) if isinstance(item, str) else item for item in chosen]
+    check_layers_or_fields(predictors, predictor_fields)
     table, bands = open_occurrences(occurrences), optional_bands(predictors)
     fields = Fields.among(settings)
     sources = open_background_sources(background, target_group, study_area, bias, fields)

@@ -1,4 +1,4 @@
-"""What a fit and a forecast would make of some inputs, found without fitting."""
+"""Checking the inputs of a fit and a forecast, without fitting."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -45,7 +45,7 @@ class InputSummary:
 
 
 def species_in(occurrences: TableLike) -> dict[str, int]:
-    """The rows of each species that a column names, or its presences if it has a column itself."""
+    """Count each species' rows in a long table, or its presences in a wide one."""
     table, fields = as_table(occurrences, "the occurrences"), Fields()
     column = species_column(table, fields)
     if column is None:
@@ -62,10 +62,10 @@ def layers_in(folder: PathLike) -> list[str]:
         paths = [p for p in Path(folder).iterdir() if p.is_file() and not p.name.startswith(".")]
     except OSError as error:
         raise InputError(f"Cannot read the folder {folder}; check the path.") from error
-    found = [str(path) for path in paths if path.name.lower().endswith(RASTER_SUFFIXES)]
-    if not found:
+    rasters = [str(path) for path in paths if path.name.lower().endswith(RASTER_SUFFIXES)]
+    if not rasters:
         raise InputError(f"{folder} holds no raster file; choose the folder that the files are in.")
-    return sorted(found, key=names.natural_order)
+    return sorted(rasters, key=names.natural_order)
 
 
 @takes(Fields, Sampling, Fitting, RangeOptions)
@@ -85,20 +85,21 @@ def inspect_inputs(
     sources = open_background_sources(None, target_group, None, None, Fields.among(settings))
     inputs = FitInputs.read(table, bands, (), sources, settings, progress)
     training = inputs.assemble(settings, None, progress)
-    cautions += [*training.cautions, *_doubts(training.sample, target_group is not None)]
-    found = find_scenarios([scenarios], training.sample.names, bands, progress) if scenarios else []
-    static = _static(training.sample.names, found) if found else ()
-    scenario_stacks(training, found, bands, Matching(static=",".join(static)), progress)
+    cautions += [*training.cautions, *_sample_cautions(training.sample, target_group is not None)]
+    variables = training.sample.names
+    futures = find_scenarios([scenarios], variables, bands, progress) if scenarios else []
+    static = _static_variables(variables, futures) if futures else ()
+    scenario_stacks(training, futures, bands, Matching(static=",".join(static)), progress)
     return InputSummary(
-        len(inputs.records.table) + sum(item.count for item in inputs.records.dropped),
-        training,
-        tuple(item.labels for item in found),
-        static,
-        tuple(dict.fromkeys(cautions)),
+        records=len(inputs.records.table) + sum(item.count for item in inputs.records.dropped),
+        training=training,
+        scenarios=tuple(item.labels for item in futures),
+        static=static,
+        cautions=tuple(dict.fromkeys(cautions)),
     )
 
 
-def _doubts(sample: Sample, from_target_group: bool) -> Iterator[str]:
+def _sample_cautions(sample: Sample, from_target_group: bool) -> Iterator[str]:
     if from_target_group and len(sample) < 3 * sample.n_presences:
         yield (
             "The records that were collected in the same way add few sites to the species' own, "
@@ -118,8 +119,8 @@ def _is_climate(name: str) -> bool:
     return bool(names.bioclim_key(name) or names.monthly_key(name) or names.climate_word(name))
 
 
-def _static(variables: Sequence[str], scenarios: Sequence[Scenario]) -> tuple[str, ...]:
-    """Holding a climate variable constant would understate the change, so that is refused."""
+def _static_variables(variables: Sequence[str], scenarios: Sequence[Scenario]) -> tuple[str, ...]:
+    """The variables that no scenario holds. Climate is refused: it would understate the change."""
     bands = [band for item in scenarios for band in item.bands]
     lacking = tuple(lacking_in(bands, variables))
     if climate := list(filter(_is_climate, lacking)):

@@ -1,4 +1,4 @@
-"""A model and a climate in, maps out."""
+"""Mapping a model under one climate."""
 
 import numpy as np
 

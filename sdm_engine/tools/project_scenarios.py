@@ -9,12 +9,12 @@ import numpy as np
 
 from sdm_engine.base.errors import InputError
 from sdm_engine.base.options import Options, Value, option, takes
-from sdm_engine.base.outputs import Outputs, PathLike, folders_for, safe_names
+from sdm_engine.base.outputs import Outputs, PathLike, safe_names
 from sdm_engine.base.progress import DEFAULT_PROGRESS, Progress
 from sdm_engine.data.delimited import write_table
 from sdm_engine.data.tables import Table
 from sdm_engine.fitting.consensus import member_skills, pooled_threshold
-from sdm_engine.fitting.merging import filtered
+from sdm_engine.fitting.merging import without_weak_members
 from sdm_engine.maps.dispersal import DispersalOptions, check_size
 from sdm_engine.maps.habitat import HabitatFilter
 from sdm_engine.maps.pooling import POOL_HELP, POOLS, Pooling
@@ -22,7 +22,7 @@ from sdm_engine.maps.range_details import Change
 from sdm_engine.maps.uncertainty import Quantiles
 from sdm_engine.models.model import Model
 from sdm_engine.models.model_file import ModelLike, as_model
-from sdm_engine.projection.forecast import Period, forecast_stacks, joined
+from sdm_engine.projection.forecast import Period, forecast_stacks, joined_stacks
 from sdm_engine.projection.forecast_maps import OutputFolder
 from sdm_engine.projection.projector import (
     EXTRAPOLATION,
@@ -91,47 +91,37 @@ def project_scenarios(
     """
     fitted = as_model(model)
     pooling = _pooling(fitted, settings)
-    fitted = filtered(fitted, pooling, progress)
+    fitted = without_weak_members(fitted, pooling, progress)
     cut = pooled_threshold(fitted, pooling) if threshold is None else float(np.float32(threshold))
     if not np.isfinite(cut):
         raise InputError("The model has no threshold, so it has no range; give the threshold.")
-    present = optional_bands(baseline) or training_bands(fitted.training)
-    if not present:
+    bands = optional_bands(baseline) or training_bands(fitted.training)
+    if not bands:
         raise InputError(
             "The layers that the model was fitted to are not at hand; give the baseline."
         )
-    sources = (
-        [scenarios]
-        if isinstance(scenarios, str) or not isinstance(scenarios, Sequence)
-        else scenarios
-    )
-    found = find_scenarios(sources, fitted.sample.names, present, progress)
+    if isinstance(scenarios, str) or not isinstance(scenarios, Sequence):
+        scenarios = [scenarios]
+    climates = find_scenarios(scenarios, fitted.sample.names, bands, progress)
     matching, threads = Matching.among(settings), Projection.among(settings).threads
-    stacks = forecast_stacks(fitted.training, present, found, matching, progress, threads)
-    cover = (
-        (replace(single_band(habitat), categorical=True), HabitatFilter.among(settings))
-        if habitat
-        else None
-    )
+    stacks = forecast_stacks(fitted.training, bands, climates, matching, progress, threads)
+    cover = None
+    if habitat:
+        cover = replace(single_band(habitat), categorical=True), HabitatFilter.among(settings)
     if DispersalOptions.among(settings).km_per_decade:
         check_size(stacks[0].grid)
 
-    inputs = paths_of(
-        model, list(sources), [s.bands for s in stacks], elevation, zones, barriers, habitat
-    )
-    with ExitStack() as folders, Outputs(inputs) as outputs:
-        folder = OutputFolder(
-            Path(output), outputs, lambda path: folders.enter_context(folders_for([path]))
-        )
-        labels = [Labels(), *(item.labels for item in found)]
-        run = ForecastRun(
-            folder, labels, safe_names([BASELINE, *(item.name for item in labels[1:])]), settings
-        )
+    layers = [stack.bands for stack in stacks]
+    inputs = paths_of(model, list(scenarios), layers, elevation, zones, barriers, habitat)
+    with ExitStack() as created_folders, Outputs(inputs) as outputs:
+        folder = OutputFolder(Path(output), outputs, created_folders)
+        labels = [Labels(), *(item.labels for item in climates)]
+        files = safe_names([BASELINE, *(item.labels.name for item in climates)])
+        run = ForecastRun(folder, labels, files, settings)
         # A table of scenarios that the user has edited in place is an input.
-        if not any(
-            folder.target("", "scenarios.csv").resolve() == Path(s).resolve() for s in sources
-        ):
-            write_table(folder.stage("", "scenarios.csv"), scenario_table(found))
+        table = folder.target("", "scenarios.csv").resolve()
+        if all(Path(source).resolve() != table for source in scenarios):
+            write_table(folder.stage("", "scenarios.csv"), scenario_table(climates))
         report_path = outputs.stage(report) if report else None
 
         kinds = [MEMBERS, *[EXTRAPOLATION] * bool(len(fitted.sample))]
@@ -139,14 +129,14 @@ def project_scenarios(
         projection = replace(Projection.among(settings), raw_members=False)
         skills = member_skills(fitted)
 
-        def period(climates: Sequence[int], pooled: bool, step: Progress) -> Period:
+        def period(group: Sequence[int], pooled: bool, step: Progress) -> Period:
             return Period(
                 projector=Projector(fitted, kinds, projection, step),
                 skills=skills,
                 weights=fitted.weights if fitted.consensus.method == "weighted" else None,
                 rules=[pooling],
-                labels=[labels[index] for index in climates],
-                stack=joined([stacks[index] for index in climates]),
+                labels=[labels[index] for index in group],
+                stack=joined_stacks([stacks[index] for index in group]),
                 pooled=pooled,
                 quantiles=Quantiles.among(settings),
             )
@@ -168,7 +158,8 @@ def project_scenarios(
         run.disperse(barriers, progress.quiet())
         result = run.finish(progress)
         if report_path:
-            pictures = {name: thumbnail(folder.stage(CHANGE, name)) for name in run.shown()}
+            shown = [row["scenario"] for row in (*result.periods, *result.scenarios)]
+            pictures = {name: thumbnail(folder.stage(CHANGE, name)) for name in shown}
             now = thumbnail(folder.stage(SUITABILITY, BASELINE))
             write_forecast_report(
                 report_path, fitted, POOLS[pooling.method], cut, asdict(result), now, pictures
@@ -178,5 +169,5 @@ def project_scenarios(
 
 
 def _pooling(model: Model, settings: dict[str, Value]) -> Pooling:
-    own = ForecastOptions.among(settings).method == "model"
-    return Pooling.among(settings | asdict(model.consensus) if own else settings)
+    as_fitted = ForecastOptions.among(settings).method == "model"
+    return Pooling.among(settings | asdict(model.consensus) if as_fitted else settings)

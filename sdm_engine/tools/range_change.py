@@ -1,4 +1,4 @@
-"""Two maps in; a map and totals of the range that is lost, kept and gained out."""
+"""Mapping and totalling the range that is lost, kept and gained between two maps."""
 
 from dataclasses import replace
 from functools import reduce
@@ -59,43 +59,35 @@ def range_change(
         for name, layer in (("elevation", elevation), ("novel", extrapolation), ("zones", zones))
         if layer is not None and not isinstance(layer, Table)
     }
-    stack, cuts = (
-        measured_stack(bands, list(extras.values()), progress),
-        MapThresholds(bands, threshold),
-    )
+    stack = measured_stack(bands, list(extras.values()), progress)
+    cuts = MapThresholds(bands, threshold)
     polygons = _polygon_zones(zones, zone_field, stack.grid) if isinstance(zones, Table) else None
 
     def work(tile: Tile, values: Singles) -> tuple[dict[str, Singles], Change]:
         binaries, cells = cuts.binaries(values), Cells.with_data(values[:2], stack.grid, tile)
-        classes, more = change_classes(*binaries), dict(zip(extras, values[2:], strict=True))
+        classes, extra = change_classes(*binaries), dict(zip(extras, values[2:], strict=True))
         change = Change.of(cells.pick(binaries), cells.pick(values[:2]), cells)
         if np.isnan(classes).all():
             return {CHANGE: classes}, change
-        areas, heights = stack.grid.areas_km2(tile), more.get("elevation")
+        areas, heights = stack.grid.areas_km2(tile), extra.get("elevation")
         ranges = [areas * ((classes == KEPT) | (classes == code)) for code in (LOST, GAINED)]
         now, later = (Extent.of(sizes, heights, stack.grid, tile) for sizes in ranges)
-        by_zone = (
-            Tally.of(4 * np.rint(more["zones"]).astype(float) + classes, areas)
-            if "zones" in more
-            else Tally()
-        )
-        if polygons is not None:
-            parts = (
-                Tally.of(4.0 * zone + classes[at][inside].astype(float), areas[at][inside])
-                for zone, at, inside in polygons.within(tile)
-            )
-            by_zone = sum(parts, by_zone)
-        if "novel" in more:
-            flagged = more["novel"] > 0
-            codes = np.r_[0, more["novel"][flagged]]
+        by_zone = Tally()
+        if "zones" in extra:
+            by_zone = Tally.of(4 * np.rint(extra["zones"]).astype(float) + classes, areas)
+        for zone, at, inside in polygons.within(tile) if polygons is not None else ():
+            by_zone += Tally.of(4.0 * zone + classes[at][inside].astype(float), areas[at][inside])
+        if "novel" in extra:
+            flagged = extra["novel"] > 0
+            codes = np.r_[0, extra["novel"][flagged]]
             in_range, on_land = (Tally.of(codes, np.r_[0, a[flagged]]) for a in (ranges[1], areas))
             change = replace(change, novel_range=in_range, novel_land=on_land)
         return {CHANGE: classes}, replace(change, current=now, future=later, by_zone=by_zone)
 
     with Outputs(paths_of(stack.bands, zones)) as outputs:
-        kept = tags.SPECIES, tags.GCM, tags.EMISSIONS, tags.PERIOD
-        about = {key: bands[1].tags[key] for key in kept if key in bands[1].tags}
-        content = Content(["range change"], CHANGE_CLASSES, subject_tags(bands[1:2]) | about)
+        keys = tags.SPECIES, tags.GCM, tags.EMISSIONS, tags.PERIOD
+        inherited = {key: bands[1].tags[key] for key in keys if key in bands[1].tags}
+        content = Content(["range change"], CHANGE_CLASSES, subject_tags(bands[1:2]) | inherited)
         files = {CHANGE: (outputs.stage(output), content)} if output else {}
         change = reduce(add, write_maps(stack, files, work, progress, threads))
         if not change.areas_km2.any():
@@ -103,7 +95,7 @@ def range_change(
                 f"{bands[0].file_name} and {bands[1].file_name} have no cell with data in common; "
                 "check that they cover the same area and have the right CRS."
             )
-    for band, cut in zip(bands, cuts.own, strict=True):
+    for band, cut in zip(bands, cuts.thresholds, strict=True):
         if cut is not None:
             progress.log(f"{band.file_name} is cut at {cut:.6g}.")
     _log_change(change, progress)
@@ -111,7 +103,7 @@ def range_change(
 
 
 def _polygon_zones(table: Table, field: str, grid: Grid) -> Zones:
-    """With no field, all the polygons are one zone."""
+    """Make zones of polygons, named by a field. With no field, they are all one zone."""
     import shapely
 
     if table.shapes is None:

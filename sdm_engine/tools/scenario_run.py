@@ -25,6 +25,9 @@ from sdm_engine.tools.uncertainty import Refugia, agreement
 
 BASELINE = "baseline"
 
+# From two maps, the name of their map of change and any map of extrapolation, to the totals.
+Compare = Callable[[Path, Path, str, Path | None], Change]
+
 
 @dataclass
 class Forecast:
@@ -41,7 +44,7 @@ class Forecast:
 
 @dataclass
 class ForecastRun:
-    """The climates are numbered, the baseline 0, and have `labels` and `files` names."""
+    """A forecast in progress. Its climates, from the baseline at 0, have `labels` and `files`."""
 
     folder: OutputFolder
     labels: list[Labels]
@@ -55,110 +58,81 @@ class ForecastRun:
 
     @property
     def periods(self) -> dict[str, list[int]]:
-        """By file name."""
+        """The futures of each period, by the name of the period's files."""
         groups = futures_by_period(self.labels)
         unique = safe_names([*self.files, *(f"consensus_{period}" for period in groups)])
         return dict(zip(unique[len(self.files) :], groups.values(), strict=True))
 
-    def baseline_of(self, index: int) -> int:
-        return baseline_among(self.labels, index)
-
-    def scores(self, index: int) -> Path:
+    def _map_of(self, index: int) -> Path:
         return self.folder.stage(SUITABILITY, self.files[index])
+
+    def _pairs(self, futures: Sequence[int]) -> tuple[list[Path], list[Path]]:
+        """The maps of these futures' baselines, and their own."""
+        baselines = [baseline_among(self.labels, index) for index in futures]
+        return list(map(self._map_of, baselines)), list(map(self._map_of, futures))
 
     def map_all(
         self,
-        period: Callable[[Sequence[int], bool, Progress], Period],
+        make_period: Callable[[Sequence[int], bool, Progress], Period],
         cut: float,
         cover: tuple[Band, HabitatFilter] | None,
         progress: Progress,
     ) -> None:
-        groups = {"": [i for i in range(len(self.labels)) if i not in self.futures], **self.periods}
+        """Map the baseline and the hindcasts, and then each period's futures and consensus."""
+        count, result = len(self.labels), self.result
+        baselines = [index for index in range(count) if index not in self.futures]
         done = 0
-        for name, members in groups.items():
-            step = progress.part(
-                done / len(self.labels), (done := done + len(members)) / len(self.labels)
-            )
-            own = period(members, bool(name), step)
-            shares = map_period(
-                own, [self.files[i] for i in members], name, cut, cover, self.folder
-            )
-            if name:
-                label = self.labels[members[0]].period
-                self.result.shares += [
-                    {"period": label, "source": k, "share": v} for k, v in shares.items()
-                ]
-                self.result.notes += (
-                    [f"{label}: {own.partition.holes}"] if own.partition.holes else []
-                )
+        for name, climates in {"": baselines, **self.periods}.items():
+            step = progress.part(done / count, (done + len(climates)) / count)
+            done += len(climates)
+            period = make_period(climates, bool(name), step)
+            files = [self.files[index] for index in climates]
+            shares = map_period(period, files, name, cut, cover, self.folder)
+            label = period.labels[0].period
+            result.shares += [{"period": label, "source": k, "share": v} for k, v in shares.items()]
+            if name and period.partition.holes:
+                result.notes.append(f"{label}: {period.partition.holes}")
 
-    def compare_all(
-        self,
-        change: Callable[[Path, Path, str, Path | None], Change],
-        flagged: bool,
-        progress: Progress,
-    ) -> None:
-        quiet, rows = progress.quiet(), {}
-        for count, index in enumerate(self.futures):
-            progress.update(count / len(self.futures))
-            name, base = self.files[index], self.baseline_of(index)
-            found = change(
-                self.scores(base),
-                self.scores(index),
-                name,
-                self.folder.stage(EXTRAPOLATION, name) if flagged else None,
-            )
-            rows[index] = {
-                "scenario": name,
-                **asdict(self.labels[index]),
-                BASELINE: self.files[base],
-                **found.row(),
-            }
-            self.result.zones += [{"scenario": name, **row} for row in found.zone_rows()]
+    def compare_all(self, compare: Compare, has_extrapolation: bool, progress: Progress) -> None:
+        """Measure each future's and each period's range change, and map agreement and refugia."""
+        quiet, folder = progress.quiet(), self.folder
+
+        def change(before: Path, after: Path, name: str, novel: Path | None = None) -> Row:
+            totals = compare(before, after, name, novel)
+            self.result.zones += [{"scenario": name, **row} for row in totals.zone_rows()]
+            return totals.row()
+
+        rows = {}
+        for done, index in enumerate(self.futures):
+            progress.update(done / len(self.futures))
+            name, base = self.files[index], baseline_among(self.labels, index)
+            novel = folder.stage(EXTRAPOLATION, name) if has_extrapolation else None
+            labels = {"scenario": name, **asdict(self.labels[index]), BASELINE: self.files[base]}
+            rows[index] = labels | change(self._map_of(base), self._map_of(index), name, novel)
         self.result.scenarios = list(rows.values())
-        for name, members in self.periods.items():
-            befores = [self.scores(self.baseline_of(index)) for index in members]
-            before = befores[0]
-            if len(set(befores)) > 1:
-                before = self.folder.stage(CONSENSUS, f"{name}_baseline")
-                consensus(befores, before, progress=quiet, across_periods=True)
-            found, own = (
-                change(before, self.folder.stage(CONSENSUS, name), name, None),
-                [rows[i] for i in members],
-            )
-            row = {
-                "scenario": name,
-                "period": self.labels[members[0]].period,
-                "scenarios": len(members),
-                **found.row(),
-            }
-            if flagged and any(item["future_km2"] for item in own):
-                row["extrapolated_share"] = float(
-                    np.nanmean([item["extrapolated_share"] for item in own])
-                )
+        for name, climates in self.periods.items():
+            baselines, futures = self._pairs(climates)
+            before = baselines[0]
+            if len(set(baselines)) > 1:
+                before = folder.stage(CONSENSUS, f"{name}_baseline")
+                consensus(baselines, before, progress=quiet, across_periods=True)
+            period = self.labels[climates[0]].period
+            row: Row = {"scenario": name, "period": period, "scenarios": len(climates)}
+            row |= change(before, folder.stage(CONSENSUS, name), name)
+            if has_extrapolation and any(rows[index]["future_km2"] for index in climates):
+                shares = [rows[index]["extrapolated_share"] for index in climates]
+                row["extrapolated_share"] = float(np.nanmean(shares))
             self.result.periods.append(row)
-            self.result.zones += [{"scenario": name, **row} for row in found.zone_rows()]
-            agreement(
-                befores,
-                list(map(self.scores, members)),
-                self.folder.stage("agreement", name),
-                progress=quiet,
-            )
-        pairs = (
-            [self.scores(self.baseline_of(i)) for i in self.futures],
-            list(map(self.scores, self.futures)),
-        )
-        least = asdict(Refugia.among(self.settings))
-        area = agreement(
-            *pairs, refugia=self.folder.stage("", "refugia.tif"), progress=quiet, **least
-        )
+            agreement(baselines, futures, folder.stage("agreement", name), progress=quiet)
+        share = Refugia.among(self.settings).refugia_share
+        pairs, path = self._pairs(self.futures), folder.stage("", "refugia.tif")
+        area = agreement(*pairs, refugia=path, progress=quiet, refugia_share=share)
         self.result.notes.append(
-            f"Refugia, which stay suitable in {least['refugia_share']:.0%} of the scenarios, "
-            f"cover {area:,.0f} km²."
+            f"Refugia, which stay suitable in {share:.0%} of the scenarios, cover {area:,.0f} km²."
         )
 
     def disperse(self, barriers: LayerLike | None, progress: Progress) -> None:
-        """Each GCM and pathway is stepped through its own periods."""
+        """Limit the ranges by dispersal, stepping each GCM and pathway through its own periods."""
         options = DispersalOptions.among(self.settings)
         if not options.km_per_decade:
             return
@@ -167,25 +141,16 @@ class ForecastRun:
             chains.setdefault(replace(self.labels[index], period=""), []).append((index, row))
         files = safe_names(chain.name for chain in chains)
         for name, steps in zip(files, chains.values(), strict=True):
-            maps, start = (
-                [self.scores(index) for index, _ in steps],
-                self.scores(self.baseline_of(steps[0][0])),
+            (start, *_), maps = self._pairs([index for index, _ in steps])
+            path = self.folder.stage("dispersal", name)
+            ranges = dispersal(
+                start, maps, path, barriers=barriers, progress=progress, **asdict(options)
             )
-            found = dispersal(
-                start,
-                maps,
-                self.folder.stage("dispersal", name),
-                barriers=barriers,
-                progress=progress,
-                **asdict(options),
-            )
-            for (_, row), totals in zip(steps, found, strict=True):
+            for (_, row), totals in zip(steps, ranges, strict=True):
                 row.update({key: totals[key] for key in ("occupied_km2", "rci_limited")})
 
-    def shown(self) -> list[str]:
-        return [*self.periods, *(self.files[index] for index in self.futures)]
-
     def finish(self, progress: Progress) -> Forecast:
+        """Write the tables, and log the ranges."""
         result = self.result
         tables = {
             "range_change": result.scenarios,
@@ -199,18 +164,14 @@ class ForecastRun:
         for row in (*result.scenarios, *result.periods):
             beyond = row.get("extrapolated_share", np.nan)
             novel = "" if np.isnan(beyond) else f", {beyond:.0%} of it extrapolated"
-            progress.log(
-                f"{row['scenario']}: {row['current_km2']:,.0f} to {row['future_km2']:,.0f} "
-                f"km²{novel}."
-            )
+            sizes = f"{row['current_km2']:,.0f} to {row['future_km2']:,.0f} km²"
+            progress.log(f"{row['scenario']}: {sizes}{novel}.")
         if not all(row["current_km2"] for row in result.scenarios):
             result.notes.append(
                 "The baseline range is empty, so the index and the shifts are undefined."
             )
         for note in result.notes:
             progress.log(note)
-        result.layers = [
-            self.folder.target(SUITABILITY, self.files[index]) for index in self.futures
-        ]
+        result.layers = [self.folder.target(SUITABILITY, self.files[i]) for i in self.futures]
         result.maps = [path for path in self.folder.staged if path.suffix == ".tif"]
         return result

@@ -1,7 +1,5 @@
 """Choosing a threshold, and cutting a suitability map at it."""
 
-from dataclasses import replace
-
 import numpy as np
 
 from sdm_engine.base.errors import InputError
@@ -9,6 +7,7 @@ from sdm_engine.base.options import Value, takes
 from sdm_engine.base.outputs import Outputs, PathLike
 from sdm_engine.base.progress import DEFAULT_PROGRESS, Progress
 from sdm_engine.evaluation.thresholds import RULES, Thresholding, choose_threshold
+from sdm_engine.fitting.consensus import with_threshold
 from sdm_engine.maps.files import write_maps
 from sdm_engine.maps.range_change import BINARY_CLASSES, binary
 from sdm_engine.models.model_file import ModelLike, as_model, write_model
@@ -30,14 +29,14 @@ def threshold(
     progress: Progress = DEFAULT_PROGRESS,
     **settings: Value,
 ) -> float:
-    """The threshold by one rule. `output` is the binary map, `output_model` a copy that uses it."""
+    """Choose a threshold. `output` is the binary map, and `output_model` a copy that uses it."""
     options, fitted = Thresholding.among(settings), as_model(model)
     if options.rule == "fixed" and not fitted.sample.has_range:
         cut = float(np.float32(options.value))
     else:
-        evidence = fitted.evidence()
-        cut = float(np.float32(choose_threshold(evidence, options)))
-        counts = evidence.sweep.at(cut)
+        rows = fitted.evidence()
+        cut = float(np.float32(choose_threshold(rows, options)))
+        counts = rows.sweep.at(cut)
         progress.log(
             f"Threshold {cut:.6g} ({RULES[options.rule].meaning}): held-out sensitivity "
             f"{counts.sensitivity:.3f}, specificity {counts.specificity:.3f}."
@@ -47,8 +46,8 @@ def threshold(
     band = single_band(suitability) if suitability else None
     with Outputs(paths_of(model, band)) as outputs:
         if output_model:
-            about = fitted.settings | {"threshold": RULES[options.rule].meaning}
-            write_model(replace(fitted, threshold=cut, settings=about), outputs.stage(output_model))
+            copy = with_threshold(fitted, cut, RULES[options.rule].meaning)
+            write_model(copy, outputs.stage(output_model))
         if output and band:
             content = Content(["suitable"], BINARY_CLASSES, {tags.SPECIES: fitted.species})
             write_maps(

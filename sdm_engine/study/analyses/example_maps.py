@@ -31,7 +31,7 @@ _CELLS = 20_000
 _BLANK = "(blank)"
 
 
-def _pooled(tables: StudyTables) -> tuple[str, "DataFrame", Path]:
+def _pooled_rows(tables: StudyTables) -> tuple[str, "DataFrame", Path]:
     """The species, its rows that pool a period, each with its maps' `stem`, and their folder."""
     frame = tables.table("results", "rci")
     needed = {*ENSEMBLE_COLUMNS, "consensus", "threshold", "gcm", "period", "cut"}
@@ -40,10 +40,10 @@ def _pooled(tables: StudyTables) -> tuple[str, "DataFrame", Path]:
     folder = tables.paths["results"].parent / "species" / folder_name(species)
     if not needed <= set(frame) or not any(folder.glob("*.tif")):
         raise FitError("There are no maps from a study's run beside the table of results.")
-    whole = frame[frame["species"] == species]
-    levels = whole[list(ENSEMBLE_COLUMNS)].drop_duplicates()
-    whole = whole.merge(levels.assign(stem=ensemble_names(levels.to_numpy())), how="left")
-    rows = whole[whole["gcm"] == ALL].dropna(subset="rci")
+    of_species = frame[frame["species"] == species]
+    levels = of_species[list(ENSEMBLE_COLUMNS)].drop_duplicates()
+    of_species = of_species.merge(levels.assign(stem=ensemble_names(levels.to_numpy())), how="left")
+    rows = of_species[of_species["gcm"] == ALL].dropna(subset="rci")
     if rows.empty:
         raise FitError(
             f"{species} has no range that is pooled over a period; set pool_periods = true."
@@ -57,7 +57,7 @@ def _period_names(periods: list[str]) -> dict[str, str]:
     return dict(zip([BASELINE.period, *periods], map_names([BASELINE, *pooled]), strict=True))
 
 
-def _cells(maps: Mapping[str, tuple[Path, float | None]]) -> tuple["DataFrame", str | None]:
+def _map_table(maps: Mapping[str, tuple[Path, float | None]]) -> tuple["DataFrame", str | None]:
     """x, y and a column for each map, cut if it has a threshold, on a lattice around the ranges."""
     import pandas as pd
 
@@ -69,37 +69,33 @@ def _cells(maps: Mapping[str, tuple[Path, float | None]]) -> tuple["DataFrame", 
         values = small.values
         layers[label] = values if cut is None else np.where(np.isnan(values), np.nan, values >= cut)
         grids.append(small.grid)
-    grid = max(grids, key=lambda own: own.width)
+    grid = max(grids, key=lambda item: item.width)
     # A study's resolutions differ, so every map is read at the cells of the finest.
-    every = grid.centres(np.arange(grid.width * grid.height))
-    for (label, values), own in zip(layers.items(), grids, strict=True):
-        cells = own.cells_at(every)
+    centres = grid.centres(np.arange(grid.width * grid.height))
+    for (label, values), layer_grid in zip(layers.items(), grids, strict=True):
+        cells = layer_grid.cells_at(centres)
         layers[label] = np.where(cells < 0, np.nan, values.ravel()[cells])
     occupied = np.any([values > 0 for values in layers.values()], axis=0)
     places = np.divmod(np.flatnonzero(occupied | ~occupied.any()), grid.width)
     spans = [
-        np.arange(max(own.min() - margin, 0), min(own.max() + margin + 1, size))
-        for own, size in zip(places, (grid.height, grid.width), strict=True)
-        for margin in [np.ptp(own) // 8 + 2]
+        np.arange(max(axis.min() - margin, 0), min(axis.max() + margin + 1, size))
+        for axis, size in zip(places, (grid.height, grid.width), strict=True)
+        for margin in [np.ptp(axis) // 8 + 2]
     ]
     step = int(np.ceil(np.sqrt(len(spans[0]) * len(spans[1]) / _CELLS)))
     cells = (spans[0][::step, None] * grid.width + spans[1][::step]).ravel()
-    columns = {"x": every.x, "y": every.y, **layers}
+    columns = {"x": centres.x, "y": centres.y, **layers}
     return pd.DataFrame({name: values[cells] for name, values in columns.items()}), grid.crs
 
 
 def overlay(tables: StudyTables) -> Parts:
     if (rules := tables.table("results", "consensus")["consensus"].nunique()) < 2:
         raise FitError("There are not two consensus rules to compare.")
-    species, rows, folder = _pooled(tables)
+    species, rows, folder = _pooled_rows(tables)
     periods = _period_names(sorted(rows["period"].unique()))
     first = rows.iloc[0]
-    frame, crs = _cells(
-        {
-            period: (folder / f"{first['stem']}_{OVERLAY}_{name}.tif", None)
-            for period, name in periods.items()
-        }
-    )
+    files = {period: f"{first['stem']}_{OVERLAY}_{name}.tif" for period, name in periods.items()}
+    frame, crs = _map_table({period: (folder / file, None) for period, file in files.items()})
     classes = {item.label: item.colour for item in overlay_classes(rules)}
     yield ResultTable(
         "consensus_overlay",
@@ -112,23 +108,23 @@ def overlay(tables: StudyTables) -> Parts:
 
 
 def contrast(tables: StudyTables) -> Parts:
-    species, rows, folder = _pooled(tables)
+    species, rows, folder = _pooled_rows(tables)
     period = rows["period"].max()
     rows = rows[rows["period"] == period].sort_values("rci", kind="stable")
     if len(rows) < 2:
         raise FitError("There is only one set of decisions.")
-    maps, said, decisions = {}, [], tables.decisions(rows.drop(columns="stem"))
+    maps, cases, decisions = {}, [], tables.decisions(rows.drop(columns="stem"))
     for label, row in (("Best case", rows.iloc[-1]), ("Worst case", rows.iloc[0])):
         for time, name in _period_names([period]).items():
             path = folder / f"{row['stem']}_{row['consensus']}_{name}.tif"
             maps[f"{label}: {time}"] = path, row["cut"]
         levels = ", ".join(f"{name} {row[name]}" for name in decisions)
-        said.append(f"{label} ({row['rci']:+.0%}): {levels}.")
-    frame, crs = _cells(maps)
+        cases.append(f"{label} ({row['rci']:+.0%}): {levels}.")
+    frame, crs = _map_table(maps)
     yield ResultTable(
         "contrasting_ranges",
         f"The range of {species} under the two sets of decisions that differ most, with the "
-        f"period's scenarios pooled (Steen Fig. 2). {' '.join(said)} The baseline shown is the "
+        f"period's scenarios pooled (Steen Fig. 2). {' '.join(cases)} The baseline shown is the "
         "observed climate, even where change is measured from hindcasts.",
         frame,
         partial(draw.class_maps, crs=crs, classes={"absent": "#ebebeb", "present": "#009e73"}),
