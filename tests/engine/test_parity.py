@@ -6,6 +6,7 @@ import pytest
 from support import read_raster, rewrite_raster, values_at
 
 import sdm_engine as sdm
+from sdm_engine.fitting.refitting import Refitter
 from sdm_engine.study.presets import study_text
 
 QUICK = ["glm", "lda"]
@@ -129,3 +130,57 @@ def test_a_measurement_has_errors_and_maps_but_no_range(example, inputs, tmp_pat
         np.bincount(model.held_out.folds),
     )
     assert np.average(errors.mae, weights=sizes) == pytest.approx(model.errors.mae)
+
+
+def test_coordinates_of_spatial_terms_take_no_part_in_collinearity(example, inputs, tmp_path):
+    data = inputs / "records.csv", example.climate
+    settings = {"algorithms": ["glm"], "background_points": 600, "collinearity": "correlation"}
+    spatial = {"spatial_terms": "trend", "keep_spatial_terms": True}
+    plain, model = sdm.fit(*data, **settings), sdm.fit(*data, **settings, **spatial)
+    assert model.training.dropped == plain.training.dropped
+    variables = run_study(tmp_path, *data, **settings, **spatial)["variables"]
+    assert set(variables.query("kept == 1").variable) == set(plain.sample.names)
+
+
+def test_a_lone_members_votes_are_cut_on_their_own_scale(example, inputs, tmp_path):
+    counts = pd.read_csv(inputs / "counts.csv")
+    counts.assign(seen=20 * counts.seen).to_csv(tmp_path / "flocks.csv", index=False)
+    data, futures = (tmp_path / "flocks.csv", example.climate), inputs / "future"
+    settings = {"response_field": "seen", "response_type": "count", "algorithms": ["glm"]}
+    results = run_study(tmp_path, *data, futures, consensus="frequency", cutoff=10, **settings)
+    model = sdm.fit(*data, method="frequency", cutoff=10, **settings)
+    assert model.threshold > 1 and (results["results"].current_km2 > 0).all()
+    assert_same_ranges(results["results"], sdm.project_scenarios(model, futures, tmp_path / "maps"))
+
+
+@pytest.mark.parametrize("tune", ["bioclim.deviations = 1, 2", "deviations = 1, 2"])
+def test_a_model_is_refitted_without_a_tuned_member_that_was_left_out(
+    example, inputs, tmp_path, tune
+):
+    data = inputs / "records.csv", example.climate
+    settings = {"algorithms": ["glm", "bioclim"], "background_points": 600, "tune": tune}
+    least = max(sdm.fit(*data, **settings).all_metrics[name].auc for name in ("glm", "bioclim"))
+    run_study(tmp_path, *data, min_auc=least, **settings)
+    saved = sdm.load_model(next(tmp_path.glob("study/species/*/*.sdmz")))
+    assert [member.label for member in saved.members] == ["glm"]
+    assert list(Refitter.of(saved, sdm.Progress()).fit(saved.sample).members) == [0]
+
+
+def test_the_report_finds_the_maps_of_futures_that_name_no_period(example, inputs, tmp_path):
+    (tmp_path / "future").mkdir()
+    rewrite_raster(example.futures[0], tmp_path / "future" / "warmer.tif")
+    data = inputs / "records.csv", example.climate, tmp_path / "future"
+    run_study(tmp_path, *data, algorithms=QUICK, consensus=["mean", "best"], background_points=600)
+    for name in ("consensus_overlay", "contrasting_ranges"):
+        assert (tmp_path / "study" / "analyses" / f"{name}.csv").exists()
+
+
+def test_a_warning_names_its_species_once(example, inputs, tmp_path):
+    settings = {"response_field": "seen", "response_type": "count", "least_distance_km": 5}
+    data = inputs / "counts.csv", example.climate
+    text = study_text("general", *data, algorithms=["glm", "bioclim"], **settings)
+    (tmp_path / "study.toml").write_text(text, encoding="utf-8")
+    warnings = []
+    progress = sdm.Progress(warn=warnings.append)
+    sdm.run_study(tmp_path / "study.toml", tmp_path / "study", progress=progress)
+    assert [warning.count("counts") for warning in warnings] == [1, 1]
