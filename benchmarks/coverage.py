@@ -11,7 +11,7 @@ import numpy as np
 from sdm_engine.algorithms.common.algorithm import Algorithm
 from sdm_engine.algorithms.regression.candidates import Candidates
 from sdm_engine.algorithms.table import algorithm
-from sdm_engine.analysis.intervals import Confidence, intervals_of
+from sdm_engine.analysis.intervals import ConfidenceOptions, intervals_of
 from sdm_engine.analysis.null_scores import NullOptions, null_test
 from sdm_engine.base.arrays import Floats
 from sdm_engine.base.progress import Progress
@@ -47,7 +47,7 @@ def coverage(method: Algorithm, limits: str, surveys: int, rows: int = 400) -> F
         values, places = rng.uniform(-2, 2, (rows, 3)), rng.uniform(-2, 2, (300, 3))
         model = _model(method, Sample.of(NAMES, values, rng.random(rows) < truth(values)), 2)
         columns = as_columns(places[:, [NAMES.index(name) for name in model.sample.names]])
-        options = Confidence(method=limits, threads=1)
+        options = ConfidenceOptions(method=limits, threads=1)
         lower, upper = intervals_of(model, options, _QUIET).limits(columns)
         found.append(np.mean((lower <= truth(places)) & (truth(places) <= upper)))
     return np.array(found)

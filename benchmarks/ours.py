@@ -72,14 +72,14 @@ def trees(job: Job, threads: int) -> Stages:
     forest = RandomForestRegressor(1).fit(sample.columns.T, sample.response)
     forest.estimators_ = rf.RandomForest().grow(sample, sample.columns, rng)
     forest.n_estimators = len(forest.estimators_)
-    grown = [rf.exported(tree, 1 / forest.n_estimators) for tree in forest.estimators_]
+    grown = [rf.export_tree(tree, 1 / forest.n_estimators) for tree in forest.estimators_]
     pairs = {"forest": (forest.predict, Trees.of(grown, 0, "identity"))}
     for name, method in (
         ("boosting", brt.BoostedTrees()),
         ("long_boosting", brt.BoostedTrees(trees=1000, learning_rate=0.01, splits=7)),
     ):
         booster = method.grow(sample, sample.columns, rng)
-        exported = Trees.of(*brt.exported(booster), "logit")
+        exported = Trees.of(*brt.export_trees(booster), "logit")
         pairs[name] = (lambda rows, booster=booster: booster.predict_proba(rows)[:, 1], exported)
     stages = {}
     for name, (theirs, ours) in pairs.items():

@@ -9,7 +9,7 @@ from sdm_engine.algorithms.table import ALGORITHMS, algorithm
 from sdm_engine.base.errors import Cancelled, FitError, InputError, OutputError, SdmError
 from sdm_engine.base.options import options_of
 from sdm_engine.base.progress import Progress
-from sdm_engine.models.assessment import score_table
+from sdm_engine.models.assessment import score_table, skill_word
 from sdm_engine.models.model import Model
 from sdm_engine.models.model_file import load_model, save_model
 from sdm_engine.prepare.records.fields import Fields
@@ -144,6 +144,7 @@ __all__ = [
     "save_model",
     "score_table",
     "sensitivity",
+    "skill_word",
     "species_in",
     "stash",
     "study_area",

@@ -4,11 +4,9 @@ from typing import Any
 
 from qgis.core import QgsProcessingContext, QgsProcessingFeedback
 
-from sdm_engine import Fields, load_model, open_bands
+from sdm_engine import Fields, load_model, open_bands, species_in
 from sdm_engine.data.delimited import read_table
 from sdm_engine.data.tables import Table
-from sdm_engine.prepare.records.species import species_column, wide_columns
-from sdm_engine.prepare.records.taxa import Taxa
 
 from .call import Call
 from .columns import chosen_columns
@@ -28,11 +26,7 @@ def offered_names(
         return []
     if offer is Offer.COLUMNS:
         return list(dict.fromkeys([*table.columns, *_variables(call)]))
-    fields = Fields(**call.settings(Fields))
-    column = species_column(table, fields)
-    if column is None:
-        return [table.columns[index] for index in wide_columns(table, fields)]
-    return sorted(Taxa.of(table, column).named)
+    return sorted(species_in(table, **call.settings(Fields)))
 
 
 def _records(call: Call) -> Table | None:

@@ -17,16 +17,9 @@ from qgis.core import (
 from qgis.PyQt.QtGui import QColor
 
 from sdm_engine.base import names
-from sdm_engine.projection.forecast import SHARES
-from sdm_engine.projection.projector import NOVELTY, UNCERTAINTY
 from sdm_engine.raster import tags
 from sdm_engine.raster.band import Band
-from sdm_engine.raster.writer import CLASSES_TAG
 from sdm_engine.report.drawing import SCORE_COLOURS, distinct_colours
-from sdm_engine.tools.bias_surface import BIAS
-from sdm_engine.tools.drivers import RISE
-from sdm_engine.tools.sensitivity import CHANCE
-from sdm_engine.tools.survey import GAPS
 
 from .translation import tr
 
@@ -44,14 +37,14 @@ def renderer(layer: QgsRasterLayer, bands: Sequence[Band]) -> QgsRasterRenderer:
     band = bands[0]
     band_tags = band.tags
     kind = band.tags.get(tags.KIND, "")
-    if CLASSES_TAG in band_tags:
+    if tags.CLASSES in band_tags:
         classes = [
             QgsPalettedRasterRenderer.Class(code, QColor(colour), tr(label))
-            for code, label, colour in json.loads(band_tags[CLASSES_TAG])
+            for code, label, colour in json.loads(band_tags[tags.CLASSES])
         ]
         shown = len(bands) if kind == tags.DISPERSAL else 1
         return QgsPalettedRasterRenderer(provider, shown, classes)
-    if kind == NOVELTY:
+    if kind == tags.NOVELTY:
         # The colour jumps at 0, where extrapolation begins.
         colours = *DIVERGING[:2], "#d1e5f0", DIVERGING[-1]
         end_labels = tr("most novel"), tr("typical")
@@ -67,13 +60,13 @@ def renderer(layer: QgsRasterLayer, bands: Sequence[Band]) -> QgsRasterRenderer:
         return _ramp(layer, low, top, _colours_of(band), (band.units, band.units))
     top = high if high > 0 else 1
     from_zero = {
-        UNCERTAINTY: (top, _SPREAD, (tr("no spread"), tr("widest spread"))),
-        CHANCE: (1, _SPREAD, (tr("never changes"), tr("always changes"))),
-        SHARES: (1, _SPREAD, (tr("none of the variance"), tr("all of the variance"))),
+        tags.UNCERTAINTY: (top, _SPREAD, (tr("no spread"), tr("widest spread"))),
+        tags.CHANCE: (1, _SPREAD, (tr("never changes"), tr("always changes"))),
+        tags.SHARES: (1, _SPREAD, (tr("none of the variance"), tr("all of the variance"))),
         "agreement": (1, _WATER, (tr("no scenario"), tr("every scenario"))),
-        RISE: (top, _HEAT, (tr("not limited"), tr("most limited"))),
-        GAPS: (top, _HEAT, (tr("sampled"), tr("least like any site"))),
-        BIAS: (1, _HEAT, (tr("no effort"), tr("most effort"))),
+        tags.RISE: (top, _HEAT, (tr("not limited"), tr("most limited"))),
+        tags.GAPS: (top, _HEAT, (tr("sampled"), tr("least like any site"))),
+        tags.BIAS: (1, _HEAT, (tr("no effort"), tr("most effort"))),
     }
     if kind in from_zero:
         return _ramp(layer, 0, *from_zero[kind])

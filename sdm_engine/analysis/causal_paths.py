@@ -11,7 +11,7 @@ import numpy as np
 from sdm_engine.algorithms.regression.estimation import regress
 from sdm_engine.algorithms.regression.glm_design import independent
 from sdm_engine.algorithms.regression.likelihoods import FAMILIES, GAUSSIAN
-from sdm_engine.analysis.partitioning import Resampling
+from sdm_engine.analysis.partitioning import BootstrapOptions
 from sdm_engine.base import names
 from sdm_engine.base.arrays import Flags, Floats
 from sdm_engine.base.errors import FitError, InputError, listing
@@ -26,7 +26,7 @@ Table = dict[str, np.ndarray]
 
 
 @dataclass(frozen=True)
-class PathOptions(Resampling):
+class PathOptions(BootstrapOptions):
     diagram: str = option(
         "",
         "Causal diagram",
@@ -130,7 +130,7 @@ class PathAnalysis:
 
 
 def analyse_paths(
-    sample: Sample, diagram: Diagram, options: Resampling, progress: Progress
+    sample: Sample, diagram: Diagram, options: BootstrapOptions, progress: Progress
 ) -> PathAnalysis:
     """Standardised effects, and Shipley's (2000) test of d-separation.
 

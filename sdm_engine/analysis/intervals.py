@@ -30,7 +30,7 @@ _MOST_FAILED = 0.2
 
 
 @dataclass(frozen=True)
-class Confidence(Options):
+class ConfidenceOptions(Options):
     level: float = option(
         0.95, "Confidence level", "Of the two-sided interval.", low=0.5, high=0.999
     )
@@ -155,7 +155,7 @@ class BootstrapIntervals(Intervals):
     larger ones are made again by each call of `limits`, so ask for all the rows at once.
     """
 
-    options: Confidence
+    options: ConfidenceOptions
     refitter: Refitter
     progress: Progress
     _only_batch: list[Batch] = field(default_factory=list)
@@ -270,10 +270,10 @@ def link_intervals(model: Model, level: float = 0.95) -> LinkIntervals | None:
 
 
 def intervals_of(
-    model: Model, options: Confidence | None = None, progress: Progress = DEFAULT_PROGRESS
+    model: Model, options: ConfidenceOptions | None = None, progress: Progress = DEFAULT_PROGRESS
 ) -> Intervals:
     """Choose how the model's limits are found. No refit is made until they are asked for."""
-    options = options or Confidence()
+    options = options or ConfidenceOptions()
     by_link = link_intervals(model, options.level)
     reason = _why_nominal(model)
     if options.method == "link":

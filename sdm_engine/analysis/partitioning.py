@@ -28,7 +28,7 @@ Groups = Mapping[str, Sequence[int]]
 
 
 @dataclass(frozen=True)
-class Resampling(Options):
+class BootstrapOptions(Options):
     resamples: int = option(
         200,
         "Bootstrap resamples",
@@ -70,7 +70,7 @@ class Resampling(Options):
 
 
 @dataclass(frozen=True)
-class Partitioning(Resampling):
+class PartitionOptions(BootstrapOptions):
     groups: str = option(
         "",
         "Groups of variables",
@@ -120,7 +120,7 @@ class DevianceShares:
     variation: dict[str, np.ndarray]
 
 
-def partition_of(sample: Sample, options: Partitioning, progress: Progress) -> DevianceShares:
+def partition_of(sample: Sample, options: PartitionOptions, progress: Progress) -> DevianceShares:
     """Hierarchical (Chevan & Sutherland 1991) and variation partitioning (Borcard et al. 1992)."""
     groups = _group_indices(options.named_groups(), sample)
     used = sorted(i for group in groups.values() for i in group) or range(len(sample.variables))

@@ -18,7 +18,7 @@ _LARGEST = 1e30
 
 
 @dataclass(frozen=True)
-class Sensitivity(Options):
+class SensitivityOptions(Options):
     errors: str = option(
         "",
         "Errors in the variables",
@@ -45,7 +45,7 @@ class Perturbation:
     shifts: Floats
 
     @classmethod
-    def of(cls, model: Model, options: Sensitivity) -> "Perturbation":
+    def of(cls, model: Model, options: SensitivityOptions) -> "Perturbation":
         stated = _parse_errors(model, options.errors)
         if options.draws < _DRAWS_PER_VARIABLE * len(stated):
             raise InputError(

@@ -16,7 +16,7 @@ _CLAMP = Projection.settings()["clamp"]
 
 
 @dataclass(frozen=True)
-class Clamping(Options):
+class ClampOptions(Options):
     clamp: bool = option(_CLAMP.default, _CLAMP.label, _CLAMP.help, advanced=True)
 
 

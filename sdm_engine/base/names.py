@@ -129,6 +129,6 @@ def split_list(text: str) -> list[str]:
     return [name.strip() for name in re.split(r"[,;]", text) if name.strip()]
 
 
-def usual(names: Sequence[str], candidates: Sequence[str]) -> list[int]:
+def positions_named(names: Sequence[str], candidates: Sequence[str]) -> list[int]:
     """The positions of the candidates that have one of these `plain` names."""
     return [index for index, other in enumerate(candidates) if plain(other) in names]

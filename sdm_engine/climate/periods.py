@@ -16,7 +16,7 @@ _PERIOD = re.compile(
 )
 
 
-class Dated(NamedTuple):
+class LayerPeriod(NamedTuple):
     """A layer's years and month, and a `name` without the years that ends in any month."""
 
     name: str
@@ -31,7 +31,7 @@ def period_in(text: str) -> tuple[int, int] | None:
     return _years(match) if match and match["last"] else None
 
 
-def dated(band: Band) -> Dated | None:
+def period_of(band: Band) -> LayerPeriod | None:
     """Find a band's years, from its time axis, its name, or else its file's name."""
     file = PurePath(band.file_name).stem
     in_name, in_file = (list(_PERIOD.finditer(text)) for text in (band.name, file))
@@ -50,7 +50,7 @@ def dated(band: Band) -> Dated | None:
         return None
     if month:
         name = f"{names.climate_word(name) or name}_{month:02}"
-    return Dated(name, first, last, month)
+    return LayerPeriod(name, first, last, month)
 
 
 def _years(match: re.Match[str]) -> tuple[int, int]:

@@ -143,7 +143,7 @@ def total(steps: np.ndarray) -> Floats:
     return sum(steps, np.zeros(steps.shape[1]))
 
 
-def for_each_run(
+def for_each_chunk(
     values: Singles, capacity_mm: float, work: Callable[[Year], np.ndarray]
 ) -> np.ndarray:
     """Join `work(year)` along its last axis, for a few thousand rows at a time."""

@@ -95,7 +95,7 @@ class Table:
         if named:
             return self.position(named)
         for group in groups:
-            matches = names.usual(group, self.columns)
+            matches = names.positions_named(group, self.columns)
             if len(matches) > 1:
                 raise InputError(
                     f"Several columns of {self.name} could hold the {role} "

@@ -96,7 +96,7 @@ def open_background_sources(
     return BackgroundSources(group, area, effort, random_table=table)
 
 
-def ground_paths(sources: BackgroundSources) -> list[str]:
+def background_paths(sources: BackgroundSources) -> list[str]:
     """The files that the background comes from."""
     tables = [item.table for item in (sources.points_table, sources.random_table) if item]
     return paths_of(*tables, sources.area and sources.area.path, sources.bias)

@@ -6,7 +6,7 @@ from dataclasses import asdict, dataclass, replace
 import numpy as np
 
 from sdm_engine.algorithms.common.algorithm import Finding
-from sdm_engine.algorithms.regression.detection import Histories
+from sdm_engine.algorithms.regression.detection import DetectionHistories
 from sdm_engine.algorithms.regression.estimation import Regression
 from sdm_engine.algorithms.regression.glm_design import ModelMatrix, TermInputs, typed_terms
 from sdm_engine.algorithms.regression.glm_findings import coefficient_findings
@@ -27,7 +27,7 @@ from sdm_engine.numerics.links import logistic
 from sdm_engine.predictors.additive import Additive
 from sdm_engine.prepare.folds.designs import FoldOptions, Split, make_splits
 from sdm_engine.prepare.training import Training
-from sdm_engine.prepare.values.visits import Visits
+from sdm_engine.prepare.values.visits import OCCUPANCY_SCALE, Visits
 
 _NO_SCORES = "none, because the true occupancy of sites with no detection is unknown"
 
@@ -144,7 +144,7 @@ class _Submodel:
 
 def _fit_submodels(
     sample: Sample, visits: Visits, options: Occupancy
-) -> tuple[_Submodel, _Submodel, Histories, Floats, Floats]:
+) -> tuple[_Submodel, _Submodel, DetectionHistories, Floats, Floats]:
     visits = visits.to(sample)
     places = visits.places_in(sample)
     if not (np.bincount(places)[sample.present] > 1).any():
@@ -154,7 +154,7 @@ def _fit_submodels(
         )
     site = _Submodel.of(sample, options.terms, options.degree)
     visit = _Submodel.of(visits.rows, options.detection_terms, 1)
-    histories = Histories(site.matrix, visit.matrix, places, visits.rows.response)
+    histories = DetectionHistories(site.matrix, visit.matrix, places, visits.rows.response)
     if len(sample) <= (count := site.matrix.shape[1] + 1):
         raise FitError(f"{len(sample)} sites cannot support {count} coefficients; use fewer terms.")
     return site, visit, histories, *histories.maximum(options.ridge)
@@ -174,7 +174,7 @@ def _occupancy_model(
         tuple(site.inputs.derived),
     )
     member = replace(
-        given_member("occupancy", predictor, len(sample.variables), "probability of occupancy", {}),
+        given_member("occupancy", predictor, len(sample.variables), OCCUPANCY_SCALE, {}),
         low=np.where(sample.categorical, np.float32(-np.inf), sample.columns.min(axis=1)),
         high=np.where(sample.categorical, np.float32(np.inf), sample.columns.max(axis=1)),
         degrees_of_freedom=float(count - 1),

@@ -9,7 +9,7 @@ from itertools import combinations, product
 
 import numpy as np
 
-from sdm_engine.algorithms.common.algorithm import Algorithm, Finding, Fit
+from sdm_engine.algorithms.common.algorithm import TUNING_TITLE, Algorithm, Finding, Fit
 from sdm_engine.base.errors import FitError, InputError, listing
 from sdm_engine.base.options import Value
 from sdm_engine.base.progress import Progress
@@ -151,7 +151,7 @@ class Recipe:
             (*(str(getattr(item, name)) for name in tuned), skill, "chosen" if item is best else "")
             for item, skill in zip(self.candidates, skills, strict=True)
         )
-        return Finding("Tuning", (*tuned, _skill_name(sample), ""), rows)
+        return Finding(TUNING_TITLE, (*tuned, _skill_name(sample), ""), rows)
 
     def _fit_small_models(
         self,

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from sdm_engine.algorithms.common.algorithm import ENVELOPE, Algorithm, Finding
+from sdm_engine.algorithms.common.algorithm import ENVELOPE, TERMS_TITLE, Algorithm, Finding
 from sdm_engine.base.arrays import Floats
 from sdm_engine.base.errors import InputError
 from sdm_engine.data import geodesy
@@ -179,4 +179,4 @@ def _moran_finding(places: Places, before: Floats, after: Floats, n_terms: int) 
         moran = centred @ centred[near].mean(axis=1) / (centred @ centred or np.nan)
         measure = f"Moran's I of fitted residuals, {count} neighbours, {name} them"
         rows.append((measure, float(moran)))
-    return Finding("Spatial terms", ("Measure", "Value"), tuple(rows))
+    return Finding(TERMS_TITLE, ("Measure", "Value"), tuple(rows))

@@ -180,7 +180,7 @@ def member_thresholds(model: Model) -> dict[str, float]:
     return dict(zip(model.all_metrics, [model.threshold, *cuts], strict=True))
 
 
-def band(metric: str, value: float) -> str:
+def skill_word(metric: str, value: float) -> str:
     """The usual word for an AUC, a TSS or a kappa."""
     bands = _AUC_BANDS if metric == "AUC" else _KAPPA_BANDS
     return next((word for least, word in bands if value >= least), "undefined")

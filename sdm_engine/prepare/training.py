@@ -94,7 +94,7 @@ def training_on_rasters(
     """Assemble a sample from the layers' values at the records and at any background."""
     background = _uses_background(records, sources.points_table, options)
     needs_background = records.response is None or sources.points_table is not None
-    if not needs_background and (unused := options.in_use(sources.bias)):
+    if not needs_background and (unused := options.raster_only_settings(sources.bias)):
         raise InputError(
             f"{records.table.name} has a response, so no background is drawn and "
             f"{listing(unused)} cannot apply; leave that out, or give presences only."
@@ -149,7 +149,7 @@ def training_in_columns(
             f"{records.table.name} gives presences only; choose a response field with absences, "
             "add background points with the same columns, or use raster predictors."
         )
-    if unused := options.in_use(sources.bias):
+    if unused := options.raster_only_settings(sources.bias):
         raise InputError(
             f"With predictor fields no background is drawn, so {listing(unused)} cannot apply; "
             "leave that out, or use raster predictors."

@@ -10,13 +10,12 @@ from sdm_engine.projection.projector import (
     BINARY,
     EXTRAPOLATION,
     MEMBERS,
-    NOVELTY,
     NOVELTY_BANDS,
     NOVELTY_DETAILS,
     SUITABILITY,
-    UNCERTAINTY,
 )
 from sdm_engine.raster import tags
+from sdm_engine.raster.tags import NOVELTY, UNCERTAINTY
 from sdm_engine.raster.writer import Content
 from sdm_engine.scenarios.labels import Labels
 

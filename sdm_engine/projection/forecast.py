@@ -21,21 +21,16 @@ from sdm_engine.maps.uncertainty import (
 )
 from sdm_engine.models.member import next_label
 from sdm_engine.prepare.training import Training
-from sdm_engine.projection.projector import (
-    CHUNK_ROWS,
-    MEMBERS,
-    SUITABILITY,
-    UNCERTAINTY,
-    Projector,
-)
+from sdm_engine.projection.projector import CHUNK_ROWS, MEMBERS, SUITABILITY, Projector
 from sdm_engine.raster.band import Band
 from sdm_engine.raster.grid import Tile
 from sdm_engine.raster.stack import Stack
+from sdm_engine.raster.tags import SHARES, UNCERTAINTY
 from sdm_engine.scenarios.files import Scenario
 from sdm_engine.scenarios.labels import Labels
 from sdm_engine.scenarios.matching import Matching, scenario_stack, scenario_stacks
 
-CONSENSUS, SHARES, DOMINANT, CLUSTERS = "consensus", "variance", "dominant", "clusters"
+CONSENSUS, DOMINANT, CLUSTERS = "consensus", "dominant", "clusters"
 
 # Members' scores held at once by a thread, which sets how much of a tile it takes at a time.
 _SCORES_HELD = 2**22

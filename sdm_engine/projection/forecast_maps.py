@@ -15,12 +15,13 @@ from sdm_engine.maps.habitat import HabitatFilter
 from sdm_engine.maps.pooling import VOTES, cluster_names
 from sdm_engine.maps.uncertainty import overall_shares
 from sdm_engine.projection.contents import climate_tags, map_contents
-from sdm_engine.projection.forecast import CLUSTERS, CONSENSUS, DOMINANT, SHARES, Period
-from sdm_engine.projection.projector import NOVELTY_DETAILS, SUITABILITY, UNCERTAINTY
+from sdm_engine.projection.forecast import CLUSTERS, CONSENSUS, DOMINANT, Period
+from sdm_engine.projection.projector import NOVELTY_DETAILS, SUITABILITY
 from sdm_engine.raster import tags
 from sdm_engine.raster.band import Band
 from sdm_engine.raster.grid import Tile
 from sdm_engine.raster.stack import stack_on
+from sdm_engine.raster.tags import SHARES, UNCERTAINTY
 from sdm_engine.raster.writer import Content
 from sdm_engine.scenarios.labels import Labels
 

@@ -15,11 +15,10 @@ from sdm_engine.maps.novelty import DETAIL_BANDS, Reference
 from sdm_engine.maps.range_change import binary
 from sdm_engine.models.member import Member
 from sdm_engine.models.model import Model
+from sdm_engine.raster.tags import NOVELTY, UNCERTAINTY
 
 SUITABILITY = "suitability"
 BINARY = "binary"
-UNCERTAINTY = "uncertainty"
-NOVELTY = "novelty"
 MEMBERS = "members"
 EXTRAPOLATION = "extrapolation"
 NOVELTY_DETAILS = "novelty_details"

@@ -18,6 +18,7 @@ PERIOD = "SDM_PERIOD"
 # "GCM|emissions|period" as guessed from the inputs. It labels a map; no calculation relies on it.
 CLIMATE = "SDM_CLIMATE"
 SOFTWARE = "SDM_SOFTWARE"
+CLASSES = "SDM_CLASSES"
 # The names of the bands that hold classes, separated by commas.
 CATEGORICAL = "SDM_CATEGORICAL"
 
@@ -25,6 +26,9 @@ CATEGORICAL = "SDM_CATEGORICAL"
 VARIABLES = "variables"
 # The kind of a file with a band for each year.
 DISPERSAL = "dispersal"
+# Other kinds that have colours of their own.
+UNCERTAINTY, NOVELTY, SHARES, BIAS = "uncertainty", "novelty", "variance", "bias"
+CHANCE, GAPS, RISE = "chance of changing class", "environmental distance", "rise"
 
 
 def number(tags: Mapping[str, str], key: str) -> float | None:

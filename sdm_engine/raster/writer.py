@@ -11,10 +11,10 @@ from xml.etree import ElementTree  # nosec B405: only writes
 import numpy as np
 
 from sdm_engine.base.errors import OutputError
+from sdm_engine.raster import tags
 from sdm_engine.raster.grid import Grid, Tile
 
 CLASS_NODATA = 255
-CLASSES_TAG = "SDM_CLASSES"
 
 WriteTile = Callable[[Tile, np.ndarray], None]
 
@@ -108,7 +108,7 @@ def raster_writer(
         if content.classes:
             colours = {item.code: tuple(bytes.fromhex(item.colour[1:])) for item in content.classes}
             dataset.write_colormap(1, colours)
-            dataset.update_tags(**{CLASSES_TAG: json.dumps(list(map(astuple, content.classes)))})
+            dataset.update_tags(**{tags.CLASSES: json.dumps(list(map(astuple, content.classes)))})
 
         def write(tile: Tile, values: np.ndarray) -> None:
             if content.classes:

@@ -5,7 +5,7 @@ from pathlib import PurePath
 
 import numpy as np
 
-from sdm_engine.algorithms.common.algorithm import Finding
+from sdm_engine.algorithms.common.algorithm import ERRORS_TITLE, TERMS_TITLE, Finding
 from sdm_engine.algorithms.table import REFITTABLE
 from sdm_engine.base.errors import listing
 from sdm_engine.base.options import Value
@@ -149,14 +149,14 @@ def _non_independence(model: Model) -> str:
         return listing(m.label for m in model.members if any(f.title == title for f in m.findings))
 
     settings, sentences = model.settings, []
-    if members := having("Spatial terms"):
+    if members := having(TERMS_TITLE):
         terms = _SPATIAL_TERMS.get(str(settings.get("spatial_terms")), "Spatial terms")
         fate = "kept" if settings.get("keep_spatial_terms") else "held at the mean"
         sentences.append(
             f"{terms.format(**settings)} entered {members}: made from each fold's training rows, "
             f"and {fate} in scores and maps."
         )
-    if members := having("Spatial errors"):
+    if members := having(ERRORS_TITLE):
         sentences.append(
             f"Errors were spatially correlated in {members}, and 0 in scores and maps."
         )

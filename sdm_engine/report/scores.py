@@ -6,7 +6,7 @@ import numpy as np
 
 from sdm_engine.algorithms.common.algorithm import Finding
 from sdm_engine.base.errors import listing
-from sdm_engine.models.assessment import Assessment, band
+from sdm_engine.models.assessment import Assessment, skill_word
 from sdm_engine.report import figures
 from sdm_engine.report.page import Block, Heading, Text, shown
 
@@ -69,7 +69,7 @@ def verdict(assessment: Assessment) -> str:
     named = {"AUC": scores.auc, "TSS": scores.tss}
     if not assessment.background:
         named["kappa"] = scores.kappa
-    parts = [f"{k} is {shown(x)} ({band(k, x)})" for k, x in named.items() if not np.isnan(x)]
+    parts = [f"{k} is {shown(x)} ({skill_word(k, x)})" for k, x in named.items() if not np.isnan(x)]
     return f"{lead}, {', '.join(parts)}." if parts else "It could not be tested."
 
 

@@ -118,7 +118,7 @@ def _rasters_in(folder: Path) -> list[Path]:
 def _in_table(path: Path) -> Iterator[tuple[Labels, list[Band]]]:
     """The labels and bands of the file in each row. Paths are relative to the table's folder."""
     table = read_table(path)
-    places = {role: names.usual(usual, table.columns) for role, usual in _COLUMNS.items()}
+    places = {role: names.positions_named(usual, table.columns) for role, usual in _COLUMNS.items()}
     if not places["file"]:
         raise InputError(
             f"{table.name} has no column 'file'; give it gcm, emissions, period and file."

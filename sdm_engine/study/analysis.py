@@ -14,13 +14,13 @@ from sdm_engine.report.page import Block, Heading, Picture, Text, table_of, writ
 from sdm_engine.study.analyses import accuracy, agreement, example_maps, ranges
 from sdm_engine.study.analyses.tables import (
     AnalysisOptions,
-    Parts,
+    AnalysisOutput,
     ResultTable,
     StudyTables,
     read_study_tables,
 )
 
-ANALYSES: dict[str, Callable[[StudyTables], Parts]] = {
+ANALYSES: dict[str, Callable[[StudyTables], AnalysisOutput]] = {
     "Range change": ranges.spread,
     "Sources of uncertainty": ranges.deviance,
     "Effects of decisions": ranges.effects,

@@ -117,7 +117,7 @@ class _SpeciesOnGrid:
             settings["seed"] = seeds.library_seed(rng)
         has_absences = self.inputs.records.response is not None
         if has_absences and not self.inputs.sources.points_table:
-            if Sampling.among(settings).in_use(None):
+            if Sampling.among(settings).raster_only_settings(None):
                 self.progress.warn("It has absences, so no background is drawn.")
             settings = _without_background_choices(settings)
         return settings

@@ -8,7 +8,7 @@ from sdm_engine.base.outputs import Outputs, PathLike
 from sdm_engine.base.progress import DEFAULT_PROGRESS, Progress
 from sdm_engine.data.delimited import TableLike
 from sdm_engine.data.point_table import PointTable, staged_csv
-from sdm_engine.fitting.assembly import ground_paths, open_background_sources
+from sdm_engine.fitting.assembly import background_paths, open_background_sources
 from sdm_engine.prepare.background.options import BackgroundOptions
 from sdm_engine.prepare.background.sources import PreparationLog, background_on
 from sdm_engine.prepare.records.fields import Fields
@@ -48,7 +48,7 @@ def background(
     bands = open_bands(predictors)
     sources = open_background_sources(None, target_group, study_area, bias, fields)
     source = None if occurrences is None else open_occurrences(occurrences)
-    with Outputs(paths_of(source, bands, ground_paths(sources))) as outputs:
+    with Outputs(paths_of(source, bands, background_paths(sources))) as outputs:
         path = staged_csv(outputs, output)
         stack, _ = training_stack(bands, options.categorical, progress, run.threads)
         log, presences = PreparationLog(), None

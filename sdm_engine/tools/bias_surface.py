@@ -17,9 +17,9 @@ from sdm_engine.prepare.values.extraction import sites_on
 from sdm_engine.raster.grid import Tile
 from sdm_engine.raster.inputs import Layers, paths_of
 from sdm_engine.raster.stack import open_bands
+from sdm_engine.raster.tags import BIAS
 from sdm_engine.raster.writer import Content
 
-BIAS = "bias"
 WIDEST_KM = 2000
 
 

@@ -12,7 +12,7 @@ from sdm_engine.base.outputs import Outputs, PathLike
 from sdm_engine.base.progress import DEFAULT_PROGRESS, Progress
 from sdm_engine.climate.units import Units, check_values, in_standard_units
 from sdm_engine.climate.variables import ClimateSets
-from sdm_engine.climate.year import Year, for_each_run
+from sdm_engine.climate.year import Year, for_each_chunk
 from sdm_engine.maps.files import write_variables
 from sdm_engine.prepare.values.fill import without_fills
 from sdm_engine.raster.band import Band
@@ -51,7 +51,7 @@ def climate_variables(
         year = Year(values[rows])
         np.maximum(year.prcp, 0, out=year.prcp)
         result = np.full((len(units), land.size), np.nan, np.float32)
-        computed = for_each_run(year.values, sets.capacity_mm, compute)
+        computed = for_each_chunk(year.values, sets.capacity_mm, compute)
         for row, variable in zip(result, computed, strict=True):
             row[land] = variable
         return result, (int(land.sum()), int((year.tmin > year.tmax).any(axis=0).sum()))

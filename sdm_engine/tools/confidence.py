@@ -12,13 +12,13 @@ import numpy as np
 from sdm_engine.analysis.intervals import (
     Batch,
     BootstrapIntervals,
-    Confidence,
+    ConfidenceOptions,
     Intervals,
     LinkIntervals,
     intervals_of,
 )
 from sdm_engine.analysis.uncertain_maps import (
-    Clamping,
+    ClampOptions,
     on_cells,
     require_scores,
     threshold_of,
@@ -64,7 +64,7 @@ class DecisionAreas:
         return {name: [value] for name, value in asdict(self).items()}
 
 
-@takes(Confidence, BurdenOfProof, Matching, Clamping)
+@takes(ConfidenceOptions, BurdenOfProof, Matching, ClampOptions)
 def confidence(
     model: ModelLike,
     predictors: Layers,
@@ -80,8 +80,8 @@ def confidence(
     **settings: Value,
 ) -> DecisionAreas:
     """Map the decision (`output`), the limits, and what is `habitat` under the burden of proof."""
-    options, least = Confidence.among(settings), BurdenOfProof.among(settings).least_class
-    matching, clamp = Matching.among(settings), Clamping.among(settings).clamp
+    options, least = ConfidenceOptions.among(settings), BurdenOfProof.among(settings).least_class
+    matching, clamp = Matching.among(settings), ClampOptions.among(settings).clamp
     fitted, bands, static = as_model(model), open_bands(predictors), optional_bands(baseline)
     cut = threshold_of(fitted, threshold, bool(output or habitat or table))
     intervals = intervals_of(fitted, options, progress)
@@ -173,7 +173,7 @@ def _log_method(intervals: Intervals, progress: Progress) -> None:
     )
 
 
-@takes(Fields, Confidence, BurdenOfProof, Matching, Clamping)
+@takes(Fields, ConfidenceOptions, BurdenOfProof, Matching, ClampOptions)
 def confidence_at(
     model: ModelLike,
     sites: TableLike,
@@ -190,11 +190,11 @@ def confidence_at(
     They are `suitability`, `lower` and `upper`; `link_se` for limits on the link scale; and with a
     threshold, `decision` and `habitat`. `output` is a CSV of them, by row number.
     """
-    options, least = Confidence.among(settings), BurdenOfProof.among(settings).least_class
+    options, least = ConfidenceOptions.among(settings), BurdenOfProof.among(settings).least_class
     fitted, table = as_model(model), as_table(sites, "the sites")
     bands, static = optional_bands(predictors), optional_bands(baseline)
     cut = threshold_of(fitted, threshold, needed=False)
-    clamp = Clamping.among(settings).clamp
+    clamp = ClampOptions.among(settings).clamp
     intervals = intervals_of(fitted, options, progress.part(0.1, 1))
     with Outputs(paths_of(model, table, bands, static)) as outputs:
         path = outputs.stage(output) if output else None

@@ -25,12 +25,13 @@ from sdm_engine.maps.pooling import (
 )
 from sdm_engine.projection.contents import SKILL_TAGS
 from sdm_engine.projection.forecast import CLUSTERS
-from sdm_engine.projection.projector import SUITABILITY, UNCERTAINTY
+from sdm_engine.projection.projector import SUITABILITY
 from sdm_engine.raster import tags
 from sdm_engine.raster.band import Band
 from sdm_engine.raster.grid import Tile
 from sdm_engine.raster.inputs import Layers, paths_of
 from sdm_engine.raster.stack import Stack, open_bands, stack_of
+from sdm_engine.raster.tags import UNCERTAINTY
 from sdm_engine.raster.writer import Content
 from sdm_engine.scenarios.map_tags import check_one_period
 

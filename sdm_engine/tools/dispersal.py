@@ -27,7 +27,7 @@ from sdm_engine.raster.band import Band, LayerLike, single_band
 from sdm_engine.raster.grid import Tile
 from sdm_engine.raster.inputs import Layers, paths_of
 from sdm_engine.raster.stack import Stack, open_bands, stack_of, stack_on
-from sdm_engine.raster.writer import CLASSES_TAG, Content, raster_writer
+from sdm_engine.raster.writer import Content, raster_writer
 from sdm_engine.scenarios.labels import labels_of, middle_year
 from sdm_engine.scenarios.map_tags import subject_tags
 
@@ -120,7 +120,7 @@ def filter_by_habitat(
     def work(tile: Tile, values: Singles) -> tuple[dict[str, Singles], None]:
         return {SUITABILITY: options.filter(values[0], values[1])}, None
 
-    metadata = {k: v for k, v in band.tags.items() if k.startswith("SDM_") and k != CLASSES_TAG}
+    metadata = {k: v for k, v in band.tags.items() if k.startswith("SDM_") and k != tags.CLASSES}
     content = Content([band.name], tags=metadata)
     with Outputs(paths_of(stack.bands)) as outputs:
         write_maps(stack, {SUITABILITY: (outputs.stage(output), content)}, work, progress)

@@ -23,11 +23,12 @@ from sdm_engine.raster import tags
 from sdm_engine.raster.grid import Tile
 from sdm_engine.raster.inputs import Layers, optional_bands, paths_of
 from sdm_engine.raster.stack import open_bands
+from sdm_engine.raster.tags import RISE
 from sdm_engine.raster.writer import Content, MapClass
 from sdm_engine.report.drawing import distinct_colours
 from sdm_engine.scenarios.matching import Matching, scenario_sites, scenario_stack
 
-LIMITING, RISE = "limiting", "rise"
+LIMITING = "limiting"
 
 _MOST_CLASSES = 250
 

@@ -8,7 +8,7 @@ from sdm_engine.algorithms.regression.formula import (
     EQUALITIES,
     NamedVariable,
     Node,
-    compiled,
+    compile_expression,
     parse_equation,
 )
 from sdm_engine.base import names
@@ -44,7 +44,7 @@ def equation(text: str, *, threshold: float = math.nan, **settings: Value) -> Mo
     named = _variables(root)
     if not named:
         raise InputError("The equation has no variable; name at least one layer in it.")
-    predictor = Equation(compiled(root, lambda node: named[_key(node)]), options.link)
+    predictor = Equation(compile_expression(root, lambda node: named[_key(node)]), options.link)
     is_probability = options.link in ("logit", "cloglog") or (
         options.link == "identity" and root.kind == "logistic"
     )

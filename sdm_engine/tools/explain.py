@@ -16,7 +16,7 @@ from sdm_engine.analysis.explanation import (
     typical_values,
 )
 from sdm_engine.analysis.importance import Importance, importance_of
-from sdm_engine.analysis.intervals import Confidence, intervals_of
+from sdm_engine.analysis.intervals import ConfidenceOptions, intervals_of
 from sdm_engine.base import names
 from sdm_engine.base.arrays import Floats
 from sdm_engine.base.errors import InputError, listing
@@ -94,7 +94,7 @@ class Explanation:
     surfaces: list[Surface]
 
 
-@takes(ExplainOptions, Confidence)
+@takes(ExplainOptions, ConfidenceOptions)
 def explain(
     model: ModelLike,
     *,
@@ -105,7 +105,7 @@ def explain(
     **settings: Value,
 ) -> Explanation:
     """Held-out importance beside correlations, response curves with bands, and surfaces."""
-    options, confidence = ExplainOptions.among(settings), Confidence.among(settings)
+    options, confidence = ExplainOptions.among(settings), ConfidenceOptions.among(settings)
     fitted = as_model(model)
     sample = fitted.sample
     # What is wrong with the request is refused before any refit.

@@ -21,7 +21,6 @@ from sdm_engine.raster.band import Band, LayerLike, single_band
 from sdm_engine.raster.grid import Tile
 from sdm_engine.raster.inputs import Layers, optional_bands
 from sdm_engine.raster.stack import Stack, stack_of
-from sdm_engine.raster.writer import CLASSES_TAG
 from sdm_engine.scenarios.files import find_scenarios
 from sdm_engine.scenarios.labels import Labels
 from sdm_engine.scenarios.matching import Matching, lacking_in, scenario_stack, training_bands
@@ -110,7 +109,7 @@ def threshold_curve(
 def _suitability_band(model: Model, suitability: LayerLike) -> Band:
     band = single_band(suitability)
     kind, species = band.tags.get(tags.KIND, SUITABILITY), band.tags.get(tags.SPECIES)
-    if kind not in (SUITABILITY, CONSENSUS) or CLASSES_TAG in band.tags:
+    if kind not in (SUITABILITY, CONSENSUS) or tags.CLASSES in band.tags:
         raise InputError(f"{band.file_name} is a map of {kind}; choose a map of suitability.")
     if species and model.species and species != model.species:
         raise InputError(

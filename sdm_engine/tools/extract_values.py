@@ -11,10 +11,10 @@ from sdm_engine.base.errors import InputError, listing
 from sdm_engine.base.options import Options, Value, option, takes, threads_option
 from sdm_engine.base.outputs import Outputs, PathLike
 from sdm_engine.base.progress import DEFAULT_PROGRESS, Progress
-from sdm_engine.climate.periods import dated, period_in
+from sdm_engine.climate.periods import period_in, period_of
 from sdm_engine.data.delimited import TableLike, as_table, write_table
 from sdm_engine.data.sample import Dropped
-from sdm_engine.data.tables import Table
+from sdm_engine.data.tables import Table, unused
 from sdm_engine.prepare.records.dates import years_of
 from sdm_engine.prepare.records.fields import Fields
 from sdm_engine.prepare.records.locating import locate_on
@@ -95,20 +95,17 @@ def extract_values(
             gaps.append((name, undated, np.isnan(columns[name]) & ~undated))
         if path:
             typed = {name: table.typed(index) for index, name in enumerate(table.columns)}
-            write_table(path, typed | {_unused(name, typed): v for name, v in columns.items()})
+            taken = {name.lower() for name in typed}
+            write_table(path, typed | {unused(name, taken): v for name, v in columns.items()})
             progress.check()
     _warn_of_gaps(table, gaps, progress)
     return columns
 
 
-def _unused(name: str, taken: dict[str, np.ndarray]) -> str:
-    return name if name not in taken else _unused(f"{name}_2", taken)
-
-
 def _bands_by_period(bands: Sequence[Band], by_year: bool) -> dict[str, dict[_Period, int]]:
     """Each variable's bands by period, which is (0, 0) for a layer of no date."""
     variables: dict[str, dict[_Period, int]] = {}
-    dates = [dated(band) if by_year else None for band in bands]
+    dates = [period_of(band) if by_year else None for band in bands]
     if by_year and not any(dates):
         raise InputError(
             f"No layer has a year in its name ({listing(band.name for band in bands)}); name bands "

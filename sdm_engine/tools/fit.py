@@ -11,8 +11,8 @@ from sdm_engine.base.progress import DEFAULT_PROGRESS, Progress
 from sdm_engine.data.delimited import TableLike
 from sdm_engine.fitting.assembly import (
     FitInputs,
+    background_paths,
     check_layers_or_fields,
-    ground_paths,
     open_background_sources,
 )
 from sdm_engine.fitting.ensemble import fit_over_splits
@@ -64,7 +64,7 @@ def fit(
     table, bands = open_occurrences(occurrences), optional_bands(predictors)
     fields = Fields.among(settings)
     sources = open_background_sources(background, target_group, study_area, bias, fields)
-    with Outputs(paths_of(table, bands, ground_paths(sources))) as outputs:
+    with Outputs(paths_of(table, bands, background_paths(sources))) as outputs:
         model_path, report_path = (outputs.stage(p) if p else None for p in (output, report))
         inputs = FitInputs.read(table, bands, predictor_fields, sources, settings, progress)
         training = inputs.assemble(settings, methods, progress.part(0, 0.1))

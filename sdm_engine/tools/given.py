@@ -14,7 +14,7 @@ from sdm_engine.base.errors import InputError
 from sdm_engine.base.options import Options, Value, option, takes
 from sdm_engine.base.outputs import PathLike
 from sdm_engine.base.progress import DEFAULT_PROGRESS, Progress
-from sdm_engine.climate.year import MONTHLY_VARIABLES, for_each_run
+from sdm_engine.climate.year import MONTHLY_VARIABLES, for_each_chunk
 from sdm_engine.data.delimited import TableLike, as_table
 from sdm_engine.data.sample import as_columns
 from sdm_engine.models.lambdas import read_lambdas
@@ -114,7 +114,7 @@ def florida(
     low = -high
     if occurrences is not None:
         species, values = _climate_at(occurrences, predictors, settings, progress)
-        indices = for_each_run(values, 100, indices_of).astype(np.float64)
+        indices = for_each_chunk(values, 100, indices_of).astype(np.float64)
         low, high = indices.min(axis=1), indices.max(axis=1)
     elif not limits:
         raise InputError("The box has no limits; give occurrences, or type some.")

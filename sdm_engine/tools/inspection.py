@@ -44,9 +44,10 @@ class InputSummary:
     cautions: tuple[str, ...]
 
 
-def species_in(occurrences: TableLike) -> dict[str, int]:
+@takes(Fields)
+def species_in(occurrences: TableLike, **settings: Value) -> dict[str, int]:
     """Count each species' rows in a long table, or its presences in a wide one."""
-    table, fields = as_table(occurrences, "the occurrences"), Fields()
+    table, fields = as_table(occurrences, "the occurrences"), Fields.among(settings)
     column = species_column(table, fields)
     if column is None:
         wide = wide_columns(table, fields)

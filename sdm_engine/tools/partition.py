@@ -12,7 +12,12 @@ from sdm_engine.analysis.causal_paths import (
     PathOptions,
     analyse_paths,
 )
-from sdm_engine.analysis.partitioning import DevianceShares, Partitioning, Resampling, partition_of
+from sdm_engine.analysis.partitioning import (
+    BootstrapOptions,
+    DevianceShares,
+    PartitionOptions,
+    partition_of,
+)
 from sdm_engine.base import names
 from sdm_engine.base.errors import InputError
 from sdm_engine.base.options import Options, Value, option, takes
@@ -36,7 +41,7 @@ class Classes(Options):
     )
 
 
-@takes(Fields, Classes, Partitioning)
+@takes(Fields, Classes, PartitionOptions)
 def partition(
     occurrences: TableLike | None = None,
     predictors: Layers | None = None,
@@ -53,7 +58,7 @@ def partition(
 
     `output` takes the hierarchical partition, and `variation` that among the groups.
     """
-    options = Partitioning.among(settings)
+    options = PartitionOptions.among(settings)
     named = [name for group in options.named_groups().values() for name in group]
     if variation and not named:
         raise InputError("Variation partitioning needs groups; name two or three.")
@@ -130,7 +135,7 @@ def _read_sample(
     table, bands = as_table(occurrences, "the occurrences"), optional_bands(predictors)
     if not (bands or columns):
         columns = [table.columns[k] for k in np.unique([table.position(n) for n in named]).tolist()]
-    fields, run = Fields.among(settings), Resampling.among(settings)
+    fields, run = Fields.among(settings), BootstrapOptions.among(settings)
     records = read_records(table, fields, progress)
     sampling = Sampling.among(settings)
     step = progress.part(0, 0.1)

@@ -13,16 +13,9 @@ from sdm_engine.data.delimited import TableLike, as_table
 from sdm_engine.data.sample import as_columns
 from sdm_engine.models.model_file import ModelLike, as_model
 from sdm_engine.prepare.records.fields import Fields
-from sdm_engine.projection.projector import (
-    CHUNK_ROWS,
-    MEMBERS,
-    NOVELTY,
-    SUITABILITY,
-    UNCERTAINTY,
-    Projection,
-    Projector,
-)
+from sdm_engine.projection.projector import CHUNK_ROWS, MEMBERS, SUITABILITY, Projection, Projector
 from sdm_engine.raster.inputs import Layers, optional_bands
+from sdm_engine.raster.tags import NOVELTY, UNCERTAINTY
 from sdm_engine.scenarios.matching import Matching, scenario_sites
 
 

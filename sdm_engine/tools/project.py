@@ -10,18 +10,11 @@ from sdm_engine.base.progress import DEFAULT_PROGRESS, Progress
 from sdm_engine.maps.files import write_maps
 from sdm_engine.models.model_file import ModelLike, as_model
 from sdm_engine.projection.contents import map_contents
-from sdm_engine.projection.projector import (
-    BINARY,
-    MEMBERS,
-    NOVELTY,
-    SUITABILITY,
-    UNCERTAINTY,
-    Projection,
-    Projector,
-)
+from sdm_engine.projection.projector import BINARY, MEMBERS, SUITABILITY, Projection, Projector
 from sdm_engine.raster.grid import Tile
 from sdm_engine.raster.inputs import Layers, optional_bands, paths_of
 from sdm_engine.raster.stack import open_bands
+from sdm_engine.raster.tags import NOVELTY, UNCERTAINTY
 from sdm_engine.scenarios.matching import Matching, scenario_stack
 
 

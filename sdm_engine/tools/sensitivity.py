@@ -4,9 +4,9 @@ from dataclasses import asdict, dataclass
 
 import numpy as np
 
-from sdm_engine.analysis.perturbation import Perturbation, Sensitivity
+from sdm_engine.analysis.perturbation import Perturbation, SensitivityOptions
 from sdm_engine.analysis.uncertain_maps import (
-    Clamping,
+    ClampOptions,
     on_cells,
     require_scores,
     threshold_of,
@@ -20,15 +20,13 @@ from sdm_engine.data.delimited import write_table
 from sdm_engine.maps.files import write_maps
 from sdm_engine.maps.range_change import binary
 from sdm_engine.models.model_file import ModelLike, as_model
-from sdm_engine.projection.projector import UNCERTAINTY
 from sdm_engine.raster import tags
 from sdm_engine.raster.grid import Tile
 from sdm_engine.raster.inputs import Layers, optional_bands, paths_of
 from sdm_engine.raster.stack import open_bands
+from sdm_engine.raster.tags import CHANCE, UNCERTAINTY
 from sdm_engine.raster.writer import Content
 from sdm_engine.scenarios.matching import Matching, scenario_stack
-
-CHANCE = "chance of changing class"
 
 
 @dataclass(frozen=True)
@@ -46,7 +44,7 @@ class SensitivityTotals:
         return {name: [value] for name, value in asdict(self).items()}
 
 
-@takes(Sensitivity, Matching, Clamping)
+@takes(SensitivityOptions, Matching, ClampOptions)
 def sensitivity(
     model: ModelLike,
     predictors: Layers,
@@ -60,7 +58,7 @@ def sensitivity(
     **settings: Value,
 ) -> SensitivityTotals:
     """Map the score's standard deviation under the `errors`, and its `chance` of changing class."""
-    options, clamp = Sensitivity.among(settings), Clamping.among(settings).clamp
+    options, clamp = SensitivityOptions.among(settings), ClampOptions.among(settings).clamp
     fitted, bands, static = as_model(model), open_bands(predictors), optional_bands(baseline)
     cut = threshold_of(fitted, threshold, needed=bool(chance))
     errors = Perturbation.of(fitted, options)

@@ -12,7 +12,7 @@ from sdm_engine.base.errors import InputError, listing
 from sdm_engine.base.options import Options, Value, option, takes, threads_option
 from sdm_engine.base.outputs import Outputs, PathLike
 from sdm_engine.base.progress import DEFAULT_PROGRESS, Progress
-from sdm_engine.climate.periods import dated
+from sdm_engine.climate.periods import period_of
 from sdm_engine.climate.units import MILLIMETRES, Units, check_values, in_standard_units
 from sdm_engine.climate.variables import season_label, season_months
 from sdm_engine.climate.year import total
@@ -109,7 +109,7 @@ def summarise_years(
 def _bands_by_time(bands: Sequence[Band], options: Summary) -> dict[_TimeStep, Band]:
     steps: dict[_TimeStep, Band] = {}
     for band in bands:
-        date = dated(band)
+        date = period_of(band)
         if date is None or date.first != date.last:
             raise InputError(
                 f"'{band.name}' in {band.file_name} is not of one year; name each band or file "

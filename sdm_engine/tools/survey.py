@@ -32,15 +32,14 @@ from sdm_engine.prepare.records.fields import Fields
 from sdm_engine.prepare.region.study_area import AreaLike, as_study_area
 from sdm_engine.prepare.training import training_stack
 from sdm_engine.prepare.values.extraction import Sites, sites_on
-from sdm_engine.projection.projector import NOVELTY
 from sdm_engine.raster.band import Band
 from sdm_engine.raster.grid import Tile
 from sdm_engine.raster.inputs import Layers, paths_of
 from sdm_engine.raster.stack import Stack, open_bands
+from sdm_engine.raster.tags import GAPS, NOVELTY
 from sdm_engine.raster.writer import Content
 from sdm_engine.tools.background import SeedAndThreads
 
-GAPS = "environmental distance"
 MOST_SITES = 1_000_000_000
 
 _PER_DEGREE_OF_FREEDOM = 10

@@ -17,12 +17,12 @@ from sdm_engine.maps import uncertainty as maps
 from sdm_engine.maps.files import write_maps
 from sdm_engine.maps.presence import MapThresholds, measured_stack
 from sdm_engine.maps.uncertainty import Quantiles, VariancePartition, overall_shares
-from sdm_engine.projection.projector import UNCERTAINTY
 from sdm_engine.raster import tags
 from sdm_engine.raster.band import Band
 from sdm_engine.raster.grid import Tile
 from sdm_engine.raster.inputs import Layers, paths_of
 from sdm_engine.raster.stack import open_bands, stack_of
+from sdm_engine.raster.tags import UNCERTAINTY
 from sdm_engine.raster.writer import Content
 from sdm_engine.scenarios.labels import labels_of
 from sdm_engine.scenarios.map_tags import check_one_period, subject_tags
@@ -89,7 +89,7 @@ def uncertainty(
 def _levels(bands: Sequence[Band], design: TableLike | None) -> dict[str, list[str]]:
     if design is not None:
         table = as_table(design, "the design")
-        labels = names.usual(("file", "map", "band", "layer", "id"), table.columns)
+        labels = names.positions_named(("file", "map", "band", "layer", "id"), table.columns)
         sources = [index for index in range(len(table.columns)) if index not in labels]
         if len(table) != len(bands) or len(sources) > _MOST_SOURCES:
             raise InputError(

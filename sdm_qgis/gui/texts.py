@@ -8,9 +8,8 @@ from pathlib import Path
 
 from qgis.PyQt.QtCore import QUrl
 
-from sdm_engine import InputSummary, Place
+from sdm_engine import InputSummary, Place, skill_word
 from sdm_engine.base.errors import listing
-from sdm_engine.models.assessment import band
 
 from ..translation import tr
 
@@ -103,7 +102,7 @@ def score(auc: float | None, background: bool) -> str:
         "poor": tr("poor"),
         "a fail": tr("a fail"),
     }
-    word = band("AUC", auc)
+    word = skill_word("AUC", auc)
     title = tr("The test score is {word} (AUC {auc:.2f}).").format(
         word=words.get(word, word), auc=auc
     )

@@ -11,7 +11,7 @@ import sdm_engine as sdm
 from sdm_engine import InputError
 from sdm_engine.base import names
 from sdm_engine.climate.bioclim import bioclim
-from sdm_engine.climate.periods import dated
+from sdm_engine.climate.periods import period_of
 from sdm_engine.climate.year import MONTH_DAYS
 from sdm_engine.data.geodesy import Points
 from sdm_engine.data.tables import Shapes, Table
@@ -144,7 +144,7 @@ def test_packed_kelvin_gives_the_same_variables_and_models(data, tmp_path):
     ],
 )
 def test_dates_in_names(tmp_path, file, band, expected):
-    assert dated(bands_of(write_raster(tmp_path / f"{file}.tif", [[1]], [band]))[0]) == expected
+    assert period_of(bands_of(write_raster(tmp_path / f"{file}.tif", [[1]], [band]))[0]) == expected
 
 
 def test_means_and_variability_over_years_and_seasons(tmp_path):
@@ -250,6 +250,12 @@ def test_the_change_is_interpolated_and_unknown_variables_must_be_declared(tmp_p
         downscaled(tmp_path, *sides, ("wind",))
     found = downscaled(tmp_path, *sides, ("wind",), differences="wind")
     assert_allclose(found[0, 0, 2:10], (np.arange(2, 10) + 0.5) / 4)
+
+
+def test_no_extracted_column_replaces_another(tmp_path):
+    layers = write_raster(tmp_path / "a.tif", [[[10]], [[20]]], ["soil", "soil_2"])
+    extract_values(pd.DataFrame({"lon": [0.7], "lat": 9.2, "soil": 5}), layers, tmp_path / "v.csv")
+    assert pd.read_csv(tmp_path / "v.csv").iloc[0, 2:].tolist() == [5, 10, 20]
 
 
 def test_values_in_each_rows_own_year_or_period(tmp_path):

@@ -7,6 +7,7 @@ import pandas as pd
 import pytest
 from support import as_frame, listener, model_of, read_raster, virtual_sample, write_raster
 
+import sdm_engine as sdm
 from sdm_engine import InputError
 from sdm_engine.algorithms.regression.glm import Glm
 from sdm_engine.analysis.explanation import response_curves
@@ -63,6 +64,12 @@ def test_the_jackknife_equals_a_fit_without_the_variable(terms, without, setting
     plain = {name: value for name, value in settings.items() if name != "protected"}
     smaller = model_of([Glm(terms=without)], sample.select([0, 2]), **plain)
     assert table["without"][table["variable"] == "rain"] == pytest.approx(smaller.metrics.auc)
+
+
+@pytest.mark.parametrize("name", ["gls", "sar"])
+def test_spatial_regressions_lose_the_terms_of_a_variable_that_is_left_out(name):
+    method = sdm.algorithm(name, terms="heat + log10(rain)")
+    assert method.limited_to(["heat", "rain"], np.array([True, False])).terms == "heat"
 
 
 def test_kept_spatial_terms_stay_in_every_fit_of_the_jackknife():

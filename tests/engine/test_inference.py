@@ -24,7 +24,7 @@ import sdm_engine as sdm
 from benchmarks.coverage import coverage, null_p_values
 from sdm_engine.algorithms.regression.candidates import Candidates, criterion_weights
 from sdm_engine.analysis import intervals
-from sdm_engine.analysis.intervals import Confidence, intervals_of, link_intervals, resample
+from sdm_engine.analysis.intervals import ConfidenceOptions, intervals_of, link_intervals, resample
 from sdm_engine.base import seeds
 from sdm_engine.data.sample import Sample
 from sdm_engine.fitting.refitting import Refitter
@@ -144,7 +144,7 @@ def test_limits_of_a_measurement_are_students():
     sample = measured(15)
     model = model_of([sdm.algorithm("glm", degree=1, ridge=0)], sample)
     expected = sm.OLS(sample.response, sm.add_constant(sample.values)).fit().get_prediction()
-    limits = intervals_of(model, Confidence(level=0.9)).limits(sample.columns)
+    limits = intervals_of(model, ConfidenceOptions(level=0.9)).limits(sample.columns)
     assert_allclose(limits.T, expected.conf_int(alpha=0.1), atol=1e-5)
 
 
@@ -164,13 +164,15 @@ def test_the_bootstrap_takes_over_where_standard_errors_do_not_hold():
     )
     for model in doubtful:
         assert "bootstrap" in intervals_of(model).description
-        assert "logit" in intervals_of(model, Confidence(method="link"), progress).description
+        assert (
+            "logit" in intervals_of(model, ConfidenceOptions(method="link"), progress).description
+        )
     assert len(said) == 3
     small = model_of([GLM], sample, small_models=True)
     with pytest.raises(sdm.InputError, match="use the method 'bootstrap'"):
-        intervals_of(small, Confidence(method="link"))
+        intervals_of(small, ConfidenceOptions(method="link"))
     with pytest.raises(sdm.InputError, match="at least 399"):
-        intervals_of(small, Confidence(level=0.995))
+        intervals_of(small, ConfidenceOptions(level=0.995))
 
 
 def test_tails_give_the_percentiles_of_all_the_refits(layers, tmp_path, monkeypatch):
@@ -187,12 +189,12 @@ def test_tails_give_the_percentiles_of_all_the_refits(layers, tmp_path, monkeypa
     ]
     low, high = np.quantile(scores, [0.1, 0.9], axis=0, method="weibull")
     expected = np.minimum(low, model.predict(columns)), np.maximum(high, model.predict(columns))
-    whole = intervals_of(model, Confidence(**settings)).limits(columns)
+    whole = intervals_of(model, ConfidenceOptions(**settings)).limits(columns)
     assert_allclose(whole, expected, atol=1e-6)
 
     monkeypatch.setattr(intervals, "_BATCH_BYTES", 30 * intervals._bytes_of(model.members))
     monkeypatch.setattr(stack.Stack, "tile_shape", (64, 40))
-    assert_array_equal(intervals_of(model, Confidence(**settings)).limits(columns), whole)
+    assert_array_equal(intervals_of(model, ConfidenceOptions(**settings)).limits(columns), whole)
     maps = {end: tmp_path / f"{end}.tif" for end in ("lower", "upper")}
     confidence(model, layers, **maps, **settings, threads=3)
     assert_array_equal([read_raster(path).ravel()[known] for path in maps.values()], whole)

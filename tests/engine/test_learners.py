@@ -144,7 +144,7 @@ def test_evolution_finds_a_box_that_the_first_rules_miss():
     levels, errors = Levels(np.zeros(4), np.ones(4), ()), []
     for generations in (0, 150):
         sets = garp_evolution.evolve(np.stack([drawn] * 8, axis=1), generations, 0.25, 1.5, rng)
-        errors.append(np.abs(garp._joined(levels, sets).predict(points) - inside).mean())
+        errors.append(np.abs(garp._as_predictor(levels, sets).predict(points) - inside).mean())
     assert errors[1] < min(0.02, errors[0] / 3)
 
 

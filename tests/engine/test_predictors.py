@@ -40,7 +40,7 @@ def test_trees_equal_scikit_learns(seed, rows, depth):
     x = rng.normal(size=(60, 3)).astype("float32")
     y = rng.random(60) < rng.choice([0.02, 0.5])
     forest = RandomForestRegressor(7, max_depth=depth, random_state=seed).fit(x, y)
-    trees = Trees.of([rf.exported(tree, 1 / 7) for tree in forest.estimators_], 0, "identity")
+    trees = Trees.of([rf.export_tree(tree, 1 / 7) for tree in forest.estimators_], 0, "identity")
     trees.check(3)
     # Values on and beside the thresholds show any slip in rounding them to float32.
     cuts = np.concatenate([tree.tree_.threshold for tree in forest.estimators_]).astype("float32")
@@ -54,12 +54,12 @@ def test_a_large_forest_and_a_booster_equal_scikit_learns():
     new = virtual_sample(rows=5000, seed=1).columns
     grown = rf.RandomForest(trees=200).grow(sample, sample.columns, rng)
     assert sum(tree.get_n_leaves() for tree in grown) > 25_000
-    forest = Trees.of([rf.exported(tree, 1 / 200) for tree in grown], 0, "identity")
+    forest = Trees.of([rf.export_tree(tree, 1 / 200) for tree in grown], 0, "identity")
     assert_allclose(
         forest.predict(new), np.mean([t.predict(new.T) for t in grown], axis=0), atol=1e-7
     )
     booster = brt.BoostedTrees().grow(sample, sample.columns, rng)
-    exported = Trees.of(*brt.exported(booster), "logit")
+    exported = Trees.of(*brt.export_trees(booster), "logit")
     assert_allclose(exported.predict(new), booster.predict_proba(new.T)[:, 1], rtol=0, atol=1e-6)
 
 

@@ -11,7 +11,7 @@ from scipy.stats import spearmanr
 from support import listener, member_of, virtual_sample, write_raster
 
 import sdm_engine as sdm
-from sdm_engine.algorithms.learning.joint import thinned
+from sdm_engine.algorithms.learning.joint import subsample_rows
 from sdm_engine.algorithms.learning.jointnet import activations, gradients
 from sdm_engine.algorithms.table import default_ensemble
 from sdm_engine.kernels.codes import LINEAR
@@ -209,5 +209,5 @@ def test_a_pruned_network_equals_its_matrix_products(idle):
 @pytest.mark.parametrize(("presences", "kept"), [(5, 5), (600, 50), (990, 90)])
 def test_thinning_a_large_group_spares_the_presences(presences, kept):
     present = np.arange(1000) < presences
-    rows = thinned(present, 100, np.random.default_rng(0))
+    rows = subsample_rows(present, 100, np.random.default_rng(0))
     assert len(set(rows)) == 100 and present[rows].sum() == kept

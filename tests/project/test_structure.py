@@ -30,10 +30,7 @@ data.geodesy data.sample data.tables raster.band raster.tags report.drawing scen
 self_test"""
 # Single names that have no public or basic home yet. This list should only shrink.
 INTERNAL_NAMES = """maps.decision.DECISION_CLASSES maps.range_change.BINARY_CLASSES
-models.assessment.band prepare.records.species.species_column prepare.records.species.wide_columns
-prepare.records.taxa.Taxa projection.forecast.SHARES projection.projector.NOVELTY
-projection.projector.UNCERTAINTY raster.writer.CLASSES_TAG tools.bias_surface.BIAS
-tools.drivers.RISE tools.scenario_run.BASELINE tools.sensitivity.CHANCE tools.survey.GAPS"""
+tools.scenario_run.BASELINE"""
 
 FIT_INPUTS = (
     "OCCURRENCES PREDICTORS PREDICTOR_FIELDS RESPONSE_FIELD SPECIES_FIELD SPECIES X_FIELD Y_FIELD "

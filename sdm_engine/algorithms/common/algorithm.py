@@ -15,7 +15,7 @@ ENVELOPE = "Envelope and distance"
 REGRESSION = "Regression"
 MACHINE_LEARNING = "Machine learning"
 # The title of the finding that marks a member as tuned.
-TUNING_TITLE = "Tuning"
+TUNING_TITLE, TERMS_TITLE, ERRORS_TITLE = "Tuning", "Spatial terms", "Spatial errors"
 
 
 @dataclass(frozen=True)

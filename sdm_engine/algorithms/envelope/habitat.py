@@ -11,7 +11,7 @@ import numpy as np
 
 from sdm_engine.algorithms.common.algorithm import EnvelopeAlgorithm, Finding, Fit
 from sdm_engine.algorithms.envelope.limits import presence_values
-from sdm_engine.algorithms.learning.rf import exported
+from sdm_engine.algorithms.learning.rf import export_tree
 from sdm_engine.base.arrays import Floats, Integers
 from sdm_engine.base.errors import FitError
 from sdm_engine.base.options import option
@@ -60,7 +60,7 @@ class Habitat(EnvelopeAlgorithm):
         tree = self._grow_tree(sample, hull.holds(sample.columns), rng)
         rows = tuple((sample.names[index], float(importance[index])) for index in hull.variables)
         return Fit(
-            WithinHull(hull, Trees.of([exported(tree, 1)])),
+            WithinHull(hull, Trees.of([export_tree(tree, 1)])),
             findings=(Finding("Variables of the hull", ("Variable", "Importance"), rows),),
         )
 

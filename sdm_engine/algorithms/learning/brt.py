@@ -62,7 +62,7 @@ class BoostedTrees(Algorithm):
     def fit(self, sample: Sample, rng: np.random.Generator) -> Fit:
         recodings = class_recodings(sample)
         booster = self.grow(sample, recoded(sample.columns, recodings), rng)
-        return Fit(Trees.of(*exported(booster), LINKS[sample.response_type], recodings))
+        return Fit(Trees.of(*export_trees(booster), LINKS[sample.response_type], recodings))
 
     def grow(self, sample: Sample, columns: Singles, rng: np.random.Generator) -> Any:
         """Fit scikit-learn's booster. It has no bagging, so each split tries half the variables."""
@@ -99,7 +99,7 @@ def _binned(values: Singles, weights: Floats) -> Floats:
     return centres[np.searchsorted((centres[:-1] + centres[1:]) / 2, distinct)][inverse]
 
 
-def exported(booster: Any) -> tuple[list[Tree], float]:
+def export_trees(booster: Any) -> tuple[list[Tree], float]:
     """Read a booster's trees and intercept, of which scikit-learn has no public view."""
     keys = "feature_idx", "num_threshold", "left", "right", "value"
     trees = [Tree(*(stage[0].nodes[key] for key in keys)) for stage in booster._predictors]

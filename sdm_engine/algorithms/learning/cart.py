@@ -13,7 +13,7 @@ import numpy as np
 
 from sdm_engine.algorithms.common.algorithm import MACHINE_LEARNING, Algorithm, Finding, Fit
 from sdm_engine.algorithms.common.class_coding import class_recodings
-from sdm_engine.algorithms.learning.rf import exported
+from sdm_engine.algorithms.learning.rf import export_tree
 from sdm_engine.base.arrays import Flags, Floats, Integers
 from sdm_engine.base.options import option
 from sdm_engine.base.seeds import library_seed
@@ -71,7 +71,7 @@ class Cart(Algorithm):
         complexity = self.complexity or self._best_complexity(sample, rng)
         grown, recodings = self._grow(sample, rng)
         kept = _kept_splits(grown.tree_, np.array([complexity]))[:, 0]
-        tree = exported(grown, 1.0)
+        tree = export_tree(grown, 1.0)
         tree = tree._replace(left=np.where(kept, tree.left, -1))
         sizes = grown.tree_.n_node_samples.tolist()
         rules = tuple(

@@ -105,14 +105,14 @@ class Garp(Algorithm):
             evolved = evolve(points, self.generations, self.crossover, self.mutations, rng)
             sets += evolved
             errors += [
-                _error_rates(_joined(levels, [rules]), sample, rows)
+                _error_rates(_as_predictor(levels, [rules]), sample, rows)
                 for rules, rows in zip(evolved, held_out, strict=True)
             ]
         omission, commission = np.array(errors).T
         best = best_subset(omission, commission, self.omission_share, self.commission_share)
         rows = tuple((str(run + 1), str(len(sets[run][0])), *errors[run]) for run in best)
         finding = Finding("Best subset", ("Run", "Rules", "Omission", "Commission"), rows)
-        predictor = _joined(levels, [sets[run] for run in best])
+        predictor = _as_predictor(levels, [sets[run] for run in best])
         return Fit(predictor, findings=(finding,), scale="share of the best rule sets")
 
     def _split(
@@ -145,7 +145,7 @@ def _levels(sample: Sample) -> Levels:
     return Levels(values.min(axis=1), TOP_LEVEL / np.where(ranges, ranges, 1), tuple(recodings))
 
 
-def _joined(levels: Levels, sets: Sequence[RuleSet]) -> RuleSets:
+def _as_predictor(levels: Levels, sets: Sequence[RuleSet]) -> RuleSets:
     sizes = np.array([len(kinds) for kinds, _, _ in sets], np.int32)
     return RuleSets(levels, sizes, *map(np.concatenate, zip(*sets, strict=True)))
 

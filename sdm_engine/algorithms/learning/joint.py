@@ -24,7 +24,7 @@ def joint_sites(sample: Sample, keep_random: bool) -> tuple[Sample, Flags, tuple
     return replace(sample.take(rows), community=None), records[:, records.any(axis=0)], ()
 
 
-def thinned(present: Flags, most: int, rng: np.random.Generator) -> Integers:
+def subsample_rows(present: Flags, most: int, rng: np.random.Generator) -> Integers:
     """Draw at most `most` rows. Presences are dropped last, so a rare species keeps them all."""
     if len(present) <= most:
         return np.arange(len(present))

@@ -7,8 +7,8 @@ import numpy as np
 
 from sdm_engine.algorithms.common.algorithm import MACHINE_LEARNING, Algorithm, Fit
 from sdm_engine.algorithms.common.class_coding import class_recodings
-from sdm_engine.algorithms.learning.joint import joint_sites, thinned
-from sdm_engine.algorithms.learning.rf import exported
+from sdm_engine.algorithms.learning.joint import joint_sites, subsample_rows
+from sdm_engine.algorithms.learning.rf import export_tree
 from sdm_engine.base.options import option
 from sdm_engine.base.seeds import library_seed
 from sdm_engine.data.sample import Sample
@@ -66,12 +66,12 @@ class JointForest(Algorithm):
         leaf_size = max(min(self.leaf_size, len(sites) // 4), 1)
         with config_context(skip_parameter_validation=True, assume_finite=True):
             for _ in range(self.trees):
-                rows = thinned(sites.present, _TREE_ROWS, rng)
+                rows = subsample_rows(sites.present, _TREE_ROWS, rng)
                 # Dividing by the root gives a rare species as much weight as a common one.
                 shares = np.sqrt(np.maximum(records[rows].mean(axis=0), 1 / len(rows)))
                 tree = ExtraTreeRegressor(
                     min_samples_leaf=leaf_size, max_features="sqrt", random_state=state
                 ).fit(values[rows], records[rows] / shares, check_input=False)
-                ratios = exported(tree, 1 / shares[0])
+                ratios = export_tree(tree, 1 / shares[0])
                 trees.append(ratios._replace(value=ratios.value / (1 + ratios.value) / self.trees))
         return Fit(Trees.of(trees, recodings=recodings), notes)

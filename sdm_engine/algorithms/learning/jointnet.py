@@ -13,7 +13,7 @@ import numpy as np
 
 from sdm_engine.algorithms.common.algorithm import MACHINE_LEARNING, Algorithm, Fit
 from sdm_engine.algorithms.common.terms import class_terms, mean_and_sd
-from sdm_engine.algorithms.learning.joint import joint_sites, thinned
+from sdm_engine.algorithms.learning.joint import joint_sites, subsample_rows
 from sdm_engine.base.arrays import Singles
 from sdm_engine.base.options import option
 from sdm_engine.data.sample import Sample
@@ -75,7 +75,7 @@ class JointNetwork(Algorithm):
     def fit(self, sample: Sample, rng: np.random.Generator) -> Fit:
         # Random points keep its slopes from running on into conditions where nobody looked.
         sites, records, notes = joint_sites(sample, keep_random=True)
-        rows = thinned(sites.present, _MOST_ROWS, rng)
+        rows = subsample_rows(sites.present, _MOST_ROWS, rng)
         sites = sites.take(rows)
         terms = class_terms(sites)
         for variable in np.flatnonzero(~sites.categorical).tolist():

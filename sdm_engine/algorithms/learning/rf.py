@@ -78,7 +78,7 @@ class RandomForest(Algorithm):
     def fit(self, sample: Sample, rng: np.random.Generator) -> Fit:
         recodings = class_recodings(sample)
         grown = self.grow(sample, recoded(sample.columns, recodings), rng)
-        trees = [exported(tree, 1 / len(grown)) for tree in grown]
+        trees = [export_tree(tree, 1 / len(grown)) for tree in grown]
         return Fit(Trees.of(trees, recodings=recodings))
 
     def grow(self, sample: Sample, columns: Singles, rng: np.random.Generator) -> list[Any]:
@@ -121,7 +121,7 @@ class RandomForest(Algorithm):
         return np.hstack(draws)
 
 
-def exported(estimator: Any, weight: float) -> Tree:
+def export_tree(estimator: Any, weight: float) -> Tree:
     """A scikit-learn regression tree, with its leaves multiplied by `weight`."""
     tree = estimator.tree_
     values = tree.value[:, 0, 0] * weight

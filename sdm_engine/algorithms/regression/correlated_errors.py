@@ -1,18 +1,18 @@
 """Regression of a measurement whose errors are correlated in space."""
 
 from abc import abstractmethod
-from dataclasses import dataclass
-from typing import ClassVar, NamedTuple
+from dataclasses import dataclass, replace
+from typing import ClassVar, NamedTuple, Self
 
 import numpy as np
 
-from sdm_engine.algorithms.common.algorithm import REGRESSION, Algorithm, Finding, Fit
+from sdm_engine.algorithms.common.algorithm import ERRORS_TITLE, REGRESSION, Algorithm, Finding, Fit
 from sdm_engine.algorithms.regression.estimation import Regression
 from sdm_engine.algorithms.regression.glm import Glm
-from sdm_engine.algorithms.regression.glm_design import TermInputs, typed_terms
+from sdm_engine.algorithms.regression.glm_design import TermInputs, terms_within, typed_terms
 from sdm_engine.algorithms.regression.glm_findings import coefficient_findings
 from sdm_engine.algorithms.regression.likelihoods import GAUSSIAN
-from sdm_engine.base.arrays import Floats
+from sdm_engine.base.arrays import Flags, Floats
 from sdm_engine.base.errors import FitError
 from sdm_engine.base.options import option
 from sdm_engine.data.places import Places
@@ -76,6 +76,9 @@ class CorrelatedErrors(Algorithm):
         if self.terms.strip():
             typed_terms(self.terms)
 
+    def limited_to(self, variables: list[str], kept: Flags) -> Self:
+        return replace(self, terms=terms_within(self.terms, variables, kept))
+
     @abstractmethod
     def errors(self, places: Places, data: Floats) -> ErrorStructure:
         """Fit the errors' structure. `data` has the columns: ones, the terms, the response."""
@@ -109,7 +112,7 @@ class CorrelatedErrors(Algorithm):
             escape=np.empty(0),
         )
         rows = (*measures.items(), ("Standard deviation", variance**0.5))
-        table = Finding("Spatial errors", ("Measure", "Value"), rows)
+        table = Finding(ERRORS_TITLE, ("Measure", "Value"), rows)
         if aliased:
             notes += (inputs.aliased_note(aliased),)
         intercept, slopes = float(fit.coefficients[0]), fit.slopes.copy()

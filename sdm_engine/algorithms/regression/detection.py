@@ -10,7 +10,7 @@ from sdm_engine.numerics.links import logistic
 
 
 @dataclass(frozen=True, eq=False)
-class Histories:
+class DetectionHistories:
     """Designs for occupancy (sites, terms) and detection (visits, terms), each with an intercept.
 
     `sites` has each visit's site. Coefficients are those of occupancy, then of detection.

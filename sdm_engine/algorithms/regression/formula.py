@@ -199,7 +199,7 @@ class NamedVariable(NamedTuple):
     variable: Variable
 
 
-def compiled(root: Node, find: Callable[[Node], NamedVariable]) -> Expression:
+def compile_expression(root: Node, find: Callable[[Node], NamedVariable]) -> Expression:
     """Compile a node into postfix steps, with its names looked up by `find`."""
 
     def steps(node: Node, compared: Node | None = None) -> Iterator[tuple[str, float]]:

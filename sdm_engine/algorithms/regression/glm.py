@@ -12,6 +12,7 @@ from sdm_engine.algorithms.regression.glm_design import (
     TermInputs,
     Terms,
     independent,
+    terms_within,
     typed_terms,
 )
 from sdm_engine.algorithms.regression.glm_findings import coefficient_findings, fit_finding
@@ -29,13 +30,11 @@ from sdm_engine.algorithms.regression.likelihoods import (
     POISSON,
     QUASIPOISSON,
 )
-from sdm_engine.base import names
 from sdm_engine.base.arrays import Flags
 from sdm_engine.base.errors import InputError, listing
 from sdm_engine.base.options import option
 from sdm_engine.data.sample import COUNT, RESPONSE_TYPES, Sample
 from sdm_engine.predictors.additive import Additive
-from sdm_engine.predictors.expression import VARIABLE
 from sdm_engine.prepare.folds.designs import Split
 
 _WEAK_RIDGE = 0.05
@@ -156,17 +155,7 @@ class Glm(Algorithm):
             )
 
     def limited_to(self, variables: list[str], kept: Flags) -> Self:
-        terms = [
-            ":".join(node.text for node in nodes)
-            for nodes in (typed_terms(self.terms) if self.terms.strip() else ())
-            if all(
-                kept[names.require(part.word, variables, "the model's variables")]
-                for node in nodes
-                for part in node.walk()
-                if part.kind == VARIABLE
-            )
-        ]
-        return replace(self, terms=" + ".join(terms)) if terms else self
+        return replace(self, terms=terms_within(self.terms, variables, kept))
 
     def fit(self, sample: Sample, rng: np.random.Generator) -> Fit:
         inputs = TermInputs(sample)

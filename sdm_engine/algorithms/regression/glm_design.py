@@ -13,12 +13,12 @@ from sdm_engine.algorithms.regression.formula import (
     FACTOR,
     NamedVariable,
     Node,
-    compiled,
+    compile_expression,
     parse,
     quoted,
 )
 from sdm_engine.base import names
-from sdm_engine.base.arrays import Floats
+from sdm_engine.base.arrays import Flags, Floats
 from sdm_engine.base.errors import FitError, listing
 from sdm_engine.data.sample import Sample
 from sdm_engine.kernels.codes import CLASS, LINEAR
@@ -39,6 +39,21 @@ def typed_terms(text: str) -> list[list[Node]]:
     """Parse terms, each into the nodes that it multiplies. As in R, a * b is a + b + a:b."""
     nodes = parse(text)
     return _check_count([item for node in nodes for item in _expanded(node)], nodes[-1])
+
+
+def terms_within(text: str, variables: list[str], kept: Flags) -> str:
+    """Rewrite typed terms without those that name a variable which is not `kept`."""
+    terms = [
+        ":".join(node.text for node in nodes)
+        for nodes in (typed_terms(text) if text.strip() else ())
+        if all(
+            kept[names.require(part.word, variables, "the model's variables")]
+            for node in nodes
+            for part in node.walk()
+            if part.kind == VARIABLE
+        )
+    ]
+    return " + ".join(terms) or text
 
 
 def _check_count(terms: list[list[Node]], node: Node) -> list[list[Node]]:
@@ -164,7 +179,7 @@ class TermInputs:
         return Factor(self._index_of(inner))
 
     def _index_of(self, node: Node) -> int:
-        expression = compiled(node, self._find)
+        expression = compile_expression(node, self._find)
         if node.kind == VARIABLE:
             return int(expression.values[0])
         if expression not in self.derived:

@@ -91,7 +91,7 @@ class BackgroundOptions(Options):
                 f"{MOST_POINTS:,} in all; lower one of them."
             )
 
-    def in_use(self, bias: Band | None) -> list[str]:
+    def raster_only_settings(self, bias: Band | None) -> list[str]:
         """Name the chosen settings that only a draw from rasters can follow."""
         band = ["a distance band"] if self.least_distance_km or self.most_distance_km else []
         envelope = ["an envelope"] if self.background_strategy == ENVELOPE else []

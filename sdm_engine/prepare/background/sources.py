@@ -175,10 +175,10 @@ def given_background(
         point_of_row = np.full(len(table), -1)
         point_of_row[keep] = np.argsort(np.argsort(first))[site_of_row]
         return replace(points.take(keep).take(np.sort(first)), point_of_row=point_of_row)
-    if draw := names.usual(("draw",), table.columns):
+    if draw := names.positions_named(("draw",), table.columns):
         numbers = np.unique(table.texts(draw[0]).to_numpy(str), return_inverse=True)[1] + 1
         points = replace(points, draws=numbers)
-        if weight := names.usual(("weight",), table.columns):
+        if weight := names.positions_named(("weight",), table.columns):
             points = replace(points, weights=table.numbers(weight[0]))
             if (wrong := ~(points.weights > 0)).any():
                 raise InputError(f"{table.cell(weight[0], wrong)}; give a weight above 0.")
@@ -265,7 +265,9 @@ def _draw_points(
         draws = draw_backgrounds(stack, count, rngs, progress, threads, region, share)
     first = draws[0]
     if not first.cells.size:
-        limits = ["the study area"] * (region.area is not None) + options.in_use(region.bias)
+        limits = ["the study area"] * (region.area is not None) + options.raster_only_settings(
+            region.bias
+        )
         raise InputError(
             f"No cell with data is left for background with {listing(limits) or 'these layers'}; "
             "loosen the limits, and check that the layers overlap."

@@ -127,7 +127,7 @@ class _Detections:
     @classmethod
     def of(cls, table: Table, sites: Integers, fields: Fields, modelled: str) -> Self | None:
         """Read a table, or None if it names no species. `sites` has each row's site, or -1."""
-        shared = names.usual((names.plain(fields.species_field),), table.columns)
+        shared = names.positions_named((names.plain(fields.species_field),), table.columns)
         reading = Fields(species_field=fields.species_field if shared else "")
         if (column := species_column(table, reading)) is not None:
             taxa = Taxa.of(table, column)

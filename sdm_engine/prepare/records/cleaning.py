@@ -176,7 +176,7 @@ def _in_bounding_box(x: Floats, y: Floats, others: Points) -> Flags:
 def _not_wild(table: Table) -> Flags:
     marked = np.zeros(len(table), bool)
     for name, marks in _NOT_WILD.items():
-        for column in names.usual((name,), table.columns):
+        for column in names.positions_named((name,), table.columns):
             codes, texts = table.distinct(column)
             marked |= np.array([names.plain(text) in marks for text in texts], bool)[codes]
     return marked

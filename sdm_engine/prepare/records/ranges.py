@@ -136,7 +136,9 @@ def covered_cells(
 
 def _extant(table: Table, progress: Progress) -> Table:
     """Leave out the extinct and uncertain parts of an IUCN range: presence 4, 5 and 6."""
-    columns = [names.usual((name,), table.columns) for name in ("presence", "origin", "seasonal")]
+    columns = [
+        names.positions_named((name,), table.columns) for name in ("presence", "origin", "seasonal")
+    ]
     if not all(columns):
         return table
     gone = table.parsed(columns[0][0])[0] >= 4

@@ -88,7 +88,7 @@ def presence_in(table: Table, fields: Fields) -> tuple[int | None, Floats]:
         return column, response
     if column is None or _is_portal_column(table, column):
         response = np.nan_to_num(response, nan=1)
-        for count in names.usual(_COUNTS, table.columns)[:1]:
+        for count in names.positions_named(_COUNTS, table.columns)[:1]:
             none = table.parsed(count)[0] == 0
             response[none] = 0
             column = count if column is None and none.any() else column
@@ -130,7 +130,9 @@ def _with_species_column(table: Table, fields: Fields, expected: str) -> Fields:
     """The fields, with the species' own column as the response if the table is wide."""
     if fields.response_field or species_column(table, fields) is not None:
         return fields
-    for column in names.usual((names.plain(fields.species or expected),), table.columns)[:1]:
+    for column in names.positions_named((names.plain(fields.species or expected),), table.columns)[
+        :1
+    ]:
         return replace(fields, response_field=table.columns[column])
     if wide := wide_columns(table, fields):
         raise InputError(

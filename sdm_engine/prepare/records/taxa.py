@@ -70,7 +70,7 @@ class Taxa:
     def of(cls, table: Table, column: int) -> "Taxa":
         codes, spellings = table.distinct(column)
         # GBIF leaves `species` empty for a record that is named only to its genus.
-        for other in names.usual(("scientificname",), table.columns)[:1]:
+        for other in names.positions_named(("scientificname",), table.columns)[:1]:
             if other != column and "" in spellings:
                 blank = np.array([not text for text in spellings])[codes]
                 more, texts = table.only([other]).take(blank).distinct(0)

@@ -49,7 +49,7 @@ def _with_dates(table: Table, dating: DateOptions, progress: Progress) -> Table:
         return table
     try:
         table = _with_column(table, "year", years_of(source, date_field), replacing=not date_field)
-        if date_field or not names.usual(("month",), table.columns):
+        if date_field or not names.positions_named(("month",), table.columns):
             months = dates_of(source, dating)[:, 1]
             table = table if np.isnan(months).all() else _with_column(table, "month", months)
     except InputError as error:
@@ -108,7 +108,7 @@ def _wide_to_long(table: Table, wide: list[int], wanted: str) -> Table:
     """A row for each site and species. An empty cell is no record."""
     check_size(table.name, len(table) * (1 if wanted else len(wide)))
     labels = np.array(table.columns, object)[wide]
-    chosen = names.usual((names.plain(wanted),), list(labels)) or list(range(len(wide)))
+    chosen = names.positions_named((names.plain(wanted),), list(labels)) or list(range(len(wide)))
     counts = np.array([table.numbers(wide[index]) for index in chosen])
     species, sites = np.nonzero(~np.isnan(counts))
     values = counts[species, sites].astype(np.int64)
@@ -137,7 +137,7 @@ def _with_column(table: Table, name: str, values: np.ndarray, replacing: bool = 
     import pandas as pd
 
     labels, same = table.columns, []
-    for column in names.usual((name,), labels):
+    for column in names.positions_named((name,), labels):
         if replacing or (table.frame.iloc[:, column].to_numpy(object) == values).all():
             same.append(column)
         labels[column] = f"verbatim_{labels[column]}"

@@ -99,7 +99,7 @@ def wide_visits(
 
 def _covariate_columns(table: Table, name: str, visits: Sequence[str]) -> list[int]:
     """A covariate's column for each visit, paired by the number ending both names, or in order."""
-    if names.usual((names.plain(name),), table.columns):
+    if names.positions_named((names.plain(name),), table.columns):
         return [table.position(name)] * len(visits)
     pattern = re.compile(rf"{re.escape(names.plain(name))}(\d+)")
     numbered = {

@@ -8,14 +8,20 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from sdm_engine.base.errors import FitError
-from sdm_engine.models.assessment import band
+from sdm_engine.models.assessment import skill_word
 from sdm_engine.numerics.links import logit
 from sdm_engine.report import study_figures as draw
 from sdm_engine.report.page import Text
 from sdm_engine.study.analyses.linear import Row, anova, compare_means
 from sdm_engine.study.analyses.mixed import MixedModel, level_effects
 from sdm_engine.study.analyses.ranges import box_statistics
-from sdm_engine.study.analyses.tables import METRICS, Parts, ResultTable, StudyTables, present
+from sdm_engine.study.analyses.tables import (
+    METRICS,
+    AnalysisOutput,
+    ResultTable,
+    StudyTables,
+    present,
+)
 
 if TYPE_CHECKING:
     from pandas import DataFrame
@@ -41,7 +47,7 @@ def member_scores(tables: StudyTables) -> tuple["DataFrame", list[str]]:
     return frame.groupby(keys, as_index=False)[metrics].mean(), metrics
 
 
-def accuracy(tables: StudyTables) -> Parts:
+def accuracy(tables: StudyTables) -> AnalysisOutput:
     tables.table("accuracy", "algorithm")
     frame, metrics = member_scores(tables)
     for name, source in (("algorithm", "Fig. 2"), ("species", "S1 Fig.")):
@@ -53,7 +59,7 @@ def accuracy(tables: StudyTables) -> Parts:
         )
     means = frame.groupby("algorithm", as_index=False)[metrics].mean()
     for metric in metrics:
-        means[f"{metric}_band"] = [band(metric.upper(), x) for x in means[metric]]
+        means[f"{metric}_band"] = [skill_word(metric.upper(), x) for x in means[metric]]
     yield ResultTable("accuracy_means", "Mean accuracy", means)
 
 
@@ -65,7 +71,7 @@ def _repeated_scores(tables: StudyTables) -> tuple["DataFrame", list[str]]:
     return frame, metrics
 
 
-def bouts(tables: StudyTables) -> Parts:
+def bouts(tables: StudyTables) -> AnalysisOutput:
     frame, metrics = _repeated_scores(tables)
     species = tables.options.example_species or frame["species"].iloc[0]
     yield ResultTable(
@@ -80,7 +86,7 @@ def bouts(tables: StudyTables) -> Parts:
     yield ResultTable("accuracy_variation", caption, variation.reset_index())
 
 
-def repeated_measures(tables: StudyTables) -> Parts:
+def repeated_measures(tables: StudyTables) -> AnalysisOutput:
     frame, metrics = _repeated_scores(tables)
     terms = [name for name in ("algorithm", "species") if frame[name].nunique() > 1]
     if "algorithm" not in terms:
@@ -104,7 +110,7 @@ def repeated_measures(tables: StudyTables) -> Parts:
     yield ResultTable("accuracy_letters", caption, levels)
 
 
-def interaction(tables: StudyTables) -> Parts:
+def interaction(tables: StudyTables) -> AnalysisOutput:
     frame, metrics = _repeated_scores(tables)
     if min(frame["species"].nunique(), frame["algorithm"].nunique()) < 2:
         raise FitError("It needs two species and two algorithms.")
@@ -139,7 +145,7 @@ def tendency(directions: Sequence[str]) -> str:
     return f"{word} (tendency)" if 2 * count > len(directions) else "mixed"
 
 
-def extrapolation(tables: StudyTables) -> Parts:
+def extrapolation(tables: StudyTables) -> AnalysisOutput:
     means = []
     for metric in present(_scores(tables, "holdout", ensemble=True), METRICS):
         for test in sorted({"holdout", "random"} & set(tables.table("accuracy")["test"])):
@@ -150,7 +156,7 @@ def extrapolation(tables: StudyTables) -> Parts:
     yield ResultTable("accuracy_by_test", caption, means, draw.boxes)
 
 
-def extrapolation_effects(tables: StudyTables) -> Parts:
+def extrapolation_effects(tables: StudyTables) -> AnalysisOutput:
     effects, influence = [], []
     models: list[Row] = []
     directions: dict[tuple[str, str], dict[str, str]] = {}
@@ -200,7 +206,7 @@ def _spearman(first: Any, second: Any) -> float:
     return float(one.corr(other)) if min(one.nunique(), other.nunique()) > 1 else np.nan
 
 
-def transferability(tables: StudyTables) -> Parts:
+def transferability(tables: StudyTables) -> AnalysisOutput:
     import pandas as pd
 
     rows, points, reasons = [], [], []

@@ -7,7 +7,7 @@ from sdm_engine.report import study_figures as draw
 from sdm_engine.report.page import Text
 from sdm_engine.study.analyses.accuracy import member_scores
 from sdm_engine.study.analyses.linear import anova, compare_means, regression, stepwise
-from sdm_engine.study.analyses.tables import Parts, ResultTable, StudyTables, present
+from sdm_engine.study.analyses.tables import AnalysisOutput, ResultTable, StudyTables, present
 
 if TYPE_CHECKING:
     from pandas import DataFrame
@@ -17,7 +17,7 @@ _FEWEST_SPECIES = 5
 _NONE_ENTERED = {"variable": "(none entered)"}
 
 
-def similarity(tables: StudyTables) -> Parts:
+def similarity(tables: StudyTables) -> AnalysisOutput:
     frame = tables.table("similarity", "period", "first", "second")
     measures = present(frame, _MEASURES)
     frame = frame.assign(pair=frame["first"] + " / " + frame["second"])
@@ -55,7 +55,7 @@ def similarity(tables: StudyTables) -> Parts:
     yield ResultTable("similarity_lsd", "Least significant differences", pairs)
 
 
-def congruence(tables: StudyTables) -> Parts:
+def congruence(tables: StudyTables) -> AnalysisOutput:
     frame = tables.table("similarity", "period", "incongruent_ratio")
     wide = frame.pivot_table("incongruent_ratio", "species", "period")
     caption = "Area that only some rules call suitable, over the area that all do (Zhang S4 Table)"
@@ -75,7 +75,7 @@ def _mean_accuracy(tables: StudyTables) -> "DataFrame":
     return frame.groupby("species")[metrics].mean()
 
 
-def traits_and_accuracy(tables: StudyTables) -> Parts:
+def traits_and_accuracy(tables: StudyTables) -> AnalysisOutput:
     traits, scores, rows = _traits(tables), _mean_accuracy(tables), []
     for trait in traits:
         for metric in scores:
@@ -89,7 +89,7 @@ def traits_and_accuracy(tables: StudyTables) -> Parts:
     yield Text("P values are not corrected for the number of tests.", "note")
 
 
-def traits_and_agreement(tables: StudyTables) -> Parts:
+def traits_and_agreement(tables: StudyTables) -> AnalysisOutput:
     frame, candidates = tables.table("similarity", "period"), _traits(tables)
     # It all but repeats the thermal range, so the two would only displace each other.
     candidates = candidates.drop(columns="thermal_range_pc1", errors="ignore")

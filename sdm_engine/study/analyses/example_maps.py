@@ -21,7 +21,7 @@ from sdm_engine.study.analyses.map_names import (
     ensemble_names,
     map_names,
 )
-from sdm_engine.study.analyses.tables import Parts, ResultTable, StudyTables
+from sdm_engine.study.analyses.tables import AnalysisOutput, ResultTable, StudyTables
 
 if TYPE_CHECKING:
     from pandas import DataFrame
@@ -88,7 +88,7 @@ def _map_table(maps: Mapping[str, tuple[Path, float | None]]) -> tuple["DataFram
     return pd.DataFrame({name: values[cells] for name, values in columns.items()}), grid.crs
 
 
-def overlay(tables: StudyTables) -> Parts:
+def overlay(tables: StudyTables) -> AnalysisOutput:
     if (rules := tables.table("results", "consensus")["consensus"].nunique()) < 2:
         raise FitError("There are not two consensus rules to compare.")
     species, rows, folder = _pooled_rows(tables)
@@ -107,7 +107,7 @@ def overlay(tables: StudyTables) -> Parts:
     )
 
 
-def contrast(tables: StudyTables) -> Parts:
+def contrast(tables: StudyTables) -> AnalysisOutput:
     species, rows, folder = _pooled_rows(tables)
     period = rows["period"].max()
     rows = rows[rows["period"] == period].sort_values("rci", kind="stable")

@@ -10,7 +10,7 @@ from sdm_engine.report import study_figures as draw
 from sdm_engine.report.page import Text
 from sdm_engine.study.analyses.linear import Row, anova, deviance_shares
 from sdm_engine.study.analyses.mixed import level_effects
-from sdm_engine.study.analyses.tables import Parts, ResultTable, StudyTables, present
+from sdm_engine.study.analyses.tables import AnalysisOutput, ResultTable, StudyTables, present
 
 if TYPE_CHECKING:
     from pandas import DataFrame
@@ -56,7 +56,7 @@ def _outcomes(tables: StudyTables) -> tuple["DataFrame", list[str], list[Text]]:
     return frame, decisions, notes
 
 
-def spread(tables: StudyTables) -> Parts:
+def spread(tables: StudyTables) -> AnalysisOutput:
     frame = _results(tables, pooled=False)
     if undefined := tables.table("results")["rci"].isna().sum():
         text = f"{undefined:,} rows have no range change, as with no current range, and are unused."
@@ -83,7 +83,7 @@ def box_statistics(frame: "DataFrame", factor: str, response: str) -> list[Row]:
     return sorted(rows, key=lambda row: row["median"])
 
 
-def deviance(tables: StudyTables) -> Parts:
+def deviance(tables: StudyTables) -> AnalysisOutput:
     import pandas as pd
 
     frame, decisions, notes = _outcomes(tables)
@@ -120,7 +120,7 @@ def effect_class(row: Row) -> str:
     return next(name for limit, name in _CLASSES if row["estimate"] >= limit)
 
 
-def effects(tables: StudyTables) -> Parts:
+def effects(tables: StudyTables) -> AnalysisOutput:
     frame, decisions, notes = _outcomes(tables)
     model, fit, rows = level_effects(frame, "log_ratio", decisions, median=False)
     yield from notes
@@ -153,7 +153,7 @@ def effects(tables: StudyTables) -> Parts:
         yield Text("The influence of each species is left out: it needs three species.", "note")
 
 
-def ranks(tables: StudyTables) -> Parts:
+def ranks(tables: StudyTables) -> AnalysisOutput:
     frame = _results(tables, pooled=False)
     count = frame["species"].nunique()
     keys = tables.decisions(frame) or np.zeros(len(frame))
@@ -187,7 +187,7 @@ def _changes(tables: StudyTables) -> tuple["DataFrame", list[str]]:
     return frame.groupby(keys, as_index=False)[responses].mean(), responses
 
 
-def changes(tables: StudyTables) -> Parts:
+def changes(tables: StudyTables) -> AnalysisOutput:
     frame, responses = _changes(tables)
     if {"north_km", "east_km"} <= set(responses):
         east, north = frame["east_km"], frame["north_km"]
@@ -197,7 +197,7 @@ def changes(tables: StudyTables) -> Parts:
     yield ResultTable("change_and_shift", caption, frame)
 
 
-def consensus_rules(tables: StudyTables) -> Parts:
+def consensus_rules(tables: StudyTables) -> AnalysisOutput:
     frame, responses = _changes(tables)
     if "consensus" not in frame or frame["consensus"].nunique() < 2:
         raise FitError("There are not two consensus rules to compare.")
@@ -231,7 +231,7 @@ def consensus_rules(tables: StudyTables) -> Parts:
     yield ResultTable("consensus_signs", caption, agree.reset_index())
 
 
-def climates(tables: StudyTables) -> Parts:
+def climates(tables: StudyTables) -> AnalysisOutput:
     frame = tables.table("climates", "gcm", "variable", "mean_change")
     keys = [name for name in ("gcm", "emissions", "period") if name in frame]
     wide = frame.pivot_table("mean_change", keys, "variable")
@@ -248,7 +248,7 @@ def climates(tables: StudyTables) -> Parts:
     yield ResultTable("climate_changes", "Mean change of each variable", wide.reset_index())
 
 
-def variables(tables: StudyTables) -> Parts:
+def variables(tables: StudyTables) -> AnalysisOutput:
     frame = tables.table("variables", "variable", "kept")
     kept = frame["kept"].str.lower().isin(["true", "1", "1.0", "yes"]).astype(float)
     rows = [name for name in ("predictors", "variable") if name in frame]

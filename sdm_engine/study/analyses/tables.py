@@ -88,7 +88,7 @@ class ResultTable:
     draw: Callable[["DataFrame"], Any] | None = None
 
 
-Parts = Iterator[ResultTable | Text]
+AnalysisOutput = Iterator[ResultTable | Text]
 
 
 @dataclass(frozen=True, eq=False)
