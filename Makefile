@@ -6,7 +6,7 @@ BARE := .env-bare/.built
 OLDEST := .env-3.40/.built
 DATA ?= ../shared/data
 
-.PHONY: help env demo test test-3.40 test-window test-wheels test-engine test-zip check zip bench accuracy reference screenshots clean
+.PHONY: help env demo test test-3.40 test-window test-wheels test-engine test-zip check zip bench accuracy ranges reference screenshots clean
 
 help:
 	@echo "make demo       run the main job through qgis_process"
@@ -15,6 +15,7 @@ help:
 	@echo "make zip        build the plugin's ZIP in build/"
 	@echo "make bench      measure against the peers (sections in ARGS=...)"
 	@echo "make accuracy   score the default ensemble on independent surveys and in other climates"
+	@echo "make ranges     score the range and its loss against virtual species and an atlas"
 	@echo "make screenshots  retake the manual's pictures (Xvfb)"
 	@echo "make reference  rewrite docs/tools.md and the bundled graphical models from the code"
 	@echo "Slower checks, for before a release; each downloads what it needs:"
@@ -72,6 +73,9 @@ bench: $(ENV) $(PEERS)
 
 accuracy: $(ENV)
 	$(RUN) python -m benchmarks --data "$(DATA)" accuracy transfer
+
+ranges: $(ENV)
+	$(RUN) python -m benchmarks.ranges --data "$(DATA)" $(ARGS)
 
 screenshots: $(ENV)
 	$(RUN) python -m scripts.screenshots

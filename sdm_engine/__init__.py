@@ -41,7 +41,7 @@ from sdm_engine.tools.equation import equation
 from sdm_engine.tools.evaluate import evaluate
 from sdm_engine.tools.evaluate_map import evaluate_map
 from sdm_engine.tools.explain import explain
-from sdm_engine.tools.explore import Explainer, Place, ThresholdCurve, explainer, threshold_curve
+from sdm_engine.tools.explore import Explainer, Place, explainer
 from sdm_engine.tools.extract_values import extract_values
 from sdm_engine.tools.fit import fit
 from sdm_engine.tools.folds import folds
@@ -62,6 +62,7 @@ from sdm_engine.tools.study_area import study_area
 from sdm_engine.tools.summarise_years import summarise_years
 from sdm_engine.tools.survey import sample_size, survey_design, survey_gaps
 from sdm_engine.tools.threshold import threshold
+from sdm_engine.tools.threshold_curve import ThresholdCurve, threshold_curve
 from sdm_engine.tools.uncertainty import agreement, uncertainty
 from sdm_engine.version import VERSION
 

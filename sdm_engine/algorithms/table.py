@@ -66,7 +66,7 @@ REFITTABLE: dict[str, type[Algorithm]] = {**ALGORITHMS, Candidates.name: Candida
 # For absences, counts and measurements.
 DEFAULT_ENSEMBLE = ("glm", "gam", "rf", "brt", "maxent")
 
-_PRESENCES_FOR_CURVES = 200
+_PRESENCES_FOR_CURVES = 15
 # Two forests in one ensemble need half the trees each.
 _TREES = 250
 
@@ -75,9 +75,10 @@ def default_ensemble(sample: Sample) -> list[Algorithm]:
     """Choose the members that did best for such data, on independent surveys and other climates."""
     if not sample.background:
         return [algorithm(name) for name in DEFAULT_ENSEMBLE]
-    smooth = Gam() if sample.n_presences >= _PRESENCES_FOR_CURVES else NicheCentre()
     forests = RandomForest(trees=_TREES), ExtraTrees(trees=_TREES)
-    members: list[Algorithm] = [smooth, Maxent(), *forests]
+    members: list[Algorithm] = [NicheCentre(), Maxent(), *forests]
+    if sample.n_presences >= _PRESENCES_FOR_CURVES:
+        members.append(Gam())
     if sample.community is not None:
         members += [JointForest(), JointNetwork()]
     return members

@@ -7,6 +7,7 @@ import numpy as np
 
 from sdm_engine.base.arrays import Flags, Floats, Integers, Singles
 from sdm_engine.data.sample import Sample
+from sdm_engine.evaluation.confusion import Sweep
 from sdm_engine.evaluation.metrics import (
     Metrics,
     agreement,
@@ -112,22 +113,33 @@ class HeldOut:
 
         return {0: Metrics(**self._corrected(measure))}
 
-    def metrics(self, present: Flags, scores: Singles, relative: bool = False) -> Metrics:
-        """Average AUC and the rates over the folds, each cut where the other folds chose.
+    def metrics(
+        self, present: Flags, scores: Singles, relative: bool = False, threshold: float = np.nan
+    ) -> Metrics:
+        """Count the rates over all tested rows, and average AUC over the folds.
 
-        Pooling the folds for them would count differences between regions as skill or as error.
+        Without a `threshold`, each fold is cut where the others have their highest TSS. Pooling
+        the folds for AUC would count differences between regions as skill or as error.
         """
-        folds = self.by_fold(present, scores)
-        if self.draws is not None or not folds:
-            return folds.get(0, Metrics())
-        present = present[self.rows]
-        pooled = self.tested & ~np.isnan(scores)
+        fixed = None if np.isnan(threshold) else lambda *_: threshold
+        if self.draws is not None:
+            return self.by_fold(present, scores, fixed)[0]
+        present, pooled = present[self.rows], self.tested & ~np.isnan(scores)
+        tests = [test for fold, test in _scored_folds(present, scores, self.folds) if fold >= 0]
+        if not tests:
+            return Metrics()
+        cuts = np.full(len(scores), threshold, np.float32)
+        for fold in () if fixed else np.unique(self.folds[pooled]).tolist():
+            guides = self.guides(fold)
+            cuts[self.folds == fold] = best_threshold(present[guides], scores[guides])
+        known = pooled & ~np.isnan(cuts)
+        result = Metrics()
+        if has_both_classes(present[known]):
+            result = discrimination(present[known], (scores >= cuts)[known].astype(float), 0.5)
         repeats = pooled.sum() / len(np.unique(self.rows[pooled]))
-        means = _mean_by_name([fold.defined() for fold in folds.values()])
-        means |= agreement(present[pooled], scores[pooled], relative).defined()
-        # Folds are independent (LeDell et al. 2015), but a row that is tested again adds nothing.
-        variance = np.mean([fold.auc_se**2 for fold in folds.values()]) / len(folds) * repeats
-        result = replace(Metrics(**means), auc_se=float(np.sqrt(variance)))
+        auc, error = _mean_auc([Sweep.of(present[k], scores[k]) for k in tests], repeats)
+        others = agreement(present[pooled], scores[pooled], relative).defined()
+        result = replace(result, auc=auc, auc_se=error, **others)
         return replace(result, calibration_p=np.nan) if repeats > 1 else result
 
     def errors(self, response: Floats, scores: Singles, response_type: str) -> Errors:
@@ -174,6 +186,19 @@ def _scored_folds(present: Flags, scores: Singles, folds: Integers) -> Iterator[
         test = (folds == fold) & ~np.isnan(scores)
         if has_both_classes(present[test]):
             yield fold, test
+
+
+def _mean_auc(folds: Sequence[Sweep], repeats: float) -> tuple[float, float]:
+    """The folds' mean AUC and its standard error. A fold counts by the size of its classes."""
+    aucs, errors = np.array([(fold.auc, fold.auc_se) for fold in folds]).T
+    weights = np.array([1 / (1 / f.presences_below[-1] + 1 / f.others_below[-1]) for f in folds])
+    weights /= weights.sum()
+    mean, overlap = weights @ aucs, weights @ weights
+    # Folds are independent (LeDell et al. 2015), but a row that is tested again adds nothing.
+    known = ~np.isnan(errors)
+    within = weights[known] ** 2 @ errors[known] ** 2 / (weights[known].sum() or np.nan)
+    between = weights @ (aucs - mean) ** 2 * overlap / (1 - overlap) if len(folds) > 1 else 0
+    return float(mean), float(np.sqrt(within * repeats + between))
 
 
 def _mean_by_name(results: Sequence[dict[str, float]]) -> dict[str, float]:

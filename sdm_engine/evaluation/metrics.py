@@ -9,7 +9,7 @@ from sdm_engine.base.arrays import Flags
 from sdm_engine.evaluation.boyce import boyce_index
 from sdm_engine.evaluation.calibration import NORMAL_95, log_loss, logits, miller
 from sdm_engine.evaluation.confusion import Sweep
-from sdm_engine.evaluation.thresholds import ScoredRows, choose_threshold
+from sdm_engine.evaluation.thresholds import HIGHEST_TSS, ScoredRows, choose_threshold
 
 _CALIBRATION = "calibration_intercept", "calibration_slope", "calibration_p"
 _NEED_PROBABILITIES = "brier", "deviance_explained", *_CALIBRATION
@@ -42,7 +42,7 @@ class Metrics:
 
     @property
     def auc_interval(self) -> tuple[float, float]:
-        """The 95% confidence interval of the AUC, for sampling error alone."""
+        """The 95% confidence interval of the AUC."""
         low, high = np.clip(self.auc + np.array([-1, 1]) * NORMAL_95 * self.auc_se, 0, 1)
         return float(low), float(high)
 
@@ -145,4 +145,4 @@ def best_threshold(present: Flags, scores: np.ndarray) -> float:
     scored = ~np.isnan(scores)
     if not has_both_classes(present[scored]):
         return np.nan
-    return choose_threshold(ScoredRows(present[scored], scores[scored]))
+    return choose_threshold(ScoredRows(present[scored], scores[scored]), HIGHEST_TSS)

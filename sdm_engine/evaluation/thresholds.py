@@ -13,6 +13,11 @@ from sdm_engine.base.options import Options, option
 from sdm_engine.data.sample import Sample
 from sdm_engine.evaluation.confusion import Confusion, Ranking, Sweep
 
+RANGE = "range"
+
+# Without absences, a range ends where the odds fall to this share of those at the lower quartile
+# of the presences. `make ranges` scores it.
+_EDGE_ODDS, _EDGE_OF_MEDIAN = 0.3, 0.6
 _TIE = 1e-12
 _BRANCHES = 32
 _CUTS_AT_ONCE = 2048
@@ -23,19 +28,32 @@ class ScoredRows:
     """Scored rows of both classes, from which the rules choose a threshold.
 
     `weights` are those of the fit, which set the scale of the scores. `training` holds the final
-    model's scores at its own presences.
+    model's scores at its own presences, and `at_absences` those at any true absences. With
+    `own_scale`, the scores are an algorithm's own, and not probabilities of any kind.
     """
 
     present: Flags
     scores: np.ndarray
     weights: Floats | None = None
     training: np.ndarray | None = None
+    at_absences: np.ndarray | None = None
+    own_scale: bool = False
 
     @classmethod
     def of(cls, sample: Sample, rows: Integers, scores: np.ndarray) -> "ScoredRows":
         """Take some of a sample's rows with their scores, leaving out those that have none."""
         rows, scores = rows[~np.isnan(scores)], scores[~np.isnan(scores)]
         return cls(sample.present[rows], scores, sample.fit_weights[rows])
+
+    def with_final(
+        self, sample: Sample, scores_at: Callable[[Flags], np.ndarray], own_scale: bool
+    ) -> "ScoredRows":
+        """Add the final model's scores, which `scores_at` gives for some of the sample's rows."""
+        absences = None if sample.background else scores_at(~sample.present)
+        own_scale = own_scale or sample.is_quantity
+        return replace(
+            self, training=scores_at(sample.present), at_absences=absences, own_scale=own_scale
+        )
 
     @cached_property
     def sweep(self) -> Sweep:
@@ -128,6 +146,23 @@ def _keeping(ranked: np.ndarray, share: float) -> float:
     return float(ranked[-max(math.ceil(share * len(ranked) - 1e-9), 1)])
 
 
+def _range_edge(rows: ScoredRows, options: "Thresholding") -> float:
+    """The threshold that suits the final model's map, from that model's own scores."""
+    ranked = rows.ranked_training
+    own_scale = rows.own_scale or ranked[0] < 0 or ranked[-1] > 1
+    if rows.at_absences is not None:
+        scores = np.sort(np.r_[ranked, rows.at_absences])
+        expected = len(ranked) if own_scale else scores.sum(dtype=np.float64)
+        return _keeping(scores, min(round(expected) / len(scores), 1))
+    quartile, median = np.quantile(ranked.astype(np.float64), [0.25, 0.5])
+    if own_scale:
+        # Where a model gives every training presence its top score, those say nothing.
+        return RULES["tss"].cut(rows, options) if median == ranked[-1] else _keeping(ranked, 0.9)
+    cut = _EDGE_ODDS * quartile / (1 - (1 - _EDGE_ODDS) * quartile)
+    # A forest alone scores its own presences near 1, and other suitable places far lower.
+    return float(min(cut, _EDGE_OF_MEDIAN * median))
+
+
 RULES: dict[str, Rule] = {
     "tss": _highest("highest sensitivity plus specificity", lambda c: c.tss),
     "kappa": _highest("highest kappa", lambda c: c.kappa),
@@ -160,13 +195,14 @@ RULES: dict[str, Rule] = {
         "a sensitivity that you give",
         lambda e, options: _keeping(e.ranking.presences, options.sensitivity),
     ),
+    RANGE: Rule("the edge of the range, by the final model's own scores", _range_edge),
 }
 
 
 @dataclass(frozen=True)
 class Thresholding(Options):
     rule: str = option(
-        "tss",
+        RANGE,
         "Rule",
         "; ".join(f"{name}: {rule.meaning}" for name, rule in RULES.items()) + ".",
         choices=RULES,
@@ -183,7 +219,9 @@ class Thresholding(Options):
     )
 
 
-def choose_threshold(rows: ScoredRows, options: Thresholding | None = None) -> float:
+HIGHEST_TSS = Thresholding("tss")
+
+
+def choose_threshold(rows: ScoredRows, options: Thresholding) -> float:
     """The threshold by one rule. A score of 0, such as outside an envelope, is never present."""
-    options = options or Thresholding()
     return RULES[options.rule].cut(rows, options) or float(np.finfo(np.float32).tiny)

@@ -9,7 +9,13 @@ from sdm_engine.data.sample import Sample
 from sdm_engine.evaluation.held_out import HeldOut
 from sdm_engine.evaluation.metrics import auc_of, best_threshold
 from sdm_engine.evaluation.quantities import errors_of
-from sdm_engine.evaluation.thresholds import RULES, ScoredRows, choose_threshold
+from sdm_engine.evaluation.thresholds import (
+    RANGE,
+    RULES,
+    ScoredRows,
+    Thresholding,
+    choose_threshold,
+)
 from sdm_engine.maps.consensus import METHODS, Consensus, skill_weights
 from sdm_engine.maps.pooling import VOTES, MemberSkill, Moments, Pool, Pooling
 from sdm_engine.models.assessment import member_thresholds
@@ -28,7 +34,9 @@ def with_consensus(model: Model, consensus: Consensus) -> Model:
     )
     if not sample.has_range:
         return model
-    return with_threshold(model, choose_threshold(model.evidence()), RULES["tss"].meaning)
+    return with_threshold(
+        model, choose_threshold(model.evidence(), Thresholding()), RULES[RANGE].meaning
+    )
 
 
 def with_threshold(model: Model, threshold: float, meaning: str) -> Model:
@@ -85,14 +93,18 @@ def member_skills(model: Model) -> list[MemberSkill]:
 
 
 def pooled_threshold(model: Model, options: Pooling) -> float:
-    """The model's own threshold, or for another rule that of highest held-out TSS."""
+    """The model's own threshold, or the default one for the scores of another consensus rule."""
     if _keeps_scores(model, options):
         return model.threshold
     skills = member_skills(model)
     if not (model.held_out.unseen.any() and model.sample.has_range):
         return Pool(options, skills, np.ones((len(skills), len(skills)))).threshold()
     rows = held_out_rows(model, skills, options)
-    return float(np.float32(best_threshold(rows.present, rows.scores)))
+    scores = model.member_scores(model.sample.columns)
+    correlations = Moments.of(scores).correlations if options.needs_correlations else None
+    final = Pool(options, skills, correlations).combine(scores)
+    rows = rows.with_final(model.sample, final.__getitem__, own_scale=False)
+    return float(np.float32(choose_threshold(rows, Thresholding())))
 
 
 def held_out_rows(model: Model, skills: list[MemberSkill], options: Pooling) -> ScoredRows:

@@ -8,7 +8,7 @@ import numpy as np
 from sdm_engine.base.arrays import Flags, Singles
 from sdm_engine.base.errors import InputError
 from sdm_engine.base.options import Options, option
-from sdm_engine.data import geodesy
+from sdm_engine.maps.reach import BASELINE_YEAR
 from sdm_engine.prepare.folds.blocks import places_km
 from sdm_engine.raster.grid import Grid
 from sdm_engine.raster.writer import MapClass
@@ -62,14 +62,12 @@ def disperse(
     from sdm_engine.kernels.spread import spread
 
     places = _places(grid)
-    spans_globe = abs(grid.width * grid.cell_width - 360) < grid.cell_width / 2
-    wraps = geodesy.in_degrees(grid.crs) and spans_globe
     most_saved = np.sqrt(2 * grid.middle_area_km2) * 2
     budget_km = np.where(current == 1, 0, -1).astype(np.float32)
     for years, suitable in futures:
         budget_km[budget_km >= 0] += options.km_per_decade * years / 10
         open_cells = ~barriers & (options.cross_nodata | ~np.isnan(suitable))
-        spread(budget_km, open_cells, places, wraps)
+        spread(budget_km, open_cells, places, grid.circles_globe)
         settled = (suitable == 1) & (budget_km >= 0)
         budget_km = np.where(settled, np.minimum(budget_km, most_saved), -1).astype(np.float32)
         yield suitable + (budget_km >= 0)
@@ -91,7 +89,7 @@ def _places(grid: Grid) -> Singles:
 @dataclass(frozen=True)
 class DispersalOptions(DispersalRate):
     baseline_year: float = option(
-        1995.0,
+        BASELINE_YEAR,
         "Middle year of the baseline",
         "Dispersal starts then.",
         low=0,

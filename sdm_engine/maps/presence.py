@@ -1,18 +1,24 @@
-"""Reading suitability maps as present and absent."""
+"""Reading suitability maps as present and absent, and finding the range in them."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
-from functools import cached_property
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property, partial
 
 import numpy as np
 
 from sdm_engine.base.arrays import Singles
 from sdm_engine.base.errors import InputError
 from sdm_engine.base.progress import Progress
+from sdm_engine.maps.linkage import Linkage, RangeRule, RecordSites, find_linkages
 from sdm_engine.maps.range_change import binary
+from sdm_engine.maps.reach import Reach
 from sdm_engine.raster import tags
 from sdm_engine.raster.band import Band
+from sdm_engine.raster.grid import Grid
 from sdm_engine.raster.stack import Stack, stack_of, stack_on
+from sdm_engine.scenarios.map_tags import climate_of
+
+FAR_FROM_RECORDS = "No record lies on the map or near it, so every suitable cell counts as range."
 
 
 @dataclass(frozen=True)
@@ -48,6 +54,40 @@ class MapThresholds:
                 "and carries no threshold; give the threshold."
             )
         return binary(values, shared)
+
+
+@dataclass(frozen=True, eq=False)
+class RangeFinder:
+    """Finds the range in maps that carry their species' sites. It links each map once."""
+
+    reach: Reach
+    progress: Progress
+    threads: int = 0
+    _linkages: dict[object, Linkage | None] = field(default_factory=dict)
+
+    def rule(self, stack: Stack, cuts: MapThresholds, now: int, later: int) -> RangeRule | None:
+        """The rule for two of the stack's maps, or None if every suitable cell counts."""
+        band = stack.bands[now]
+        if (key := (band, stack.grid, cuts.thresholds[now])) not in self._linkages:
+            self._linkages[key] = self.linkage(band, stack.grid, partial(cuts.one, now))
+        linkage = self._linkages[key]
+        return RangeRule(linkage, 1, self.reach_km(stack.bands[later])) if linkage else None
+
+    def linkage(
+        self, band: Band, grid: Grid, scores_of: Callable[[Singles], Singles] = np.asarray
+    ) -> Linkage | None:
+        sites = RecordSites.in_tags(band.tags, band.file_name) if self.reach.is_limited else None
+        if sites is None:
+            return None
+        stack, step = Stack((band,), grid), self.progress.part(0, 0)
+        found = find_linkages(stack, sites, lambda _, values: scores_of(values), step, self.threads)
+        if found is None:
+            self.progress.warn(FAR_FROM_RECORDS)
+        return found[0] if found else None
+
+    def reach_km(self, future: Band) -> float:
+        stated = None if self.reach.reach_km else tags.number(future.tags, tags.REACH_KM)
+        return self.reach.km_by(climate_of(future).period) if stated is None else stated
 
 
 def measured_stack(maps: Sequence[Band], others: Sequence[Band], progress: Progress) -> Stack:

@@ -11,12 +11,14 @@ from sdm_engine.maps.tally import Summable
 from sdm_engine.raster.grid import Grid, Tile
 from sdm_engine.raster.writer import MapClass
 
-ABSENT, LOST, GAINED, KEPT = range(4)
+ABSENT, LOST, GAINED, KEPT, ELSEWHERE, OUT_OF_REACH = range(6)
 CHANGE_CLASSES = (
     MapClass(ABSENT, "Unsuitable in both", "#ebebeb"),
     MapClass(LOST, "Lost", "#d55e00"),
     MapClass(GAINED, "Gained", "#0072b2"),
     MapClass(KEPT, "Kept", "#e6c84a"),
+    MapClass(ELSEWHERE, "Suitable elsewhere", "#b8b8a8"),
+    MapClass(OUT_OF_REACH, "Newly suitable, out of reach", "#c3dcec"),
 )
 BINARY_CLASSES = (MapClass(0, "Unsuitable", "#ebebeb"), MapClass(1, "Suitable", "#1b7837"))
 
@@ -29,6 +31,12 @@ def binary(scores: Singles, threshold: float) -> Singles:
 def change_classes(current: Singles, future: Singles) -> Singles:
     """The class of each cell of two binary maps; NaN unless both have data."""
     return current * LOST + future * GAINED
+
+
+def with_elsewhere(classes: Singles, suitable: Singles) -> Singles:
+    """Mark the cells outside both ranges that are suitable now, or later, in binaries (2, ...)."""
+    outside = np.where(suitable[0] == 1, ELSEWHERE, suitable[1] * OUT_OF_REACH)
+    return np.where(classes == ABSENT, outside, classes).astype(np.float32)
 
 
 class Cells(NamedTuple):
@@ -58,7 +66,8 @@ class RangeChange(Summable):
 
     `moments` (4, 3) holds each class's area-weighted sum of directions from the Earth's centre, and
     `weighted_moments` (2, 3) those of the two ranges, weighted by score too. `left_out_km2` is the
-    area with data in one period only, and `range_left_out_km2` its suitable part.
+    area with data in one period only, and `range_left_out_km2` its part in the range.
+    `outside_km2` is the suitable area outside the range, now and later.
     """
 
     areas_km2: Floats
@@ -66,10 +75,11 @@ class RangeChange(Summable):
     weighted_moments: Floats = field(default_factory=lambda: np.zeros((2, 3)))
     left_out_km2: float = 0.0
     range_left_out_km2: float = 0.0
+    outside_km2: Floats = field(default_factory=lambda: np.zeros(2))
 
     @classmethod
-    def of(cls, binaries: Singles, scores: Singles, cells: Cells) -> Self:
-        """Total the current and future binary maps (2, cells), which came from `scores`."""
+    def of(cls, binaries: Singles, suitable: Singles, scores: Singles, cells: Cells) -> Self:
+        """Total the current and future ranges (2, cells), within what `scores` call `suitable`."""
         classes, areas = change_classes(*binaries), cells.areas_km2
         inside = np.flatnonzero(classes > ABSENT)
         codes, moments = classes[inside], cells.moments[inside]
@@ -82,6 +92,7 @@ class RangeChange(Summable):
             weighted_moments=np.array([weights @ moments for weights in ranges]),
             left_out_km2=float(areas[one_period].sum()),
             range_left_out_km2=float(areas[one_period] @ (np.fmax(*binaries[:, one_period]) == 1)),
+            outside_km2=((suitable > binaries) & ~np.isnan(classes)) @ areas,
         )
 
     @property
@@ -103,6 +114,14 @@ class RangeChange(Summable):
     @property
     def future_km2(self) -> float:
         return self.kept_km2 + self.gained_km2
+
+    @property
+    def elsewhere_km2(self) -> float:
+        return float(self.outside_km2[0])
+
+    @property
+    def lost_share(self) -> float:
+        return self.lost_km2 / self.current_km2 if self.current_km2 else np.nan
 
     @property
     def rci(self) -> float:
@@ -127,9 +146,9 @@ class RangeChange(Summable):
         return self.shifts()["shift_bearing"]
 
     def sizes(self) -> dict[str, float]:
-        """The areas and the index. The future range assumes unlimited dispersal."""
+        """The areas, the index and the share lost."""
         names = "current_km2", "future_km2", "lost_km2", "kept_km2", "gained_km2", "rci"
-        return {name: getattr(self, name) for name in names}
+        return {name: getattr(self, name) for name in (*names, "lost_share")}
 
     def shifts(self, by_score: bool = True) -> dict[str, float]:
         """How far the centre moves. `by_score` weights the centres of `north_km` and `east_km`."""
@@ -141,8 +160,10 @@ class RangeChange(Summable):
 
     def row(self) -> dict[str, float]:
         """The columns of a table of range changes."""
-        no_dispersal = self.kept_km2 / self.current_km2 - 1 if self.current_km2 else np.nan
-        row = self.sizes() | {"rci_no_dispersal": no_dispersal} | self._novelty()
+        row = self.sizes() | {"rci_no_dispersal": 0 - self.lost_share} | self._novelty()
+        row |= zip(
+            ("elsewhere_km2", "future_elsewhere_km2"), self.outside_km2.tolist(), strict=True
+        )
         return row | {"left_out_km2": self.left_out_km2} | self.shifts()
 
     def _novelty(self) -> dict[str, float]:

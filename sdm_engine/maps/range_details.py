@@ -59,8 +59,9 @@ class Extent(Summable):
 class Change(RangeChange):
     """A range's change with its details. Tiles' changes add up.
 
-    `by_zone` is keyed by 4 × zone + class. `novel_range` and `novel_land` hold the future range
-    and all land by their code of extrapolation, if that is known.
+    `by_zone` is keyed by 4 × zone + class. `novel_range` and `novel_land` hold the lost, kept and
+    gained range, and all land, by their code of extrapolation, if that is known. `reach_km` is NaN
+    where every suitable cell counts.
     """
 
     current: Extent = field(default_factory=Extent)
@@ -69,16 +70,18 @@ class Change(RangeChange):
     novel_range: Tally = field(default_factory=Tally)
     novel_land: Tally = field(default_factory=Tally)
     zone_names: tuple[str, ...] = ()
+    reach_km: float = np.nan
 
     def row(self) -> dict[str, float]:
-        return super().row() | self.current.shifts_to(self.future)
+        return super().row() | self.current.shifts_to(self.future) | {"reach_km": self.reach_km}
 
     def _novelty(self) -> dict[str, float]:
         if not self.novel_land.keys.size:
             return {}
         beyond = float(self.novel_range.sums[np.isin(self.novel_range.keys, (1, 2))].sum())
+        either = self.current_km2 + self.gained_km2
         return {
-            "extrapolated_share": beyond / self.future_km2 if self.future_km2 else np.nan,
+            "extrapolated_share": beyond / either if either else np.nan,
             "novel_class_km2": float(self.novel_land.sums[self.novel_land.keys == 2].sum()),
         }
 

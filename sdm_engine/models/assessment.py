@@ -14,7 +14,7 @@ from sdm_engine.evaluation.calibration import reliability
 from sdm_engine.evaluation.confusion import Sweep
 from sdm_engine.evaluation.metrics import Metrics, metrics_at
 from sdm_engine.evaluation.quantities import Errors, errors_of
-from sdm_engine.evaluation.thresholds import choose_threshold
+from sdm_engine.evaluation.thresholds import HIGHEST_TSS, choose_threshold
 from sdm_engine.models.model import Model
 from sdm_engine.predictors.additive import Additive
 
@@ -173,10 +173,13 @@ def assessment_of(
 
 
 def member_thresholds(model: Model) -> dict[str, float]:
-    """The thresholds of the model and of its members, keyed as in `Model.labelled`."""
+    """The model's threshold and each member's of highest TSS, keyed as in `Model.labelled`."""
     members = range(len(model.members)) if len(model.members) > 1 else ()
     has_range = model.sample.has_range
-    cuts = [choose_threshold(model.evidence(index)) if has_range else np.nan for index in members]
+    cuts = [
+        choose_threshold(model.evidence(index), HIGHEST_TSS) if has_range else np.nan
+        for index in members
+    ]
     return dict(zip(model.all_metrics, [model.threshold, *cuts], strict=True))
 
 
@@ -200,7 +203,7 @@ def cautions(model: Model) -> list[str]:
         if model.errors.explained <= 0:
             notes.append("On held-out rows the model does no better than their mean.")
     elif np.isnan(auc) and len(sample):
-        notes.append("No held-out score could be computed, so the threshold is from training rows.")
+        notes.append("No held-out score could be computed, so the model is untested.")
     elif auc < 0.7:
         notes.append(f"A held-out AUC of {auc:.2f} is low; treat maps and forecasts with caution.")
     if model.held_out.kind == "resubstitution":
@@ -210,7 +213,9 @@ def cautions(model: Model) -> list[str]:
         notes.append(
             "The bootstrap's correction is too small for trees and other flexible members."
         )
-    notes += _rule_of_ten_cautions(model)
+    # Nobody reads the coefficients of the members that we choose for presences alone.
+    if len(model.members) == 1 or not sample.background:
+        notes += _rule_of_ten_cautions(model)
     notes += [f"{item.label} is not in the ensemble. {item.reason}" for item in model.failures]
     return notes + [f"{member.label}: {note}" for member in model.members for note in member.notes]
 

@@ -88,6 +88,11 @@ def given_member(
     )
 
 
+def on_own_scale(members: Sequence[Member]) -> bool:
+    """Whether these are one member, whose scores are on its algorithm's own scale."""
+    return len(members) == 1 and members[0].calibration is None and bool(members[0].raw_scale)
+
+
 def next_label(counts: Counter[str], name: str) -> str:
     """Count one more member of an algorithm, and label it: `rf`, then `rf_2` and so on."""
     counts[name] += 1

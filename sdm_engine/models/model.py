@@ -16,7 +16,8 @@ from sdm_engine.evaluation.metrics import Metrics, has_both_classes
 from sdm_engine.evaluation.quantities import Errors
 from sdm_engine.evaluation.thresholds import ScoredRows
 from sdm_engine.maps.consensus import VOTE_SCALE, Consensus, combine
-from sdm_engine.models.member import Member
+from sdm_engine.maps.linkage import RecordSites
+from sdm_engine.models.member import Member, on_own_scale
 from sdm_engine.predictors.predictor import all_finite, all_within, require
 from sdm_engine.prepare.training import Training
 
@@ -60,14 +61,17 @@ class Model:
     def sample(self) -> Sample:
         return self.training.sample
 
+    @cached_property
+    def sites(self) -> RecordSites | None:
+        return RecordSites.of(self.sample)
+
     @property
     def scale(self) -> str:
         """What the scores mean."""
-        first = self.members[0]
         if len(self.members) > 1 and self.consensus.method == "frequency":
             return VOTE_SCALE
-        if len(self.members) == 1 and first.calibration is None and first.raw_scale:
-            return first.raw_scale
+        if on_own_scale(self.members):
+            return self.members[0].raw_scale
         if self.sample.is_quantity:
             return _QUANTITIES[self.sample.response_type]
         return "relative suitability" if self.sample.background else "probability of presence"
@@ -98,15 +102,17 @@ class Model:
 
     @cached_property
     def metrics(self) -> Metrics:
+        """Held-out metrics, with the rates at the threshold that the model's maps carry."""
         held = self.held_out
-        return self._metrics_of(held.consensus if len(self.members) > 1 else held.members[0])
+        scores = held.consensus if len(self.members) > 1 else held.members[0]
+        return self._metrics_of(scores, self.threshold)
 
-    def _metrics_of(self, scores: Singles) -> Metrics:
+    def _metrics_of(self, scores: Singles, threshold: float = np.nan) -> Metrics:
         sample = self.sample
         if not sample.has_range:
             return Metrics()
         relative = sample.background or sample.is_quantity
-        metrics = self.held_out.metrics(sample.present, scores, relative)
+        metrics = self.held_out.metrics(sample.present, scores, relative, threshold)
         return metrics.against_background() if relative else metrics
 
     @cached_property
@@ -135,7 +141,14 @@ class Model:
         rows = ScoredRows.of(sample, held.rows[held.unseen], scores[held.unseen])
         if not has_both_classes(rows.present):
             rows = ScoredRows.of(sample, np.arange(len(sample)), predict(sample.columns))
-        return replace(rows, training=predict(sample.take(sample.present).columns))
+        own_scale = on_own_scale(self.members if member is None else [self.members[member]])
+        return rows.with_final(sample, lambda taken: predict(sample.columns[:, taken]), own_scale)
+
+    def tested_rows(self) -> ScoredRows:
+        """The rows behind the sensitivity and specificity at any threshold."""
+        held = self.held_out
+        rows = ScoredRows.of(self.sample, held.rows[held.tested], held.consensus[held.tested])
+        return rows if has_both_classes(rows.present) else self.evidence()
 
     def check(self) -> None:
         """Raise an `InputError` unless the parts fit together."""

@@ -12,6 +12,12 @@ from sdm_engine.base.options import option
 from sdm_engine.base.progress import Progress
 from sdm_engine.data.geodesy import Points
 from sdm_engine.data.sample import Dropped, Sample, Variable
+from sdm_engine.prepare.background.around import (
+    AT_EDGE,
+    region_around,
+    runs_off_layers,
+    takes_region,
+)
 from sdm_engine.prepare.background.cells import draw_background
 from sdm_engine.prepare.background.options import BackgroundOptions
 from sdm_engine.prepare.background.sources import (
@@ -103,6 +109,9 @@ def training_on_rasters(
     log = PreparationLog([*records.dropped])
     step = progress.part(0, 0.3)
     sites, response = usable_records(stack, records, sources.area, fields, log, step, threads)
+    if needs_background and takes_region(sources, options):
+        keep, options = region_around(sites.take(response > 0), stack.grid, options, log)
+        sites, response = sites.take(keep), response[keep]
     presences, others = sites.take(response > 0), None
     absent = options.pseudo_absences
     if background:
@@ -229,6 +238,8 @@ def usable_records(
     sites = sites_on(stack, records.table, fields, progress, threads)
     log.dropped.extend(sites.losses("records", stack.names))
     response = np.ones(len(sites.ids)) if records.response is None else records.response
+    if runs_off_layers(sites.take(response > 0), stack, progress.part(1, 1), threads):
+        log.cautions.append(AT_EDGE)
     return sites.take(sites.complete), response[sites.complete]
 
 

@@ -25,6 +25,7 @@ SKILL_TAGS = tags.AUC, tags.TSS, tags.KAPPA, tags.THRESHOLD
 def map_contents(model: Model, with_members: bool = False) -> dict[str, Content]:
     """Each kind of map's bands and tags. Suitability names its species, for use as a predictor."""
     species = {tags.SPECIES: model.species}
+    ranged = range_tags(model)
     scores = {tags.SCALE: model.scale, **_skill_tags(model.metrics, model.threshold)}
     skills = member_skills(model) if with_members else ()
     by_member = [
@@ -35,16 +36,21 @@ def map_contents(model: Model, with_members: bool = False) -> dict[str, Content]
     labels = [member.label for member in model.members]
     numbered = ", ".join(f"{number}: {name}" for number, name in enumerate(model.sample.names, 1))
     return {
-        SUITABILITY: Content([f"{model.species} {SUITABILITY}".strip()], tags=species | scores),
-        BINARY: Content(["suitable"], BINARY_CLASSES, species),
+        SUITABILITY: Content([f"{model.species} {SUITABILITY}".strip()], tags=ranged | scores),
+        BINARY: Content(["suitable"], BINARY_CLASSES, ranged),
         UNCERTAINTY: Content(["standard deviation among members"], tags=species),
         NOVELTY: Content(["MESS"], tags=species),
-        MEMBERS: Content(labels, tags=species, band_tags=by_member),
+        MEMBERS: Content(labels, tags=ranged, band_tags=by_member),
         EXTRAPOLATION: Content([EXTRAPOLATION], EXTRAPOLATION_CLASSES, species),
         NOVELTY_DETAILS: Content(
             NOVELTY_BANDS, tags=species | {tags.KIND: NOVELTY, "SDM_VARIABLES": numbered}
         ),
     }
+
+
+def range_tags(model: Model) -> dict[str, str]:
+    """The species and its sites, by which later tools tell its range from other suitable ground."""
+    return {tags.SPECIES: model.species} | (model.sites.as_tags if model.sites else {})
 
 
 def _skill_tags(scores: Metrics | MemberSkill, threshold: float) -> dict[str, str]:

@@ -36,8 +36,10 @@ CONSENSUS, DOMINANT, CLUSTERS = "consensus", "dominant", "clusters"
 _SCORES_HELD = 2**22
 _CORRELATED_CELLS = 100_000
 
-# By kind of map and place of the scenario, or None for the whole period.
-Products = dict[tuple[str, int | None], Singles]
+# The places of some of a period's scenarios.
+Group = tuple[int, ...]
+# By kind of map and the scenarios that it is of.
+Products = dict[tuple[str, Group], Singles]
 
 
 def forecast_stacks(
@@ -71,7 +73,7 @@ def joined_stacks(stacks: Sequence[Stack]) -> Stack:
 
 
 def futures_by_period(climates: Sequence[Labels]) -> dict[str, list[int]]:
-    """The places of the futures that are pooled together. The first climate is the baseline."""
+    """The places of each period's futures. The first climate is the baseline."""
     periods: dict[str, list[int]] = {}
     for index, labels in enumerate(climates):
         if index and not labels.is_hindcast:
@@ -79,12 +81,22 @@ def futures_by_period(climates: Sequence[Labels]) -> dict[str, list[int]]:
     return periods
 
 
+def futures_by_pathway(climates: Sequence[Labels]) -> dict[Labels, list[int]]:
+    """The places of the futures that are pooled: those of one pathway and period."""
+    groups: dict[Labels, list[int]] = {}
+    for indices in futures_by_period(climates).values():
+        for index in sorted(indices, key=lambda index: climates[index].emissions):
+            groups.setdefault(replace(climates[index], gcm=""), []).append(index)
+    return groups
+
+
 @dataclass(frozen=True, eq=False)
 class Period:
     """A model under scenarios whose members are pooled by some `rules`, with a band for each rule.
 
     `stack` holds the model's variables under each scenario in turn. `weights` replace the members'
-    TSS in the weighted mean. With `quantiles`, the spread among all members is mapped too.
+    TSS in the weighted mean. Each of the `groups` of scenarios has a consensus, and with
+    `quantiles` the spread among all members and scenarios is then mapped too.
     """
 
     projector: Projector
@@ -93,12 +105,12 @@ class Period:
     rules: Sequence[Pooling]
     labels: Sequence[Labels]
     stack: Stack
-    pooled: bool
+    groups: Sequence[Group]
     quantiles: Quantiles | None = None
 
     def __post_init__(self) -> None:
         # What is cached is worked out before any threads start.
-        _ = [pool.weights for pools in (self.pools, *self.scenario_pools) for pool in pools]
+        _ = [pool.weights for pools in self.pools.values() for pool in pools]
 
     @cached_property
     def partition(self) -> VariancePartition:
@@ -115,8 +127,8 @@ class Period:
         )
 
     @cached_property
-    def pools(self) -> list[Pool]:
-        """For each rule, the pool of every member under every scenario."""
+    def pools(self) -> dict[Group, list[Pool]]:
+        """For each scenario and each group, the pools of its members by each rule."""
         skills = [
             replace(skill, label=f"{skill.label} under {labels.name}", run=f"{place}/{skill.run}")
             for place, labels in enumerate(self.labels)
@@ -125,13 +137,10 @@ class Period:
         weights = None if self.weights is None else np.tile(self.weights, len(self.labels))
         needed = any(rule.needs_correlations for rule in self.rules)
         correlations = self._correlations() if needed else None
-        return [Pool(rule, skills, correlations, weights) for rule in self.rules]
-
-    @cached_property
-    def scenario_pools(self) -> list[list[Pool]]:
-        """For each scenario and rule, the pool of the members under that scenario."""
-        parts = np.arange(len(self.labels) * len(self.skills)).reshape(len(self.labels), -1)
-        return [[pool.among(part) for pool in self.pools] for part in parts]
+        whole = [Pool(rule, skills, correlations, weights) for rule in self.rules]
+        rows = np.arange(len(skills)).reshape(len(self.labels), -1)
+        groups = [*((place,) for place in range(len(self.labels))), *self.groups]
+        return {group: [p.among(rows[list(group)].ravel()) for p in whole] for group in groups}
 
     def _chunks(self, n_cells: int) -> Iterator[slice]:
         size = min(max(_SCORES_HELD // len(self.labels) // len(self.skills), 4096), CHUNK_ROWS)
@@ -193,18 +202,18 @@ class Period:
         """Pool some cells' scores under each scenario, and give their sums of squares if wanted."""
         members = [products.pop(MEMBERS) for products in scored]
         parts: Products = {}
-        for place, pools in enumerate(self.scenario_pools):
-            parts |= {(kind, place): bands for kind, bands in scored[place].items()}
-            parts[SUITABILITY, place] = np.stack([pool.combine(members[place]) for pool in pools])
-        if not self.pooled:
+        for place, scores in enumerate(members):
+            parts |= {(kind, (place,)): bands for kind, bands in scored[place].items()}
+            parts[SUITABILITY, (place,)] = np.stack([p.combine(scores) for p in self.pools[place,]])
+        for group in self.groups:
+            scores, pools = np.vstack([members[place] for place in group]), self.pools[group]
+            parts[CONSENSUS, group] = np.stack([pool.combine(scores) for pool in pools])
+            if self.quantiles and self.rules[0].method == "cluster":
+                parts[CLUSTERS, group] = pools[0].by_cluster(scores)
+        if not (self.groups and self.quantiles):
             return parts, None
-        scores = np.vstack(members)
-        parts[CONSENSUS, None] = np.stack([pool.combine(scores) for pool in self.pools])
-        if self.quantiles is None:
-            return parts, None
+        scores, every = np.vstack(members), tuple(range(len(members)))
         by_cell = self.partition.squares(scores)
-        parts[UNCERTAINTY, None] = dispersion(scores, self.quantiles)
-        parts[SHARES, None], parts[DOMINANT, None] = shares_and_dominant(by_cell)
-        if self.rules[0].method == "cluster":
-            parts[CLUSTERS, None] = self.pools[0].by_cluster(scores)
+        parts[UNCERTAINTY, every] = dispersion(scores, self.quantiles)
+        parts[SHARES, every], parts[DOMINANT, every] = shares_and_dominant(by_cell)
         return parts, by_cell

@@ -1,9 +1,10 @@
 """The pass that maps a model under every scenario of a period."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, field, replace
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
@@ -15,7 +16,7 @@ from sdm_engine.maps.habitat import HabitatFilter
 from sdm_engine.maps.pooling import VOTES, cluster_names
 from sdm_engine.maps.uncertainty import overall_shares
 from sdm_engine.projection.contents import climate_tags, map_contents
-from sdm_engine.projection.forecast import CLUSTERS, CONSENSUS, DOMINANT, Period
+from sdm_engine.projection.forecast import CLUSTERS, CONSENSUS, DOMINANT, Group, Period
 from sdm_engine.projection.projector import NOVELTY_DETAILS, SUITABILITY
 from sdm_engine.raster import tags
 from sdm_engine.raster.band import Band
@@ -47,47 +48,56 @@ class OutputFolder:
         return self.staged[target]
 
 
+class PeriodNames(NamedTuple):
+    """The names of the files of a period's scenarios, of its groups, and of the whole."""
+
+    scenarios: Sequence[str]
+    pathways: Sequence[str] = ()
+    period: str = ""
+
+
 def map_period(
     period: Period,
-    file_names: Sequence[str],
-    pooled_name: str,
-    threshold: float,
+    names: PeriodNames,
+    score_tags: Mapping[str, str],
     cover: tuple[Band, HabitatFilter] | None,
     output: OutputFolder,
 ) -> dict[str, float]:
-    """Write each scenario's maps and the period's, and return the shares of the variance."""
+    """Write the maps of each scenario, pathway and the period, and return the variance's shares."""
     projector = period.projector
     model, progress = projector.model, projector.progress
-    contents, pool = map_contents(model), period.pools[0]
-    score_tags = {**contents[SUITABILITY].tags, tags.THRESHOLD: repr(threshold)}
-    if pool.options.method in VOTES:
-        score_tags[tags.SCALE] = VOTE_SCALE
-    contents[SUITABILITY] = replace(contents[SUITABILITY], tags=score_tags)
+    contents = map_contents(model)
+    scale = {tags.SCALE: VOTE_SCALE} if period.rules[0].method in VOTES else {}
+    scores = replace(
+        contents[SUITABILITY], tags={**contents[SUITABILITY].tags, **score_tags, **scale}
+    )
+    contents[SUITABILITY] = scores
     files = {}
 
-    def add(key: str, place: int | None, folder: str, content: Content, labels: Labels) -> None:
+    def add(key: str, group: Group, name: str, content: Content, labels: Labels) -> None:
         map_tags = {tags.KIND: key, **climate_tags(labels), **content.tags}
         map_tags[tags.SPECIES] = model.species
-        path = output.stage(folder, pooled_name if place is None else file_names[place])
-        files[f"{key} {place}"] = path, replace(content, tags=map_tags)
+        path = output.stage("novelty" if key == NOVELTY_DETAILS else key, name)
+        files[f"{key} {group}"] = path, replace(content, tags=map_tags)
 
-    for place, labels in enumerate(period.labels):
+    for place, (labels, name) in enumerate(zip(period.labels, names.scenarios, strict=True)):
         for kind in [SUITABILITY, *list(projector.wanted)[1:]]:
-            add(kind, place, "novelty" if kind == NOVELTY_DETAILS else kind, contents[kind], labels)
-    if period.pooled and period.quantiles:
-        partition = period.partition
-        pooled = {
-            CONSENSUS: contents[SUITABILITY],
-            UNCERTAINTY: Content(period.quantiles.bands),
-            SHARES: Content(partition.sources),
-            DOMINANT: Content(["dominant source"], partition.classes),
-        }
+            add(kind, (place,), name, contents[kind], labels)
+    for group, name in zip(period.groups, names.pathways, strict=True):
+        pool, labels = period.pools[group][0], replace(period.labels[group[0]], gcm="")
+        add(CONSENSUS, group, name, scores, labels)
         if pool.options.method == "cluster":
-            pooled[CLUSTERS] = replace(contents[SUITABILITY], bands=cluster_names(pool))
-        for kind, content in pooled.items():
-            add(kind, None, kind, content, Labels(period=period.labels[0].period))
+            add(CLUSTERS, group, name, replace(scores, bands=cluster_names(pool)), labels)
         for line in pool.choices():
             progress.log(line)
+    if period.groups and period.quantiles:
+        every, labels = tuple(range(len(period.labels))), Labels(period=period.labels[0].period)
+        for kind, content in (
+            (UNCERTAINTY, Content(period.quantiles.bands)),
+            (SHARES, Content(period.partition.sources)),
+            (DOMINANT, Content(["dominant source"], period.partition.classes)),
+        ):
+            add(kind, every, names.period, content, labels)
 
     stack, size = period.stack, len(period.stack.bands)
     if cover:
@@ -100,7 +110,7 @@ def map_period(
             if cover and key[0] in (SUITABILITY, CONSENSUS, CLUSTERS):
                 classes = projector.without_margin(values[size:]).ravel()
                 products[key] = cover[1].filter(bands, classes)
-        return {f"{kind} {place}": bands for (kind, place), bands in products.items()}, squares
+        return {f"{kind} {group}": bands for (kind, group), bands in products.items()}, squares
 
     squares = write_maps(stack, files, work, progress, projector.options.threads, projector.margin)
-    return overall_shares(period.partition, np.sum(squares, axis=0)) if period.pooled else {}
+    return overall_shares(period.partition, np.sum(squares, axis=0)) if period.groups else {}

@@ -83,6 +83,20 @@ class Grid:
     def middle_area_km2(self) -> float:
         return self.areas_km2(Tile(self.height // 2, self.width // 2, 1, 1)).item()
 
+    def cell_km_at(self, points: Points) -> float:
+        """The side of a square as large as the cell at the middle one of some points."""
+        cells = np.sort(self.cells_at(points))
+        cells = cells[cells >= 0]
+        if not cells.size:
+            return self.middle_area_km2**0.5
+        return self.areas_km2(self.tile_of(int(cells[len(cells) // 2]))).item() ** 0.5
+
+    @property
+    def circles_globe(self) -> bool:
+        """Whether the last column lies beside the first."""
+        spans = abs(self.width * self.cell_width - 360) < self.cell_width / 2
+        return spans and geodesy.in_degrees(self.crs)
+
     @property
     def whole(self) -> Tile:
         return Tile(0, 0, self.height, self.width)

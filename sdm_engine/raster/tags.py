@@ -15,6 +15,9 @@ REPLICATE = "SDM_REPLICATE"
 GCM = "SDM_GCM"
 EMISSIONS = "SDM_EMISSIONS"
 PERIOD = "SDM_PERIOD"
+# Where the species was recorded, and how far the range can have spread by a future map's period.
+SITES = "SDM_SITES"
+REACH_KM = "SDM_REACH_KM"
 # "GCM|emissions|period" as guessed from the inputs. It labels a map; no calculation relies on it.
 CLIMATE = "SDM_CLIMATE"
 SOFTWARE = "SDM_SOFTWARE"

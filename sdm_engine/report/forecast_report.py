@@ -8,8 +8,10 @@ from typing import Any
 import numpy as np
 
 from sdm_engine.algorithms.common.algorithm import Finding
-from sdm_engine.maps.range_change import CHANGE_CLASSES
+from sdm_engine.maps.range_change import CHANGE_CLASSES, GAINED, KEPT, LOST
+from sdm_engine.maps.reach import assumption
 from sdm_engine.models.model import Model
+from sdm_engine.prepare.background.around import AT_EDGE
 from sdm_engine.raster.thumbnails import Thumbnail
 from sdm_engine.report.drawing import (
     COLOURS,
@@ -31,13 +33,13 @@ _COLUMNS = {
     "current_km2": "Baseline km²",
     "future_km2": "Future km²",
     "extrapolated_share": "Extrapolated",
+    "lost_share": "Lost",
     "rci": "Change",
     "rci_limited": "With limited dispersal",
-    "rci_no_dispersal": "With no dispersal",
     "weighted_shift_km": "Shift km",
     "weighted_shift_bearing": "Bearing",
 }
-_PERCENTS = ("extrapolated_share", "rci", "rci_limited", "rci_no_dispersal")
+_PERCENTS = ("extrapolated_share", "rci", "rci_limited", "lost_share")
 
 
 def write_forecast_report(
@@ -51,26 +53,30 @@ def write_forecast_report(
 ) -> None:
     scenarios, periods = result["scenarios"], result["periods"]
     window = _range_window(list(changes.values()))
-    by_period = {row["period"] or row["scenario"]: changes[row["scenario"]] for row in periods}
+    by_period = {_title(row): changes[row["scenario"]] for row in periods}
     by_scenario = {row["scenario"]: changes[row["scenario"]] for row in scenarios[:_MOST_PANELS]}
     n_novel = sum(row.get("extrapolated_share", 0) > 0.1 for row in scenarios)
     caution = (
-        f"In {n_novel} of the {len(scenarios)} scenarios, over a tenth of the range lies beyond "
-        "the training data, where the model is a guess."
+        f"In {n_novel} of the {len(scenarios)} scenarios, over a tenth of the lost, kept and "
+        "gained range lies beyond the training data, where the model is a guess."
     )
     note = (
-        f"Members are combined by {rule}, and cut at {shown(threshold)}. Change is the future area "
-        "over the baseline's, less 1, if the species reaches every suitable place."
+        f"Members are combined by {rule}, and cut at {shown(threshold)}. A pathway's figures "
+        "are medians over its climate models, and its map pools them. Change is the future area "
+        "over the baseline's, less 1. The intervals allow for the records, the members, the "
+        "threshold and the climate models, but not for adaptation, lags or land use."
     )
     blocks: list[Block | None] = [
-        *(Text(_verdict(row, scenarios), "verdict") for row in periods),
+        *(Text(headline(row, scenarios), "verdict") for row in periods),
         Text(caution, "caution") if n_novel else None,
+        Text(AT_EDGE, "caution") if AT_EDGE in model.training.cautions else None,
+        Text(_assumptions(periods), "note"),
         Text(note, "note"),
         *map(Text, result["notes"]),
-        Heading("Consensus by period"),
+        Heading("By pathway and period"),
         _table(periods),
         _baseline_picture(baseline, window, model.scale),
-        _change_maps("Consensus change", by_period, window, most_across=2),
+        _change_maps("Consensus change", by_period, window, most_across=3),
         _area_through_time(scenarios),
         Heading("Sources of uncertainty"),
         _shares_picture(result["shares"]),
@@ -81,19 +87,47 @@ def write_forecast_report(
     write_page(path, f"{model.species or 'A species'} under {len(scenarios)} scenarios", blocks)
 
 
-def _verdict(period: Mapping[str, Any], scenarios: Rows) -> str:
-    rows = (row for row in scenarios if row["period"] == period["period"])
-    changes = [row["rci"] for row in rows if not np.isnan(row["rci"])]
-    when = period["period"] or "The scenarios"
-    if np.isnan(period["rci"]) or not changes:
+def headline(pathway: Mapping[str, Any], scenarios: Rows) -> str:
+    """Say what a pathway does to the range by a period, from its row and every scenario's."""
+    when, lost = _title(pathway), pathway["lost_share"]
+    if np.isnan(lost):
         return (
-            f"{when}: the baseline has no range, and the consensus has "
-            f"{period['future_km2']:,.0f} km²."
+            f"{when}: the baseline has no range, and the future has {_km2(pathway['future_km2'])}."
         )
+
+    def interval(name: str, sign: str) -> str:
+        low, high = pathway[f"{name}_low"], pathway[f"{name}_high"]
+        return "" if np.isnan(low) else f" (80% interval {low:{sign}z.0%} to {high:{sign}z.0%})"
+
+    text = (
+        f"{when}: {lost:.0%} of the range of {_km2(pathway['current_km2'])} is lost"
+        f"{interval('lost_share', '')}, which is the change if the species cannot move. With "
+        f"gains, it changes by {pathway['rci']:+z.0%}{interval('rci', '+')}."
+    )
+    rows = [row for row in scenarios if _title(row) == when and not np.isnan(row["lost_share"])]
+    if len(rows) < 2:
+        return f"{text} This rests on one climate model."
+    losses = [row["lost_share"] for row in rows]
+    return f"{text} Its {len(rows)} climate models lose {min(losses):.0%} to {max(losses):.0%}."
+
+
+def _title(row: Mapping[str, Any]) -> str:
+    return ", ".join(filter(None, (row["emissions"], row["period"]))) or "The future"
+
+
+def _km2(area: float) -> str:
+    return f"{float(f'{area:.3g}'):,.{0 if area >= 100 else 1}f} km²"
+
+
+def _assumptions(pathways: Rows) -> str:
+    reaches = {row["period"] or "the future": row["reach_km"] for row in pathways}
+    if np.isnan(list(reaches.values())).any():
+        return assumption(np.nan)
+    by_period = ", ".join(f"{km:,.0f} km for {period}" for period, km in reaches.items())
     return (
-        f"{when}: the consensus range changes by {period['rci']:+.0%}, or by "
-        f"{period['rci_no_dispersal']:+.0%} if the species cannot move. Its {len(changes)} "
-        f"scenarios run from {min(changes):+.0%} to {max(changes):+.0%}."
+        "The range is the suitable ground that links to the records; another "
+        f"{_km2(pathways[0]['elsewhere_km2'])} are suitable elsewhere, and are in no total. Gains "
+        f"count only within reach of the range: {by_period}."
     )
 
 
@@ -111,7 +145,7 @@ def _table(rows: Rows) -> Finding:
 
 def _range_window(changes: Sequence[Thumbnail]) -> _Window:
     """The rows and columns that hold every range, with a margin."""
-    ranges = np.any([item.values > 0 for item in changes], axis=0)
+    ranges = np.any([np.isin(item.values, (LOST, GAINED, KEPT)) for item in changes], axis=0)
     spans = []
     for filled in (ranges.any(axis=1), ranges.any(axis=0)):
         used = np.flatnonzero(filled) if filled.any() else np.arange(len(filled))
@@ -160,11 +194,11 @@ def _change_maps(
     figure.subplots_adjust(0.01, 0.01, 0.99, 1 - 0.6 / height, 0.04, 0.25)
     for place, (label, item) in enumerate(maps.items(), 1):
         axes = figure.add_subplot(down, across, place)
-        _draw_map(axes, item, window, cmap=ramp, vmin=-0.5, vmax=3.5)
+        _draw_map(axes, item, window, cmap=ramp, vmin=-0.5, vmax=len(CHANGE_CLASSES) - 0.5)
         axes.set_axis_off()
         axes.set_title(literal(label, 34), fontsize=10 if across < 3 else 7, pad=2)
     keys = [Patch(color=item.colour, label=item.label) for item in CHANGE_CLASSES]
-    figure.legend(handles=keys, loc="upper center", ncols=4, frameon=False, fontsize=9)
+    figure.legend(handles=keys, loc="upper center", ncols=6, frameon=False, fontsize=8)
     # Each cell's class would make the page tens of megabytes; the maps themselves hold those.
     labels, codes = zip(*((item.label, item.code) for item in CHANGE_CLASSES), strict=True)
     data = stacked(
@@ -186,16 +220,18 @@ def _area_through_time(scenarios: Rows) -> Picture:
         areas["baseline"] = [row["current_km2"] for row in rows]
         x = [place for place, label in enumerate(labels) if areas[label]]
         shown_areas = [areas[labels[i]] for i in x]
-        low, mean, high = (np.array(list(map(pick, shown_areas))) for pick in (min, np.mean, max))
+        low, middle, high = (
+            np.array(list(map(pick, shown_areas))) for pick in (min, np.median, max)
+        )
         colour = COLOURS[turn % len(COLOURS)]
         axes.fill_between(x, low / 1000, high / 1000, color=colour, alpha=0.18, linewidth=0)
-        axes.plot(x, mean / 1000, "o-", color=colour, label=literal(emissions or "scenarios"))
-        spread = {"least_km2": low, "mean_km2": mean, "most_km2": high}
+        axes.plot(x, middle / 1000, "o-", color=colour, label=literal(emissions or "scenarios"))
+        spread = {"least_km2": low, "median_km2": middle, "most_km2": high}
         parts.append({"emissions": emissions, "period": [labels[i] for i in x], **spread})
     axes.set_xticks(range(len(labels)), [literal(label or "scenarios") for label in labels])
     axes.set(ylabel="Range (1,000 km²)", ylim=(0, None))
     figure.legend(loc="center right", frameon=False, fontsize=9)
-    caption = "The mean of the GCMs, and their spread."
+    caption = "The median of the GCMs, and their spread."
     return Picture("Area through time", figure, caption, stacked(parts))
 
 

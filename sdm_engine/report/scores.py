@@ -46,9 +46,9 @@ _ERRORS = {
     "explained": "Share explained",
 }
 _HOW = {
-    "held-out": "Each fold is scored by models that did not see it, at a threshold that the other "
-    "folds chose. AUC and the rates are means over the folds. Maps come from refits to all "
-    "the rows.",
+    "held-out": "Each fold is scored by models that did not see it. AUC is the mean over the "
+    "folds, weighted by their size. The first row's rates are at the map's threshold, and each "
+    "member's at the cut of highest TSS in the other folds. Maps come from refits to all the rows.",
     "optimism-corrected": "Each score is the apparent one, less how much better the resamples' "
     "models did on their own rows than on all rows. Figures show the rows that each resample "
     "left out.",

@@ -10,10 +10,11 @@ from sdm_engine.data.rows import Row
 from sdm_engine.data.sample import Sample
 from sdm_engine.evaluation.metrics import Metrics, discrimination, has_both_classes
 from sdm_engine.evaluation.quantities import errors_of
-from sdm_engine.evaluation.thresholds import ScoredRows, Thresholding, choose_threshold
+from sdm_engine.evaluation.thresholds import HIGHEST_TSS, ScoredRows, Thresholding, choose_threshold
 from sdm_engine.fitting.consensus import fold_pools, pooled_by_fold
 from sdm_engine.fitting.ensemble import Fits
 from sdm_engine.maps.pooling import VOTES, Pooling
+from sdm_engine.models.member import on_own_scale
 from sdm_engine.models.model import ENSEMBLE
 from sdm_engine.study.design import StudyOptions
 
@@ -39,7 +40,7 @@ def member_metrics(fits: Fits, options: StudyOptions) -> list[dict[int, Metrics]
     """Test each member in each fold, as the tools do or at the best cuts of its training rows."""
     tests = []
     for scores in zip(fits.held_out.members, fits.on_training.members, strict=True):
-        metrics = _by_fold(fits, *scores, Thresholding(), options.judges_on_training)
+        metrics = _by_fold(fits, *scores, HIGHEST_TSS, options.judges_on_training)
         if options.judges_on_training:
             at_kappa = _by_fold(fits, *scores, Thresholding("kappa"), on_training=True)
             metrics = {k: replace(metrics[k], kappa=at_kappa[k].kappa) for k in metrics}
@@ -61,7 +62,10 @@ def _by_fold(
         rows = fitted = training_rows(fits, training_scores, fold)
         if not on_training:
             rows = ScoredRows.of(sample, held.rows[entries], test_scores[entries])
-        return threshold_of(replace(rows, training=fitted.scores[fitted.present]), rule, consensus)
+        known = (fits.on_training.folds == fold) & ~np.isnan(training_scores)
+        trained = sample.take(fits.on_training.rows[known])
+        rows = rows.with_final(trained, fitted.scores.__getitem__, on_own_scale(fits.members))
+        return threshold_of(rows, rule, consensus)
 
     return held.by_fold(sample.present, test_scores, choose) if sample.has_range else {}
 

@@ -9,6 +9,7 @@ from sdm_engine.base.options import Options, Setting, Value, option
 from sdm_engine.evaluation.thresholds import Thresholding
 from sdm_engine.fitting.options import Fitting
 from sdm_engine.maps.pooling import Pooling
+from sdm_engine.maps.reach import Reach
 from sdm_engine.prepare.folds.designs import FoldOptions
 from sdm_engine.prepare.records.fields import Fields
 from sdm_engine.prepare.records.ranges import RangeOptions
@@ -45,7 +46,13 @@ class StudyOptions(Options):
         choices=("area", "suitability"),
     )
     pool_periods: bool = option(
-        True, "Pool each period", "Also gives the consensus over all of a period's scenarios."
+        True, "Pool each period", "Also gives the consensus over each pathway's climate models."
+    )
+    pool_pathways: bool = option(
+        False,
+        "Pool pathways too",
+        "Measures one consensus map of all a period's scenarios, as the papers do. Otherwise each "
+        "pathway's change is the median over its climate models.",
     )
     maps: str = option(
         "periods",
@@ -70,6 +77,7 @@ KINDS = (
     Pooling,
     Thresholding,
     Matching,
+    Reach,
 )
 
 _DECIDED_ELSEWHERE = "species method rule collinearity vif_limit correlation_limit threads"

@@ -16,7 +16,7 @@ from sdm_engine.base.errors import InputError, listing
 from sdm_engine.base.options import Value
 from sdm_engine.data.delimited import read_text
 from sdm_engine.data.sample import CONTINUOUS
-from sdm_engine.evaluation.thresholds import RULES
+from sdm_engine.evaluation.thresholds import RANGE, RULES
 from sdm_engine.fitting.recipe import candidates_of
 from sdm_engine.maps.pooling import POOLS
 from sdm_engine.prepare.collinearity import Collinearity
@@ -215,7 +215,7 @@ def _decisions(section: Mapping[str, Any], sets: dict[str, tuple[str, ...]]) -> 
     levels = {text: _level(text) for text in listed(section, "collinearity", ["none"], False)}
     algorithms = map(_algorithm, _items(section, "algorithms", (), "algorithms" not in section))
     consensus = listed(section, "consensus", ["mean"], False)
-    thresholds = listed(section, "thresholds", ["tss"], False)
+    thresholds = listed(section, "thresholds", [RANGE], False)
     refuse_unknown(consensus, POOLS, "consensus rule")
     refuse_unknown(thresholds, RULES, "threshold rule")
     distinct = tuple(dict.fromkeys(algorithms)) or None

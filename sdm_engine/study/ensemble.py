@@ -11,13 +11,13 @@ from sdm_engine.base.arrays import Floats, Singles
 from sdm_engine.base.errors import FitError
 from sdm_engine.base.progress import Progress
 from sdm_engine.data.sample import Sample
-from sdm_engine.evaluation.thresholds import ScoredRows, Thresholding
+from sdm_engine.evaluation.thresholds import HIGHEST_TSS, ScoredRows
 from sdm_engine.fitting.consensus import held_out_rows, member_skills, with_consensus
 from sdm_engine.fitting.ensemble import Fits
 from sdm_engine.fitting.merging import with_members
 from sdm_engine.maps.consensus import METHODS, Consensus
-from sdm_engine.maps.pooling import MemberSkill, Moments, Pool, Pooling, passing
-from sdm_engine.models.member import Member
+from sdm_engine.maps.pooling import VOTES, MemberSkill, Moments, Pool, Pooling, passing
+from sdm_engine.models.member import Member, on_own_scale
 from sdm_engine.models.model import Failure, Model
 from sdm_engine.study.accuracy import member_metrics, threshold_of, training_rows
 from sdm_engine.study.spec import Study
@@ -105,7 +105,9 @@ class Ensemble:
                 parts = [held_out_rows(model, self.skills[draw], rule) for draw, model in models]
                 arrays = zip(*((p.present, p.scores, p.weights) for p in parts), strict=True)
                 present, scores, weights = map(np.concatenate, arrays)
-                rows = ScoredRows(present, scores, weights, training=fitted[rows.present])
+                rows = ScoredRows(present, scores, weights)
+            own_scale = on_own_scale(self.joined.members) and rule.method not in VOTES
+            rows = rows.with_final(self.sample, fitted.__getitem__, own_scale)
             cuts.append({t.rule: threshold_of(rows, t, rule.method) for t in self.study.thresholds})
             if self.sample.has_range and np.isnan(list(cuts[-1].values())).any():
                 raise FitError("No tested rows of both classes can set a threshold; add records.")
@@ -139,7 +141,7 @@ def _model_and_skills(study: Study, fits: Fits, draw: int) -> tuple[Model, list[
                 failures.append(Failure(f"{label}_{place + 1}", str(outcome)))
             if isinstance(outcome, Member) and fold in metrics:
                 fitted = training_rows(fits, fits.on_training.members[row], fold)
-                cut = threshold_of(fitted, Thresholding())
+                cut = threshold_of(fitted, HIGHEST_TSS)
                 bout = f"{draw}.{place + 1}"
                 members.append(replace(outcome, label=f"{label}_{place + 1}", replicate=place + 1))
                 skills.append(MemberSkill.of(f"{label} of bout {bout}", bout, metrics[fold], cut))

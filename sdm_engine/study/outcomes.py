@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass, replace
-from itertools import combinations
+from itertools import combinations, product
 from pathlib import Path
 from typing import Any
 
@@ -15,17 +15,21 @@ from sdm_engine.data.rows import Row
 from sdm_engine.maps.comparison import Similarity, overlay_classes
 from sdm_engine.maps.consensus import Consensus, combine
 from sdm_engine.maps.files import write_maps
+from sdm_engine.maps.headline import intervals, median_change
+from sdm_engine.maps.linkage import RangeRule, find_linkages
 from sdm_engine.maps.range_change import Cells, RangeChange, binary
+from sdm_engine.maps.reach import Reach
 from sdm_engine.projection.contents import climate_tags
 from sdm_engine.projection.forecast import Period, futures_by_period, joined_stacks
+from sdm_engine.projection.loss_error import LossErrors
 from sdm_engine.projection.projector import MEMBERS, SUITABILITY, Projection, Projector
 from sdm_engine.raster import tags
 from sdm_engine.raster.grid import Tile
 from sdm_engine.raster.stack import Stack
 from sdm_engine.raster.writer import Content
 from sdm_engine.scenarios.labels import Labels
-from sdm_engine.study.analyses.map_names import ALL, OVERLAY, map_names
-from sdm_engine.study.design import Climates
+from sdm_engine.study.analyses.map_names import ALL, BASELINE, OVERLAY, map_names
+from sdm_engine.study.design import Climates, Comparison
 from sdm_engine.study.ensemble import Ensemble
 from sdm_engine.study.spec import Study
 
@@ -34,12 +38,17 @@ Totals = dict[Any, Any]
 
 @dataclass(frozen=True, eq=False)
 class _Forecast:
-    """One ensemble under the baselines and each period. `keys` are its rows' first columns."""
+    """One ensemble under the baselines and each period. `keys` are its rows' first columns.
+
+    `rules` find the range, by consensus rule, comparison and threshold, unless all cells count.
+    """
 
     study: Study
     keys: Row
     ensemble: Ensemble
     periods: dict[Climates, Period]
+    errors: LossErrors
+    rules: Mapping[tuple[int, Comparison, str], RangeRule]
 
     @property
     def map_cuts(self) -> list[float]:
@@ -59,19 +68,22 @@ class _Forecast:
             values = np.concatenate([climates[index] for index in group])
             extra = (values.shape[1] - tile.height) // 2 - period.projector.margin
             inner = slice(extra, -extra or None)
-            for (_, place), bands in period.on_tile(tile, values[:, inner, inner])[0].items():
-                maps[group if place is None else (group[place],)] = cells.pick(bands)
+            for (_, places), bands in period.on_tile(tile, values[:, inner, inner])[0].items():
+                maps[tuple(group[place] for place in places)] = cells.pick(bands)
         totals: Totals = {}
-        for item in self.study.comparisons:
-            baselines = np.stack([maps[index,] for index in item.before], axis=1)
+        for item in _measured(self.study):
+            baseline = _mean_baseline([maps[index,] for index in item.before])
             for rule, cuts in enumerate(self.ensemble.thresholds):
-                scores = np.stack([combine(baselines[rule], Consensus()), maps[item.after][rule]])
+                scores = np.stack([baseline[rule], maps[item.after][rule]])
                 for name, cut in cuts.items():
-                    totals[rule, item, name] = RangeChange.of(binary(scores, cut), scores, cells)
+                    ranges = suitable = binary(scores, cut)
+                    if found := self.rules.get((rule, item, name)):
+                        ranges = found.ranges(suitable, tile, cells.places)
+                    totals[rule, item, name] = RangeChange.of(ranges, suitable, scores, cells)
         for group, scores in maps.items() if self.has_overlay else ():
             ranges = np.stack(list(map(binary, scores, self.map_cuts)))
             maps[group] = np.vstack([scores, ranges.sum(axis=0)])
-            if group in self.study.periods.values():
+            if group == (0,) or group in self.study.pooled.values():
                 totals[group] = Similarity.of(scores, ranges, cells.areas_km2)
         return maps, totals
 
@@ -83,6 +95,8 @@ class _Forecast:
         contents = {}
         for rule, cut in zip(self.study.decisions.consensus, self.map_cuts, strict=True):
             score_tags = common | {tags.KIND: SUITABILITY, tags.THRESHOLD: repr(cut)}
+            if sites := Reach.among(self.study.settings).is_limited and self.ensemble.joined.sites:
+                score_tags |= sites.as_tags
             contents[rule] = Content([f"{species} {SUITABILITY}"], tags=score_tags)
         if self.has_overlay:
             bands, classes = ["rules that agree on presence"], overlay_classes(len(contents))
@@ -90,35 +104,96 @@ class _Forecast:
         return contents
 
     def results(self, totals: Totals, cell_km2: float) -> Iterator[Row]:
-        by_score = self.study.options.centroid == "suitability"
         for rule, cuts in enumerate(self.ensemble.thresholds):
-            for item in self.study.comparisons:
-                for name, cut in (pair for pair in cuts.items() if not np.isnan(pair[1])):
-                    change = totals[rule, item, name]
-                    if not change.areas_km2.any():
-                        raise InputError(
-                            f"{item.labels.name} and its baseline have no cell with data in "
-                            "common; check that they cover the same area."
-                        )
-                    labels = {"consensus": self.study.poolings[rule].method, "threshold": name}
-                    row = self.keys | labels | asdict(item.labels) | {"cut": cut} | change.row()
-                    yield row | change.shifts(by_score) | {"cell_km2": cell_km2}
+            known = {name: cut for name, cut in cuts.items() if not np.isnan(cut)}
+            changes = {name: self._changes(totals, rule, name) for name in known}
+            for item, (name, cut) in product(self.study.comparisons, known.items()):
+                labels = {"consensus": self.study.poolings[rule].method, "threshold": name}
+                row = self.keys | labels | asdict(item.labels) | {"cut": cut} | changes[name][item]
+                yield row | {"cell_km2": cell_km2}
+
+    def _changes(self, totals: Totals, rule: int, name: str) -> dict[Comparison, Row]:
+        """Each comparison's range change, under one consensus rule and threshold."""
+        by_score = self.study.options.centroid == "suitability"
+        cut = self.ensemble.thresholds[rule][name]
+        pools = {i: p.pools[k,][rule] for g, p in self.periods.items() for k, i in enumerate(g)}
+        changes: dict[Comparison, Row] = {}
+        scenarios: dict[int, tuple[Row, float]] = {}
+        for item in self.study.comparisons:
+            if (change := totals.get((rule, item, name))) is None:
+                rows, errors = zip(*(scenarios[index] for index in item.after), strict=True)
+                changes[item] = median_change(rows) | intervals(rows, errors)
+                continue
+            if not change.areas_km2.any():
+                raise InputError(
+                    f"{item.labels.name} and its baseline have no cell with data in common; "
+                    "check that they cover the same area."
+                )
+            found = self.rules.get((rule, item, name))
+            row = change.row() | change.shifts(by_score)
+            row["reach_km"], error = found.reach_km if found else np.nan, np.nan
+            if item.labels.gcm != ALL:
+                (before,), (after,) = item.before, item.after
+                error = self.errors.between(before, after, pools[after], cut)
+                scenarios[after] = row, error
+            changes[item] = row | intervals([row], [error])
+        return changes
 
     def similarity(self, totals: Totals) -> Iterator[Row]:
-        for period, group in self.study.periods.items() if self.has_overlay else ():
+        groups = {replace(BASELINE, emissions=ALL): (0,), **self.study.pooled}
+        for climate, group in groups.items() if self.has_overlay else ():
             rules = combinations(self.study.decisions.consensus, 2)
+            when = {"emissions": climate.emissions, "period": climate.period}
             ratio = {"incongruent_ratio": totals[group].incongruent_ratio}
             for (first, second), pair in zip(rules, totals[group].pairs(), strict=True):
-                labels = {"period": period, "first": first, "second": second}
-                yield self.keys | labels | pair | ratio
+                yield self.keys | when | {"first": first, "second": second} | pair | ratio
 
     def picks(self) -> Iterator[Row]:
         for period in self.periods.values():
-            for labels, pools in zip(period.labels, period.scenario_pools, strict=True):
-                for pool in pools:
+            for place, labels in enumerate(period.labels):
+                for pool in period.pools[place,]:
                     row = self.keys | asdict(labels) | {"consensus": pool.options.method}
                     texts = replace(pool, skills=period.skills).choices()
                     yield from (row | {"choice": text} for text in texts)
+
+
+def _measured(study: Study) -> list[Comparison]:
+    """The comparisons that are totalled on maps. The others are medians of these."""
+    return [c for c in study.comparisons if c.labels.gcm != ALL or study.options.pool_pathways]
+
+
+def _mean_baseline(baselines: Sequence[Singles]) -> Singles:
+    """The mean of some baselines' maps (rules, cells)."""
+    return np.stack([combine(maps, Consensus()) for maps in np.stack(baselines, axis=1)])
+
+
+def _range_rules(
+    study: Study, ensemble: Ensemble, period: Period, baselines: Climates
+) -> dict[tuple[int, Comparison, str], RangeRule]:
+    """Link the baselines to the records, in a first pass over the cells near them."""
+    reach, sites, projector = Reach.among(study.settings), ensemble.joined.sites, period.projector
+    starts = list(dict.fromkeys(item.before for item in _measured(study)))
+    if not (reach.is_limited and sites and starts):
+        return {}
+
+    def scores_of(tile: Tile, values: Singles) -> Singles:
+        products = period.on_tile(tile, values)[0]
+        maps = {index: products[SUITABILITY, (place,)] for place, index in enumerate(baselines)}
+        return np.vstack([_mean_baseline([maps[index] for index in start]) for start in starts])
+
+    run = projector.progress, projector.options.threads, projector.margin
+    linkages = find_linkages(period.stack, sites, scores_of, *run)
+    return {
+        (rule, item, name): RangeRule(
+            linkages[starts.index(item.before) * len(study.poolings) + rule],
+            cut,
+            reach.km_by(item.labels.period),
+        )
+        for item in _measured(study)
+        for rule, cuts in enumerate(ensemble.thresholds)
+        for name, cut in cuts.items()
+        if linkages
+    }
 
 
 def project_all(
@@ -148,11 +223,13 @@ def project_all(
                 rules=study.poolings,
                 labels=[study.climates[index] for index in group],
                 stack=joined_stacks([stacks[index] for index in group]),
-                pooled=group != baselines and study.options.pool_periods,
+                groups=[tuple(map(group.index, g)) for g in study.pooled.values() if g[0] in group],
             )
             for group in (baselines, *futures)
         }
-        forecasts[stem] = forecast = _Forecast(study, keys, ensemble, periods)
+        errors = LossErrors.of(ensemble.joined, stacks, options, projector.progress)
+        rules = _range_rules(study, ensemble, periods[baselines], baselines)
+        forecasts[stem] = forecast = _Forecast(study, keys, ensemble, periods, errors, rules)
         margin = max(margin, projector.margin)
         for labels, name in zip(study.mapped, map_names(study.mapped), strict=True):
             for band, (rule, content) in enumerate(forecast.contents(labels).items()):

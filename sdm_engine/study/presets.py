@@ -32,11 +32,13 @@ _GENERAL: dict[str, Any] = {
     "resolutions": [1],
     "collinearity": ["none"],
     "consensus": ["mean"],
-    "thresholds": ["tss"],
+    "thresholds": ["range"],
     "seed": 0,
     "maps": "periods",
 }
-_ZHANG = {
+# Both papers use all of their layers, count every suitable cell, and pool a period's scenarios.
+_AS_PUBLISHED: dict[str, Any] = {"region": "layers", "reach": "anywhere", "pool_pathways": True}
+_ZHANG = _AS_PUBLISHED | {
     "algorithms": [
         "glm",
         {"name": "gam", "smoothness": "fixed", "degrees_of_freedom": 3},
@@ -58,7 +60,7 @@ _ZHANG = {
     "min_tss": 0.4,
     "min_kappa": 0.4,
 }
-_STEEN = {
+_STEEN = _AS_PUBLISHED | {
     "collinearity": ["none", "vif 10", "vif 2"],
     "algorithms": ["glm", "gam", "mars", "cart", "brt", "ann", "rf"],
     "consensus": ["weighted"],

@@ -4,7 +4,7 @@ import hashlib
 import math
 import os
 from collections.abc import Iterable, Mapping
-from dataclasses import astuple, dataclass
+from dataclasses import astuple, dataclass, replace
 from functools import cached_property
 from itertools import chain
 from pathlib import Path
@@ -20,6 +20,7 @@ from sdm_engine.evaluation.thresholds import RULES, Thresholding
 from sdm_engine.fitting.assembly import open_background_sources
 from sdm_engine.fitting.options import Fitting
 from sdm_engine.maps.pooling import POOLS, Filter, Pooling
+from sdm_engine.maps.reach import KM_PER_DECADE, Reach
 from sdm_engine.prepare.background.options import ENVELOPE
 from sdm_engine.prepare.background.sources import BackgroundSources
 from sdm_engine.prepare.records.fields import Fields
@@ -27,7 +28,7 @@ from sdm_engine.prepare.records.ranges import open_occurrences
 from sdm_engine.prepare.records.species import species_column, wide_columns
 from sdm_engine.prepare.records.taxa import Taxa
 from sdm_engine.prepare.training import Sampling
-from sdm_engine.projection.forecast import futures_by_period
+from sdm_engine.projection.forecast import futures_by_pathway, futures_by_period
 from sdm_engine.raster.band import Band, single_band
 from sdm_engine.raster.inputs import paths_of
 from sdm_engine.raster.stack import open_bands, stack_of
@@ -102,22 +103,24 @@ class Study:
         return digest_of(self.digest, species, self.sources[species].digest)
 
     @cached_property
-    def periods(self) -> dict[str, Climates]:
-        """The baseline, and the futures of each period if they are pooled."""
-        futures = futures_by_period(self.climates) if self.options.pool_periods else {}
-        return {BASELINE.period: (0,)} | {name: tuple(group) for name, group in futures.items()}
+    def pooled(self) -> dict[Labels, Climates]:
+        """The futures that are pooled: by period, and by pathway if several are kept apart."""
+        apart = len({labels.emissions for labels in futures_by_pathway(self.climates)}) > 1
+        apart = apart and not self.options.pool_pathways
+        climates = [
+            c if apart or c.is_hindcast else replace(c, emissions=ALL) for c in self.climates
+        ]
+        groups = futures_by_pathway(climates) if self.options.pool_periods else {}
+        return {replace(labels, gcm=ALL): tuple(group) for labels, group in groups.items()}
 
     @cached_property
     def comparisons(self) -> list[Comparison]:
-        """Each future against its GCM's hindcast or the training climate, then the periods."""
+        """Each future against its GCM's hindcast or the training climate, then the pooled ones."""
         futures = sorted(chain(*futures_by_period(self.climates).values()))
         compared: dict[Labels, Climates] = {self.climates[index]: (index,) for index in futures}
-        for period, group in self.periods.items():
-            if group != (0,):
-                compared[Labels(ALL, ALL, period)] = group
         return [
             Comparison(labels, tuple(baseline_among(self.climates, i) for i in group), group)
-            for labels, group in compared.items()
+            for labels, group in (compared | self.pooled).items()
         ]
 
     @cached_property
@@ -126,7 +129,7 @@ class Study:
         if not self.climates or self.options.maps == "none":
             return {}
         maps: dict[Labels, Climates] = {BASELINE: (0,)}
-        maps |= {c.labels: c.after for c in self.comparisons if c.labels.gcm == ALL}
+        maps |= self.pooled
         if self.options.maps == "all":
             maps |= {labels: (i,) for i, labels in enumerate(self.climates) if i}
         return maps
@@ -177,8 +180,9 @@ class Study:
             "1 - |predicted - observed prevalence|.",
             f"The members were {fits}, and were pooled by: "
             f"{'; '.join(POOLS[rule] for rule in decisions.consensus)}.",
-            f"Thresholds came from the ensemble's {rows} scores, and were then fixed for every "
-            f"climate: {'; '.join(f'{k} ({RULES[k].meaning})' for k in decisions.thresholds)}.",
+            f"Thresholds that compare presences with the rest came from the ensemble's {rows} "
+            "scores. Each was then fixed for every climate: "
+            f"{'; '.join(f'{k} ({RULES[k].meaning})' for k in decisions.thresholds)}.",
         ]
         if limits != Filter():
             sentences.append(
@@ -195,8 +199,19 @@ class Study:
                 "fitted to, and test extrapolation."
             )
         if self.comparisons:
+            reach = Reach.among(self.settings)
+            km = f"{reach.reach_km:g} km" if reach.reach_km else f"{KM_PER_DECADE:g} km a decade"
+            extent = "Every suitable cell counted as range."
+            if reach.is_limited:
+                extent = (
+                    "The range was the suitable ground that links to the records, and gains "
+                    f"counted within {km} of it."
+                )
+            pooled = "A pooled row is the median over one pathway's climate models."
+            if options.pool_pathways:
+                pooled = "A pooled row measures the consensus of all a period's scenarios."
             sentences.append(
-                "The range change index is future / baseline area - 1, with unlimited dispersal, "
+                f"{extent} {pooled} The range change index is future / baseline area - 1, "
                 "on the cells that both climates have. A GCM's hindcast, if any, is its baseline. "
                 f"Centres are weighted by {options.centroid}. Cells were "
                 f"{listing(decisions.resolutions)} times as wide as the predictors'."

@@ -223,7 +223,8 @@ class _SpeciesOnGrid:
     def traits(self) -> Row:
         """Measure the traits against a plain random background; any other distorts the region."""
         settings, quiet = _without_background_choices(self._settings(1)), self.progress.quiet()
-        sample, heights = self.inputs.assemble(settings, (), quiet).sample, None
+        sample = self.inputs.assemble(settings | {"region": "layers"}, (), quiet).sample
+        heights = None
         if self.study.inputs.elevation and sample.points is not None:
             stack = stack_of([single_band(self.study.inputs.elevation)], quiet)
             heights = stack.at(sample.points, quiet, self.threads)[:, 0].astype(np.float64)
@@ -231,5 +232,5 @@ class _SpeciesOnGrid:
 
 
 def _without_background_choices(settings: dict[str, Value]) -> dict[str, Value]:
-    choices = Sampling.settings().keys() - {"categorical", "background_points", "zeros"}
+    choices = Sampling.settings().keys() - {"categorical", "background_points", "zeros", "region"}
     return {name: value for name, value in settings.items() if name not in choices}

@@ -9,6 +9,7 @@ from sdm_engine.base.progress import DEFAULT_PROGRESS, Progress
 from sdm_engine.data.delimited import TableLike
 from sdm_engine.data.point_table import PointTable, staged_csv
 from sdm_engine.fitting.assembly import background_paths, open_background_sources
+from sdm_engine.prepare.background.around import region_around, takes_region
 from sdm_engine.prepare.background.options import BackgroundOptions
 from sdm_engine.prepare.background.sources import PreparationLog, background_on
 from sdm_engine.prepare.records.fields import Fields
@@ -40,7 +41,7 @@ def background(
 ) -> PointTable:
     """Points with their `draw`, `weight` and the layers' values. `output` is a CSV file.
 
-    A distance band and an envelope are measured from the presences among the `occurrences`.
+    The region, a distance band and an envelope are measured from the `occurrences`.
     """
     fields = Fields.among(settings)
     options = BackgroundOptions.among(settings)
@@ -61,6 +62,9 @@ def background(
             presences = sites.take(response > 0)
             if not len(presences.ids):
                 raise InputError(f"{records.table.name} has no usable presence; check the records.")
+            if takes_region(sources, options):
+                keep, options = region_around(presences, stack.grid, options, log)
+                presences = presences.take(keep)
         step = progress.part(0.2, 1)
         drawn = background_on(
             stack, presences, sources, fields, options, run.seed, log, step, run.threads

@@ -35,6 +35,7 @@ from sdm_engine.maps.files import write_maps
 from sdm_engine.maps.range_change import binary
 from sdm_engine.models.model_file import ModelLike, as_model
 from sdm_engine.prepare.records.fields import Fields
+from sdm_engine.projection.contents import range_tags
 from sdm_engine.projection.projector import SUITABILITY
 from sdm_engine.raster import tags
 from sdm_engine.raster.grid import Tile
@@ -156,7 +157,8 @@ def _tile_limits(
 
 def _contents(intervals: Intervals, threshold: float) -> dict[str, Content]:
     species = {tags.SPECIES: intervals.model.species}
-    scores = species | {tags.SCALE: intervals.model.scale, tags.THRESHOLD: repr(threshold)}
+    scores = range_tags(intervals.model) | {tags.SCALE: intervals.model.scale}
+    scores[tags.THRESHOLD] = repr(threshold)
     level = f"{100 * intervals.level:g}%"
     return {
         **{end: Content([f"{end} {level} limit"], tags=scores) for end in (LOWER, UPPER)},

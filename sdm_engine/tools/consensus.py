@@ -35,7 +35,7 @@ from sdm_engine.raster.tags import UNCERTAINTY
 from sdm_engine.raster.writer import Content
 from sdm_engine.scenarios.map_tags import check_one_period
 
-_INHERITED = tags.SPECIES, tags.SCALE, tags.GCM, tags.EMISSIONS, tags.PERIOD
+_INHERITED = tags.SPECIES, tags.SCALE, tags.GCM, tags.EMISSIONS, tags.PERIOD, tags.REACH_KM
 
 
 @takes(Pooling)
@@ -85,6 +85,8 @@ def consensus(
             return products, int(np.sum(missing.any(axis=0) & ~missing.all(axis=0)))
 
         map_tags = _shared_tags(bands) | {tags.THRESHOLD: repr(cut)}
+        if len({band.tags.get(tags.SPECIES) for band in bands}) == 1:
+            map_tags[tags.SITES] = next(filter(None, (b.tags.get(tags.SITES) for b in bands)), "")
         if options.method in VOTES:
             map_tags[tags.SCALE] = VOTE_SCALE
         name = bands[0].name if len({band.name for band in bands}) == 1 else SUITABILITY

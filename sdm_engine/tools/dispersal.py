@@ -20,7 +20,8 @@ from sdm_engine.maps.dispersal import (
 )
 from sdm_engine.maps.files import write_maps
 from sdm_engine.maps.habitat import HabitatFilter
-from sdm_engine.maps.presence import MapThresholds, measured_stack
+from sdm_engine.maps.presence import MapThresholds, RangeFinder, measured_stack
+from sdm_engine.maps.reach import RangeExtent, Reach
 from sdm_engine.projection.projector import SUITABILITY
 from sdm_engine.raster import tags
 from sdm_engine.raster.band import Band, LayerLike, single_band
@@ -32,7 +33,7 @@ from sdm_engine.scenarios.labels import labels_of, middle_year
 from sdm_engine.scenarios.map_tags import subject_tags
 
 
-@takes(DispersalOptions)
+@takes(DispersalOptions, RangeExtent)
 def dispersal(
     current: LayerLike,
     futures: Layers,
@@ -64,6 +65,9 @@ def dispersal(
 
     with Outputs(paths_of(stack.bands)) as outputs:
         start = thresholds.one(0, read_band(0))
+        finder = RangeFinder(Reach(RangeExtent.among(settings).reach), progress)
+        if rule := finder.rule(stack, thresholds, 0, 0):
+            start = rule.ranges(np.stack([start, start]), grid.whole)[0]
         areas = grid.areas_km2(grid.whole)
         blocked = read_band(len(thresholds.bands)) > 0 if obstacles else np.zeros_like(start, bool)
         spans = np.diff([options.baseline_year, *(year for year, _ in steps)]).tolist()

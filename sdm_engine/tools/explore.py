@@ -1,4 +1,4 @@
-"""Questions about a finished map: what each threshold gives, and why a place has its score."""
+"""Why a place on a finished map has its score."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from sdm_engine.analysis.attribution import ContributionOptions, contributions_of
-from sdm_engine.base.arrays import Floats, Singles
+from sdm_engine.base.arrays import Singles
 from sdm_engine.base.errors import InputError, listing
 from sdm_engine.base.progress import DEFAULT_PROGRESS, Progress
 from sdm_engine.data.geodesy import Points
@@ -15,35 +15,16 @@ from sdm_engine.data.sample import Variable, as_columns
 from sdm_engine.models.model import Model
 from sdm_engine.models.model_file import ModelLike, as_model
 from sdm_engine.projection.forecast import CONSENSUS
-from sdm_engine.projection.projector import SUITABILITY
 from sdm_engine.raster import tags
-from sdm_engine.raster.band import Band, LayerLike, single_band
-from sdm_engine.raster.grid import Tile
+from sdm_engine.raster.band import Band, LayerLike
 from sdm_engine.raster.inputs import Layers, optional_bands
 from sdm_engine.raster.stack import Stack, stack_of
 from sdm_engine.scenarios.files import find_scenarios
 from sdm_engine.scenarios.labels import Labels
 from sdm_engine.scenarios.matching import Matching, lacking_in, scenario_stack, training_bands
+from sdm_engine.tools.threshold_curve import suitability_band
 
-_STEPS = 1000
 _SAME_SCORE = 1e-4
-
-
-@dataclass(frozen=True, eq=False)
-class ThresholdCurve:
-    """Rising `thresholds`, each with the map's area at or above it and the held-out rates.
-
-    `own` is the place of the model's threshold, if it has one. What cannot be known is NaN: areas
-    without a CRS, and rates without records. With `background`, specificity is the share of it
-    that is left out.
-    """
-
-    thresholds: Singles
-    areas_km2: Floats
-    sensitivity: Floats
-    specificity: Floats
-    own: int | None
-    background: bool
 
 
 @dataclass(frozen=True)
@@ -73,62 +54,6 @@ class Place:
     @property
     def matches_map(self) -> bool:
         return bool(np.isclose(self.score, self.mapped, _SAME_SCORE, _SAME_SCORE))
-
-
-def threshold_curve(
-    model: ModelLike, suitability: LayerLike, *, progress: Progress = DEFAULT_PROGRESS
-) -> ThresholdCurve:
-    """Exact areas and rates at a thousand even steps and at the model's own threshold."""
-    fitted = as_model(model)
-    stack = stack_of([_suitability_band(fitted, suitability)], progress)
-    cuts = np.linspace(*_score_range(stack, progress), _STEPS + 1).astype(np.float32)
-    position = None
-    if np.isfinite(cut := np.float32(fitted.threshold)):
-        cuts = np.union1d(cuts, [cut])
-        position = int(np.searchsorted(cuts, cut))
-
-    def tally(tile: Tile, values: Singles) -> Floats:
-        known = ~np.isnan(values[0])
-        reached = np.searchsorted(cuts, values[0][known], side="right")
-        return np.bincount(reached, stack.grid.areas_km2(tile)[known], len(cuts) + 1)
-
-    with stack.each_tile(tally, progress) as tallies:
-        areas = np.cumsum(sum(tallies, np.zeros(len(cuts) + 1))[::-1])[::-1][1:]
-    unknown = np.full(len(cuts), np.nan)
-    counts = fitted.evidence().ranking.at(cuts) if fitted.sample.has_range else None
-    return ThresholdCurve(
-        thresholds=cuts,
-        areas_km2=areas if stack.grid.crs else unknown,
-        sensitivity=counts.sensitivity if counts else unknown,
-        specificity=counts.specificity if counts else unknown,
-        own=position,
-        background=fitted.sample.background,
-    )
-
-
-def _suitability_band(model: Model, suitability: LayerLike) -> Band:
-    band = single_band(suitability)
-    kind, species = band.tags.get(tags.KIND, SUITABILITY), band.tags.get(tags.SPECIES)
-    if kind not in (SUITABILITY, CONSENSUS) or tags.CLASSES in band.tags:
-        raise InputError(f"{band.file_name} is a map of {kind}; choose a map of suitability.")
-    if species and model.species and species != model.species:
-        raise InputError(
-            f"{band.file_name} is a map of {species}, and the model is of {model.species}; choose "
-            "the model that made the map."
-        )
-    return band
-
-
-def _score_range(stack: Stack, progress: Progress) -> tuple[float, float]:
-    """0 to 1, unless the map's values go beyond that."""
-
-    def ends(tile: Tile, values: Singles) -> tuple[np.float32, np.float32]:
-        finite = np.isfinite(values)
-        return values.min(initial=0, where=finite), values.max(initial=1, where=finite)
-
-    with stack.each_tile(ends, progress.part(0, 0)) as extremes:
-        lows, highs = zip(*extremes, strict=True)
-    return float(min(lows)), float(max(highs))
 
 
 @dataclass(frozen=True, eq=False)
@@ -195,7 +120,7 @@ def explainer(
     training layers. Those also supply any variable that the others lack.
     """
     fitted = as_model(model)
-    band = _suitability_band(fitted, suitability)
+    band = suitability_band(fitted, suitability)
     present = training_bands(fitted.training)
     chosen = optional_bands(predictors)
     climates = [chosen] if chosen else _scenarios_of(band, fitted, progress) or [present]
@@ -223,6 +148,10 @@ def _scenarios_of(band: Band, model: Model, progress: Progress) -> list[Sequence
     return [
         item.bands
         for item in find_scenarios([table], model.sample.names, (), progress)
-        if item.labels == labels
-        or (pooled and item.labels.period == labels.period and not item.labels.is_hindcast)
+        if item.labels == labels or (pooled and _pooled_in(item.labels, labels))
     ]
+
+
+def _pooled_in(scenario: Labels, pooled: Labels) -> bool:
+    same_pathway = pooled.emissions in ("", scenario.emissions)
+    return same_pathway and scenario.period == pooled.period and not scenario.is_hindcast

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from contextlib import ExitStack
 from dataclasses import asdict, dataclass, replace
+from functools import cache
 from pathlib import Path
 
 import numpy as np
@@ -17,13 +18,17 @@ from sdm_engine.fitting.consensus import member_skills, pooled_threshold
 from sdm_engine.fitting.merging import without_weak_members
 from sdm_engine.maps.dispersal import DispersalOptions, check_size
 from sdm_engine.maps.habitat import HabitatFilter
-from sdm_engine.maps.pooling import POOL_HELP, POOLS, Pooling
+from sdm_engine.maps.pooling import POOL_HELP, POOLS, Pool, Pooling
+from sdm_engine.maps.presence import RangeFinder
 from sdm_engine.maps.range_details import Change
+from sdm_engine.maps.reach import Reach
 from sdm_engine.maps.uncertainty import Quantiles
 from sdm_engine.models.model import Model
 from sdm_engine.models.model_file import ModelLike, as_model
-from sdm_engine.projection.forecast import Period, forecast_stacks, joined_stacks
+from sdm_engine.prepare.background.around import AT_EDGE
+from sdm_engine.projection.forecast import Group, Period, forecast_stacks, joined_stacks
 from sdm_engine.projection.forecast_maps import OutputFolder
+from sdm_engine.projection.loss_error import LossErrors
 from sdm_engine.projection.projector import (
     EXTRAPOLATION,
     MEMBERS,
@@ -32,6 +37,7 @@ from sdm_engine.projection.projector import (
     Projection,
     Projector,
 )
+from sdm_engine.raster import tags
 from sdm_engine.raster.band import LayerLike, single_band
 from sdm_engine.raster.inputs import Layers, optional_bands, paths_of
 from sdm_engine.raster.thumbnails import thumbnail
@@ -39,7 +45,7 @@ from sdm_engine.report.forecast_report import write_forecast_report
 from sdm_engine.scenarios.files import find_scenarios, scenario_table
 from sdm_engine.scenarios.labels import Labels
 from sdm_engine.scenarios.matching import Matching, training_bands
-from sdm_engine.tools.range_change import CHANGE, range_change
+from sdm_engine.tools.range_change import CHANGE, ChangeDetails, measure_change
 from sdm_engine.tools.scenario_run import BASELINE, Forecast, ForecastRun
 from sdm_engine.tools.uncertainty import Refugia
 
@@ -61,6 +67,7 @@ class ForecastOptions(Options):
 @takes(
     Matching,
     ForecastOptions,
+    Reach,
     Pooling,
     Projection,
     Quantiles,
@@ -128,35 +135,40 @@ def project_scenarios(
         kinds += [NOVELTY_DETAILS] * ForecastOptions.among(settings).novelty_maps
         projection = replace(Projection.among(settings), raw_members=False)
         skills = member_skills(fitted)
+        pools: dict[int, Pool] = {}
 
-        def period(group: Sequence[int], pooled: bool, step: Progress) -> Period:
-            return Period(
+        def period(climates: Sequence[int], groups: Sequence[Group], step: Progress) -> Period:
+            made = Period(
                 projector=Projector(fitted, kinds, projection, step),
                 skills=skills,
                 weights=fitted.weights if fitted.consensus.method == "weighted" else None,
                 rules=[pooling],
-                labels=[labels[index] for index in group],
-                stack=joined_stacks([stacks[index] for index in group]),
-                pooled=pooled,
+                labels=[labels[index] for index in climates],
+                stack=joined_stacks([stacks[index] for index in climates]),
+                groups=groups,
                 quantiles=Quantiles.among(settings),
             )
+            pools.update({index: made.pools[k,][0] for k, index in enumerate(climates)})
+            return made
+
+        reach, details = Reach.among(settings), ChangeDetails(elevation, zones, zone_field)
+        finder = RangeFinder(reach, replace(progress.quiet(), warn=cache(progress.warn)), threads)
+        errors = LossErrors.of(fitted, stacks, projection, progress.part(0, 0))
 
         def change(now: Path, later: Path, name: str, novel: Path | None) -> Change:
-            return range_change(
-                now,
-                later,
-                folder.stage(CHANGE, name),
-                elevation=elevation,
-                extrapolation=novel,
-                zones=zones,
-                zone_field=zone_field,
-                progress=progress.quiet(),
-            )
+            return measure_change(now, later, folder.stage(CHANGE, name), finder, details, novel)
 
-        run.map_all(period, cut, cover, progress.part(0, 0.75))
-        run.compare_all(change, bool(len(fitted.sample)), progress.part(0.75, 0.92))
+        def loss_error(before: int, after: int) -> float:
+            return errors.between(before, after, pools[after], cut)
+
+        # Without the sites, every later tool counts all of these maps' suitable cells too.
+        score_tags = {tags.THRESHOLD: repr(cut)} | ({} if reach.is_limited else {tags.SITES: ""})
+        run.map_all(period, score_tags, cover, progress.part(0, 0.75))
+        run.compare_all(change, loss_error, bool(len(fitted.sample)), progress.part(0.75, 0.92))
         run.disperse(barriers, progress.quiet())
         result = run.finish(progress)
+        if AT_EDGE in fitted.training.cautions:
+            progress.warn(AT_EDGE)
         if report_path:
             shown = [row["scenario"] for row in (*result.periods, *result.scenarios)]
             pictures = {name: thumbnail(folder.stage(CHANGE, name)) for name in shown}

@@ -2,6 +2,8 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import asdict, dataclass, field, replace
+from functools import cached_property
+from itertools import chain
 from pathlib import Path
 
 import numpy as np
@@ -13,25 +15,42 @@ from sdm_engine.data.delimited import write_table
 from sdm_engine.data.rows import Row, columns_of
 from sdm_engine.maps.dispersal import DispersalOptions
 from sdm_engine.maps.habitat import HabitatFilter
+from sdm_engine.maps.headline import intervals, median_change
 from sdm_engine.maps.range_details import Change
-from sdm_engine.projection.forecast import CONSENSUS, Period, futures_by_period
-from sdm_engine.projection.forecast_maps import OutputFolder, map_period
+from sdm_engine.maps.reach import Reach
+from sdm_engine.projection.forecast import (
+    CONSENSUS,
+    Group,
+    Period,
+    futures_by_pathway,
+    futures_by_period,
+)
+from sdm_engine.projection.forecast_maps import OutputFolder, PeriodNames, map_period
 from sdm_engine.projection.projector import EXTRAPOLATION, SUITABILITY
+from sdm_engine.raster import tags
 from sdm_engine.raster.band import Band, LayerLike
+from sdm_engine.report.forecast_report import headline
 from sdm_engine.scenarios.labels import Labels, baseline_among
 from sdm_engine.tools.consensus import consensus
 from sdm_engine.tools.dispersal import dispersal
 from sdm_engine.tools.uncertainty import Refugia, agreement
 
 BASELINE = "baseline"
+SCENARIO_TOTALS = "range_change.csv"
+_DISPERSED = "occupied_km2", "rci_limited"
 
 # From two maps, the name of their map of change and any map of extrapolation, to the totals.
 Compare = Callable[[Path, Path, str, Path | None], Change]
+# From a baseline's number and a future's, to the standard error of the share lost.
+LossError = Callable[[int, int], float]
 
 
 @dataclass
 class Forecast:
-    """The rows of the output tables, and where the maps are. `layers` follow `scenarios`."""
+    """The rows of the output tables, and where the maps are.
+
+    `layers` follow `scenarios`, and `periods` has a row for each pathway and period.
+    """
 
     scenarios: list[Row] = field(default_factory=list)
     periods: list[Row] = field(default_factory=list)
@@ -56,12 +75,14 @@ class ForecastRun:
     def futures(self) -> list[int]:
         return [i for i, labels in enumerate(self.labels) if i and not labels.is_hindcast]
 
-    @property
-    def periods(self) -> dict[str, list[int]]:
-        """The futures of each period, by the name of the period's files."""
-        groups = futures_by_period(self.labels)
-        unique = safe_names([*self.files, *(f"consensus_{period}" for period in groups)])
-        return dict(zip(unique[len(self.files) :], groups.values(), strict=True))
+    @cached_property
+    def pathways(self) -> dict[str, list[int]]:
+        """The futures of each pathway and period, by the name of their pooled files."""
+        groups = futures_by_pathway(self.labels)
+        several = len({labels.emissions for labels in groups}) > 1
+        names = [f"consensus_{labels.name if several else labels.period}" for labels in groups]
+        unique = safe_names([*self.files, *names])[len(self.files) :]
+        return dict(zip(unique, groups.values(), strict=True))
 
     def _map_of(self, index: int) -> Path:
         return self.folder.stage(SUITABILITY, self.files[index])
@@ -73,57 +94,68 @@ class ForecastRun:
 
     def map_all(
         self,
-        make_period: Callable[[Sequence[int], bool, Progress], Period],
-        cut: float,
+        make_period: Callable[[Sequence[int], Sequence[Group], Progress], Period],
+        score_tags: dict[str, str],
         cover: tuple[Band, HabitatFilter] | None,
         progress: Progress,
     ) -> None:
         """Map the baseline and the hindcasts, and then each period's futures and consensus."""
-        count, result = len(self.labels), self.result
+        count, result, periods = len(self.labels), self.result, futures_by_period(self.labels)
         baselines = [index for index in range(count) if index not in self.futures]
-        done = 0
-        for name, climates in {"": baselines, **self.periods}.items():
+        done, files = len(baselines), PeriodNames([self.files[index] for index in baselines])
+        period = make_period(baselines, (), progress.part(0, done / count))
+        map_period(period, files, score_tags, cover, self.folder)
+        options = DispersalOptions.among(self.settings)
+        names = safe_names(f"consensus_{label}" for label in periods)
+        for name, (label, climates) in zip(names, periods.items(), strict=True):
             step = progress.part(done / count, (done + len(climates)) / count)
             done += len(climates)
-            period = make_period(climates, bool(name), step)
-            files = [self.files[index] for index in climates]
-            shares = map_period(period, files, name, cut, cover, self.folder)
-            label = period.labels[0].period
+            pathways = {k: group for k, group in self.pathways.items() if group[0] in climates}
+            groups = [tuple(map(climates.index, group)) for group in pathways.values()]
+            period = make_period(climates, groups, step)
+            files = PeriodNames([self.files[index] for index in climates], list(pathways), name)
+            km = Reach.among(self.settings).km_by(
+                label, options.baseline_year, options.km_per_decade
+            )
+            map_tags = score_tags | {tags.REACH_KM: repr(km)}
+            shares = map_period(period, files, map_tags, cover, self.folder)
             result.shares += [{"period": label, "source": k, "share": v} for k, v in shares.items()]
-            if name and period.partition.holes:
+            if period.partition.holes:
                 result.notes.append(f"{label}: {period.partition.holes}")
 
-    def compare_all(self, compare: Compare, has_extrapolation: bool, progress: Progress) -> None:
-        """Measure each future's and each period's range change, and map agreement and refugia."""
+    def compare_all(
+        self, compare: Compare, loss_error: LossError, has_extrapolation: bool, progress: Progress
+    ) -> None:
+        """Measure each future's change, sum up each pathway's, and map agreement and refugia."""
         quiet, folder = progress.quiet(), self.folder
-
-        def change(before: Path, after: Path, name: str, novel: Path | None = None) -> Row:
-            totals = compare(before, after, name, novel)
-            self.result.zones += [{"scenario": name, **row} for row in totals.zone_rows()]
-            return totals.row()
-
-        rows = {}
+        rows, errors, zones = {}, {}, {}
         for done, index in enumerate(self.futures):
             progress.update(done / len(self.futures))
             name, base = self.files[index], baseline_among(self.labels, index)
             novel = folder.stage(EXTRAPOLATION, name) if has_extrapolation else None
+            change = compare(self._map_of(base), self._map_of(index), name, novel)
             labels = {"scenario": name, **asdict(self.labels[index]), BASELINE: self.files[base]}
-            rows[index] = labels | change(self._map_of(base), self._map_of(index), name, novel)
+            errors[index], zones[index] = loss_error(base, index), change.zone_rows()
+            rows[index] = labels | change.row() | intervals([change.row()], [errors[index]])
+            self.result.zones += [{"scenario": name, **row} for row in zones[index]]
         self.result.scenarios = list(rows.values())
-        for name, climates in self.periods.items():
+        for name, climates in self.pathways.items():
             baselines, futures = self._pairs(climates)
             before = baselines[0]
             if len(set(baselines)) > 1:
                 before = folder.stage(CONSENSUS, f"{name}_baseline")
                 consensus(baselines, before, progress=quiet, across_periods=True)
-            period = self.labels[climates[0]].period
-            row: Row = {"scenario": name, "period": period, "scenarios": len(climates)}
-            row |= change(before, folder.stage(CONSENSUS, name), name)
-            if has_extrapolation and any(rows[index]["future_km2"] for index in climates):
-                shares = [rows[index]["extrapolated_share"] for index in climates]
-                row["extrapolated_share"] = float(np.nanmean(shares))
-            self.result.periods.append(row)
+            compare(before, folder.stage(CONSENSUS, name), name, None)
             agreement(baselines, futures, folder.stage("agreement", name), progress=quiet)
+            first, own = self.labels[climates[0]], [rows[index] for index in climates]
+            row: Row = {"scenario": name, "emissions": first.emissions, "period": first.period}
+            row |= {"scenarios": len(climates)} | median_change(own)
+            self.result.periods.append(row | intervals(own, [errors[index] for index in climates]))
+            by_zone: dict[str, list[Row]] = {}
+            for row in chain(*(zones[index] for index in climates)):
+                by_zone.setdefault(row["zone"], []).append(row)
+            for zone, parts in by_zone.items():
+                self.result.zones.append({"scenario": name, "zone": zone} | median_change(parts))
         share = Refugia.among(self.settings).refugia_share
         pairs, path = self._pairs(self.futures), folder.stage("", "refugia.tif")
         area = agreement(*pairs, refugia=path, progress=quiet, refugia_share=share)
@@ -147,25 +179,31 @@ class ForecastRun:
                 start, maps, path, barriers=barriers, progress=progress, **asdict(options)
             )
             for (_, row), totals in zip(steps, ranges, strict=True):
-                row.update({key: totals[key] for key in ("occupied_km2", "rci_limited")})
+                row.update({key: totals[key] for key in _DISPERSED})
+        rows = dict(zip(self.futures, self.result.scenarios, strict=True))
+        for row, climates in zip(self.result.periods, self.pathways.values(), strict=True):
+            middle = median_change([rows[index] for index in climates])
+            row.update({key: middle[key] for key in _DISPERSED})
 
     def finish(self, progress: Progress) -> Forecast:
         """Write the tables, and log the ranges."""
         result = self.result
         tables = {
-            "range_change": result.scenarios,
-            "consensus_change": result.periods,
-            "zones": result.zones,
-            "variance": result.shares,
+            SCENARIO_TOTALS: result.scenarios,
+            "consensus_change.csv": result.periods,
+            "zones.csv": result.zones,
+            "variance.csv": result.shares,
         }
         for name, rows in tables.items():
             if rows:
-                write_table(self.folder.stage("", f"{name}.csv"), columns_of(rows))
-        for row in (*result.scenarios, *result.periods):
+                write_table(self.folder.stage("", name), columns_of(rows))
+        for row in result.scenarios:
             beyond = row.get("extrapolated_share", np.nan)
-            novel = "" if np.isnan(beyond) else f", {beyond:.0%} of it extrapolated"
+            novel = "" if np.isnan(beyond) else f", {beyond:.0%} extrapolated"
             sizes = f"{row['current_km2']:,.0f} to {row['future_km2']:,.0f} km²"
             progress.log(f"{row['scenario']}: {sizes}{novel}.")
+        for row in result.periods:
+            progress.log(headline(row, result.scenarios))
         if not all(row["current_km2"] for row in result.scenarios):
             result.notes.append(
                 "The baseline range is empty, so the index and the shifts are undefined."

@@ -11,8 +11,8 @@ from sdm_engine.fitting.consensus import with_threshold
 from sdm_engine.maps.files import write_maps
 from sdm_engine.maps.range_change import BINARY_CLASSES, binary
 from sdm_engine.models.model_file import ModelLike, as_model, write_model
+from sdm_engine.projection.contents import range_tags
 from sdm_engine.projection.projector import BINARY
-from sdm_engine.raster import tags
 from sdm_engine.raster.band import LayerLike, single_band
 from sdm_engine.raster.inputs import paths_of
 from sdm_engine.raster.stack import stack_of
@@ -34,9 +34,8 @@ def threshold(
     if options.rule == "fixed" and not fitted.sample.has_range:
         cut = float(np.float32(options.value))
     else:
-        rows = fitted.evidence()
-        cut = float(np.float32(choose_threshold(rows, options)))
-        counts = rows.sweep.at(cut)
+        cut = float(np.float32(choose_threshold(fitted.evidence(), options)))
+        counts = fitted.tested_rows().sweep.at(cut)
         progress.log(
             f"Threshold {cut:.6g} ({RULES[options.rule].meaning}): held-out sensitivity "
             f"{counts.sensitivity:.3f}, specificity {counts.specificity:.3f}."
@@ -49,7 +48,7 @@ def threshold(
             copy = with_threshold(fitted, cut, RULES[options.rule].meaning)
             write_model(copy, outputs.stage(output_model))
         if output and band:
-            content = Content(["suitable"], BINARY_CLASSES, {tags.SPECIES: fitted.species})
+            content = Content(["suitable"], BINARY_CLASSES, range_tags(fitted))
             write_maps(
                 stack_of([band], progress),
                 {BINARY: (outputs.stage(output), content)},

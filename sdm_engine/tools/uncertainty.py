@@ -15,7 +15,8 @@ from sdm_engine.base.progress import DEFAULT_PROGRESS, Progress
 from sdm_engine.data.delimited import TableLike, as_table
 from sdm_engine.maps import uncertainty as maps
 from sdm_engine.maps.files import write_maps
-from sdm_engine.maps.presence import MapThresholds, measured_stack
+from sdm_engine.maps.presence import MapThresholds, RangeFinder, measured_stack
+from sdm_engine.maps.reach import Reach
 from sdm_engine.maps.uncertainty import Quantiles, VariancePartition, overall_shares
 from sdm_engine.raster import tags
 from sdm_engine.raster.band import Band
@@ -108,7 +109,7 @@ def _levels(bands: Sequence[Band], design: TableLike | None) -> dict[str, list[s
     return levels
 
 
-@takes(Refugia)
+@takes(Refugia, Reach)
 def agreement(
     current: Layers,
     futures: Layers,
@@ -134,10 +135,17 @@ def agreement(
     places = [distinct.index(band) for band in before]
     cuts = MapThresholds([*distinct, *after], threshold)
     stack = measured_stack(cuts.bands, (), progress)
+    finder = RangeFinder(Reach.among(settings), progress)
+    pairs = [[places[index % len(places)], len(distinct) + index] for index in range(len(after))]
+    rules = [finder.rule(stack, cuts, *pair) for pair in pairs]
 
     def work(tile: Tile, values: Singles) -> tuple[dict[str, Singles], float]:
         binaries = cuts.binaries(values)
-        shares = maps.agreement(binaries[places], binaries[len(distinct) :])
+        ranges = [
+            rule.ranges(binaries[pair], tile) if rule else binaries[pair]
+            for rule, pair in zip(rules, pairs, strict=True)
+        ]
+        shares = maps.agreement(*np.stack(ranges, axis=1))
         classes = maps.refugia(shares, least)
         area = float(stack.grid.areas_km2(tile).sum(where=classes == 2))
         return {"agreement": shares, "refugia": classes}, area

@@ -127,7 +127,7 @@ class Explorer(QWidget):
         tip = tr("Cells with this score or more count as suitable.")
         add_row(readings, tr("Threshold"), row(self.slider, self.readings["threshold"]), tip)
         for key, label, tip in (
-            ("area", tr("Suitable area"), tr("On this map, allowing for the Earth's curve.")),
+            ("area", tr("Area"), tr("The range as the forecast totals it, or all suitable cells.")),
             ("sensitivity", tr("Sensitivity"), tr("From records that the model had not seen.")),
             ("specificity", tr("Specificity"), tr("From places that the model had not seen.")),
         ):
@@ -222,9 +222,10 @@ class Explorer(QWidget):
                 else tr("{share} of absences are outside")
             )
             inside = tr("{share} of presences are inside")
+            area = tr("{area} of range") if curve.is_range else tr("{area} suitable")
             values = {
                 "threshold": f"{curve.thresholds[index]:.3f}",
-                "area": texts.area(curve.areas_km2[index]),
+                "area": area.format(area=texts.area(curve.areas_km2[index])),
                 "sensitivity": inside.format(share=texts.share(curve.sensitivity[index])),
                 "specificity": others.format(share=texts.share(curve.specificity[index])),
             }

@@ -110,19 +110,35 @@ def score(auc: float | None, background: bool) -> str:
 
 
 def range_changes(table: Path) -> str:
-    """A line for each period in a forecast's table."""
+    """A line for each pathway and period in a forecast's table, and what they assume."""
     if not table.is_file():
         return ""
     with table.open(encoding="utf-8-sig", newline="") as file:
-        periods = list(csv.DictReader(file))
-    lines = []
-    for period in periods:
-        now, later = (area(float(period[key])) for key in ("current_km2", "future_km2"))
-        change = f"{float(period['rci']):+.0%}, " if float(period["current_km2"]) else ""
-        title = tr("Range in {period}:").format(period=period["period"] or tr("the future"))
-        text = tr("from {now} to {later}").format(now=now, later=later)
-        lines.append(paragraph(change + text, title))
+        rows = list(csv.DictReader(file))
+    lines = [_range_change(row) for row in rows]
+    if rows and rows[0]["reach_km"]:
+        text = tr(
+            "The range is the suitable ground that links to the records, and gains count only "
+            "within reach of it. Brackets hold 80% intervals."
+        )
+        lines.append(paragraph(text))
     return "".join(lines)
+
+
+def _range_change(row: dict[str, str]) -> str:
+    def number(name: str) -> float:
+        return float(row[name] or "nan")
+
+    when = ", ".join(filter(None, (row["period"], row["emissions"]))) or tr("the future")
+    now, later = area(number("current_km2")), area(number("future_km2"))
+    text = tr("from {now} to {later}").format(now=now, later=later)
+    if number("current_km2"):
+        low, high = number("lost_share_low"), number("lost_share_high")
+        interval = tr(" ({low:.0%} to {high:.0%})").format(low=low, high=high) if high >= 0 else ""
+        text = tr("{lost:.0%} lost{interval}. With gains, {change:+z.0%}, {areas}.").format(
+            lost=number("lost_share"), interval=interval, change=number("rci"), areas=text
+        )
+    return paragraph(text, tr("Range in {period}:").format(period=when))
 
 
 def target_group_tip() -> str:

@@ -19,13 +19,13 @@ from ..call import Call
 from ..periods import years_of
 from ..tool import MAP, Results, SdmTool
 from ..translation import tr
-from .range_change import add_detail_inputs, detail_inputs
+from .range_change import CHANGE_CODES, add_detail_inputs, detail_inputs
 
 # The title and meaning of the maps in each subfolder.
 MAP_KINDS = {
     "suitability": ("Suitability", "The model's score for each cell."),
-    "consensus": ("Suitability", "The scores of all the period's scenarios, pooled."),
-    "change": ("Range change", "0 unsuitable in both, 1 lost, 2 gained, 3 kept."),
+    "consensus": ("Suitability", "The scores of one pathway's climate models, pooled."),
+    "change": ("Range change", CHANGE_CODES),
     "uncertainty": ("Spread among maps", "Bands: SD, range and two quantiles."),
     "variance": ("Shares of variance", "A band for each source."),
     "dominant": ("Dominant source", "The source with the largest share of the variance."),
@@ -44,7 +44,8 @@ class ProjectScenarios(SdmTool):
     Names such as GFDL-ESM4_ssp370_2066-2095.tif, and WorldClim's and CHELSA's, are understood. The
     log shows what was inferred; to correct it, edit the output's scenarios.csv and give that.
 
-    Scenarios are pooled within each period. A GCM's own hindcast, if there is one, is its baseline.
+    Climate models are pooled within each pathway and period. A GCM's own hindcast, if there is one,
+    is its baseline.
     """
 
     NAME = "projectscenarios"
@@ -88,7 +89,7 @@ class ProjectScenarios(SdmTool):
             raster = parameters.raster_input(name, label, help, optional=True)
             add(parameters.with_help(raster, help, advanced=True))
         load = QgsProcessingParameterBoolean(
-            "LOAD", "Open the baseline, and each period's consensus and change", True
+            "LOAD", "Open the baseline, and each pathway's consensus and change", True
         )
         add(parameters.with_help(load, "The other maps stay in the folder, with their styles."))
         output = QgsProcessingParameterFolderDestination("OUTPUT", "Output folder")

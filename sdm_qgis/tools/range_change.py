@@ -8,12 +8,18 @@ from .. import parameters
 from ..call import Call
 from ..tool import MAP, Results, SdmTool
 
+CHANGE_CODES = (
+    "0 unsuitable in both, 1 lost, 2 gained, 3 kept, 4 suitable elsewhere, 5 newly suitable but "
+    "out of reach."
+)
 _NUMBERS = {
     "CURRENT_KM2": "Current range (km²)",
     "FUTURE_KM2": "Future range (km²)",
     "LOST_KM2": "Lost (km²)",
     "KEPT_KM2": "Kept (km²)",
     "GAINED_KM2": "Gained (km²)",
+    "LOST_SHARE": "Share of the current range that is lost",
+    "ELSEWHERE_KM2": "Suitable elsewhere now (km²)",
     "LEFT_OUT_KM2": "Area with data in one period only (km²)",
     "RCI": "Range change index (future / current − 1)",
     "SHIFT_KM": "Shift of the range's centre (km)",
@@ -24,8 +30,9 @@ _NUMBERS = {
 class RangeChange(SdmTool):
     """Map where a range is lost, kept and gained, and measure it in km².
 
-    Only cells with data in both periods count. The future range assumes that the species reaches
-    every suitable place; with no dispersal, only the kept area remains.
+    Only cells with data in both periods count. On this plugin's maps, the range is the suitable
+    ground that links to the records, and gains count within reach of it. On other maps, every
+    suitable cell counts. With no dispersal, only the kept area remains.
     """
 
     NAME = "rangechange"
@@ -39,12 +46,12 @@ class RangeChange(SdmTool):
         add(parameters.raster_input("FUTURE", "Future map", help))
         help = "Not needed for maps of 1 and 0, or for this plugin's maps, which carry theirs."
         add(parameters.optional_number("THRESHOLD", "Threshold", help))
+        self.add_settings(sdm.range_change)
         add_detail_inputs(self)
-        help = "From 'Map novel climate', for the share of the future range that is extrapolated."
+        help = "From 'Map novel climate', for the share of the range that is extrapolated."
         novel = parameters.raster_input("EXTRAPOLATION", "Extrapolation map", help, optional=True)
         add(parameters.with_help(novel, help, advanced=True))
-        help = "0 unsuitable in both, 1 lost, 2 gained, 3 kept."
-        add(parameters.raster_output("OUTPUT", "Range change", help))
+        add(parameters.raster_output("OUTPUT", "Range change", CHANGE_CODES))
         add(
             parameters.table_output("TABLE", "Areas and shift", "One row of totals.", optional=True)
         )
@@ -71,6 +78,7 @@ class RangeChange(SdmTool):
             extrapolation=novel,
             progress=call.progress,
             **details,
+            **call.settings(sdm.range_change),
         )
         results: Results = {name: getattr(change, name.lower()) for name in _NUMBERS}
         for name, sink in sinks.items():

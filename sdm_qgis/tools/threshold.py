@@ -10,8 +10,8 @@ from ..tool import EVALUATE, Results, SdmTool
 class Threshold(SdmTool):
     """Choose the score from which a place counts as suitable, and cut a map at it.
 
-    The rules use the model's held-out scores, except mtp and p10, which use its scores at the
-    training presences. The choice can change a range's area severalfold, so try more than one.
+    The rules use the model's held-out scores, except range, mtp and p10, which use the final
+    model's own. The choice can change a range's area severalfold.
     """
 
     NAME = "threshold"

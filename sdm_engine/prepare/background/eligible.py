@@ -15,6 +15,7 @@ from sdm_engine.raster.grid import Grid, Tile
 from sdm_engine.raster.stack import Stack
 
 _BLOCKS = 16_384
+_RUN = 16
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,7 +27,15 @@ class DistanceBand:
     most_km: float
 
     def covers(self, points: Points) -> Flags:
-        distances = self.presences.distances_km(points, max(self.least_km, self.most_km))
+        # Cells come row by row, so one distance settles those beside it, unless a limit is near.
+        anchors = np.arange(len(points)) // _RUN
+        first = points.take(np.arange(0, len(points), _RUN))
+        distances = self.presences.distances_km(first)[anchors]
+        places = geodesy.positions_km(points)
+        slack = 1.6 * np.linalg.norm(places - places[::_RUN][anchors], axis=1)
+        limits = [km for km in (self.least_km, self.most_km) if km]
+        unsure = ~np.all([np.abs(distances - km) > slack for km in limits], axis=0)
+        distances[unsure] = self.presences.distances_km(points.take(unsure), max(limits))
         return (distances >= self.least_km) & (distances <= (self.most_km or np.inf))
 
 
@@ -58,7 +67,7 @@ class Region:
         refused, out, held = {}, np.zeros(len(cells), bool), np.isin(cells, self.held)
         for reason, limit in (
             ("outside the study area", self.area),
-            ("outside the distance band", self.band),
+            ("too near to the presences or too far from them", self.band),
         ):
             if limit is not None:
                 rows = np.flatnonzero(~out & ~held)

@@ -20,6 +20,16 @@ def categorical_option() -> str:
 @dataclass(frozen=True)
 class BackgroundOptions(Options):
     categorical: str = categorical_option()
+    region: str = option(
+        "records",
+        "Region",
+        "Where background comes from. records: the ground around the records, by a distance that "
+        "suits their spread, and stray records far from all others are left out; layers: every "
+        "cell with data. A study area, a distance band, another strategy or your own background "
+        "replaces it.",
+        choices=("records", "layers"),
+        advanced=True,
+    )
     background_points: int = option(
         10_000,
         "Background cells",

@@ -7,7 +7,13 @@ from sdm_engine.report import study_figures as draw
 from sdm_engine.report.page import Text
 from sdm_engine.study.analyses.accuracy import member_scores
 from sdm_engine.study.analyses.linear import anova, compare_means, regression, stepwise
-from sdm_engine.study.analyses.tables import AnalysisOutput, ResultTable, StudyTables, present
+from sdm_engine.study.analyses.tables import (
+    AnalysisOutput,
+    ResultTable,
+    StudyTables,
+    by_pathway,
+    present,
+)
 
 if TYPE_CHECKING:
     from pandas import DataFrame
@@ -18,7 +24,7 @@ _NONE_ENTERED = {"variable": "(none entered)"}
 
 
 def similarity(tables: StudyTables) -> AnalysisOutput:
-    frame = tables.table("similarity", "period", "first", "second")
+    frame = by_pathway(tables.table("similarity", "period", "first", "second"))
     measures = present(frame, _MEASURES)
     frame = frame.assign(pair=frame["first"] + " / " + frame["second"])
     frame = frame.groupby(["species", "period", "pair"], as_index=False)[measures].mean()
@@ -56,7 +62,7 @@ def similarity(tables: StudyTables) -> AnalysisOutput:
 
 
 def congruence(tables: StudyTables) -> AnalysisOutput:
-    frame = tables.table("similarity", "period", "incongruent_ratio")
+    frame = by_pathway(tables.table("similarity", "period", "incongruent_ratio"))
     wide = frame.pivot_table("incongruent_ratio", "species", "period")
     caption = "Area that only some rules call suitable, over the area that all do (Zhang S4 Table)"
     wide = wide[draw.in_time_order(wide.columns)]

@@ -21,7 +21,7 @@ from sdm_engine.study.analyses.map_names import (
     ensemble_names,
     map_names,
 )
-from sdm_engine.study.analyses.tables import AnalysisOutput, ResultTable, StudyTables
+from sdm_engine.study.analyses.tables import AnalysisOutput, ResultTable, StudyTables, by_pathway
 
 if TYPE_CHECKING:
     from pandas import DataFrame
@@ -51,10 +51,13 @@ def _pooled_rows(tables: StudyTables) -> tuple[str, "DataFrame", Path]:
     return species, rows, folder
 
 
-def _period_names(periods: list[str]) -> dict[str, str]:
-    """The ends of the map files' names, for the baseline and these pooled periods."""
-    pooled = [Labels(ALL, ALL, "" if period == _BLANK else period) for period in periods]
-    return dict(zip([BASELINE.period, *periods], map_names([BASELINE, *pooled]), strict=True))
+def _period_names(rows: "DataFrame") -> dict[str, str]:
+    """The ends of the map files' names, for the baseline and these rows' pathways and periods."""
+    groups = rows.reindex(columns=["emissions", "period"], fill_value=ALL).drop_duplicates()
+    groups = groups.sort_values(["period", "emissions"])
+    pooled = [Labels(ALL, *texts) for texts in groups.replace(_BLANK, "").to_numpy()]
+    titles = [BASELINE.period, *by_pathway(groups)["period"]]
+    return dict(zip(titles, map_names([BASELINE, *pooled]), strict=True))
 
 
 def _map_table(maps: Mapping[str, tuple[Path, float | None]]) -> tuple["DataFrame", str | None]:
@@ -92,7 +95,7 @@ def overlay(tables: StudyTables) -> AnalysisOutput:
     if (rules := tables.table("results", "consensus")["consensus"].nunique()) < 2:
         raise FitError("There are not two consensus rules to compare.")
     species, rows, folder = _pooled_rows(tables)
-    periods = _period_names(sorted(rows["period"].unique()))
+    periods = _period_names(rows)
     first = rows.iloc[0]
     files = {period: f"{first['stem']}_{OVERLAY}_{name}.tif" for period, name in periods.items()}
     frame, crs = _map_table({period: (folder / file, None) for period, file in files.items()})
@@ -109,13 +112,13 @@ def overlay(tables: StudyTables) -> AnalysisOutput:
 
 def contrast(tables: StudyTables) -> AnalysisOutput:
     species, rows, folder = _pooled_rows(tables)
-    period = rows["period"].max()
-    rows = rows[rows["period"] == period].sort_values("rci", kind="stable")
+    latest = by_pathway(rows)["period"]
+    rows = rows[latest == latest.max()].sort_values("rci", kind="stable")
     if len(rows) < 2:
         raise FitError("There is only one set of decisions.")
     maps, cases, decisions = {}, [], tables.decisions(rows.drop(columns="stem"))
     for label, row in (("Best case", rows.iloc[-1]), ("Worst case", rows.iloc[0])):
-        for time, name in _period_names([period]).items():
+        for time, name in _period_names(rows).items():
             path = folder / f"{row['stem']}_{row['consensus']}_{name}.tif"
             maps[f"{label}: {time}"] = path, row["cut"]
         levels = ", ".join(f"{name} {row[name]}" for name in decisions)

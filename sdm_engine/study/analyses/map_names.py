@@ -1,6 +1,7 @@
 """How a study names a species' models and maps, for the run that writes them and for the report."""
 
 from collections.abc import Iterable
+from dataclasses import astuple
 
 from sdm_engine.base.outputs import safe_names
 from sdm_engine.scenarios.labels import Labels
@@ -18,5 +19,6 @@ def ensemble_names(levels: Iterable[Iterable[object]]) -> list[str]:
 
 
 def map_names(climates: Iterable[Labels]) -> list[str]:
-    """Name each climate or pooled period."""
-    return safe_names(labels.period if labels.gcm == ALL else labels.name for labels in climates)
+    """Name each climate, or pooled pathway and period."""
+    pooled = (Labels(*("" if text == ALL else text for text in astuple(c))) for c in climates)
+    return safe_names(labels.name for labels in pooled)

@@ -10,7 +10,13 @@ from sdm_engine.report import study_figures as draw
 from sdm_engine.report.page import Text
 from sdm_engine.study.analyses.linear import Row, anova, deviance_shares
 from sdm_engine.study.analyses.mixed import level_effects
-from sdm_engine.study.analyses.tables import AnalysisOutput, ResultTable, StudyTables, present
+from sdm_engine.study.analyses.tables import (
+    AnalysisOutput,
+    ResultTable,
+    StudyTables,
+    by_pathway,
+    present,
+)
 
 if TYPE_CHECKING:
     from pandas import DataFrame
@@ -178,6 +184,8 @@ def ranks(tables: StudyTables) -> AnalysisOutput:
 def _changes(tables: StudyTables) -> tuple["DataFrame", list[str]]:
     """A row for each species, period and consensus rule: the mean over any other decisions."""
     frame = _results(tables, pooled=True)
+    if "gcm" in frame and (frame["gcm"] == "all").all():
+        frame = by_pathway(frame)
     frame = frame.assign(change_percent=100 * frame["rci"])
     for name, area in (("new_percent", "gained_km2"), ("lost_percent", "lost_km2")):
         if {area, "current_km2"} <= set(frame):

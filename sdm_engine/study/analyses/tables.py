@@ -15,6 +15,7 @@ from sdm_engine.base.progress import Progress
 from sdm_engine.data.delimited import read_table
 from sdm_engine.data.tables import Table, unguarded
 from sdm_engine.report.page import Text
+from sdm_engine.study.analyses.map_names import ALL
 
 if TYPE_CHECKING:
     from pandas import DataFrame
@@ -115,6 +116,14 @@ class StudyTables:
             if name in DECISIONS or (name not in _LABELS and frame[name].dtype.kind != "f")
         ]
         return [name for name in candidates if name in frame and frame[name].nunique() > 1]
+
+
+def by_pathway(frame: "DataFrame") -> "DataFrame":
+    """Add any pathway to its period's label, so that no analysis by period averages pathways."""
+    if not {"emissions", "period"} <= set(frame) or frame["emissions"].dtype.kind == "f":
+        return frame
+    named = frame["period"].astype(str) + " " + frame["emissions"]
+    return frame.assign(period=named.where(frame["emissions"] != ALL, frame["period"]))
 
 
 def present(frame: "DataFrame", columns: Sequence[str]) -> list[str]:
