@@ -15,6 +15,7 @@ from scripts.qgis_session import ROOT, start_qgis
 
 given = QgsProcessingModelChildParameterSource.fromModelParameter
 result = QgsProcessingModelChildParameterSource.fromChildOutput
+fixed = QgsProcessingModelChildParameterSource.fromStaticValue
 
 # Each input copies a tool's parameter: name, (tool, parameter, label, whether it is required).
 RECORDS = {
@@ -101,8 +102,9 @@ def records_to_map() -> QgsProcessingModelAlgorithm:
     thinned = shared | {"OCCURRENCES": result("thin", "OUTPUT")}
     add_step(model, "fit", "fitensemble", "Fit", (750, 480), thinned, FITTED)
     now = {"MODEL": result("fit", "OUTPUT"), "PREDICTORS": given("CURRENT")}
-    maps = {"OUTPUT": "Suitability", "BINARY": "Suitable range"}
-    add_step(model, "map", "project", "Map", (1100, 640), now, maps)
+    add_step(model, "map", "project", "Map", (1100, 640), now, {"OUTPUT": "Suitability"})
+    cut = {"MODEL": now["MODEL"], "INPUT": result("map", "OUTPUT"), "ONLY_RANGE": fixed(True)}
+    add_step(model, "range", "threshold", "Range", (1100, 820), cut, {"OUTPUT": "Suitable range"})
     return model
 
 
@@ -162,6 +164,7 @@ def forecast() -> QgsProcessingModelAlgorithm:
         place = 1000 + 250 * number, 340
         add_step(model, f"gcm{number}", "project", f"Map future {number}", place, later)
     cut = fitted | {"RULE": given("RULE"), "INPUT": result("now", "OUTPUT")}
+    cut["ONLY_RANGE"] = fixed(True)
     add_step(model, "threshold", "threshold", "Threshold", (900, 500), cut, {"OUTPUT": "Range now"})
     futures = {"INPUT": [result("gcm1", "OUTPUT"), result("gcm2", "OUTPUT")]}
     future = {"OUTPUT": "Suitability in future"}

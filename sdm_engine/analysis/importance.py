@@ -13,7 +13,7 @@ from sdm_engine.base.progress import Progress
 from sdm_engine.base.threads import in_parallel
 from sdm_engine.data.sample import Sample
 from sdm_engine.evaluation.confusion import Sweep
-from sdm_engine.evaluation.metrics import has_both_classes
+from sdm_engine.evaluation.metrics import fold_weight, has_both_classes, mean_skill
 from sdm_engine.evaluation.quantities import deviance
 from sdm_engine.fitting.refitting import Refitter
 from sdm_engine.fitting.spatial import coordinates_in
@@ -32,29 +32,28 @@ class Importance:
     shuffled: Floats
     only: Floats
     without: Floats
+    fold_weights: Floats
 
     @property
     def skill(self) -> float:
-        return float(_over_folds(self.full[None])[0][0])
+        return float(self._over_folds(self.full[None])[0][0])
 
     def columns(self) -> dict[str, Floats]:
-        loss, sd = _over_folds(self.full - self.shuffled)
+        loss, sd = self._over_folds(self.full - self.shuffled)
         gains = np.maximum(np.nan_to_num(loss), 0)
         return {
             "permutation_loss": loss,
             "sd_among_folds": sd,
             "percent": 100 * gains / (gains.sum() or np.nan),
-            "with_only": _over_folds(self.only)[0],
-            "without": _over_folds(self.without)[0],
+            "with_only": self._over_folds(self.only)[0],
+            "without": self._over_folds(self.without)[0],
         }
 
-
-def _over_folds(skills: Floats) -> Floats:
-    """Each row's mean and standard deviation (2, rows), over the folds that have a value."""
-    defined = [row[~np.isnan(row)] for row in skills]
-    return np.array(
-        [(k.mean() if k.size else np.nan, k.std(ddof=1) if k.size > 1 else np.nan) for k in defined]
-    ).T
+    def _over_folds(self, skills: Floats) -> Floats:
+        """Each row's mean and standard deviation (2, rows), over the folds that have a value."""
+        defined = [row[~np.isnan(row)] for row in skills]
+        spreads = [row.std(ddof=1) if row.size > 1 else np.nan for row in defined]
+        return np.array([[mean_skill(row, self.fold_weights) for row in skills], spreads])
 
 
 def importance_of(
@@ -123,7 +122,9 @@ def importance_of(
             which = listing(np.array(sample.names)[missing])
             progress.warn(f"The model cannot be fitted {words} {which}, so that score is empty.")
     measure = "share explained" if sample.is_quantity else "AUC"
-    return Importance(measure, design, full, shuffled, refitted[:count], refitted[count:])
+    weights = np.array([fold_weight(sample.present[rows[folds == k]]) for k in np.unique(folds)])
+    weights = np.ones(len(full)) if sample.is_quantity else weights
+    return Importance(measure, design, full, shuffled, refitted[:count], refitted[count:], weights)
 
 
 def _held_out_splits(refitter: Refitter) -> tuple[str, dict[int, Split]]:

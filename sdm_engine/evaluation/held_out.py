@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import asdict, dataclass, replace
+from itertools import starmap
 
 import numpy as np
 
@@ -13,6 +14,7 @@ from sdm_engine.evaluation.metrics import (
     agreement,
     best_threshold,
     discrimination,
+    fold_weight,
     has_both_classes,
     mean_skill,
     metrics_at,
@@ -137,7 +139,7 @@ class HeldOut:
         if has_both_classes(present[known]):
             result = discrimination(present[known], (scores >= cuts)[known].astype(float), 0.5)
         repeats = pooled.sum() / len(np.unique(self.rows[pooled]))
-        auc, error = _mean_auc([Sweep.of(present[k], scores[k]) for k in tests], repeats)
+        auc, error = _auc_and_error([(present[k], scores[k]) for k in tests], repeats)
         others = agreement(present[pooled], scores[pooled], relative).defined()
         result = replace(result, auc=auc, auc_se=error, **others)
         return replace(result, calibration_p=np.nan) if repeats > 1 else result
@@ -188,10 +190,10 @@ def _scored_folds(present: Flags, scores: Singles, folds: Integers) -> Iterator[
             yield fold, test
 
 
-def _mean_auc(folds: Sequence[Sweep], repeats: float) -> tuple[float, float]:
-    """The folds' mean AUC and its standard error. A fold counts by the size of its classes."""
-    aucs, errors = np.array([(fold.auc, fold.auc_se) for fold in folds]).T
-    weights = np.array([1 / (1 / f.presences_below[-1] + 1 / f.others_below[-1]) for f in folds])
+def _auc_and_error(folds: Sequence[tuple[Flags, Singles]], repeats: float) -> tuple[float, float]:
+    """The folds' mean AUC and its standard error, from within the folds and between them."""
+    aucs, errors = np.array([(fold.auc, fold.auc_se) for fold in starmap(Sweep.of, folds)]).T
+    weights = np.array([fold_weight(present) for present, _ in folds])
     weights /= weights.sum()
     mean, overlap = weights @ aucs, weights @ weights
     # Folds are independent (LeDell et al. 2015), but a row that is tested again adds nothing.

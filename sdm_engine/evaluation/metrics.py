@@ -1,6 +1,6 @@
 """How well scores tell presences from the rest, and whether they are probabilities."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import asdict, dataclass, replace
 
 import numpy as np
@@ -86,10 +86,23 @@ def auc_of(present: Flags, scores: np.ndarray) -> float:
     return Sweep.of(present[scored], scores[scored]).auc if both else np.nan
 
 
-def mean_skill(skills: Iterable[float]) -> float:
+def fold_weight(present: Flags) -> float:
+    """How much a fold's rows can say about the gap between the classes (Cochran 1954)."""
+    return float(present.sum() * (~present).sum() / max(len(present), 1))
+
+
+def mean_skill(skills: Iterable[float], weights: Iterable[float] | None = None) -> float:
     """The mean over the folds that have a value, or NaN."""
-    defined = [skill for skill in skills if not np.isnan(skill)]
-    return float(np.mean(defined)) if defined else np.nan
+    values = np.fromiter(skills, float)
+    sizes = np.ones(len(values)) if weights is None else np.fromiter(weights, float)
+    known = ~np.isnan(values)
+    return float(np.average(values[known], weights=sizes[known])) if known.any() else np.nan
+
+
+def mean_auc(folds: Sequence[tuple[Flags, np.ndarray]]) -> float:
+    """The AUC of some folds' presences and scores, each fold counting by its `fold_weight`."""
+    weights = (fold_weight(present[~np.isnan(scores)]) for present, scores in folds)
+    return mean_skill((auc_of(*fold) for fold in folds), weights)
 
 
 def discrimination(present: Flags, scores: np.ndarray, threshold: float) -> Metrics:

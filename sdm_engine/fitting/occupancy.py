@@ -20,7 +20,7 @@ from sdm_engine.base.provenance import provenance
 from sdm_engine.base.threads import in_parallel
 from sdm_engine.data.sample import Sample
 from sdm_engine.evaluation.calibration import NORMAL_95
-from sdm_engine.evaluation.metrics import auc_of, mean_skill
+from sdm_engine.evaluation.metrics import auc_of, fold_weight, mean_skill
 from sdm_engine.models.member import given_member
 from sdm_engine.models.model import Model, untested_model
 from sdm_engine.numerics.links import logistic
@@ -199,10 +199,10 @@ def _held_out_auc(
         return auc_of(test.present, scores)
 
     with in_parallel(auc, splits, progress, options.threads) as results:
-        aucs = [value for value in results if not np.isnan(value)]
-    if len(aucs) < len(splits):
-        design += f", of which {len(splits) - len(aucs)} could not be fitted"
-    return mean_skill(aucs), design
+        aucs = list(results)
+    if failed := np.isnan(aucs).sum():
+        design += f", of which {failed} could not be fitted"
+    return mean_skill(aucs, (fold_weight(sample.present[s.test]) for s in splits)), design
 
 
 def fit_occupancy(

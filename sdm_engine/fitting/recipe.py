@@ -14,7 +14,7 @@ from sdm_engine.base.errors import FitError, InputError, listing
 from sdm_engine.base.options import Value
 from sdm_engine.base.progress import Progress
 from sdm_engine.data.sample import Sample
-from sdm_engine.evaluation.metrics import auc_of, mean_skill
+from sdm_engine.evaluation.metrics import auc_of, fold_weight, mean_skill
 from sdm_engine.evaluation.quantities import errors_of
 from sdm_engine.fitting.spatial import (
     LIBRARIES,
@@ -143,7 +143,8 @@ class Recipe:
                 skills.append(errors_of(test.response, scores, test.response_type).explained)
             else:
                 skills.append(auc_of(test.present, scores))
-        return mean_skill(skills)
+        weights = (fold_weight(sample.present[split.test]) for split in splits)
+        return mean_skill(skills, None if sample.is_quantity else weights)
 
     def _tuning_table(self, sample: Sample, skills: Sequence[float], best: Algorithm) -> Finding:
         tuned = [n for n in best.settings() if len({getattr(c, n) for c in self.candidates}) > 1]

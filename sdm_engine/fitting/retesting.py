@@ -8,7 +8,7 @@ import numpy as np
 from sdm_engine.base.errors import InputError
 from sdm_engine.base.progress import Progress
 from sdm_engine.data.sample import Sample
-from sdm_engine.evaluation.metrics import auc_of, mean_skill
+from sdm_engine.evaluation.metrics import mean_auc
 from sdm_engine.evaluation.quantities import errors_of
 from sdm_engine.fitting.refitting import Refitter
 from sdm_engine.models.model import Model
@@ -56,4 +56,4 @@ class Retester:
         if sample.is_quantity and tested:
             observed, scores = (np.concatenate(part) for part in zip(*tested, strict=True))
             return errors_of(observed, scores, sample.response_type).explained
-        return mean_skill(auc_of(observed > 0, scores) for observed, scores in tested)
+        return mean_auc([(observed > 0, scores) for observed, scores in tested])

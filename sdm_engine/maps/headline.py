@@ -9,8 +9,6 @@ from sdm_engine.data.rows import Row
 
 _QUANTILES = 0.1, 0.9
 _NORMAL = np.array([NormalDist().inv_cdf(share) for share in (np.arange(45) + 0.5) / 45])
-# The error of the root of the share gained, for each unit of error in the loss.
-_GAIN_ERROR = 0.8
 _INTERVAL_COLUMNS = "lost_share_low", "lost_share_high", "rci_low", "rci_high"
 
 
@@ -37,6 +35,7 @@ def intervals(rows: Sequence[Row], errors: Sequence[float]) -> Row:
     """80% intervals of the share lost and of the index, if each scenario is as likely as another.
 
     `errors` are the standard errors of the shares lost, on the angular scale: arcsin √share.
+    The root of the share gained is taken to be as uncertain.
     """
     cases = np.array([(r["lost_share"], r["rci"], e) for r, e in zip(rows, errors, strict=True)])
     cases = cases[~np.isnan(cases).any(axis=1)]
@@ -44,11 +43,11 @@ def intervals(rows: Sequence[Row], errors: Sequence[float]) -> Row:
         return dict.fromkeys(_INTERVAL_COLUMNS, np.nan)
     lost, rci, error = cases.T[:, :, None]
     losses = np.sin(np.clip(angle_of(lost) + error * _NORMAL, 0, np.pi / 2)) ** 2
-    roots = np.sqrt(np.maximum(rci + lost, 0)) + _GAIN_ERROR * error * _NORMAL
+    roots = np.sqrt(np.maximum(rci + lost, 0)) + error * _NORMAL
     changes = np.maximum(roots, 0)[:, :, None] ** 2 - losses[:, None, :]
     ends = []
     for draws, middle in (losses, np.median(lost)), (changes, np.median(rci)):
-        low, high = np.quantile(draws, _QUANTILES)
+        low, high = np.quantile(draws, _QUANTILES, method="hazen")
         ends += [float(min(low, middle)), float(max(high, middle))]
     return dict(zip(_INTERVAL_COLUMNS, ends, strict=True))
 

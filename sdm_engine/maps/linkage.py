@@ -174,6 +174,10 @@ class RangeRule:
         distances = self._tree.query(lattice.positions_km(blocks), distance_upper_bound=chord)[0]
         return np.isfinite(distances)[block_of_place]
 
+    def present(self, suitable: Singles, tile: Tile) -> Singles:
+        """Cut a tile of a binary map of the present down to the range."""
+        return self.ranges(np.stack([suitable, suitable]), tile)[0]
+
     def ranges(self, suitable: Singles, tile: Tile, places: Integers | None = None) -> Singles:
         """Cut binary maps of now and later (2, ...) down to the range. NaN stays.
 

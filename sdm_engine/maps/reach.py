@@ -41,10 +41,10 @@ class Reach(RangeExtent):
         return self.reach != ANYWHERE
 
     def km_by(self, period: str, start: float = BASELINE_YEAR, km_per_decade: float = 0) -> float:
-        """The reach by a period, which may be in the past."""
+        """The reach by a period, which may be in the past. Only a faster rate replaces ours."""
         year = middle_year(period)
         decades = abs((_UNKNOWN_YEAR if year is None else year) - start) / 10
-        return self.reach_km or float(f"{(km_per_decade or KM_PER_DECADE) * decades:.3g}")
+        return self.reach_km or float(f"{max(km_per_decade, KM_PER_DECADE) * decades:.3g}")
 
 
 def assumption(reach_km: float) -> str:

@@ -22,7 +22,7 @@ _LEAST_POINTS = 5
 _OTHER_AREA = 1.3
 # The weights of the variances: among members, among thresholds, of 1 / presences, and of the
 # change itself. They were fitted to virtual species, and `make ranges` scores them.
-_WEIGHTS = np.array([0.8, 0.5, 0.5, 0.01])
+_WEIGHTS = np.array([0.6, 0.5, 0.5, 0.008])
 
 
 @dataclass(frozen=True, eq=False)

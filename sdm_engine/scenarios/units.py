@@ -15,6 +15,8 @@ _LEAST_SITES = 8
 _SUSPECT_RATIO = 5.0
 _CELSIUS = (-75.0, 62.0)
 _LARGEST_CHANGE = 25.0
+# Where a dry season has next to no rain, a real future can have ten times as much, or a tenth.
+_DRY_MM = 20.0
 
 
 class Conversion(NamedTuple):
@@ -39,6 +41,9 @@ def suspected_conversion(trained: Floats, values: Floats) -> Conversion | None:
     known = ~np.isnan(values)
     trained, values = trained[known], values[known]
     if len(values) < _LEAST_SITES or not np.ptp(trained) or not np.ptp(values):
+        return None
+    both = np.r_[trained, values]
+    if both.min() == 0 and both.max() < _DRY_MM and np.mean(both == 0) > 0.05:
         return None
     ratio = values.std() / trained.std()
     rescaled = max(ratio, 1 / ratio) > _SUSPECT_RATIO

@@ -10,15 +10,28 @@ from sdm_engine.data.rows import Row
 from sdm_engine.data.sample import Sample
 from sdm_engine.evaluation.metrics import Metrics, discrimination, has_both_classes
 from sdm_engine.evaluation.quantities import errors_of
-from sdm_engine.evaluation.thresholds import HIGHEST_TSS, ScoredRows, Thresholding, choose_threshold
+from sdm_engine.evaluation.thresholds import (
+    HIGHEST_TSS,
+    RANGE,
+    ScoredRows,
+    Thresholding,
+    choose_threshold,
+)
 from sdm_engine.fitting.consensus import fold_pools, pooled_by_fold
 from sdm_engine.fitting.ensemble import Fits
 from sdm_engine.maps.pooling import VOTES, Pooling
-from sdm_engine.models.member import on_own_scale
 from sdm_engine.models.model import ENSEMBLE
 from sdm_engine.study.design import StudyOptions
 
-_COLUMNS = "auc", "kappa", "tss", "prevalence_match", "prevalence_error"
+_COLUMNS = (
+    "auc",
+    "kappa",
+    "tss",
+    "prevalence_match",
+    "prevalence_error",
+    "sensitivity",
+    "specificity",
+)
 
 
 def threshold_of(rows: ScoredRows, rule: Thresholding, consensus: str = "") -> float:
@@ -62,20 +75,23 @@ def _by_fold(
         rows = fitted = training_rows(fits, training_scores, fold)
         if not on_training:
             rows = ScoredRows.of(sample, held.rows[entries], test_scores[entries])
-        known = (fits.on_training.folds == fold) & ~np.isnan(training_scores)
-        trained = sample.take(fits.on_training.rows[known])
-        rows = rows.with_final(trained, fitted.scores.__getitem__, on_own_scale(fits.members))
-        return threshold_of(rows, rule, consensus)
+        return threshold_of(replace(rows, training=fitted.scores[fitted.present]), rule, consensus)
 
     return held.by_fold(sample.present, test_scores, choose) if sample.has_range else {}
 
 
 def split_accuracy(
-    fits: Fits, draw: int, pooling: Pooling, rules: list[Thresholding], options: StudyOptions
+    fits: Fits,
+    draw: int,
+    pooling: Pooling,
+    rules: list[Thresholding],
+    map_cuts: dict[str, float],
+    options: StudyOptions,
 ) -> Iterator[Row]:
     """Give a row for each member in each fold, and for their consensus at each threshold rule.
 
-    The consensus keeps its weak members, since the filter has seen the test rows.
+    The consensus keeps its weak members, since the filter has seen the test rows. The default rule
+    belongs to the final map, so every fold is cut at its value in `map_cuts`.
     """
     sample, held = fits.training.sample, fits.held_out
     pools = fold_pools(sample, held, pooling)
@@ -86,13 +102,18 @@ def split_accuracy(
         errors = held.errors_by_fold(sample, scores) if sample.is_quantity else {}
         for fold in errors or tests:
             row = _row(f"{draw}.{fold + 1}", label, "random", rule, tests.get(fold, Metrics()))
+            present = sample.present[held.rows[(held.folds == fold) & ~np.isnan(scores)]]
+            row |= {"presences": int(present.sum()), "others": int((~present).sum())}
             yield row | (asdict(errors[fold]) if errors else {})
 
     members = zip(fits.members, held.members, member_metrics(fits, options), strict=True)
     for member, scores, tests in members:
         yield from rows(member.label, "maximised", scores, tests)
     for rule in rules:
-        tests = _by_fold(fits, pooled, fitted, rule, on_training, pooling.method)
+        if rule.rule == RANGE and sample.has_range:
+            tests = held.by_fold(sample.present, pooled, lambda *_: map_cuts[RANGE])
+        else:
+            tests = _by_fold(fits, pooled, fitted, rule, on_training, pooling.method)
         yield from rows(ENSEMBLE, rule.rule, pooled, tests)
 
 

@@ -177,11 +177,12 @@ class _SpeciesOnGrid:
         """An ensemble's accuracy, and the variables that its level keeps on all the rows."""
         study, pooling = self.study, self.study.poolings[0]
         accuracy: list[Row] = []
+        cuts = ensemble.thresholds[0]
         for draw, fits in enumerate(draws, 1):
-            accuracy += split_accuracy(fits, draw, pooling, study.thresholds, study.options)
+            accuracy += split_accuracy(fits, draw, pooling, study.thresholds, cuts, study.options)
         if withheld is not None:
             scores = ensemble.pool(pooling).combine(ensemble.joined.member_scores(withheld.columns))
-            accuracy += holdout_accuracy(withheld, scores, ensemble.thresholds[0])
+            accuracy += holdout_accuracy(withheld, scores, cuts)
         sample = draws[0].training.sample
         reduction = reduce_environment(sample, Fitting.among(draws[0].settings))
         kept = {names.plain(sample.names[index]) for index in reduction.kept}

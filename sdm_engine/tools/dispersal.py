@@ -67,7 +67,7 @@ def dispersal(
         start = thresholds.one(0, read_band(0))
         finder = RangeFinder(Reach(RangeExtent.among(settings).reach), progress)
         if rule := finder.rule(stack, thresholds, 0, 0):
-            start = rule.ranges(np.stack([start, start]), grid.whole)[0]
+            start = rule.present(start, grid.whole)
         areas = grid.areas_km2(grid.whole)
         blocked = read_band(len(thresholds.bands)) > 0 if obstacles else np.zeros_like(start, bool)
         spans = np.diff([options.baseline_year, *(year for year, _ in steps)]).tolist()

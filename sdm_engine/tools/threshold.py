@@ -1,25 +1,40 @@
 """Choosing a threshold, and cutting a suitability map at it."""
 
+from dataclasses import dataclass
+
 import numpy as np
 
+from sdm_engine.base.arrays import Singles
 from sdm_engine.base.errors import InputError
-from sdm_engine.base.options import Value, takes
+from sdm_engine.base.options import Options, Value, option, takes
 from sdm_engine.base.outputs import Outputs, PathLike
 from sdm_engine.base.progress import DEFAULT_PROGRESS, Progress
 from sdm_engine.evaluation.thresholds import RULES, Thresholding, choose_threshold
 from sdm_engine.fitting.consensus import with_threshold
 from sdm_engine.maps.files import write_maps
+from sdm_engine.maps.presence import MapThresholds, RangeFinder
 from sdm_engine.maps.range_change import BINARY_CLASSES, binary
+from sdm_engine.maps.reach import Reach
 from sdm_engine.models.model_file import ModelLike, as_model, write_model
 from sdm_engine.projection.contents import range_tags
 from sdm_engine.projection.projector import BINARY
 from sdm_engine.raster.band import LayerLike, single_band
+from sdm_engine.raster.grid import Tile
 from sdm_engine.raster.inputs import paths_of
 from sdm_engine.raster.stack import stack_of
 from sdm_engine.raster.writer import Content
 
 
-@takes(Thresholding)
+@dataclass(frozen=True)
+class BinaryMap(Options):
+    only_range: bool = option(
+        False,
+        "Keep only the range",
+        "For a map of the present: leaves out the suitable patches that do not link to records.",
+    )
+
+
+@takes(Thresholding, BinaryMap)
 def threshold(
     model: ModelLike,
     suitability: LayerLike | None = None,
@@ -49,10 +64,13 @@ def threshold(
             write_model(copy, outputs.stage(output_model))
         if output and band:
             content = Content(["suitable"], BINARY_CLASSES, range_tags(fitted))
-            write_maps(
-                stack_of([band], progress),
-                {BINARY: (outputs.stage(output), content)},
-                lambda tile, values: ({BINARY: binary(values, cut)}, None),
-                progress,
-            )
+            stack, rule = stack_of([band], progress), None
+            if BinaryMap.among(settings).only_range:
+                rule = RangeFinder(Reach(), progress).rule(stack, MapThresholds([band], cut), 0, 0)
+
+            def work(tile: Tile, values: Singles) -> tuple[dict[str, Singles], None]:
+                suitable = binary(values[0], cut)
+                return {BINARY: rule.present(suitable, tile) if rule else suitable}, None
+
+            write_maps(stack, {BINARY: (outputs.stage(output), content)}, work, progress)
     return cut

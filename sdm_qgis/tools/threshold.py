@@ -25,7 +25,7 @@ class Threshold(SdmTool):
         help = "A map of this model's scores."
         add(parameters.raster_input("INPUT", "Suitability map to cut", help, optional=True))
         help = "1 where the score is at or above the threshold. It needs a suitability map."
-        output = parameters.raster_output("OUTPUT", "Suitable range", help, optional=True)
+        output = parameters.raster_output("OUTPUT", "Suitable cells", help, optional=True)
         output.setCreateByDefault(True)
         add(output)
         add(parameters.model_output("OUTPUT_MODEL", "Model with this threshold", optional=True))

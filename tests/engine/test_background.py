@@ -150,7 +150,7 @@ def test_a_fit_pools_several_draws_whether_it_draws_them_or_reads_them(layers, t
     found = drawn(layers, output=tmp_path / "draws.csv", **settings)
     assert found[found["draw"] == 1].equals(drawn(layers, background_points=2000))
     progress, messages = listener()
-    own = sdm.fit(RECORDS, layers, "bioclim", **settings).sample
+    own = sdm.fit(RECORDS, layers, "bioclim", region="layers", **settings).sample
     read = sdm.fit(RECORDS, layers, "bioclim", background=tmp_path / "draws.csv", progress=progress)
     totals = found.groupby(["south", "east"])["weight"].sum() / 3
     for sample in (own, read.sample):
@@ -165,7 +165,8 @@ def test_two_layers_share_one_mask_and_count_their_own_losses(tmp_path):
         (None, 98 * 97, [194, 294]),
         (shapely.box(0, 0, 9, 5), 48 * 87, [174, 144]),
     ):
-        training = sdm.fit(RECORDS, [first, second], "bioclim", study_area=area).training
+        settings = {"study_area": area, "region": "layers"}
+        training = sdm.fit(RECORDS, [first, second], "bioclim", **settings).training
         assert (~training.sample.present).sum() == cells
         assert [item.count for item in training.dropped if item.what == "cells"] == lost
 
@@ -196,7 +197,7 @@ def test_a_huge_virtual_raster_is_read_only_in_part(layers, tmp_path, cells_read
         </SimpleSource></VRTRasterBand></VRTDataset>"""
     )
     area = shapely.box(5, -2, 9, 2) if small else None
-    settings = {"study_area": area, "background_points": 2000}
+    settings = {"study_area": area, "background_points": 2000, "region": "layers"}
     sample = sdm.fit(RECORDS[:30], tmp_path / "huge.vrt", "bioclim", **settings).sample
     latitudes = sample.points.y[~sample.present]
     assert len(latitudes) == 2000 and 0 < sum(cells_read) < (3e6 if small else 5e7)

@@ -48,4 +48,4 @@ def test_thirty_classes_are_refused_by_name_with_ten_background_points_and_fit_w
 def test_too_many_classes_are_refused(tmp_path):
     layers = write_raster(tmp_path / "now.tif", [COLUMNS, 30 * ROWS + COLUMNS], **GRID)
     with pytest.raises(sdm.InputError, match="'soil' has 900 classes and the limit is 500"):
-        sdm.fit(RECORDS, layers, **SETTINGS)
+        sdm.fit(RECORDS, layers, region="layers", **SETTINGS)

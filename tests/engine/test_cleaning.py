@@ -142,5 +142,5 @@ def test_the_uncleaned_potato_records_clean_and_fit(data, tmp_path):
     # One Bolivian record has a mistyped longitude on land in Brazil; only its climate shows that.
     assert list(kept["lon"][~kept["lon"].between(-80, -60)]) == [-46.08333] and len(kept) > 400
     assert clean_occurrences(source, layers, outlier_ranges=3).kept.geometry.x.max() < -60
-    model = sdm.fit(tmp_path / "clean.csv", layers, "glm", background_points=1000)
+    model = sdm.fit(tmp_path / "clean.csv", layers, "glm", background_points=1000, region="layers")
     assert model.species == "Solanum acaule" and model.metrics.auc > 0.9

@@ -124,6 +124,7 @@ def test_the_range_of_autocorrelation_is_that_of_the_patches(patch_km):
 @pytest.mark.parametrize("design", ["blocks", "repeated"])
 def test_noise_has_no_skill_with_selection_tuning_and_weights_all_on(design):
     found = []
+    at_threshold = []
     for seed in range(24):
         rng = np.random.default_rng(seed)
         table = pd.DataFrame(rng.normal(size=(120, 8)), columns=[*"abcdef", "lon", "lat"])
@@ -150,9 +151,12 @@ def test_noise_has_no_skill_with_selection_tuning_and_weights_all_on(design):
             seed=seed,
             **settings,
         )
-        found.append([model.metrics.auc, model.metrics.tss])
+        folds = model.held_out.by_fold(model.sample.present, model.held_out.consensus).values()
+        found.append([model.metrics.auc, np.mean([fold.tss for fold in folds])])
+        at_threshold.append(model.metrics.tss)
     margins = 3 * np.std(found, axis=0) / np.sqrt(len(found))
     assert (np.abs(np.mean(found, axis=0) - [0.5, 0]) < margins).all() and margins[0] < 0.05
+    assert np.mean(at_threshold) < margins[1]
 
 
 def test_the_bootstrap_takes_the_optimism_out_of_an_overfitted_regression():

@@ -13,7 +13,13 @@ from sdm_engine.data.sample import Sample
 from sdm_engine.evaluation.calibration import calibrate
 from sdm_engine.evaluation.confusion import Sweep
 from sdm_engine.evaluation.held_out import HeldOut
-from sdm_engine.evaluation.thresholds import RULES, ScoredRows, Thresholding, choose_threshold
+from sdm_engine.evaluation.thresholds import (
+    HIGHEST_TSS,
+    RULES,
+    ScoredRows,
+    Thresholding,
+    choose_threshold,
+)
 from sdm_engine.prepare.folds.designs import FoldOptions, make_splits
 
 
@@ -44,7 +50,7 @@ def test_no_cut_beats_the_tss_threshold(case):
     def tss(cut):
         return (scores[present] >= cut).mean() + (scores[~present] < cut).mean() - 1
 
-    assert tss(np.float32(choose_threshold(ScoredRows(*case)))) == pytest.approx(
+    assert tss(np.float32(choose_threshold(ScoredRows(*case), HIGHEST_TSS))) == pytest.approx(
         max(map(tss, scores))
     )
 

@@ -7,6 +7,7 @@ import rasterio
 from support import read_raster, rewrite_raster, values_at, write_raster
 
 import sdm_engine as sdm
+from sdm_engine.prepare.background.around import AT_EDGE
 from sdm_engine.tools.inspection import layers_in, species_in
 
 
@@ -34,7 +35,7 @@ def test_the_inventory_is_the_fits_own_sample(example, model):
     np.testing.assert_array_equal(found.training.sample.values, model.sample.values)
     dropped = sum(item.count for item in found.training.dropped if item.what == "records")
     assert found.records == 300 == model.sample.n_presences + dropped and dropped
-    assert not (found.cautions or found.static or found.scenarios)
+    assert found.cautions == (AT_EDGE,) and not (found.static or found.scenarios)
 
 
 def test_land_cover_is_held_constant_but_climate_never(example, tmp_path):
@@ -42,8 +43,8 @@ def test_land_cover_is_held_constant_but_climate_never(example, tmp_path):
     one = {"species": example.species[0], "background_points": 1000}
     found = sdm.inspect_inputs(*inputs, scenarios=example.folder / "future", **one)
     assert found.static == ("landcover",) and len(found.scenarios) == len(example.futures)
-    assert "'landcover' has only" in found.cautions[0]
-    assert not sdm.inspect_inputs(*inputs, categorical="landcover", **one).cautions
+    assert "'landcover' has only" in found.cautions[-1]
+    assert sdm.inspect_inputs(*inputs, categorical="landcover", **one).cautions == (AT_EDGE,)
     rewrite_raster(example.futures[0], tmp_path / "A_2050.tif", lambda v: v[0], ["bio1"])
     with pytest.raises(sdm.InputError, match="hold bio1 but not bio4"):
         sdm.inspect_inputs(*inputs, scenarios=tmp_path, **one)
@@ -59,7 +60,7 @@ def test_futures_in_other_units_are_refused_before_the_fit(example, tmp_path):
 
 def test_a_target_group_of_the_species_alone_is_doubted(example):
     own = pd.read_csv(example.occurrences).query("species == @example.species[0]")
-    assert "few sites" in sdm.inspect_inputs(own, example.climate, target_group=own).cautions[0]
+    assert "few sites" in sdm.inspect_inputs(own, example.climate, target_group=own).cautions[-1]
 
 
 def test_species_and_layers_are_listed(example, tmp_path):
@@ -107,7 +108,7 @@ def test_other_maps_are_refused(example, model, forecast, now, tmp_path):
     [
         ("suitability/baseline", 1),
         ("suitability/GCM-B_ssp585_2081-2100", 1),
-        ("consensus/consensus_2081-2100", 4),
+        ("consensus/consensus_ssp585_2081-2100", 2),
     ],
 )
 def test_a_places_contributions_add_up_to_the_maps_value(model, forecast, site, name, climates):

@@ -18,7 +18,7 @@ def heat(tmp_path):
 
 def test_the_default_ensemble_recovers_the_true_map(example, tmp_path):
     model = sdm.fit(example.occurrences, example.climate, species=example.species[0], folds=2)
-    assert [member.label for member in model.members] == ["extratrees", "gam", "maxent", "rf"]
+    assert [m.label for m in model.members] == ["centre", "extratrees", "gam", "maxent", "rf"]
     assert (~model.sample.present).sum() == 10_000 and model.scale == "relative suitability"
     sdm.project(model, example.climate, tmp_path / "map.tif")
     found, truth = read_raster(tmp_path / "map.tif"), read_raster(example.truth)
@@ -47,7 +47,12 @@ def test_every_dropped_record_is_counted_with_its_reason(heat, tmp_path):
     records = pd.concat([RECORDS, pd.DataFrame(extra, columns=["lon", "lat"])])
     progress, messages = listener()
     model = sdm.fit(
-        records, [heat, holed, flat], "bioclim", report=tmp_path / "r.html", progress=progress
+        records,
+        [heat, holed, flat],
+        "bioclim",
+        region="layers",
+        report=tmp_path / "r.html",
+        progress=progress,
     )
     assert model.sample.n_presences == 4 and model.sample.names == ["heat", "rain"]
     for text in (
@@ -113,7 +118,8 @@ def test_own_background_and_target_group(heat):
         98,
         99,
     ]
-    assert list(sdm.fit(RECORDS, heat, "bioclim", target_group=others).sample.values[4:, 0]) == [
+    grouped = sdm.fit(RECORDS, heat, "bioclim", target_group=others, region="layers")
+    assert list(grouped.sample.values[4:, 0]) == [
         41,
         97,
         98,

@@ -67,7 +67,7 @@ def assert_same_ranges(results, forecast):
     expected = pd.DataFrame([*forecast.scenarios, *forecast.periods])
     expected[["gcm", "emissions"]] = expected[["gcm", "emissions"]].fillna("all")
     shared = [name for name in expected if name in results]
-    assert len(shared) >= 17
+    assert len(shared) >= 25
     pd.testing.assert_frame_equal(
         results[shared].reset_index(drop=True), expected[shared], check_dtype=False, rtol=1e-9
     )
@@ -92,12 +92,16 @@ def test_a_study_equals_the_tools(example, inputs, tmp_path, case):
     assert [m.label for m in saved.members] == [m.label for m in model.members]
     np.testing.assert_array_equal(saved.held_out.members, model.held_out.members)
     assert saved.threshold == model.threshold
-    assert tables["results"].cut.tolist() == pytest.approx([model.threshold] * 10, rel=1e-12)
+    assert tables["results"].cut.tolist() == pytest.approx([model.threshold] * 12, rel=1e-12)
 
-    scores = ["auc", "tss", "kappa"]
-    means = tables["accuracy"].groupby("algorithm")[scores].mean()
     for row in sdm.evaluate(model)[0].rows():
-        assert list(means.loc[row["model"]]) == pytest.approx([row[name] for name in scores])
+        # A lone member's rates are the map's, which the study gives as the ensemble's.
+        label = row["model"] if len(model.members) > 1 else "ensemble"
+        folds = tables["accuracy"].query("algorithm == @label", local_dict={"label": label})
+        sizes = {"sensitivity": folds.presences, "specificity": folds.others}
+        sizes["auc"] = folds.presences * folds.others / (folds.presences + folds.others)
+        for name, weights in sizes.items():
+            assert np.average(folds[name], weights=weights) == pytest.approx(row[name]), name
 
     forecast = sdm.project_scenarios(model, futures, tmp_path / "forecast")
     assert_same_ranges(tables["results"], forecast)

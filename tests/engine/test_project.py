@@ -123,6 +123,9 @@ def test_other_units_are_refused_until_converted(
 
 
 def test_real_changes_are_not_taken_for_units():
+    dry_month = np.maximum(np.linspace(-1, 2, 30), 0)
+    assert suspected_conversion(dry_month, dry_month / 8) is None
+    assert suspected_conversion(dry_month, dry_month * 100).remedy == "* 0.01"
     rng = np.random.default_rng(0)
     winter, rain = rng.normal(-3, 0.6, 200), rng.uniform(900, 2000, 200)
     for before, after in (

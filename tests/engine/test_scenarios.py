@@ -92,7 +92,8 @@ def test_each_scenario_equals_the_single_tools(example, small, folder, tmp_path)
         tmp_path / "now.tif", tmp_path / "later.tif", elevation=example.elevation
     ).row()
     assert_allclose(table.loc[future.stem, list(expected)].to_numpy(float), list(expected.values()))
-    beyond = (read_raster(tmp_path / "mess.tif") < 0)[later >= small.threshold].mean()
+    either = np.isin(read_raster(folder / "change" / future.name), (1, 2, 3))
+    beyond = (read_raster(tmp_path / "mess.tif") < 0)[either].mean()
     assert table.loc[future.stem, "extrapolated_share"] == pytest.approx(beyond, abs=0.01)
     assert (table["rci_no_dispersal"] <= table["rci_limited"] + 1e-9).all() and (
         table["rci_limited"] <= table["rci"] + 1e-9
@@ -108,7 +109,10 @@ def test_a_period_pools_every_member_of_its_own_scenarios(example, small, folder
         sdm.project(small, example.folder / "future" / path.name, tmp_path / "x.tif", members=path)
     pool = np.concatenate([read_raster(path, None) for path in maps])
     assert len(pool) == 24
-    assert_allclose(read_raster(folder / "consensus" / LATE), pool.mean(axis=0), atol=1e-6)
+    for pathway in ("ssp126", "ssp585"):
+        own = np.concatenate([read_raster(path, None) for path in maps if pathway in path.name])
+        pooled = read_raster(folder / "consensus" / f"consensus_{pathway}_2081-2100.tif")
+        assert_allclose(pooled, own.mean(axis=0), atol=1e-6)
     assert_allclose(read_raster(folder / "uncertainty" / LATE), pool.std(axis=0, ddof=1), atol=1e-6)
     shares = sdm.uncertainty(maps, tmp_path / "sd.tif", shares=tmp_path / "shares.tif")
     assert_allclose(

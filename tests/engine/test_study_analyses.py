@@ -244,6 +244,7 @@ def test_the_maps_are_those_of_the_run(example, tmp_path):
     species = example.species[0]
     more = {"species": species, "background_points": 400, "algorithms": ["glm", "bioclim", "lda"]}
     more |= {"consensus": ["mean", "median"], "thresholds": ["tss", "p10"]}
+    more |= {"reach": "anywhere", "pool_pathways": True}
     data = example.occurrences, example.climate, [example.folder / "future"]
     (tmp_path / "s.toml").write_text(study_text("general", *data, **more), encoding="utf-8")
     (folder := tmp_path / "species" / folder_name(species)).mkdir(parents=True)

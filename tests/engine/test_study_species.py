@@ -33,7 +33,7 @@ def on_example(folder, example, preset, hindcasts=False, **more):
 
 
 def test_a_study_equals_fit_project_and_range_change(example, tmp_path):
-    decided = {"consensus": "weighted", "thresholds": ["tss", "p10"], "collinearity": "vif 5"}
+    decided = {"consensus": "weighted", "thresholds": ["range", "p10"], "collinearity": "vif 5"}
     study, tables = on_example(tmp_path, example, "general", True, maps="all", **decided)
     settings = {"method": "weighted", "collinearity": "vif", "vif_limit": 5}
     settings |= {"species": example.species[0], "background_points": 600}
@@ -42,9 +42,9 @@ def test_a_study_equals_fit_project_and_range_change(example, tmp_path):
     assert saved.threshold == model.threshold and saved.metrics.auc == model.metrics.auc
     kept = tables["variables"].query("kept == 1")
     assert set(kept.variable) == set(model.sample.names)
-    pooled = tables["accuracy"].query("algorithm == 'ensemble' and threshold == 'tss'")
-    assert pooled.auc.mean() == pytest.approx(model.metrics.auc)
-    assert pooled.tss.mean() == pytest.approx(model.metrics.tss)
+    pooled = tables["accuracy"].query("algorithm == 'ensemble' and threshold == 'range'")
+    weights = 1 / (1 / pooled.presences + 1 / pooled.others)
+    assert np.average(pooled.auc, weights=weights) == pytest.approx(model.metrics.auc)
 
     future, results = example.futures[-1], tables["results"]
     gcm, emissions, period = future.stem.split("_")

@@ -86,8 +86,8 @@ def test_members_follow_the_kind_and_amount_of_data():
         return {item.name for item in default_ensemble(virtual_sample(**data))}
 
     assert chosen() == {"glm", "gam", "rf", "brt", "maxent"}
-    assert chosen(rows=100, background=True) == {"centre", "maxent", "rf", "extratrees"}
-    assert chosen(rows=1000, background=True) == {"gam", "maxent", "rf", "extratrees"}
+    assert chosen(rows=20, background=True) == {"centre", "maxent", "rf", "extratrees"}
+    assert chosen(rows=1000, background=True) == {"centre", "gam", "maxent", "rf", "extratrees"}
 
 
 def test_each_site_counts_once_and_the_species_itself_is_never_among_the_others():

@@ -145,16 +145,16 @@ def test_the_temporal_controller_steps_through_a_forecast(load, example, model_p
     inputs = {"MODEL": model_path, "SCENARIOS": example.folder / "future", "KM_PER_DECADE": 5}
     _, layers = load("projectscenarios", "", **inputs, OUTPUT=tmp_path / "f")
     kinds = {name.partition(" – ")[0]: layer for name, layer in layers.items()}
-    scores = [layer for name, layer in kinds.items() if "uitability" in name]
+    scores = [layer for name, layer in kinds.items() if "uitability" in name and "126" not in name]
     steps = frames()
-    assert len(kinds) == 5 and min(steps) == 1995
+    assert len(kinds) == 9 and min(steps) == 1995
     for year, name in {
         1995: "Baseline suitability",
         2040: "Baseline suitability",
-        2041: "Suitability 2041-2060",
-        2060: "Suitability 2041-2060",
-        2081: "Suitability 2081-2100",
-        2100: "Suitability 2081-2100",
+        2041: "Suitability 2041-2060 ssp585",
+        2060: "Suitability 2041-2060 ssp585",
+        2081: "Suitability 2081-2100 ssp585",
+        2100: "Suitability 2081-2100 ssp585",
     }.items():
         assert picture(scores, steps[year]) == picture([kinds[name]]), year
     assert all(picture(scores, steps[2070]) != picture([layer]) for layer in scores)
@@ -240,4 +240,4 @@ def test_the_workflow_that_forecasts_many_scenarios(load, example, tmp_path):
     sdm.project(tmp_path / "m.sdmz", example.futures[3], tmp_path / "one.tif")
     made = read_raster(tmp_path / "f" / "suitability" / example.futures[3].name)
     np.testing.assert_array_equal(made, read_raster(tmp_path / "one.tif"))
-    assert f"Range change 2081-2100 – {example.species[0]}" in layers
+    assert f"Range change 2081-2100 ssp585 – {example.species[0]}" in layers

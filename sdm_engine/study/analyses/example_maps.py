@@ -126,9 +126,9 @@ def contrast(tables: StudyTables) -> AnalysisOutput:
     frame, crs = _map_table(maps)
     yield ResultTable(
         "contrasting_ranges",
-        f"The range of {species} under the two sets of decisions that differ most, with the "
-        f"period's scenarios pooled (Steen Fig. 2). {' '.join(cases)} The baseline shown is the "
-        "observed climate, even where change is measured from hindcasts.",
+        f"All the ground that suits {species} under the sets of decisions that differ most, with "
+        f"the period's scenarios pooled (Steen Fig. 2). {' '.join(cases)} The baseline shown is "
+        "the observed climate, even where change is measured from hindcasts.",
         frame,
-        partial(draw.class_maps, crs=crs, classes={"absent": "#ebebeb", "present": "#009e73"}),
+        partial(draw.class_maps, crs=crs, classes={"unsuitable": "#ebebeb", "suitable": "#009e73"}),
     )
