@@ -168,7 +168,7 @@ def test_a_run_and_its_commands_give_the_same_maps(panel, example, tmp_path):
     assert f"AUC {model.metrics.auc:.2f}" in outcome and "Range in 2081-2100, ssp585: " in outcome
     assert model.sample.categorical.any() and len(model.sample) < 1200
     shown = {Path(x.source()): x for x in QgsProject.instance().mapLayers().values()}
-    change = shown[first / "forecast" / "change" / "consensus_ssp585_2081-2100.tif"]
+    change = shown[first / "forecast" / "change" / "consensus_2081-2100.tif"]
     assert change.renderer().type() == "paletted"
     assert panel.explorer.map.currentLayer() is shown[first / gui("plan").BASELINE]
 
