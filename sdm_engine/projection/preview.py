@@ -12,7 +12,8 @@ from sdm_engine.data.geodesy import Points
 from sdm_engine.data.sample import as_columns
 from sdm_engine.models.model import Model
 from sdm_engine.projection.projector import SUITABILITY, Projection, Projector
-from sdm_engine.scenarios.matching import Matching, scenario_stack, training_bands
+from sdm_engine.scenarios.matching import Matching, scenario_stack
+from sdm_engine.scenarios.values import training_bands
 
 _CELLS = 60_000
 # Reading more than this for a picture would take longer than the fit.

@@ -1,78 +1,32 @@
-"""Lining a climate up with a model: names, units, static layers and fill values."""
+"""Lining a climate up with a model: its variables by name, and its static layers."""
 
-import os
-import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-import numpy as np
-
 from sdm_engine.base import names
-from sdm_engine.base.arrays import Floats, Integers
 from sdm_engine.base.errors import InputError, listing
-from sdm_engine.base.options import Options, option
+from sdm_engine.base.options import option
 from sdm_engine.base.progress import Progress
 from sdm_engine.data.geodesy import LONLAT
-from sdm_engine.data.sample import Sample
 from sdm_engine.data.tables import Table
 from sdm_engine.prepare.records.fields import Fields
-from sdm_engine.prepare.records.locating import locate, locate_on
+from sdm_engine.prepare.records.locating import locate_on
 from sdm_engine.prepare.training import Training
 from sdm_engine.prepare.values.extraction import Sites, sites_in, sites_on
-from sdm_engine.prepare.values.fill import fill_in_gaps, impossible_fill, with_fill
 from sdm_engine.raster.band import COORDINATES, Band
-from sdm_engine.raster.stack import Stack, open_bands, stack_of, stack_on
+from sdm_engine.raster.stack import Stack, stack_of, stack_on
+from sdm_engine.scenarios.conversions import UnitOptions
 from sdm_engine.scenarios.files import Scenario
-from sdm_engine.scenarios.units import (
-    check_possible,
-    check_units,
-    clearly_same_units,
-    warn_if_apart,
-)
-
-_NUMBER = r"(?:\d+\.?\d*|\.\d+)(?:e[-+]?\d+)?"
-_CONVERSION = re.compile(
-    rf"(?P<name>.+?)\s*(?:(?P<operator>[*/×])\s*(?P<factor>{_NUMBER}))?"
-    rf"\s*(?P<shift>[-+]\s*{_NUMBER})?"
-)
-_FIRST_SITES = 200
-_MOST_SITES = 2000
+from sdm_engine.scenarios.values import checked_sites, checked_stack, training_bands
 
 
 @dataclass(frozen=True)
-class Matching(Options):
+class Matching(UnitOptions):
     static: str = option(
         "",
         "Variables that do not change",
         "Names, separated by commas, of variables such as soil to take from the baseline layers.",
     )
-    conversions: str = option(
-        "",
-        "Unit conversions",
-        "What brings the layers to the model's units, such as: bio1 * 10, bio5 - 273.15",
-        advanced=True,
-    )
-    check_units: bool = option(
-        True,
-        "Refuse layers that seem to be in other units",
-        "They are compared with the training values at the training sites.",
-        advanced=True,
-    )
-
-    def conversions_of(self, variables: Sequence[str]) -> tuple[Floats, Floats]:
-        """The factor and then the shift for each variable."""
-        factors, shifts = np.ones(len(variables)), np.zeros(len(variables))
-        for text in names.split_list(self.conversions.replace("−", "-")):
-            match = _CONVERSION.fullmatch(text[:200])
-            factor = float(match["factor"] or 1) if match else 0
-            if not match or not (match["factor"] or match["shift"]) or not 0 < factor < np.inf:
-                raise InputError(
-                    f"Cannot read the conversion '{text}'; write it like 'bio1 * 0.1 - 273.15'."
-                )
-            index = names.require(match["name"], variables, "the model's variables")
-            factors[index] = 1 / factor if match["operator"] == "/" else factor
-            shifts[index] = float((match["shift"] or "0").replace(" ", ""))
-        return factors, shifts
 
 
 def scenario_stack(
@@ -120,7 +74,7 @@ def scenario_stack(
     climate = [index for index in changing if not matched[index].categorical]
     if not climate:
         return stack
-    return _check_fills_and_units(training, stack, climate, options, progress, threads)
+    return checked_stack(training, stack, climate, options, progress, threads)
 
 
 def scenario_stacks(
@@ -189,58 +143,6 @@ def _check_one_to_one(wanted: Sequence[str], matched: Sequence[Band]) -> None:
         )
 
 
-def training_bands(training: Training) -> list[Band]:
-    """The layers that the model was fitted to, if they are still local files."""
-    layers = training.layers
-    if not layers or not all(os.path.isfile(layer.path) for layer in layers):
-        return []
-    return open_bands(layers)
-
-
-def _check_fills_and_units(
-    training: Training,
-    stack: Stack,
-    climate: list[int],
-    options: Matching,
-    progress: Progress,
-    threads: int,
-) -> Stack:
-    """Clear any fill and check the units, from transects, training gaps and training sites."""
-    sample, grid, quiet = training.sample, stack.grid, progress.part(0, 0)
-    sites, gaps = (
-        np.empty(0, np.int64) if points is None else grid.cells_at(points)
-        for points in (sample.points, training.gaps)
-    )
-    gaps, covered = gaps[gaps >= 0], np.flatnonzero(sites >= 0)
-    transects = grid.transects()
-    # Sites beside the transects lie in blocks that are read anyway.
-    offsets = np.abs(sites[covered, None] // grid.width - np.unique(transects // grid.width))
-    near = covered[np.argsort(offsets.min(axis=1), kind="stable")[:_FIRST_SITES]]
-    values = stack.at_cells(np.r_[sites[near], gaps, transects], quiet, threads)
-    at_near, at_gaps, sampled = np.split(values, [len(near), len(near) + len(gaps)])
-
-    fill = impossible_fill(stack, climate, values)
-    if fill is None and (fill := fill_in_gaps(stack, climate, at_gaps)):
-        witnesses = [b for b in training_bands(training) if b.name == sample.names[climate[0]]]
-        fill = replace(fill, witness=next(iter(witnesses), None))
-    stack = with_fill(stack, fill, progress)
-
-    checked = np.flatnonzero(~sample.categorical & options.check_units).tolist()
-    for index in checked:
-        check_possible(sample.variables[index], stack.bands[index].file_name, values[:, index])
-    if len(sample) and not all(
-        clearly_same_units(sample.values[near, i], at_near[:, i]) for i in checked
-    ):
-        rows = covered[:: len(covered) // _MOST_SITES + 1]
-        at_sites = stack.at_cells(sites[rows], quiet, threads).astype(np.float64)
-        for index in checked:
-            name, source = sample.names[index], stack.bands[index].file_name
-            check_units(name, source, sample.values[rows, index], at_sites[:, index])
-            if np.isnan(at_sites).all():
-                warn_if_apart(name, source, sample.values[:, index], sampled[:, index], progress)
-    return stack
-
-
 def scenario_sites(
     training: Training,
     table: Table,
@@ -261,16 +163,7 @@ def scenario_sites(
     columns = [table.columns[table.position(name)] for name in sample.names]
     pairs = zip(sample.names, columns, strict=True)
     progress.log(f"Variables in {table.name}: " + "; ".join(f"{n} = {c}" for n, c in pairs) + ".")
-    factors, shifts = options.conversions_of(sample.names)
-    values = sites.values * factors + shifts
-    if options.check_units:
-        sample_rows, table_rows = _shared_sites(sample, table, fields)
-        for index in np.flatnonzero(~sample.categorical):
-            name, known = sample.names[index], sample.values[:, index]
-            check_possible(sample.variables[index], table.name, values[:, index])
-            check_units(name, table.name, known[sample_rows], values[table_rows, index])
-            warn_if_apart(name, table.name, known, values[:, index], progress)
-    return replace(sites, values=values)
+    return checked_sites(sample, sites, table, fields, options, progress)
 
 
 def _with_coordinates(table: Table, fields: Fields, wanted: Sequence[str]) -> Table:
@@ -282,15 +175,3 @@ def _with_coordinates(table: Table, fields: Fields, wanted: Sequence[str]) -> Ta
     points = locate_on(table, fields, LONLAT)
     values = dict(zip(COORDINATES, (points.x, points.y), strict=True))
     return replace(table, frame=table.frame.assign(**{name: values[name] for name in missing}))
-
-
-def _shared_sites(sample: Sample, table: Table, fields: Fields) -> tuple[Integers, Integers]:
-    """The rows of the sample and of the table that have the same coordinates."""
-    try:
-        points = locate(table, fields)
-    except InputError:  # a table with the variables in its columns needs no coordinates
-        points = None
-    if points is None or sample.points is None:
-        return np.empty(0, np.int64), np.empty(0, np.int64)
-    trained, tabled = (item.x + 1j * item.y for item in (sample.points, points))
-    return np.intersect1d(trained, tabled, return_indices=True)[1:]

@@ -21,7 +21,8 @@ from sdm_engine.raster.inputs import Layers, optional_bands
 from sdm_engine.raster.stack import Stack, stack_of
 from sdm_engine.scenarios.files import find_scenarios
 from sdm_engine.scenarios.labels import Labels
-from sdm_engine.scenarios.matching import Matching, lacking_in, scenario_stack, training_bands
+from sdm_engine.scenarios.matching import Matching, lacking_in, scenario_stack
+from sdm_engine.scenarios.values import training_bands
 from sdm_engine.tools.threshold_curve import suitability_band
 
 _SAME_SCORE = 1e-4

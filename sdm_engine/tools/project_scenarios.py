@@ -44,7 +44,8 @@ from sdm_engine.raster.thumbnails import thumbnail
 from sdm_engine.report.forecast_report import write_forecast_report
 from sdm_engine.scenarios.files import find_scenarios, scenario_table
 from sdm_engine.scenarios.labels import Labels
-from sdm_engine.scenarios.matching import Matching, training_bands
+from sdm_engine.scenarios.matching import Matching
+from sdm_engine.scenarios.values import training_bands
 from sdm_engine.tools.range_change import CHANGE, ChangeDetails, measure_change
 from sdm_engine.tools.scenario_run import BASELINE, Forecast, ForecastRun
 from sdm_engine.tools.uncertainty import Refugia
