@@ -10,7 +10,7 @@ from functools import wraps
 from numbers import Integral, Real
 from typing import Any, ParamSpec, Self, TypeVar
 
-from sdm_engine.base.errors import InputError, listing
+from sdm_engine.base.errors import InputError, SdmError, listing
 
 Value = bool | int | float | str
 Arguments = ParamSpec("Arguments")
@@ -113,7 +113,13 @@ def takes(
         def checked(*positional: Arguments.args, **keywords: Arguments.kwargs) -> Result:
             named = inspect.signature(function).parameters.keys() - {"settings"}
             check_known([name for name in keywords if name not in named], kinds)
-            return function(*positional, **keywords)
+            try:
+                return function(*positional, **keywords)
+            except ModuleNotFoundError as error:
+                raise SdmError(
+                    f"The Python package '{error.name}' is missing; install sdm-engine again with "
+                    "pip, which adds all that it needs."
+                ) from error
 
         vars(checked)["options"] = kinds
         return checked

@@ -1,24 +1,35 @@
-"""A study's output folder, and the record of what was written there.
-
-Work is done in a scratch folder and published by renaming, so a run can be killed at any moment.
-"""
+"""Output folders, which keep a record of their files so that no old one passes for new."""
 
 import hashlib
 import json
 import os
 import shutil
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager, suppress
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 from sdm_engine.base.errors import OutputError
-from sdm_engine.base.outputs import new_folder, safe_names, unwritable
+from sdm_engine.base.outputs import (
+    Outputs,
+    PathLike,
+    folders_for,
+    new_folder,
+    safe_names,
+    stale_beside,
+    unwritable,
+)
 
 STATE = ".sdm-study"
+RECORD = ".sdm-files.json"
 
 Tables = dict[str, dict[str, list]]
+# Each file's size and hash, by its path in the folder.
+Files = dict[str, list[int | str]]
+
+# What a GIS keeps beside a map.
+_STYLES = ".qml", ".qmd"
 
 
 def folder_name(species: str) -> str:
@@ -28,8 +39,64 @@ def folder_name(species: str) -> str:
 
 
 @dataclass(frozen=True)
+class OutputFolder:
+    """One run's files in a folder. They appear together, and replace all of the last run's."""
+
+    path: Path
+    outputs: Outputs
+    earlier: Files
+    _created: ExitStack
+    staged: dict[str, Path] = field(default_factory=dict)
+
+    def check_free(self, names: Iterable[str]) -> None:
+        """Refuse to replace a file that no run wrote."""
+        _check_free(self.path, self.earlier, names)
+
+    def is_edited(self, name: str) -> bool:
+        path = self.path / name
+        return (
+            name in self.earlier and path.is_file() and _size_and_hash(path) != self.earlier[name]
+        )
+
+    def stage(self, name: str, replace_any: bool = False) -> Path:
+        """Stage a file by its path in the folder. The temporary path holds until the run ends."""
+        if name not in self.staged:
+            self._created.enter_context(folders_for([self.path / name]))
+            self.staged[name] = self.outputs.stage(self.path / name)
+            self.check_free([] if replace_any else [name])
+        return self.staged[name]
+
+
+@contextmanager
+def output_folder(path: PathLike, inputs: Sequence[PathLike] = ()) -> Iterator[OutputFolder]:
+    """Fill a folder. The last run's other files then go, unless they are edited or are `inputs`."""
+    path = Path(path)
+    earlier = _read_record(path / RECORD)["files"]
+    with ExitStack() as created, Outputs(inputs) as outputs:
+        created.enter_context(folders_for([path / RECORD]))
+        record, folder = outputs.stage(path / RECORD), OutputFolder(path, outputs, earlier, created)
+        yield folder
+        used = {os.path.realpath(item) for item in inputs}
+        kept = {k: mark for k, mark in earlier.items() if os.path.realpath(path / k) in used}
+        kept |= {name: _size_and_hash(staged) for name, staged in folder.staged.items()}
+        # Those that are to go stay on record, in case one cannot be removed now.
+        present = {name: mark for name, mark in earlier.items() if (path / name).exists()}
+        record.write_text(json.dumps({"files": present | kept}), encoding="utf-8")
+    try:
+        _remove_replaced(path, earlier, kept)
+    except OSError as error:
+        raise OutputError(
+            f"The new results are written, but {error.filename} is from an earlier run and cannot "
+            "be removed; close it, and delete it."
+        ) from error
+
+
+@dataclass(frozen=True)
 class StudyFolder:
-    """A study's outputs, with a list of the files of each part (a species, tables, analyses)."""
+    """A study's outputs, with a list of the files of each part (a species, tables, analyses).
+
+    Work is done in a scratch folder and published by renaming, so a run can be killed at any time.
+    """
 
     path: Path
 
@@ -68,13 +135,7 @@ class StudyFolder:
 
     def check_free(self, part: str, names: Iterable[str]) -> None:
         """Refuse to replace a file that no run wrote."""
-        recorded = self._read_entry(part)["files"]
-        for name in names:
-            if name not in recorded and os.path.lexists(self.path / name):
-                raise OutputError(
-                    f"{self.path / name} is not in this study's record of its own files; move it, "
-                    "or choose another output folder."
-                )
+        _check_free(self.path, self._read_entry(part)["files"], names)
 
     def publish(
         self,
@@ -103,32 +164,12 @@ class StudyFolder:
             (self.path / name).parent.mkdir(parents=True, exist_ok=True)
             os.replace(path, self.path / name)
         kept = old | new if keep_others else new
-        folded = {name.casefold(): self.path / name for name in new}
-        for name in old.keys() - kept.keys():
-            with suppress(FileNotFoundError):
-                # Where letter case does not count, an old name may now be that of a new file.
-                twin = folded.get(name.casefold())
-                is_new = twin is not None and twin.samefile(self.path / name)
-                if not is_new and _size_and_hash(self.path / name) == old[name]:
-                    (self.path / name).unlink()
+        _remove_replaced(self.path, old, kept)
         entry = {"files": kept, "fingerprint": fingerprint, "tables": tables}
         self._write_entry(part, entry, source)
 
     def _read_entry(self, part: str) -> dict[str, Any]:
-        path = self.path / STATE / f"{part}.json"
-        try:
-            entry = json.loads(path.read_bytes())
-            entry["files"] = {name: [size, mark] for name, (size, mark) in entry["files"].items()}
-            if any(Path(name).anchor or ".." in Path(name).parts for name in entry["files"]):
-                raise ValueError("a file lies outside the folder")
-        except (FileNotFoundError, NotADirectoryError):
-            return {"files": {}}
-        except (OSError, ValueError, KeyError, TypeError, AttributeError) as error:
-            raise OutputError(
-                f"The record {path} cannot be read; delete it and the files that it was for, or "
-                "choose another output folder."
-            ) from error
-        return entry
+        return _read_record(self.path / STATE / f"{part}.json")
 
     def _write_entry(self, part: str, entry: dict[str, Any], scratch: Path) -> None:
         staged = new_folder(scratch) / "entry.json"
@@ -137,6 +178,53 @@ class StudyFolder:
             file.flush()
             os.fsync(file.fileno())
         os.replace(staged, self.path / STATE / f"{part}.json")
+
+
+def _read_record(path: Path) -> dict[str, Any]:
+    try:
+        entry = json.loads(path.read_bytes())
+        entry["files"] = {name: [size, mark] for name, (size, mark) in entry["files"].items()}
+        if any(Path(name).anchor or ".." in Path(name).parts for name in entry["files"]):
+            raise ValueError("a file lies outside the folder")
+    except (FileNotFoundError, NotADirectoryError):
+        return {"files": {}}
+    except (OSError, ValueError, KeyError, TypeError, AttributeError) as error:
+        raise OutputError(
+            f"The record {path} cannot be read; delete it and the files that it was for, or "
+            "choose another output folder."
+        ) from error
+    return entry
+
+
+def _check_free(folder: Path, recorded: Files, names: Iterable[str]) -> None:
+    known = {name.casefold(): folder / name for name in recorded}
+    for name in names:
+        twin = known.get(name.casefold())
+        is_own = name in recorded or (twin and _is_same(twin, folder / name))
+        if not is_own and os.path.lexists(folder / name):
+            raise OutputError(
+                f"{folder / name} is not in the folder's record of its own files; move it, or "
+                "choose another output folder."
+            )
+
+
+def _remove_replaced(folder: Path, earlier: Files, kept: Files) -> None:
+    """Delete the earlier files that are not kept, unless the user has changed them."""
+    folded = {name.casefold(): folder / name for name in kept}
+    for name in earlier.keys() - kept.keys():
+        path, twin = folder / name, folded.get(name.casefold())
+        with suppress(FileNotFoundError):
+            # Where letter case does not count, an old name may now be that of a new file.
+            if (twin and _is_same(twin, path)) or _size_and_hash(path) != earlier[name]:
+                continue
+            path.unlink()
+            styles = map(path.with_suffix, _STYLES) if path.suffix == ".tif" else ()
+            for beside in (*stale_beside(path), *styles):
+                beside.unlink(missing_ok=True)
+
+
+def _is_same(first: Path, second: Path) -> bool:
+    return first.exists() and second.exists() and first.samefile(second)
 
 
 def _size_and_hash(path: Path) -> list[int | str]:

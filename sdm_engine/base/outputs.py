@@ -147,7 +147,7 @@ class Outputs:
                     _replace(path, target, path.parent.with_name(f"old{number}"), undo)
                 undo.pop_all()
             for target in self._folders:
-                for path in _stale_beside(target):
+                for path in stale_beside(target):
                     if path not in moves and os.path.lexists(path):
                         path.unlink()
         except OSError as error:
@@ -167,7 +167,7 @@ def _replace(path: Path, target: Path, backup: Path, undo: ExitStack) -> None:
             target.unlink() if is_new else os.replace(backup, target)
 
 
-def _stale_beside(target: Path) -> list[Path]:
+def stale_beside(target: Path) -> list[Path]:
     indexes = _STALE_OF_SHAPEFILES if target.suffix.lower() == ".shp" else ()
     return [*(Path(f"{target}{end}") for end in _STALE_SUFFIXES), *map(target.with_suffix, indexes)]
 

@@ -30,7 +30,7 @@ class Consensus(Options):
     cutoff: float = option(
         0.5,
         "Cut-off, for the consensus 'frequency'",
-        "A member votes for a place where its score reaches this.",
+        "A member votes for a place where its score is above this.",
         advanced=True,
     )
 

@@ -6,6 +6,7 @@ from functools import cached_property, partial
 
 import numpy as np
 
+from sdm_engine.base import names
 from sdm_engine.base.arrays import Singles
 from sdm_engine.base.errors import InputError
 from sdm_engine.base.progress import Progress
@@ -68,6 +69,7 @@ class RangeFinder:
     def rule(self, stack: Stack, cuts: MapThresholds, now: int, later: int) -> RangeRule | None:
         """The rule for two of the stack's maps, or None if every suitable cell counts."""
         band = stack.bands[now]
+        _check_one_species([band, stack.bands[later]])
         if (key := (band, stack.grid, cuts.thresholds[now])) not in self._linkages:
             self._linkages[key] = self.linkage(band, stack.grid, partial(cuts.one, now))
         linkage = self._linkages[key]
@@ -88,6 +90,16 @@ class RangeFinder:
     def reach_km(self, future: Band) -> float:
         stated = None if self.reach.reach_km else tags.number(future.tags, tags.REACH_KM)
         return self.reach.km_by(climate_of(future).period) if stated is None else stated
+
+
+def _check_one_species(bands: Sequence[Band]) -> None:
+    named = [(band.tags.get(tags.SPECIES, ""), band.file_name) for band in bands]
+    if len({names.plain(species) for species, _ in named if species}) > 1:
+        maps = " and ".join(f"{file} is of {species}" for species, file in named)
+        raise InputError(
+            f"The maps are of different species: {maps}. Give one species' present and future, or "
+            "use the tool that compares maps."
+        )
 
 
 def measured_stack(maps: Sequence[Band], others: Sequence[Band], progress: Progress) -> Stack:

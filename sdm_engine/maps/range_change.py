@@ -6,6 +6,7 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from sdm_engine.base.arrays import Floats, Integers, Singles
+from sdm_engine.base.errors import InputError
 from sdm_engine.data import geodesy
 from sdm_engine.maps.tally import Summable
 from sdm_engine.raster.grid import Grid, Tile
@@ -21,6 +22,8 @@ CHANGE_CLASSES = (
     MapClass(OUT_OF_REACH, "Newly suitable, out of reach", "#c3dcec"),
 )
 BINARY_CLASSES = (MapClass(0, "Unsuitable", "#ebebeb"), MapClass(1, "Suitable", "#1b7837"))
+
+_MOST_UNCOVERED = 0.2
 
 
 def binary(scores: Singles, threshold: float) -> Singles:
@@ -67,6 +70,7 @@ class RangeChange(Summable):
     `moments` (4, 3) holds each class's area-weighted sum of directions from the Earth's centre, and
     `weighted_moments` (2, 3) those of the two ranges, weighted by score too. `left_out_km2` is the
     area with data in one period only, and `range_left_out_km2` its part in the range.
+    `uncovered_km2` is the present range that the future has no data for.
     `outside_km2` is the suitable area outside the range, now and later.
     """
 
@@ -75,6 +79,7 @@ class RangeChange(Summable):
     weighted_moments: Floats = field(default_factory=lambda: np.zeros((2, 3)))
     left_out_km2: float = 0.0
     range_left_out_km2: float = 0.0
+    uncovered_km2: float = 0.0
     outside_km2: Floats = field(default_factory=lambda: np.zeros(2))
 
     @classmethod
@@ -92,6 +97,7 @@ class RangeChange(Summable):
             weighted_moments=np.array([weights @ moments for weights in ranges]),
             left_out_km2=float(areas[one_period].sum()),
             range_left_out_km2=float(areas[one_period] @ (np.fmax(*binaries[:, one_period]) == 1)),
+            uncovered_km2=float(areas[one_period] @ (binaries[0, one_period] == 1)),
             outside_km2=((suitable > binaries) & ~np.isnan(classes)) @ areas,
         )
 
@@ -164,10 +170,25 @@ class RangeChange(Summable):
         row |= zip(
             ("elsewhere_km2", "future_elsewhere_km2"), self.outside_km2.tolist(), strict=True
         )
-        return row | {"left_out_km2": self.left_out_km2} | self.shifts()
+        return (
+            row
+            | {"left_out_km2": self.left_out_km2, "uncovered_km2": self.uncovered_km2}
+            | self.shifts()
+        )
 
     def _novelty(self) -> dict[str, float]:
         return {}
+
+
+def check_cover(change: RangeChange, future: str) -> None:
+    """Refuse a future that lacks so much of the present range that its totals would mislead."""
+    whole = change.current_km2 + change.uncovered_km2
+    if change.uncovered_km2 > _MOST_UNCOVERED * whole:
+        raise InputError(
+            f"{future} has no data for {change.uncovered_km2 / whole:.0%} of the present range. It "
+            "may be cropped, masked or on a coarser coast; use a future that covers the range, "
+            "downscale it, or give a baseline that is masked to the same cells."
+        )
 
 
 def _shift(moments: Floats) -> tuple[float, float, float, float]:

@@ -1,15 +1,13 @@
 """The pass that maps a model under every scenario of a period."""
 
 from collections.abc import Mapping, Sequence
-from contextlib import ExitStack
-from dataclasses import dataclass, field, replace
-from pathlib import Path
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
 from sdm_engine.base.arrays import Floats, Singles
-from sdm_engine.base.outputs import Outputs, folders_for
+from sdm_engine.base.output_record import OutputFolder
 from sdm_engine.maps.consensus import VOTE_SCALE
 from sdm_engine.maps.files import write_maps
 from sdm_engine.maps.habitat import HabitatFilter
@@ -27,25 +25,9 @@ from sdm_engine.raster.writer import Content
 from sdm_engine.scenarios.labels import Labels
 
 
-@dataclass
-class OutputFolder:
-    """The staged files of an output folder, by subfolder and name."""
-
-    folder: Path
-    outputs: Outputs
-    created_folders: ExitStack
-    staged: dict[Path, Path] = field(default_factory=dict)
-
-    def target(self, kind: str, name: str) -> Path:
-        return self.folder / kind / (f"{name}.tif" if kind else name)
-
-    def stage(self, kind: str, name: str) -> Path:
-        """Stage a file, and give its temporary path, which holds until the run ends."""
-        target = self.target(kind, name)
-        if target not in self.staged:
-            self.created_folders.enter_context(folders_for([target]))
-            self.staged[target] = self.outputs.stage(target)
-        return self.staged[target]
+def map_file(kind: str, name: str) -> str:
+    """The path of a map in a forecast's folder."""
+    return f"{kind}/{name}.tif"
 
 
 class PeriodNames(NamedTuple):
@@ -77,7 +59,7 @@ def map_period(
     def add(key: str, group: Group, name: str, content: Content, labels: Labels) -> None:
         map_tags = {tags.KIND: key, **climate_tags(labels), **content.tags}
         map_tags[tags.SPECIES] = model.species
-        path = output.stage("novelty" if key == NOVELTY_DETAILS else key, name)
+        path = output.stage(map_file("novelty" if key == NOVELTY_DETAILS else key, name))
         files[f"{key} {group}"] = path, replace(content, tags=map_tags)
 
     for place, (labels, name) in enumerate(zip(period.labels, names.scenarios, strict=True)):

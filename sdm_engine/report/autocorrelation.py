@@ -9,7 +9,7 @@ import numpy as np
 from sdm_engine.base.arrays import Floats
 from sdm_engine.data.geodesy import Points, in_degrees
 from sdm_engine.evaluation.moran import Moran, SpatialStructure
-from sdm_engine.report.drawing import COLOURS, as_map, literal, new_plot, thinned
+from sdm_engine.report.drawing import COLOURS, as_map, literal, new_plot, obscured, thinned
 from sdm_engine.report.page import Block, Heading, Picture, Text, headed_table, write_page
 
 _LEVEL = 0.05
@@ -78,7 +78,7 @@ def write_autocorrelation_report(
 
 def _map_picture(points: Points, values: Floats, subject: str) -> Picture:
     figure, axes = new_plot(8.6, 4.8)
-    some = thinned(len(values))
+    some, points = thinned(len(values)), obscured(points)
     x, y, shown = points.x[some], points.y[some], values[some]
     across = x % 360 if in_degrees(points.crs) and np.ptp(x % 360) < np.ptp(x) / 2 else x
     reach = np.quantile(np.abs(values), 0.98) or np.abs(values).max()
@@ -89,8 +89,8 @@ def _map_picture(points: Points, values: Floats, subject: str) -> Picture:
     as_map(axes, points.crs, y)
     figure.colorbar(drawn, shrink=0.7, label=literal(subject.capitalize()))
     part = f" A sample of {len(x):,} is shown." if len(x) < len(values) else ""
-    caption = f"Patches of one colour are spatial structure.{part}"
-    return Picture("Values", figure, caption, {"x": x, "y": y, "value": shown})
+    caption = f"Patches of one colour are spatial structure. Places are rounded.{part}"
+    return Picture("Values", figure, caption, {})
 
 
 def _by_distance(columns: dict[str, list], label: str) -> tuple[Any, Any]:

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from sdm_engine.data import geodesy
+from sdm_engine.data.geodesy import Points
 
 # Okabe and Ito's colours, which the colour-blind can tell apart.
 COLOURS = ("#0072b2", "#e69f00", "#009e73", "#cc79a7", "#56b4e9", "#d55e00", "#999999")
@@ -23,6 +24,18 @@ def distinct_colours(count: int) -> list[str]:
     hues = (colorsys.hsv_to_rgb(0.382 * k % 1, 0.7, (0.5, 0.95)[k % 2]) for k in itertools.count())
     more = (f"#{bytes(round(255 * part) for part in hue).hex()}" for hue in hues)
     return list(itertools.islice(itertools.chain(COLOURS[:6], ["#f0e442", "#332288"], more), count))
+
+
+def obscured(points: Points) -> Points:
+    """Round places to about a hundredth of their extent, and at least a kilometre.
+
+    Reports are passed around, also for species that are poached.
+    """
+    known = points.take(points.located)
+    extent = max(np.ptp(known.x), np.ptp(known.y)) if len(known) else 0
+    least = 0.01 if geodesy.in_degrees(points.crs) else 1000 if points.crs else 1e-9
+    step = float(f"{max(extent / 100, least):.1g}")
+    return Points(np.round(points.x / step) * step, np.round(points.y / step) * step, points.crs)
 
 
 def new_figure(width: float, height: float, layout: Any = None) -> Any:

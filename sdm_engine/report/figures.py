@@ -19,6 +19,7 @@ from sdm_engine.report.drawing import (
     literal,
     new_figure,
     new_plot,
+    obscured,
     score_ramp,
     thinned,
     tidy,
@@ -35,25 +36,27 @@ def map_picture(model: Model, preview: Preview) -> Picture:
     from_0_to_1 = not sample.is_quantity and "raw" not in model.scale
     colours = {"cmap": score_ramp(), **({"vmin": 0, "vmax": 1} if from_0_to_1 else {})}
     known = ~np.isnan(preview.scores)
+    data: Columns = {}
     if preview.shape is None:
+        places = obscured(places)
         drawn = axes.scatter(
             places.x, places.y, 14, preview.scores, edgecolors="#bbbbbb", linewidths=0.2, **colours
         )
-        caption = "The model's scores at its own rows."
+        caption = "The model's scores at its own rows, whose places are rounded."
     else:
         scores = preview.scores.reshape(preview.shape)
         drawn = axes.imshow(scores, extent=preview.extent, interpolation="nearest", **colours)
         axes.set(xlim=axes.get_xlim(), ylim=axes.get_ylim(), facecolor="#e8eef2")
         caption = "The model on its training layers, at reduced resolution."
+        data = {"x": places.x[known], "y": places.y[known], "score": preview.scores[known]}
     if sample.points is not None and sample.has_range:
-        records = sample.points.take(sample.present).to(places.crs)
+        records = obscured(sample.points.to(places.crs)).take(sample.present)
         some, size = thinned(len(records), 1500), 2.5 if len(records) < 300 else 1.5
         dots = records.x[some], records.y[some]
         axes.plot(*dots, "o", color="#d55e00", markersize=size, markeredgewidth=0)
-        caption += " Orange dots are presences."
+        caption += " Orange dots are presences, with their places rounded."
     as_map(axes, places.crs, places.y)
     figure.colorbar(drawn, figure.add_axes((0.89, 0.25, 0.018, 0.55)), label=literal(model.scale))
-    data: Columns = {"x": places.x[known], "y": places.y[known], "score": preview.scores[known]}
     return Picture("Map", figure, caption, data)
 
 
@@ -64,7 +67,8 @@ def folds_picture(model: Model) -> Picture | None:
     figure, axes = new_plot(7, 4.6, (0.1, 0.11, 0.87, 0.86))
     colours = np.array([*COLOURS[:6], "#999999"])[np.where(folds < 0, 6, folds % 6)]
     present = sample.present & sample.has_range
-    x, y = sample.points.x, sample.points.y
+    places = obscured(sample.points)
+    x, y = places.x, places.y
     size, alpha = 5 if sample.background else 9, 0.3 if sample.has_range else 1
     plain = {"s": size, "alpha": alpha, "linewidths": 0}
     edged = {"s": 14, "edgecolors": "black", "linewidths": 0.4}
@@ -75,8 +79,14 @@ def folds_picture(model: Model) -> Picture | None:
     as_map(axes, sample.points.crs, y)
     outlined = "Outlined dots are presences. " if sample.has_range else ""
     tested = "Colours are the folds that test them." if (folds >= 0).any() else ""
-    data = {"x": x, "y": y, "response": sample.response, "fold": folds + 1}
-    return Picture("Rows and folds", figure, f"The rows of the fit. {outlined}{tested}", data)
+    counts = np.bincount(folds + 1)
+    data = {
+        "fold": np.arange(len(counts)),
+        "rows": counts,
+        "presences": np.bincount(folds + 1, present),
+    }
+    caption = f"The rows of the fit, with their places rounded. {outlined}{tested}"
+    return Picture("Rows and folds", figure, caption, data)
 
 
 def roc_picture(assessment: Assessment) -> Picture:

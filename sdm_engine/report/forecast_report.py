@@ -28,6 +28,7 @@ Rows = Sequence[Mapping[str, Any]]
 _Window = tuple[slice, slice]
 
 _MOST_PANELS = 60
+_UNCOVERED_TO_MENTION = 0.01
 _COLUMNS = {
     "scenario": "Scenario",
     "current_km2": "Baseline km²",
@@ -105,6 +106,9 @@ def headline(pathway: Mapping[str, Any], scenarios: Rows) -> str:
         f"gains, it changes by {pathway['rci']:+z.0%}{interval('rci', '+')}."
     )
     rows = [row for row in scenarios if _title(row) == when and not np.isnan(row["lost_share"])]
+    uncovered = max(r["uncovered_km2"] / (r["uncovered_km2"] + r["current_km2"]) for r in rows)
+    if uncovered >= _UNCOVERED_TO_MENTION:
+        text += f" Up to {uncovered:.0%} of the range has no future data, and is not counted."
     if len(rows) < 2:
         return f"{text} This rests on one climate model."
     losses = [row["lost_share"] for row in rows]

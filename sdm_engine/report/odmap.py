@@ -16,6 +16,7 @@ from sdm_engine.models.member import Member
 from sdm_engine.models.model import Model
 from sdm_engine.prepare.values.visits import OCCUPANCY_SCALE
 from sdm_engine.projection.preview import Preview
+from sdm_engine.report.drawing import obscured
 from sdm_engine.report.page import Block, Heading, Text
 
 _YOURS = "For the authors to state."
@@ -68,7 +69,8 @@ def _listed(settings: Mapping[str, Value]) -> str:
 def _overview(model: Model, preview: Preview | None) -> dict[str, str]:
     sample, place = model.sample, ""
     if sample.points is not None and len(sample):
-        x, y = sample.points.x, sample.points.y
+        rounded = obscured(sample.points)
+        x, y = rounded.x, rounded.y
         place = (
             f"X {x.min():.6g} to {x.max():.6g}, Y {y.min():.6g} to {y.max():.6g} "
             f"({geodesy.crs_name(sample.points.crs)})."

@@ -7,7 +7,8 @@ from typing import Any
 
 from sdm_engine.base.errors import FitError, InputError, listing
 from sdm_engine.base.options import takes
-from sdm_engine.base.outputs import Outputs, PathLike, folders_for, safe_names
+from sdm_engine.base.output_record import output_folder
+from sdm_engine.base.outputs import PathLike, safe_names
 from sdm_engine.base.progress import DEFAULT_PROGRESS, Progress
 from sdm_engine.data.delimited import write_table
 from sdm_engine.report.page import Block, Heading, Picture, Text, table_of, write_page
@@ -73,12 +74,11 @@ def analyse_study(
 
     study = read_study_tables(tables, AnalysisOptions.among(settings), progress.part(0, 0.1))
     _check_example_species(study)
-    index = Path(output, "analyses.csv")
     blocks: list[Block] = []
     written: dict[str, Path] = {}
     left_out, index_rows = {}, []
-    with folders_for([index]), Outputs(study.paths.values()) as outputs:
-        staged_index, page = outputs.stage(index), outputs.stage(report) if report else None
+    with output_folder(output, list(study.paths.values())) as folder:
+        staged_index, (page,) = folder.stage("analyses.csv"), folder.outputs.stage_optional(report)
         for number, (title, analysis) in enumerate(ANALYSES.items()):
             progress.update(0.1 + 0.8 * number / len(ANALYSES))
             try:
@@ -97,7 +97,7 @@ def analyse_study(
                     # A user's column is part of some names.
                     name = safe_names([*written, part.name])[-1]
                     written[name] = path = Path(output, f"{name}.csv")
-                    write_table(outputs.stage(path), frame.to_dict("list"))
+                    write_table(folder.stage(path.name), frame.to_dict("list"))
                     index_rows.append({"analysis": title, "file": path.name, "note": part.caption})
                     if page:
                         blocks += _result_blocks(part, frame, path.name)

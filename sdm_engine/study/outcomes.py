@@ -17,7 +17,7 @@ from sdm_engine.maps.consensus import Consensus, combine
 from sdm_engine.maps.files import write_maps
 from sdm_engine.maps.headline import intervals, median_change
 from sdm_engine.maps.linkage import RangeRule, find_linkages
-from sdm_engine.maps.range_change import Cells, RangeChange, binary
+from sdm_engine.maps.range_change import Cells, RangeChange, binary, check_cover
 from sdm_engine.maps.reach import Reach
 from sdm_engine.projection.contents import climate_tags
 from sdm_engine.projection.forecast import Period, futures_by_period, joined_stacks
@@ -129,6 +129,7 @@ class _Forecast:
                     f"{item.labels.name} and its baseline have no cell with data in common; "
                     "check that they cover the same area."
                 )
+            check_cover(change, f"The scenario {item.labels.name}")
             found = self.rules.get((rule, item, name))
             row = change.row() | change.shifts(by_score)
             row["reach_km"], error = found.reach_km if found else np.nan, np.nan

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from sdm_engine.base.errors import Cancelled, FitError, InputError, OutputError
 from sdm_engine.base.options import Options, option, takes, threads_option
-from sdm_engine.base.output_record import StudyFolder, Tables, folder_name
+from sdm_engine.base.output_record import RECORD, StudyFolder, Tables, folder_name
 from sdm_engine.base.outputs import Outputs, PathLike, new_folder
 from sdm_engine.base.progress import DEFAULT_PROGRESS, Progress
 from sdm_engine.data.delimited import write_table
@@ -253,6 +253,7 @@ def _analyse(
         methods=[*study.methods(), *left_out, composition],
         progress=progress.part(0.3, 1),
     )
+    (scratch / "analyses" / RECORD).unlink()  # the study keeps its own
     folder.publish("analyses", scratch)
 
 

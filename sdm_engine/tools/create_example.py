@@ -8,9 +8,9 @@ from pathlib import Path
 
 import numpy as np
 
-from sdm_engine.base.errors import listing
 from sdm_engine.base.options import Options, Value, option, seed_option, takes, threads_option
-from sdm_engine.base.outputs import Outputs, PathLike, folders_for
+from sdm_engine.base.output_record import output_folder
+from sdm_engine.base.outputs import PathLike
 from sdm_engine.base.progress import DEFAULT_PROGRESS, Progress
 from sdm_engine.base.seeds import generator
 from sdm_engine.base.threads import in_parallel, thread_count
@@ -116,7 +116,7 @@ class _Map:
 def create_example(
     folder: PathLike, *, progress: Progress = DEFAULT_PROGRESS, **settings: Value
 ) -> ExampleFiles:
-    """Write the example into `folder`, replacing files of the same names and no others."""
+    """Write the example into `folder`, replacing an earlier one and files of the same names."""
     options = Example.among(settings)
     progress.update(0)
     grid, country = country_grid(options.columns, options.rows), Country(options.seed)
@@ -125,8 +125,9 @@ def create_example(
     files = _layout(Path(folder), runs, species)
     maps = _maps(files, runs, species)
     targets = [*(item.path for item in maps), files.occurrences, files.surveys, files.niches]
-    with folders_for(targets), Outputs() as outputs:
-        staged = {target: outputs.stage(target) for target in targets}
+    with output_folder(files.folder) as output:
+        relative = {target: target.relative_to(files.folder).as_posix() for target in targets}
+        staged = {path: output.stage(name, replace_any=True) for path, name in relative.items()}
         names = [*VARIABLES, "landcover", "effort"]
         n_localities = min(max(100_000, 40 * options.records), 1_000_000)
         n_sites, seed = 2 * options.sites + 100, options.seed
@@ -147,7 +148,6 @@ def create_example(
         f"Wrote {len(species)} virtual species and {len(files.futures)} future climates on "
         f"{grid.width:,} × {grid.height:,} cells to {files.folder}."
     )
-    _warn_of_leftovers(files.folder, targets, progress)
     return files
 
 
@@ -278,13 +278,3 @@ def _niche_rows(species: list[Species]) -> Iterator[Row]:
 def _write_table(path: Path, rows: Iterable[Row]) -> None:
     with path.open("w", encoding="utf-8", newline="") as file:
         csv.writer(file, lineterminator="\n").writerows(rows)
-
-
-def _warn_of_leftovers(folder: Path, targets: list[Path], progress: Progress) -> None:
-    """Warn of an earlier example's climates, which a tool given the folder would mix in."""
-    paths = {path for name in ("future", "hindcast") for path in folder.glob(f"{name}/GCM-*.tif")}
-    if leftovers := sorted(path.name for path in paths.difference(targets)):
-        progress.warn(
-            f"{folder} also holds climates from an earlier example, which may not match this one: "
-            f"{listing(leftovers, 4)}. Delete them or use an empty folder."
-        )

@@ -66,7 +66,7 @@ def dispersal(
     with Outputs(paths_of(stack.bands)) as outputs:
         start = thresholds.one(0, read_band(0))
         finder = RangeFinder(Reach(RangeExtent.among(settings).reach), progress)
-        if rule := finder.rule(stack, thresholds, 0, 0):
+        if rule := finder.rule(stack, thresholds, 0, 1):
             start = rule.present(start, grid.whole)
         areas = grid.areas_km2(grid.whole)
         blocked = read_band(len(thresholds.bands)) > 0 if obstacles else np.zeros_like(start, bool)

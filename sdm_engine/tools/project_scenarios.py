@@ -1,16 +1,16 @@
 """One model under many climates: maps, consensus, uncertainty and range change in one run."""
 
 from collections.abc import Sequence
-from contextlib import ExitStack
 from dataclasses import asdict, dataclass, replace
 from functools import cache
 from pathlib import Path
 
 import numpy as np
 
-from sdm_engine.base.errors import InputError
+from sdm_engine.base.errors import InputError, OutputError
 from sdm_engine.base.options import Options, Value, option, takes
-from sdm_engine.base.outputs import Outputs, PathLike, safe_names
+from sdm_engine.base.output_record import OutputFolder, output_folder
+from sdm_engine.base.outputs import PathLike, safe_names
 from sdm_engine.base.progress import DEFAULT_PROGRESS, Progress
 from sdm_engine.data.delimited import write_table
 from sdm_engine.data.tables import Table
@@ -27,7 +27,7 @@ from sdm_engine.models.model import Model
 from sdm_engine.models.model_file import ModelLike, as_model
 from sdm_engine.prepare.background.around import AT_EDGE
 from sdm_engine.projection.forecast import Group, Period, forecast_stacks, joined_stacks
-from sdm_engine.projection.forecast_maps import OutputFolder
+from sdm_engine.projection.forecast_maps import map_file
 from sdm_engine.projection.loss_error import LossErrors
 from sdm_engine.projection.projector import (
     EXTRAPOLATION,
@@ -42,12 +42,12 @@ from sdm_engine.raster.band import LayerLike, single_band
 from sdm_engine.raster.inputs import Layers, optional_bands, paths_of
 from sdm_engine.raster.thumbnails import thumbnail
 from sdm_engine.report.forecast_report import write_forecast_report
-from sdm_engine.scenarios.files import find_scenarios, scenario_table
+from sdm_engine.scenarios.files import Scenario, find_scenarios, scenario_table
 from sdm_engine.scenarios.labels import Labels
 from sdm_engine.scenarios.matching import Matching
 from sdm_engine.scenarios.values import training_bands
 from sdm_engine.tools.range_change import CHANGE, ChangeDetails, measure_change
-from sdm_engine.tools.scenario_run import BASELINE, Forecast, ForecastRun
+from sdm_engine.tools.scenario_run import BASELINE, TABLES, Forecast, ForecastRun
 from sdm_engine.tools.uncertainty import Refugia
 
 
@@ -121,16 +121,13 @@ def project_scenarios(
 
     layers = [stack.bands for stack in stacks]
     inputs = paths_of(model, list(scenarios), layers, elevation, zones, barriers, habitat)
-    with ExitStack() as created_folders, Outputs(inputs) as outputs:
-        folder = OutputFolder(Path(output), outputs, created_folders)
+    with output_folder(output, inputs) as folder:
+        folder.check_free(TABLES if zones is not None else TABLES[:-1])
         labels = [Labels(), *(item.labels for item in climates)]
         files = safe_names([BASELINE, *(item.labels.name for item in climates)])
         run = ForecastRun(folder, labels, files, settings)
-        # A table of scenarios that the user has edited in place is an input.
-        table = folder.target("", "scenarios.csv").resolve()
-        if all(Path(source).resolve() != table for source in scenarios):
-            write_table(folder.stage("", "scenarios.csv"), scenario_table(climates))
-        report_path = outputs.stage(report) if report else None
+        _write_scenarios(climates, scenarios, folder)
+        report_path = folder.outputs.stage(report) if report else None
 
         kinds = [MEMBERS, *[EXTRAPOLATION] * bool(len(fitted.sample))]
         kinds += [NOVELTY_DETAILS] * ForecastOptions.among(settings).novelty_maps
@@ -157,7 +154,9 @@ def project_scenarios(
         errors = LossErrors.of(fitted, stacks, projection, progress.part(0, 0))
 
         def change(now: Path, later: Path, name: str, novel: Path | None) -> Change:
-            return measure_change(now, later, folder.stage(CHANGE, name), finder, details, novel)
+            return measure_change(
+                now, later, folder.stage(map_file(CHANGE, name)), finder, details, novel
+            )
 
         def loss_error(before: int, after: int) -> float:
             return errors.between(before, after, pools[after], cut)
@@ -172,13 +171,27 @@ def project_scenarios(
             progress.warn(AT_EDGE)
         if report_path:
             shown = [row["scenario"] for row in (*result.periods, *result.scenarios)]
-            pictures = {name: thumbnail(folder.stage(CHANGE, name)) for name in shown}
-            now = thumbnail(folder.stage(SUITABILITY, BASELINE))
+            pictures = {name: thumbnail(folder.stage(map_file(CHANGE, name))) for name in shown}
+            now = thumbnail(folder.stage(map_file(SUITABILITY, BASELINE)))
             write_forecast_report(
                 report_path, fitted, POOLS[pooling.method], cut, asdict(result), now, pictures
             )
         progress.update(1)
     return result
+
+
+def _write_scenarios(
+    climates: Sequence[Scenario], sources: Sequence[PathLike], folder: OutputFolder
+) -> None:
+    """Write what was inferred, unless the folder's table is itself one of the `sources`."""
+    name = "scenarios.csv"
+    if any(Path(source).resolve() == (folder.path / name).resolve() for source in sources):
+        return
+    if folder.is_edited(name):
+        raise OutputError(
+            f"{folder.path / name} has been edited; give it as the scenarios, or delete it."
+        )
+    write_table(folder.stage(name), scenario_table(climates))
 
 
 def _pooling(model: Model, settings: dict[str, Value]) -> Pooling:

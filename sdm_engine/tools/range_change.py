@@ -23,6 +23,7 @@ from sdm_engine.maps.range_change import (
     LOST,
     Cells,
     change_classes,
+    check_cover,
     with_elsewhere,
 )
 from sdm_engine.maps.range_details import Change, Extent
@@ -134,6 +135,8 @@ def measure_change(
                 f"{bands[0].file_name} and {bands[1].file_name} have no cell with data in common; "
                 "check that they cover the same area and have the right CRS."
             )
+        if rule:
+            check_cover(change, bands[1].file_name)
     for band, cut in zip(bands, cuts.thresholds, strict=True):
         if cut is not None:
             progress.log(f"{band.file_name} is cut at {cut:.6g}.")

@@ -9,6 +9,7 @@ from pathlib import Path
 import numpy as np
 
 from sdm_engine.base.options import Value
+from sdm_engine.base.output_record import OutputFolder
 from sdm_engine.base.outputs import safe_names
 from sdm_engine.base.progress import Progress
 from sdm_engine.data.delimited import write_table
@@ -16,6 +17,7 @@ from sdm_engine.data.rows import Row, columns_of
 from sdm_engine.maps.dispersal import DispersalOptions
 from sdm_engine.maps.habitat import HabitatFilter
 from sdm_engine.maps.headline import intervals, median_change
+from sdm_engine.maps.range_change import check_cover
 from sdm_engine.maps.range_details import Change
 from sdm_engine.maps.reach import Reach
 from sdm_engine.projection.forecast import (
@@ -25,7 +27,7 @@ from sdm_engine.projection.forecast import (
     futures_by_pathway,
     futures_by_period,
 )
-from sdm_engine.projection.forecast_maps import OutputFolder, PeriodNames, map_period
+from sdm_engine.projection.forecast_maps import PeriodNames, map_file, map_period
 from sdm_engine.projection.projector import EXTRAPOLATION, SUITABILITY
 from sdm_engine.raster import tags
 from sdm_engine.raster.band import Band, LayerLike
@@ -37,6 +39,7 @@ from sdm_engine.tools.uncertainty import Refugia, agreement
 
 BASELINE = "baseline"
 SCENARIO_TOTALS = "range_change.csv"
+TABLES = SCENARIO_TOTALS, "consensus_change.csv", "variance.csv", "zones.csv"
 _DISPERSED = "occupied_km2", "rci_limited"
 
 # From two maps, the name of their map of change and any map of extrapolation, to the totals.
@@ -85,7 +88,7 @@ class ForecastRun:
         return dict(zip(unique, groups.values(), strict=True))
 
     def _map_of(self, index: int) -> Path:
-        return self.folder.stage(SUITABILITY, self.files[index])
+        return self.folder.stage(map_file(SUITABILITY, self.files[index]))
 
     def _pairs(self, futures: Sequence[int]) -> tuple[list[Path], list[Path]]:
         """The maps of these futures' baselines, and their own."""
@@ -132,8 +135,9 @@ class ForecastRun:
         for done, index in enumerate(self.futures):
             progress.update(done / len(self.futures))
             name, base = self.files[index], baseline_among(self.labels, index)
-            novel = folder.stage(EXTRAPOLATION, name) if has_extrapolation else None
+            novel = folder.stage(map_file(EXTRAPOLATION, name)) if has_extrapolation else None
             change = compare(self._map_of(base), self._map_of(index), name, novel)
+            check_cover(change, f"The scenario {name}")
             labels = {"scenario": name, **asdict(self.labels[index]), BASELINE: self.files[base]}
             errors[index], zones[index] = loss_error(base, index), change.zone_rows()
             rows[index] = labels | change.row() | intervals([change.row()], [errors[index]])
@@ -143,10 +147,10 @@ class ForecastRun:
             baselines, futures = self._pairs(climates)
             before = baselines[0]
             if len(set(baselines)) > 1:
-                before = folder.stage(CONSENSUS, f"{name}_baseline")
+                before = folder.stage(map_file(CONSENSUS, f"{name}_baseline"))
                 consensus(baselines, before, progress=quiet, across_periods=True)
-            compare(before, folder.stage(CONSENSUS, name), name, None)
-            agreement(baselines, futures, folder.stage("agreement", name), progress=quiet)
+            compare(before, folder.stage(map_file(CONSENSUS, name)), name, None)
+            agreement(baselines, futures, folder.stage(map_file("agreement", name)), progress=quiet)
             first, own = self.labels[climates[0]], [rows[index] for index in climates]
             row: Row = {"scenario": name, "emissions": first.emissions, "period": first.period}
             row |= {"scenarios": len(climates)} | median_change(own)
@@ -157,7 +161,7 @@ class ForecastRun:
             for zone, parts in by_zone.items():
                 self.result.zones.append({"scenario": name, "zone": zone} | median_change(parts))
         share = Refugia.among(self.settings).refugia_share
-        pairs, path = self._pairs(self.futures), folder.stage("", "refugia.tif")
+        pairs, path = self._pairs(self.futures), folder.stage("refugia.tif")
         area = agreement(*pairs, refugia=path, progress=quiet, refugia_share=share)
         self.result.notes.append(
             f"Refugia, which stay suitable in {share:.0%} of the scenarios, cover {area:,.0f} km²."
@@ -174,7 +178,7 @@ class ForecastRun:
         files = safe_names(chain.name for chain in chains)
         for name, steps in zip(files, chains.values(), strict=True):
             (start, *_), maps = self._pairs([index for index, _ in steps])
-            path = self.folder.stage("dispersal", name)
+            path = self.folder.stage(map_file("dispersal", name))
             ranges = dispersal(
                 start, maps, path, barriers=barriers, progress=progress, **asdict(options)
             )
@@ -188,15 +192,10 @@ class ForecastRun:
     def finish(self, progress: Progress) -> Forecast:
         """Write the tables, and log the ranges."""
         result = self.result
-        tables = {
-            SCENARIO_TOTALS: result.scenarios,
-            "consensus_change.csv": result.periods,
-            "zones.csv": result.zones,
-            "variance.csv": result.shares,
-        }
-        for name, rows in tables.items():
+        tables = result.scenarios, result.periods, result.shares, result.zones
+        for name, rows in zip(TABLES, tables, strict=True):
             if rows:
-                write_table(self.folder.stage("", name), columns_of(rows))
+                write_table(self.folder.stage(name), columns_of(rows))
         for row in result.scenarios:
             beyond = row.get("extrapolated_share", np.nan)
             novel = "" if np.isnan(beyond) else f", {beyond:.0%} extrapolated"
@@ -210,6 +209,7 @@ class ForecastRun:
             )
         for note in result.notes:
             progress.log(note)
-        result.layers = [self.folder.target(SUITABILITY, self.files[i]) for i in self.futures]
-        result.maps = [path for path in self.folder.staged if path.suffix == ".tif"]
+        folder = self.folder.path
+        result.layers = [folder / map_file(SUITABILITY, self.files[i]) for i in self.futures]
+        result.maps = [folder / name for name in self.folder.staged if name.endswith(".tif")]
         return result

@@ -138,6 +138,9 @@ def _range_change(row: dict[str, str]) -> str:
         text = tr("{lost:.0%} lost{interval}. With gains, {change:+z.0%}, {areas}.").format(
             lost=number("lost_share"), interval=interval, change=number("rci"), areas=text
         )
+    if number("uncovered_km2") > 0.01 * number("current_km2"):
+        more = tr("Another {area} of the range has no future data, and is not counted.")
+        text = f"{text} {more.format(area=area(number('uncovered_km2')))}"
     return paragraph(text, tr("Range in {period}:").format(period=when))
 
 

@@ -112,7 +112,7 @@ def test_a_models_residuals_and_their_files(tmp_path, scores):
     again = autocorrelation(None, rows, field="residual").structure
     assert again.plain.i == pytest.approx(found.structure.plain.i, abs=1e-6)
     assert len(pd.read_csv(files["output"])) == 12
-    assert (tmp_path / "r.html").read_text().count("data:text/csv") == 3
+    assert (tmp_path / "r.html").read_text().count("data:text/csv") == 2
 
 
 def test_deviance_residuals_square_to_the_deviance():

@@ -57,7 +57,7 @@ def test_layout(tmp_path):
         for ssp in ("ssp126", "ssp585")
         for period in ("2041-2060", "2081-2100")
     ]
-    assert set(contents(tmp_path)) == {
+    assert set(contents(tmp_path)) - {".sdm-files.json"} == {
         *("current.tif", "elevation.tif", "landcover.tif", "landcover.tif.aux.xml"),
         *("occurrences.csv", "surveys.csv", "species.csv", "truth/current.tif"),
         "hindcast/GCM-A_historical_1981-2010.tif",
@@ -208,15 +208,12 @@ def test_cancelling_leaves_nothing(tmp_path, share):
     assert not list(tmp_path.iterdir())
 
 
-def test_other_files_are_kept_and_stale_climates_are_named(tmp_path):
+def test_other_files_are_kept_and_stale_climates_are_removed(tmp_path):
     first = create_example(tmp_path, **asdict(replace(TINY, gcms=2)))
     (tmp_path / "notes.txt").write_text("mine")
-    warnings = []
-    create_example(tmp_path, progress=Progress(warn=warnings.append), **asdict(TINY))
+    second = create_example(tmp_path, **asdict(TINY))
     assert (tmp_path / "notes.txt").read_text() == "mine"
-    assert all(path.exists() for path in first.futures)
-    assert len(warnings) == 1
-    assert "GCM-B" in warnings[0]
+    assert [path for path in first.futures if path.exists()] == list(second.futures)
 
 
 def test_bad_folders_and_sizes_are_refused(tmp_path):

@@ -34,7 +34,7 @@ CASES = {
 
 @pytest.fixture(scope="module")
 def inputs(example, tmp_path_factory):
-    """Tables of one species, and futures of which one lacks the north and one has a hindcast."""
+    """Tables of one species, and futures of which one lacks some rows and one has a hindcast."""
     folder, rng = tmp_path_factory.mktemp("parity"), np.random.default_rng(0)
     everyone = pd.read_csv(example.occurrences)
     records = everyone[everyone.species == example.species[0]][["species", "longitude", "latitude"]]
@@ -48,9 +48,9 @@ def inputs(example, tmp_path_factory):
     (folder / "future").mkdir()
     for path in (*example.futures[1:], example.hindcasts[0]):
         rewrite_raster(path, folder / "future" / path.name)
-    south = np.where(np.arange(120) < 30, np.nan, 0)[:, None]
+    gaps = np.where(np.arange(120) % 12 == 0, np.nan, 0)[:, None]
     first = example.futures[0]
-    rewrite_raster(first, folder / "future" / first.name, lambda values: values + south)
+    rewrite_raster(first, folder / "future" / first.name, lambda values: values + gaps)
     return folder
 
 

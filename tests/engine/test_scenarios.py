@@ -200,7 +200,7 @@ def test_files_by_variable_and_an_edited_table_give_the_same(example, small, fol
         small, table, tmp_path / "out", report=tmp_path / "r.html"
     ).layers
     assert second.parent == first.parent and "<b>" not in (tmp_path / "r.html").read_text()
-    assert_array_equal(read_raster(second), read_raster(first))
+    assert_array_equal(read_raster(second), read_raster(folder / "suitability" / future.name))
 
 
 def test_another_species_forecast_can_be_a_predictor(example, folder, tmp_path):

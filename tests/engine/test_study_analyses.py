@@ -101,7 +101,7 @@ def test_the_report_has_every_analysis_and_the_index_every_file(study):
     assert all(f">{title}</h2>" in page for title in ANALYSES if title not in done.left_out)
     assert "&lt;Seed 1&gt;." in page and "influence.csv" in page
     listed = set(pd.read_csv(folder / "out" / "analyses.csv").file.dropna())
-    assert listed | {"analyses.csv"} == {path.name for path in (folder / "out").iterdir()}
+    assert listed | {"analyses.csv"} == {path.name for path in (folder / "out").glob("[!.]*")}
 
 
 def test_effects_and_their_classes_are_those_planted(read):
