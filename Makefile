@@ -14,7 +14,7 @@ help:
 	@echo "make check      run ruff and mypy"
 	@echo "make zip        build the plugin's ZIP in build/"
 	@echo "make bench      measure against the peers (sections in ARGS=...)"
-	@echo "make accuracy   score the default ensemble on independent surveys and in other climates"
+	@echo "make accuracy   score the default ensemble on independent surveys, other climates and resurveys"
 	@echo "make ranges     score the range and its loss against virtual species and an atlas"
 	@echo "make screenshots  retake the manual's pictures (Xvfb)"
 	@echo "make reference  rewrite docs/tools.md and the bundled graphical models from the code"
@@ -72,7 +72,7 @@ bench: $(ENV) $(PEERS)
 	$(RUN) python -m benchmarks --data "$(DATA)" $(ARGS)
 
 accuracy: $(ENV)
-	$(RUN) python -m benchmarks --data "$(DATA)" accuracy transfer
+	$(RUN) python -m benchmarks --data "$(DATA)" accuracy transfer resurveys
 
 ranges: $(ENV)
 	$(RUN) python -m benchmarks.ranges --data "$(DATA)" $(ARGS)

@@ -13,6 +13,7 @@ from benchmarks import (
     large,
     ours,
     records,
+    resurveys,
     sections,
     study,
     sweep,
@@ -44,6 +45,7 @@ SECTIONS = {
         sweep.sweep,
         accuracy.accuracy,
         transfer.transfer,
+        resurveys.resurveys,
         accuracy.validation,
     )
 }

@@ -39,6 +39,7 @@ from sdm_engine.tools.downscale import downscale
 from sdm_engine.tools.drivers import contributions, limiting_factor
 from sdm_engine.tools.equation import equation
 from sdm_engine.tools.evaluate import evaluate
+from sdm_engine.tools.evaluate_change import evaluate_change
 from sdm_engine.tools.evaluate_map import evaluate_map
 from sdm_engine.tools.explain import explain
 from sdm_engine.tools.explore import Explainer, Place, explainer
@@ -110,6 +111,7 @@ __all__ = [
     "downscale",
     "equation",
     "evaluate",
+    "evaluate_change",
     "evaluate_map",
     "explain",
     "explainer",

@@ -59,6 +59,20 @@ def reasons(layer: QgsVectorLayer) -> QgsFeatureRenderer:
     return renderer
 
 
+def outcomes(layer: QgsVectorLayer) -> QgsFeatureRenderer:
+    """Gains are blue and losses orange, as on a map of change. Crosses were missed."""
+    gain, loss = COLOURS[0], COLOURS[5]
+    classes = [
+        ("gain caught", _marker(gain, 2.8), tr("Gain, forecast")),
+        ("gain missed", _marker(gain, 2, "cross2", gain), tr("Gain, missed")),
+        ("loss caught", _marker(loss, 2.8), tr("Loss, forecast")),
+        ("loss missed", _marker(loss, 2, "cross2", loss), tr("Loss, missed")),
+        ("false alarm", _marker(COLOURS[3], 2.4, "triangle"), tr("Change forecast, but none seen")),
+        ("no change", _marker(_GREY, 1, outline="transparent"), tr("No change")),
+    ]
+    return _categories("outcome", classes)
+
+
 def folds(layer: QgsVectorLayer) -> QgsFeatureRenderer:
     """A colour for each fold. Presences are large, and drawn over the rest."""
     numbers = sorted(layer.uniqueValues(layer.fields().indexOf("fold")))

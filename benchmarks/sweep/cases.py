@@ -276,6 +276,17 @@ CASES = (
         lambda r, n: {"INPUT": r.suitability(CELLS), "OCCURRENCES": r.survey(n)},
         OUTPUT=TABLE,
     ),
+    *_cases(
+        "evaluatechange",
+        "sea",
+        5000,
+        "sites",
+        lambda r, n: (
+            dict.fromkeys(("SURVEY", "RESURVEY"), r.survey(n))
+            | dict.fromkeys(("CURRENT", "FUTURE"), r.suitability(CELLS))
+        ),
+        OUTPUT=TABLE,
+    ),
     *_cases("folds", "tiled", SITES, "sites", _model, OUTPUT=TABLE),
     *_cases("explain", "tiled", 200, "sites", _model, RESAMPLES=40, JACKKNIFE=False, OUTPUT=TABLE),
     *_cases(

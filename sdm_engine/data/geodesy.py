@@ -131,6 +131,15 @@ def distance_and_bearing(
     return metres / 1000, bearing % 360
 
 
+def shift_between(moments: Floats) -> tuple[float, float, float, float]:
+    """The km and bearing between two sums of `directions` (2, 3), and the km north and east."""
+    if not moments.any(axis=1).all():
+        return np.nan, np.nan, np.nan, np.nan
+    km, bearing = distance_and_bearing(*map(lonlat_of, moments))
+    north, east = km * np.cos(np.radians(bearing)), km * np.sin(np.radians(bearing))
+    return km, bearing if km > 1e-9 else np.nan, float(north), float(east)
+
+
 def band_areas_km2(latitudes: Floats, width_degrees: float) -> Floats:
     """The exact areas between successive parallels, over a stretch of longitude."""
     sine = np.sin(np.radians(np.clip(latitudes, -90, 90)))

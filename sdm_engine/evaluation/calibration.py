@@ -54,6 +54,14 @@ def calibrate(
     return Calibration(float(intercept - slope * centre / spread), float(slope / spread))
 
 
+def fit_level(present: Flags, links: Floats, covariate: Floats | None) -> tuple[Floats, float]:
+    """Add to some logits the constant, and any covariate's effect, that fit best; and its slope."""
+    ones = np.ones(len(links))
+    design = np.array([ones] if covariate is None else [ones, covariate - covariate.mean()])
+    line = _regress(design, present, ones, links, _RIDGE)[0]
+    return links + line @ design, float(line[1:].sum())
+
+
 def miller(present: Flags, probabilities: np.ndarray) -> Miller:
     """Fit the calibration line; undefined if the scores are constant or separate the classes."""
     link = logits(probabilities)

@@ -158,8 +158,8 @@ class RangeChange(Summable):
 
     def shifts(self, by_score: bool = True) -> dict[str, float]:
         """How far the centre moves. `by_score` weights the centres of `north_km` and `east_km`."""
-        plain = _shift(self.moments[KEPT] + self.moments[[LOST, GAINED]])
-        weighted = _shift(self.weighted_moments)
+        plain = geodesy.shift_between(self.moments[KEPT] + self.moments[[LOST, GAINED]])
+        weighted = geodesy.shift_between(self.weighted_moments)
         names = "shift_km", "shift_bearing", "weighted_shift_km", "weighted_shift_bearing"
         values = *plain[:2], *weighted[:2], *(weighted if by_score else plain)[2:]
         return dict(zip((*names, "north_km", "east_km"), values, strict=True))
@@ -189,12 +189,3 @@ def check_cover(change: RangeChange, future: str) -> None:
             "may be cropped, masked or on a coarser coast; use a future that covers the range, "
             "downscale it, or give a baseline that is masked to the same cells."
         )
-
-
-def _shift(moments: Floats) -> tuple[float, float, float, float]:
-    """The km and bearing from one centre to another, and the km north and east."""
-    if not moments.any(axis=1).all():
-        return np.nan, np.nan, np.nan, np.nan
-    km, bearing = geodesy.distance_and_bearing(*map(geodesy.lonlat_of, moments))
-    north, east = km * np.cos(np.radians(bearing)), km * np.sin(np.radians(bearing))
-    return km, bearing if km > 1e-9 else np.nan, float(north), float(east)

@@ -22,6 +22,7 @@ from sdm_engine.predictors.predictor import all_finite, all_within, require
 from sdm_engine.prepare.training import Training
 
 ENSEMBLE = "ensemble"
+PROBABILITY = "probability of presence"
 
 _QUANTITIES = {COUNT: "expected count", ORDINAL: "expected class", CONTINUOUS: "expected value"}
 
@@ -74,7 +75,7 @@ class Model:
             return self.members[0].raw_scale
         if self.sample.is_quantity:
             return _QUANTITIES[self.sample.response_type]
-        return "relative suitability" if self.sample.background else "probability of presence"
+        return "relative suitability" if self.sample.background else PROBABILITY
 
     def member_scores(self, columns: Singles, clamp: bool = True, raw: bool = False) -> Singles:
         """Scores (members, rows) for finite values (variables, rows), in the sample's order."""

@@ -35,12 +35,22 @@ _COLUMNS = {
     "future_km2": "Future km²",
     "extrapolated_share": "Extrapolated",
     "lost_share": "Lost",
+    "lost_share_lagged": "Lost so far, with a lag",
     "rci": "Change",
     "rci_limited": "With limited dispersal",
     "weighted_shift_km": "Shift km",
     "weighted_shift_bearing": "Bearing",
 }
-_PERCENTS = ("extrapolated_share", "rci", "rci_limited", "lost_share")
+_PERCENTS = ("extrapolated_share", "rci", "rci_limited", "lost_share", "lost_share_lagged")
+
+_TRACK_RECORD = (
+    "On resurveys of 82 species after 6 to 28 years, maps of suitability like these foretold "
+    "single sites no better than a map that never changes; no test reaches further ahead."
+)
+_LAG = (
+    " The maps of expected occurrence allow for a lag, and did a little better. Their smaller loss "
+    "is what a survey might find at the time, and the rest may still follow."
+)
 
 
 def write_forecast_report(
@@ -73,6 +83,7 @@ def write_forecast_report(
         Text(AT_EDGE, "caution") if AT_EDGE in model.training.cautions else None,
         Text(_assumptions(periods), "note"),
         Text(note, "note"),
+        Text(_TRACK_RECORD + _LAG * ("lost_share_lagged" in periods[0]), "note"),
         *map(Text, result["notes"]),
         Heading("By pathway and period"),
         _table(periods),

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass, replace
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 
 import numpy as np
@@ -18,16 +18,18 @@ from sdm_engine.fitting.consensus import member_skills, pooled_threshold
 from sdm_engine.fitting.merging import without_weak_members
 from sdm_engine.maps.dispersal import DispersalOptions, check_size
 from sdm_engine.maps.habitat import HabitatFilter
-from sdm_engine.maps.pooling import POOL_HELP, POOLS, Pool, Pooling
+from sdm_engine.maps.pooling import POOL_HELP, POOLS, VOTES, Pool, Pooling
 from sdm_engine.maps.presence import RangeFinder
 from sdm_engine.maps.range_details import Change
 from sdm_engine.maps.reach import Reach
 from sdm_engine.maps.uncertainty import Quantiles
+from sdm_engine.models.lag import has_lagged_forecast
 from sdm_engine.models.model import Model
 from sdm_engine.models.model_file import ModelLike, as_model
 from sdm_engine.prepare.background.around import AT_EDGE
 from sdm_engine.projection.forecast import Group, Period, forecast_stacks, joined_stacks
 from sdm_engine.projection.forecast_maps import map_file
+from sdm_engine.projection.lagged_maps import map_lagged
 from sdm_engine.projection.loss_error import LossErrors
 from sdm_engine.projection.projector import (
     EXTRAPOLATION,
@@ -154,9 +156,8 @@ def project_scenarios(
         errors = LossErrors.of(fitted, stacks, projection, progress.part(0, 0))
 
         def change(now: Path, later: Path, name: str, novel: Path | None) -> Change:
-            return measure_change(
-                now, later, folder.stage(map_file(CHANGE, name)), finder, details, novel
-            )
+            path = folder.stage(map_file(CHANGE, name)) if name else None
+            return measure_change(now, later, path, finder, details, novel)
 
         def loss_error(before: int, after: int) -> float:
             return errors.between(before, after, pools[after], cut)
@@ -165,6 +166,10 @@ def project_scenarios(
         score_tags = {tags.THRESHOLD: repr(cut)} | ({} if reach.is_limited else {tags.SITES: ""})
         run.map_all(period, score_tags, cover, progress.part(0, 0.75))
         run.compare_all(change, loss_error, bool(len(fitted.sample)), progress.part(0.75, 0.92))
+        if has_lagged_forecast(fitted) and pooling.method not in VOTES:
+            step = progress.part(0.92, 0.96)
+            write = partial(map_lagged, fitted, stacks, options=projection, progress=step)
+            run.add_lag(write, change)
         run.disperse(barriers, progress.quiet())
         result = run.finish(progress)
         if AT_EDGE in fitted.training.cautions:

@@ -28,9 +28,10 @@ from sdm_engine.projection.forecast import (
     futures_by_period,
 )
 from sdm_engine.projection.forecast_maps import PeriodNames, map_file, map_period
+from sdm_engine.projection.lagged_maps import EXPECTED, LaggedMap
 from sdm_engine.projection.projector import EXTRAPOLATION, SUITABILITY
 from sdm_engine.raster import tags
-from sdm_engine.raster.band import Band, LayerLike
+from sdm_engine.raster.band import Band, LayerLike, single_band
 from sdm_engine.report.forecast_report import headline
 from sdm_engine.scenarios.labels import Labels, baseline_among
 from sdm_engine.tools.consensus import consensus
@@ -42,7 +43,7 @@ SCENARIO_TOTALS = "range_change.csv"
 TABLES = SCENARIO_TOTALS, "consensus_change.csv", "variance.csv", "zones.csv"
 _DISPERSED = "occupied_km2", "rci_limited"
 
-# From two maps, the name of their map of change and any map of extrapolation, to the totals.
+# From two maps, the name of any map of change and any map of extrapolation, to the totals.
 Compare = Callable[[Path, Path, str, Path | None], Change]
 # From a baseline's number and a future's, to the standard error of the share lost.
 LossError = Callable[[int, int], float]
@@ -166,6 +167,21 @@ class ForecastRun:
         self.result.notes.append(
             f"Refugia, which stay suitable in {share:.0%} of the scenarios, cover {area:,.0f} km²."
         )
+
+    def add_lag(self, write: Callable[[Band, list[LaggedMap]], None], compare: Compare) -> None:
+        """Map where each pathway is expected to find the species, and total that apart."""
+        today, maps = self._map_of(0), []
+        for name, climates in self.pathways.items():
+            pooled = single_band(self.folder.stage(map_file(CONSENSUS, name))).tags
+            own = {
+                k: pooled[k] for k in (tags.EMISSIONS, tags.PERIOD, tags.REACH_KM) if k in pooled
+            }
+            pairs = [(baseline_among(self.labels, index), index) for index in climates]
+            maps.append(LaggedMap(self.folder.stage(map_file(EXPECTED, name)), pairs, own))
+        write(single_band(today), maps)
+        for row, item in zip(self.result.periods, maps, strict=True):
+            change = compare(today, item.path, "", None)
+            row |= {"lost_share_lagged": change.lost_share, "rci_lagged": change.rci}
 
     def disperse(self, barriers: LayerLike | None, progress: Progress) -> None:
         """Limit the ranges by dispersal, stepping each GCM and pathway through its own periods."""

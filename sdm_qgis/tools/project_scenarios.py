@@ -25,6 +25,7 @@ from .range_change import CHANGE_CODES, add_detail_inputs, detail_inputs
 MAP_KINDS = {
     "suitability": ("Suitability", "The model's score for each cell."),
     "consensus": ("Suitability", "The scores of one pathway's climate models, pooled."),
+    "expected": ("Expected occurrence", "The chance of finding it, which lags behind the climate."),
     "change": ("Range change", CHANGE_CODES),
     "uncertainty": ("Spread among maps", "Bands: SD, range and two quantiles."),
     "variance": ("Shares of variance", "A band for each source."),

@@ -12,6 +12,7 @@ from .create_example import CreateExample
 from .downscale import Downscale
 from .equation import Equation
 from .evaluate import Evaluate
+from .evaluate_change import EvaluateChange
 from .evaluate_map import EvaluateMap
 from .explain import Contributions, Explain, LimitingFactor
 from .extract_values import ExtractValues
@@ -73,6 +74,7 @@ TOOLS = (
     NullModels,
     Evaluate,
     EvaluateMap,
+    EvaluateChange,
     Folds,
     Threshold,
     Autocorrelation,

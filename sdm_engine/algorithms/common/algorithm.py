@@ -56,6 +56,8 @@ class Algorithm(Options, ABC):
     calibrated: ClassVar[bool] = True
     # Whether training presences get a perfect score, so that calibration must hold them out.
     memorises: ClassVar[bool] = False
+    # Whether it can tell single sites apart by their values, as trees do.
+    remembers_sites: ClassVar[bool] = False
     # Whether it learns from the other species of a target group.
     joint: ClassVar[bool] = False
     # The fewest presences (or absences, if they are rarer) that support a model.

@@ -34,6 +34,7 @@ class Habitat(EnvelopeAlgorithm):
 
     name = "habitat"
     title = "HABITAT"
+    remembers_sites = True
     libraries = ("sklearn.tree", "scipy.spatial")
     calibrated = True
     least_records = 10

@@ -28,6 +28,7 @@ class BoostedTrees(Algorithm):
 
     name = "brt"
     title = "BRT (boosted regression trees)"
+    remembers_sites = True
     family = MACHINE_LEARNING
     libraries = ("sklearn.ensemble",)
     response_types = (PRESENCE, COUNT, CONTINUOUS)

@@ -34,6 +34,7 @@ class Cart(Algorithm):
 
     name = "cart"
     title = "CART (classification and regression tree)"
+    remembers_sites = True
     family = MACHINE_LEARNING
     libraries = ("sklearn.tree",)
     response_types = (PRESENCE, COUNT, CONTINUOUS)

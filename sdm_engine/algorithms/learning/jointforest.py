@@ -30,6 +30,7 @@ class JointForest(Algorithm):
 
     name = "jointforest"
     title = "Joint forest (with the target group's species)"
+    remembers_sites = True
     family = MACHINE_LEARNING
     libraries = ("sklearn.tree",)
     calibrated = False

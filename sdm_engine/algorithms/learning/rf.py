@@ -29,6 +29,7 @@ class RandomForest(Algorithm):
 
     name = "rf"
     title = "Random forest"
+    remembers_sites = True
     family = MACHINE_LEARNING
     libraries = ("sklearn.tree",)
     response_types = (PRESENCE, COUNT, CONTINUOUS)
