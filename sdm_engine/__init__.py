@@ -14,6 +14,7 @@ from sdm_engine.models.model import Model
 from sdm_engine.models.model_file import load_model, save_model
 from sdm_engine.prepare.records.fields import Fields
 from sdm_engine.prepare.records.locating import locate
+from sdm_engine.prepare.records.roles import ColumnRole, column_roles
 from sdm_engine.prepare.records.tidy import with_coordinates
 from sdm_engine.raster.band import Layer
 from sdm_engine.raster.stack import open_bands
@@ -72,6 +73,7 @@ __all__ = [
     "MOST_HOMES",
     "Algorithm",
     "Cancelled",
+    "ColumnRole",
     "Explainer",
     "Fields",
     "FitError",
@@ -98,6 +100,7 @@ __all__ = [
     "climate_variables",
     "climex",
     "collinearity",
+    "column_roles",
     "combine_models",
     "compare_maps",
     "confidence",

@@ -40,12 +40,14 @@ SettingsOwner = Callable[..., object]
 _latest_model: deque[str] = deque(maxlen=1)
 # A dialog shows these settings as a bare 0, which would read as none at all.
 _ZERO_MEANS = {
+    "UNCERTAINTY_LIMIT_M": "0: automatic",
     **dict.fromkeys(("BANDWIDTH_KM", "COMPLEXITY", "FACTORS", "TREES"), "0: automatic"),
     **dict.fromkeys(("EARLIEST_YEAR", "FIRST_YEAR", "LAST_YEAR", "MOST_TERMS"), "0: no limit"),
 }
 
 COORDINATE_FIELDS = "x_field", "y_field", "crs"
-RECORD_FIELDS = "response_field", "species_field", "species", *COORDINATE_FIELDS
+RECORD_FIELDS = "response_field", "species_field", "species", "ignored_fields", *COORDINATE_FIELDS
+CLEANED_RECORD_FIELDS = *RECORD_FIELDS, "clean", "uncertainty_limit_m", "allow_loss"
 QUANTITY_SCORES = {
     "CORRELATION": "Correlation, for counts and measurements",
     "RMSE": "Root mean squared error, for counts and measurements",
@@ -80,6 +82,7 @@ _LISTINGS = {
     **dict.fromkeys(_SEVERAL.split(), Listing(Offer.VARIABLES, Picking.SEVERAL)),
     **dict.fromkeys(_IN_TEXT.split(), Listing(Offer.VARIABLES, Picking.AT_CURSOR)),
     "DETECTION_COVARIATES": Listing(Offer.COLUMNS, Picking.SEVERAL),
+    "IGNORED_FIELDS": Listing(Offer.COLUMNS, Picking.SEVERAL),
     "DETECTION_TERMS": Listing(Offer.COLUMNS, Picking.AT_CURSOR),
     # These are text only where the records are a file and not a layer.
     **dict.fromkeys(

@@ -11,6 +11,10 @@ class InputError(SdmError):
     """A file, layer, value or setting cannot be used."""
 
 
+class RecordsLost(InputError):
+    """Most records would be left out, which the user may mean."""
+
+
 class FitError(SdmError):
     """An algorithm cannot be fitted to this sample."""
 

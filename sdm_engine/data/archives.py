@@ -24,7 +24,10 @@ MOST_WORKBOOK_BYTES = 2 * 2**30
 
 _MOST_META_BYTES = 8 * 2**20
 _LAYERS = (".shp", ".gpkg", ".geojson", ".kml", ".tab", ".gdbtable")
-_NOTES = re.compile(r"__macosx|readme|citation|rights|terms_of_use|licen[cs]e|_sampling\.", re.I)
+_NOTES = re.compile(
+    r"__macosx|readme|citation|rights|terms_of_use|licen[cs]e|_(sampling|unvetted)\.", re.I
+)
+_AXES = re.compile(rb"(\b|_|decimal)lat(itude)?(\b|_)", re.I), re.compile(rb"lon|lng", re.I)
 _ESCAPES = {"\\t": "\t", "\\n": "\n"}
 
 
@@ -88,6 +91,9 @@ def entries(archive: zipfile.ZipFile, name: str) -> list[Entry]:
         tables = _darwin_core_entries(archive, min(metas, key=len), name)
     else:
         tables = [Entry(p) for p in paths if p.lower().endswith(TEXTS) and not _NOTES.search(p)]
+        # Lists of codes, such as eBird packs with its records, have no coordinates.
+        if len(located := [item for item in tables if _has_coordinates(archive, item)]) == 1:
+            tables = located
         if len(tables) != 1:
             raise InputError(
                 f"{name} holds {len(tables)} text tables (files: {listing(paths)}); unzip it and "
@@ -98,6 +104,12 @@ def entries(archive: zipfile.ZipFile, name: str) -> list[Entry]:
             raise InputError(f"{name} lacks {entry.name}, which it lists; download it again.")
         check_bytes(f"{entry.name} in {name}", archive.getinfo(entry.name).file_size)
     return tables
+
+
+def _has_coordinates(archive: zipfile.ZipFile, entry: Entry) -> bool:
+    with archive.open(entry.name) as file:
+        header = file.readline(2**16)
+    return all(axis.search(header) for axis in _AXES)
 
 
 def _darwin_core_entries(archive: zipfile.ZipFile, meta: str, name: str) -> list[Entry]:

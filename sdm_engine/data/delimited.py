@@ -43,7 +43,7 @@ _NUMBER = re.compile(r"[-+−]?[\d.,\s]*\d")
 _CHUNK_CELLS = 1_000_000
 _WRITTEN_ROWS = 1000
 _UNQUOTED = {"gbifid", "globaluniqueidentifier"}
-_PORTALS = {*_UNQUOTED, "basisofrecord", "qualitygrade"}
+_PORTALS = {*_UNQUOTED, "basisofrecord", "qualitygrade", "samplingeventidentifier", "datasetkey"}
 _PORTAL_COLUMNS = 30
 _TOTAL = re.compile(r"(grand )?(totals?|sum|summe|gesamt|totale):?", re.IGNORECASE)
 _USEFUL = re.compile(
@@ -51,6 +51,7 @@ _USEFUL = re.compile(
     "(decimal)?(lat|long)itude|coordinateuncertaintyinmeters|(public)?positionalaccuracy|"
     "occurrencestatus|individualcount|observationcount|basisofrecord|qualitygrade|"
     "captivecultivated|eventdate|observedon|observationdate|year|month|samplingeventidentifier|"
+    "organismquantity|establishmentmeans|degreeofestablishment|exoticcode|"
     # What a user may have added: a response, or predictors such as bio1.
     r"pa|pres.*|prab|occ|occurrence|detected|(species)?observed|count|abundance|.*\d"
 )
@@ -167,11 +168,16 @@ def _pad_header(layout: Layout, lines: Sequence[str]) -> Layout:
     return replace(layout, header=layout.header + [""] * (width - len(layout.header)))
 
 
+def is_download(columns: Sequence[str]) -> bool:
+    """Whether these are columns of a portal such as GBIF, iNaturalist or eBird."""
+    return not _PORTALS.isdisjoint(map(names.plain, columns))
+
+
 def _columns_to_read(layout: Layout, rows: int, name: str, key: str) -> list[int]:
     plain = [names.plain(label) for label in layout.header]
     wanted = [index for index, label in enumerate(layout.header) if label]
-    is_download = not _PORTALS.isdisjoint(plain) and {"latitude", "decimallatitude"} & set(plain)
-    if rows > LARGE_ROWS and is_download and len(wanted) > _PORTAL_COLUMNS:
+    located = {"latitude", "decimallatitude"} & set(plain)
+    if rows > LARGE_ROWS and is_download(plain) and located and len(wanted) > _PORTAL_COLUMNS:
         wanted = [i for i in wanted if _USEFUL.fullmatch(plain[i]) or layout.header[i] == key]
     check_size(name, rows - 1, len(wanted))
     return wanted

@@ -10,6 +10,7 @@ import numpy as np
 from sdm_engine.base.arrays import Flags, Floats, Integers, Singles
 from sdm_engine.base.errors import InputError, listing
 from sdm_engine.data.geodesy import Points
+from sdm_engine.data.tables import as_seen
 
 PRESENCE, COUNT, ORDINAL, CONTINUOUS = RESPONSE_TYPES = "presence", "count", "ordinal", "continuous"
 
@@ -27,6 +28,10 @@ class Variable:
     low: float = -math.inf
     high: float = math.inf
     units: str = ""
+
+    def __post_init__(self) -> None:
+        # A stored model's labels must match the texts that tables give.
+        object.__setattr__(self, "labels", tuple(map(as_seen, self.labels)))
 
     def class_name(self, code: float) -> str:
         known = self.labels and 0 <= code < len(self.labels)

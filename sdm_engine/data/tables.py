@@ -1,6 +1,7 @@
 """Tables of records, whatever they came from, and their columns as numbers."""
 
 import re
+import unicodedata
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
@@ -31,6 +32,7 @@ _POINT_DECIMAL = re.compile(r"[-+−]?[\d,\s]*\.\d+([eE][-+]?\d+)?")
 _EITHER = re.compile(r"[-+−]?[1-9]\d{0,2}[.,]\d{3}")
 # Codes such as 007, ids too long for a float, words and dates.
 _NOT_A_QUANTITY = re.compile(r"^[-+]?(0\d|\d{16})|[a-df-zA-DF-Z_:/]|\d-")
+_INVISIBLE = re.compile("[\u00ad\u200b\u200e\u200f\u2060\ufeff]")
 _SAMPLE_ROWS = 1000
 
 
@@ -122,7 +124,7 @@ class Table:
         import pandas as pd
 
         codes, values = pd.factorize(self.frame.iloc[:, column].to_numpy(object))
-        texts = [unguarded(str(value).strip()) for value in values]
+        texts = [unguarded(as_seen(str(value))) for value in values]
         texts += [""] * bool((codes < 0).any())
         texts = ["" if len(text) < 5 and text.lower() in _MISSING else text for text in texts]
         return np.where(codes < 0, len(values), codes).astype(np.int64), texts
@@ -220,7 +222,9 @@ class Table:
         """Say where the first of these cells is and what it holds, to begin a message."""
         first = int(np.argmax(rows))
         value = str(self.frame.iloc[first, column])[:60]
-        return f"Row {self.rows[first]} of {self.name} has '{value}' in '{self.columns[column]}'"
+        place = f"Row {self.rows[first]} of {self.name} has '{value}' in '{self.columns[column]}'"
+        others = self.rows[rows][1:]
+        return f"{place} (see also row {listing(others, 20)})" if others.size else place
 
 
 def check_has_records(table: Table) -> None:
@@ -243,6 +247,13 @@ def frame_of(
     frame = pd.DataFrame(columns, index, copy=len(labels) > 50)
     frame.columns = list(labels)
     return frame
+
+
+def as_seen(text: str) -> str:
+    """One spelling for texts that look the same: composed accents and single, plain spaces."""
+    if not text.isascii():
+        text = unicodedata.normalize("NFC", _INVISIBLE.sub("", text))
+    return " ".join(text.split())
 
 
 def unguarded(text: str) -> str:

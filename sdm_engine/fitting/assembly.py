@@ -16,8 +16,11 @@ from sdm_engine.fitting.options import Fitting
 from sdm_engine.models.member import varying
 from sdm_engine.prepare.background.sources import BackgroundSources, BackgroundTable
 from sdm_engine.prepare.folds.groups import with_groups
+from sdm_engine.prepare.records.faults import Faults, are_slips
 from sdm_engine.prepare.records.fields import Fields
+from sdm_engine.prepare.records.locating import locate, locate_on
 from sdm_engine.prepare.records.ranges import RangeOptions, records_of
+from sdm_engine.prepare.records.screening import without_bad_cells
 from sdm_engine.prepare.records.species import Records
 from sdm_engine.prepare.region.study_area import AreaLike, as_study_area
 from sdm_engine.prepare.training import Sampling, Training, training_in_columns, training_on_rasters
@@ -44,10 +47,30 @@ class FitInputs:
         settings: Mapping[str, Value],
         progress: Progress,
     ) -> "FitInputs":
-        """Read the records of the species that the settings name."""
-        fields, ranges = Fields.among(settings), RangeOptions.among(settings)
-        seed = Fitting.among(settings).seed
-        records = records_of(occurrences, bands, fields, ranges, seed, progress)
+        """Read the records of the species that the settings name, or refuse with every fault."""
+        labels, faults = label_fields(settings), Faults()
+        columns = () if bands else columns
+        fields = Fields.among(settings).ignoring(*columns, *labels)
+        ranges, seed = RangeOptions.among(settings), Fitting.among(settings).seed
+        classes = names.split_list(Sampling.among(settings).categorical)
+        numeric = [name for name in columns if names.find(name, classes, "the classes") is None]
+        table = None
+        if isinstance(occurrences, Table) and occurrences.shapes is None:
+            table = occurrences
+        with faults.noting():
+            records = records_of(occurrences, bands, fields, ranges, seed, progress)
+            table = None if table is None else records.table
+        if table is not None:
+            with faults.noting():
+                _ = locate_on(table, fields, bands[0].grid.crs) if bands else locate(table, fields)
+            for name in (*columns, *labels):
+                with faults.noting():
+                    column = table.position(name)
+                    if name in numeric and not are_slips(table.parsed(column)[1]):
+                        table.numbers(column, "correct that, or list the variable as categorical")
+        faults.refuse_any()
+        if table is not None:
+            records = without_bad_cells(records, numeric, labels)
         return cls(records, bands, columns, sources)
 
     def assemble(
@@ -63,7 +86,8 @@ class FitInputs:
                 self.records, self.bands, *shared, progress, options.threads
             )
         else:
-            training = training_in_columns(self.records, self.columns, *shared)
+            needs_places = settings.get("design") not in ("random", "repeated")
+            training = training_in_columns(self.records, self.columns, *shared, needs_places)
         field = str(settings.get("fold_field", ""))
         return replace(training, sample=self.with_groups(training.sample, field))
 
@@ -71,6 +95,11 @@ class FitInputs:
         """Give each row its value of a column of the records, if one is named."""
         others = self.sources.points_table.table if self.sources.points_table else None
         return with_groups(sample, field, self.records.table, others) if field else sample
+
+
+def label_fields(settings: Mapping[str, Value]) -> list[str]:
+    """The columns that divide the rows for a test."""
+    return [str(settings[key]) for key in ("fold_field", "holdout_field") if settings.get(key)]
 
 
 def check_layers_or_fields(layers: object, columns: Sequence[str]) -> None:
@@ -130,6 +159,7 @@ def plain_training(
     """Assemble a sample for an analysis that takes no sources of background, and log its losses."""
     check_layers_or_fields(bands, columns)
     settings = asdict(fields) | asdict(sampling) | {"seed": seed, "threads": threads}
+    settings["design"] = "random"  # these analyses can do without coordinates
     inputs = FitInputs(records, bands, columns, BackgroundSources())
     training = with_usable_variables(inputs.assemble(settings, (), progress))
     for item in training.dropped:

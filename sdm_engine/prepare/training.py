@@ -12,12 +12,7 @@ from sdm_engine.base.options import option
 from sdm_engine.base.progress import Progress
 from sdm_engine.data.geodesy import Points
 from sdm_engine.data.sample import Dropped, Sample, Variable
-from sdm_engine.prepare.background.around import (
-    AT_EDGE,
-    region_around,
-    runs_off_layers,
-    takes_region,
-)
+from sdm_engine.prepare.background.around import region_around, takes_region
 from sdm_engine.prepare.background.cells import draw_background
 from sdm_engine.prepare.background.options import BackgroundOptions
 from sdm_engine.prepare.background.sources import (
@@ -33,9 +28,10 @@ from sdm_engine.prepare.background.strata import check_classes
 from sdm_engine.prepare.background.target_group import community_of, with_random_points
 from sdm_engine.prepare.records.fields import Fields
 from sdm_engine.prepare.records.locating import locate, locate_on
+from sdm_engine.prepare.records.screening import places_for_folds
 from sdm_engine.prepare.records.species import Records
-from sdm_engine.prepare.region.study_area import StudyArea
-from sdm_engine.prepare.values.extraction import Sites, all_points, sites_in, sites_on, variables_in
+from sdm_engine.prepare.usable import usable_records, usable_rows
+from sdm_engine.prepare.values.extraction import Sites, all_points, sites_in, variables_in
 from sdm_engine.prepare.values.fill import clear_fills
 from sdm_engine.raster.band import Band, Layer
 from sdm_engine.raster.stack import Stack, stack_of
@@ -98,6 +94,7 @@ def training_on_rasters(
     threads: int = 0,
 ) -> Training:
     """Assemble a sample from the layers' values at the records and at any background."""
+    records = _beside(records, sources.points_table)
     background = _uses_background(records, sources.points_table, options)
     needs_background = records.response is None or sources.points_table is not None
     if not needs_background and (unused := options.raster_only_settings(sources.bias)):
@@ -150,8 +147,10 @@ def training_in_columns(
     fields: Fields,
     options: Sampling,
     seed: int,
+    needs_places: bool = False,
 ) -> Training:
     """Assemble a sample from columns of the records, and of any background table."""
+    records = _beside(records, sources.points_table)
     points_table, log = sources.points_table, PreparationLog([*records.dropped])
     if records.response is None and points_table is None:
         raise InputError(
@@ -163,29 +162,23 @@ def training_in_columns(
             f"With predictor fields no background is drawn, so {listing(unused)} cannot apply; "
             "leave that out, or use raster predictors."
         )
-    if sources.area is not None:
-        points = locate_on(records.table, fields, None)
-        log.drop("records", "no coordinates", records.table.rows[~points.located])
-        located = _take_records(records, points.located)
-        records = _records_within(sources.area, located, fields, None, log)
     tables = [records.table, *(item.table for item in (points_table, sources.random_table) if item)]
     variables = variables_in(tables, columns, names.split_list(options.categorical))
     labels = [variable.name for variable in variables]
-    sites = replace(sites_in(records.table, variables), points=locate(records.table, fields))
-    log.dropped.extend(sites.losses("records", labels))
-    response = np.ones(len(sites.ids)) if records.response is None else records.response
+    sites, response = usable_rows(variables, records, sources.area, fields, log, needs_places)
 
     def read_background(source: BackgroundTable, log: PreparationLog) -> BackgroundPoints:
-        table, reading, refusals = source.table, source.fields(fields), {}
+        table, reading = source.table, source.fields(fields)
+        places = places_for_folds(table, locate(table, reading), needs_places)
+        refusals = source.faults(places, None, reading)
         if sources.area is not None:
             points = locate_on(table, reading, None)
             refusals["outside the study area"] = ~sources.area.holds(points)
-        table_sites = replace(sites_in(table, variables), points=locate(table, reading))
+        table_sites = replace(sites_in(table, variables), points=places)
         return given_background(table_sites, source, labels, refusals, log)
 
     others = None if points_table is None else read_background(points_table, log)
     background = _uses_background(records, points_table, options)
-    sites, response = sites.take(sites.complete), response[sites.complete]
     community = community_of(records, sites, others, sources, fields, log)
     extra = sources.random_table
     random_points = None if extra is None else lambda _: read_background(extra, PreparationLog())
@@ -223,45 +216,13 @@ def sample_of_cells(stack: Stack, seed: int, progress: Progress) -> Sample:
     return Sample.of(variables, drawn.values, np.zeros(len(points)), points=points)
 
 
-def usable_records(
-    stack: Stack,
-    records: Records,
-    area: StudyArea | None,
-    fields: Fields,
-    log: PreparationLog,
-    progress: Progress,
-    threads: int = 0,
-) -> tuple[Sites, Floats]:
-    """The records in the study area that have every value, and their response."""
-    if area is not None:
-        records = _records_within(area, records, fields, stack.grid.crs, log)
-    sites = sites_on(stack, records.table, fields, progress, threads)
-    log.dropped.extend(sites.losses("records", stack.names))
-    response = np.ones(len(sites.ids)) if records.response is None else records.response
-    if runs_off_layers(sites.take(response > 0), stack, progress.part(1, 1), threads):
-        log.cautions.append(AT_EDGE)
-    return sites.take(sites.complete), response[sites.complete]
-
-
-def _records_within(
-    area: StudyArea, records: Records, fields: Fields, crs: str | None, log: PreparationLog
-) -> Records:
-    """Drop the records outside the area. Those with no location stay, to be dropped for that."""
-    points = locate_on(records.table, fields, crs)
-    inside = area.holds(points)
-    if not inside.any():
-        raise InputError(
-            f"No row of {records.table.name} lies in {area.name}; check the CRS of both."
-        )
-    outside = points.located & ~inside
-    log.drop("records", "outside the study area", records.table.rows[outside])
-    log.notes.append(f"The study area covers {area.area_km2:,.0f} km².")
-    return _take_records(records, ~outside)
-
-
-def _take_records(records: Records, rows: Flags) -> Records:
-    response = None if records.response is None else records.response[rows]
-    return replace(records, table=records.table.take(rows), response=response)
+def _beside(records: Records, points_table: BackgroundTable | None) -> Records:
+    """A table of background takes the place of any that the records' own file holds."""
+    if points_table is None or not records.background or records.response is None:
+        return records
+    found = records.response > 0
+    dropped = Dropped.rows("records", "no response", records.table.rows[~found])
+    return replace(records.take(found, [dropped]), response=None, background=False)
 
 
 def _uses_background(
@@ -272,7 +233,8 @@ def _uses_background(
             f"{records.table.name} has absences, and {points_table.table.name} gives background "
             "too; use one or the other."
         )
-    return records.response is None or points_table is not None or options.zeros == "background"
+    given = points_table is not None or records.background or options.zeros == "background"
+    return records.response is None or given
 
 
 def _build_sample(

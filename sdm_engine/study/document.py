@@ -35,7 +35,7 @@ _KEYS: dict[str, Collection[str]] = {
 }
 _SETS = "predictor_sets"
 _STEPS = "prepare"
-_NAME_LISTS = ("categorical", "static", "protected")
+_NAME_LISTS = ("categorical", "ignored_fields", "static", "protected")
 # The memory that tomllib needs for a dotted key grows with the square of its parts.
 _DEEP_KEY = re.compile(r"""(?:\.[ \t]*(?:[\w-]+|"(?:[^"\\\n]|\\.)*"|'[^'\n]*')[ \t]*){50}""")
 _LEVEL = re.compile(r"(vif|correlation) *(\d+\.?\d*|\.\d+)")

@@ -10,11 +10,13 @@ from sdm_engine.base.arrays import Flags, Floats
 from sdm_engine.base.errors import FitError
 from sdm_engine.base.progress import Progress
 from sdm_engine.base.seeds import cell_uniform
+from sdm_engine.fitting.assembly import label_fields
 from sdm_engine.prepare.background.sources import PreparationLog
 from sdm_engine.prepare.records.fields import Fields
 from sdm_engine.prepare.records.ranges import RangeOptions, open_occurrences, records_of
 from sdm_engine.prepare.region.study_area import as_study_area
-from sdm_engine.prepare.training import Sampling, training_stack, usable_records
+from sdm_engine.prepare.training import Sampling, training_stack
+from sdm_engine.prepare.usable import usable_records
 from sdm_engine.scenarios.matching import Matching
 from sdm_engine.study.spec import Study, bands_used
 
@@ -81,7 +83,7 @@ def composition_test(study: Study, species: Sequence[str], progress: Progress) -
         source = study.sources[name]
         if source.path not in opened:
             opened = {source.path: open_occurrences(source.path)}
-        columns = replace(fields, species=source.name)
+        columns = replace(fields, species=source.name).ignoring(*label_fields(study.settings))
         records = records_of(opened[source.path], bands, columns, _WHOLE_RANGE, seed, quiet)
         sites, response = usable_records(stack, records, area, columns, PreparationLog(), quiet)
         if len(records.table) == _WHOLE_RANGE.range_cells:

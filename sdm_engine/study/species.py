@@ -21,7 +21,6 @@ from sdm_engine.fitting.options import Fitting
 from sdm_engine.fitting.spatial import reduce_environment, with_coordinates
 from sdm_engine.maps.files import write_variables
 from sdm_engine.models.model_file import write_model
-from sdm_engine.prepare.folds.designs import FoldOptions, make_splits
 from sdm_engine.prepare.records.ranges import open_occurrences
 from sdm_engine.prepare.training import Sampling, Training, training_stack
 from sdm_engine.projection.forecast import forecast_stacks
@@ -33,6 +32,7 @@ from sdm_engine.study.accuracy import holdout_accuracy, split_accuracy
 from sdm_engine.study.analyses.map_names import ENSEMBLE_COLUMNS, ensemble_names
 from sdm_engine.study.design import folding_of
 from sdm_engine.study.ensemble import Ensemble
+from sdm_engine.study.holdout import withhold
 from sdm_engine.study.outcomes import project_all
 from sdm_engine.study.spec import Study, bands_used, scenarios_of
 from sdm_engine.study.traits import species_traits
@@ -128,13 +128,11 @@ class _SpeciesOnGrid:
         algorithms, step = self.study.decisions.algorithms, self.progress.part(0, 0)
         training = self.inputs.assemble(settings, algorithms, step)
         training = with_coordinates(training, Fitting.among(settings))
-        sample, withheld = training.sample, None
-        if field:
-            folding = FoldOptions("holdout", fold_field=field, holdout=str(settings["holdout"]))
-            rng = seeds.generator(Fitting.among(settings).seed, "holdout")
-            grouped = self.inputs.with_groups(sample, field)
-            for split in make_splits(grouped, folding, rng).splits[:1]:
-                sample, withheld = sample.take(split.train), sample.take(split.test)
+        if not field:
+            return training, None
+        rng = seeds.generator(Fitting.among(settings).seed, "holdout")
+        grouped = self.inputs.with_groups(training.sample, field)
+        sample, withheld = withhold(self.study, training.sample, grouped, rng, self.progress)
         return replace(training, sample=sample), withheld
 
     def _stacks(self, training: Training) -> list[Stack]:

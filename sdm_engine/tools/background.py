@@ -15,7 +15,8 @@ from sdm_engine.prepare.background.sources import PreparationLog, background_on
 from sdm_engine.prepare.records.fields import Fields
 from sdm_engine.prepare.records.ranges import RangeOptions, open_occurrences, records_of
 from sdm_engine.prepare.region.study_area import AreaLike
-from sdm_engine.prepare.training import training_stack, usable_records
+from sdm_engine.prepare.training import training_stack
+from sdm_engine.prepare.usable import usable_records
 from sdm_engine.raster.band import Layer, LayerLike
 from sdm_engine.raster.inputs import Layers, paths_of
 from sdm_engine.raster.stack import open_bands

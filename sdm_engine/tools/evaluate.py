@@ -19,9 +19,14 @@ from sdm_engine.models.assessment import (
 from sdm_engine.models.model import Model
 from sdm_engine.models.model_file import ModelLike, as_model
 from sdm_engine.prepare.records.fields import Fields
+from sdm_engine.prepare.records.locating import locate
+from sdm_engine.prepare.records.losses import check_placing
+from sdm_engine.prepare.records.response import beside_variables
+from sdm_engine.prepare.records.screening import screened
 from sdm_engine.prepare.records.species import Records, read_records
 from sdm_engine.prepare.values.extraction import Sites
 from sdm_engine.raster.inputs import Layers, optional_bands, paths_of
+from sdm_engine.raster.stack import stack_of
 from sdm_engine.report.model_report import report_on
 from sdm_engine.scenarios.matching import Matching, scenario_sites
 
@@ -51,11 +56,19 @@ def evaluate(
             raise InputError("The model has no records of its own; give independent records.")
         if table is not None:
             fields = replace(fields, response_type=fitted.sample.response_type)
+            fields = beside_variables(fields, fitted.sample.names)
             records = read_records(table, fields, progress, expected=fitted.species)
+            grid = bands[0].grid if bands else None
+            records = screened(
+                records, locate(records.table, fields) if bands else None, grid, fields
+            )
             step = progress.part(0, 0.7)
             sites = scenario_sites(
                 fitted.training, records.table, fields, bands, (), matching, step
             )
+            if bands and not sites.complete.all():
+                stack = stack_of(bands[:1], progress.quiet())
+                check_placing(records.table, ~sites.complete, fields, stack)
             assessments.insert(0, _assess_records(fitted, records, sites, progress))
         for item in assessments:
             summary = item.summary(next(iter(item.metrics)))
@@ -86,6 +99,6 @@ def _assess_records(model: Model, records: Records, sites: Sites, progress: Prog
             f"The usable rows of {name} have one class only; choose a response field that holds "
             "both presences and absences."
         )
-    background = records.response is None
+    background = records.response is None or records.background
     test = independent_assessment(model, as_columns(values), observed, description, background)
     return replace(test, dropped=dropped)

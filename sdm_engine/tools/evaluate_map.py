@@ -17,6 +17,9 @@ from sdm_engine.models.assessment import Assessment, assessment_of, score_table
 from sdm_engine.prepare.background.cells import draw_background
 from sdm_engine.prepare.folds.designs import FoldOptions, make_splits
 from sdm_engine.prepare.records.fields import Fields
+from sdm_engine.prepare.records.locating import locate
+from sdm_engine.prepare.records.losses import check_placing
+from sdm_engine.prepare.records.screening import screened
 from sdm_engine.prepare.records.species import read_records
 from sdm_engine.prepare.values.extraction import sites_on
 from sdm_engine.raster import tags
@@ -75,10 +78,12 @@ def evaluate_map(
         table_path, report_path = outputs.stage_optional(output, report)
         stack = stack_of([band], progress)
         records = read_records(table, fields, progress, band.tags.get(tags.SPECIES, ""))
+        records = screened(records, locate(records.table, fields), stack.grid, fields)
         sites = sites_on(stack, records.table, fields, progress.part(0, 0.3))
+        check_placing(records.table, ~sites.complete, fields, stack)
         scores = sites.values[sites.complete, 0]
         rng = seeds.generator(options.seed, "map test")
-        description, background = table.name, records.response is None
+        description, background = table.name, records.response is None or records.background
         if records.response is None:
             drawn = draw_background(stack, _BACKGROUND_CELLS, rng, progress.part(0.3, 0.9))
             observed = np.r_[np.ones(len(scores)), np.zeros(len(drawn.cells))]

@@ -55,6 +55,8 @@ def occupancy(
     table, bands = as_table(occurrences, "the visits"), optional_bands(predictors)
     with Outputs(paths_of(table, bands)) as outputs:
         model_path, report_path = outputs.stage_optional(output, report)
+        used = options.site_field, *predictor_fields, *visit_fields, *detection_covariates
+        fields = fields.ignoring(*used)
         table, species = of_one_species(table, fields, "", progress)
         layers = [band.name for band in bands]
         mapped = [name for name in detection_covariates if _is_among(name, layers)]

@@ -14,15 +14,17 @@ from sdm_engine.base.progress import DEFAULT_PROGRESS, Progress
 from sdm_engine.data import geodesy
 from sdm_engine.data.delimited import TableLike, as_table, write_table
 from sdm_engine.data.geodesy import Points
-from sdm_engine.data.sample import Dropped
 from sdm_engine.data.tables import Table, check_has_records
 from sdm_engine.prepare.records import thinning
 from sdm_engine.prepare.records.cleaning import Cleaning, reasons_to_reject
 from sdm_engine.prepare.records.dates import DateOptions
 from sdm_engine.prepare.records.fields import Fields
 from sdm_engine.prepare.records.locating import locate_on, require_points
+from sdm_engine.prepare.records.response import beside_variables
+from sdm_engine.prepare.records.screening import counted
 from sdm_engine.prepare.records.thinning import Thinning
 from sdm_engine.prepare.records.tidy import (
+    ask_about_columns,
     of_species,
     species_and_response,
     tidied,
@@ -109,6 +111,7 @@ def thin_occurrences(
         raise InputError(f"Thinning by {options.method} needs rasters; give predictor layers.")
 
     def judge(table: Table, points: Points, stack: Stack | None) -> np.ndarray:
+        ask_about_columns(table, beside_variables(fields, (band.name for band in bands)))
         species, response = species_and_response(table, fields, progress)
         return _reasons_to_thin(points, species, response, stack, options, progress)
 
@@ -184,8 +187,8 @@ def _select(
             points = locate_on(table, fields, stack.grid.crs)
         reasons = judge(table, points, stack)
         reasons[~of_species(table, fields)] = "another species"
-        for reason in filter(None, dict.fromkeys(reasons)):
-            progress.log(str(Dropped.rows("records", reason, table.rows[reasons == reason])))
+        for item in counted("records", table, reasons):
+            progress.log(str(item))
         keep = reasons == ""
         say = progress.log if 2 * keep.sum() >= len(keep) else progress.warn
         say(f"Kept {keep.sum():,} of the {len(keep):,} records.")

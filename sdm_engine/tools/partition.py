@@ -136,7 +136,7 @@ def _read_sample(
     if not (bands or columns):
         columns = [table.columns[k] for k in np.unique([table.position(n) for n in named]).tolist()]
     fields, run = Fields.among(settings), BootstrapOptions.among(settings)
-    records = read_records(table, fields, progress)
+    records = read_records(table, fields.ignoring(*columns, *named), progress)
     sampling = Sampling.among(settings)
     step = progress.part(0, 0.1)
     training = plain_training(

@@ -21,7 +21,7 @@ from qgis.PyQt.QtWidgets import (
     QWidget,
 )
 
-from sdm_engine import InputError, layers_in
+from sdm_engine import ColumnRole, InputError, layers_in
 from sdm_engine.data import delimited
 
 from ..translation import tr
@@ -53,6 +53,34 @@ def tool_button(text: str, tip: str, icon: str = "") -> QToolButton:
     if icon:
         button.setIcon(QgsApplication.getThemeIcon(icon))
     return button
+
+
+class ColumnChooser(QComboBox):
+    """Which column has a role, or that none has. The first entry leaves it to the engine."""
+
+    def __init__(self, none_label: str) -> None:
+        super().__init__()
+        self._none_label = none_label
+        self._role = ColumnRole()
+        narrow(self)
+
+    def offer(self, role: ColumnRole) -> None:
+        """List a role's columns. An answer stays for as long as its column is among them."""
+        if role == self._role:
+            return
+        answer = self.currentText() if self.currentIndex() > 0 else None
+        self._role = role
+        self.clear()
+        first = tr("Automatic: {column}").format(column=role.found) if role.found else tr("Choose")
+        self.addItems([first, *role.candidates, self._none_label] if role.candidates else [])
+        if answer is not None:
+            self.setCurrentIndex(max(self.findText(answer), 0))
+
+    def column(self) -> str:
+        return self.currentText() if 0 < self.currentIndex() < self.count() - 1 else ""
+
+    def ignored(self) -> tuple[str, ...]:
+        return self._role.candidates if self.currentIndex() == self.count() - 1 else ()
 
 
 class TableChooser(QWidget):

@@ -5,11 +5,21 @@ import os
 from qgis.core import QgsCoordinateReferenceSystem, QgsProject
 from qgis.gui import QgsCheckableComboBox, QgsFileWidget, QgsProjectionSelectionWidget
 from qgis.PyQt.QtCore import QStandardPaths, pyqtSignal
-from qgis.PyQt.QtWidgets import QComboBox, QFileDialog, QFormLayout, QLabel, QLayout, QWidget
+from qgis.PyQt.QtWidgets import (
+    QCheckBox,
+    QComboBox,
+    QFileDialog,
+    QFormLayout,
+    QLabel,
+    QLayout,
+    QWidget,
+)
+
+from sdm_engine import ColumnRole
 
 from ..rasters import crs_text
 from ..translation import tr
-from .choosers import RasterList, TableChooser, narrow, row, tool_button
+from .choosers import ColumnChooser, RasterList, TableChooser, narrow, row, tool_button
 from .plan import Choices
 
 
@@ -43,7 +53,10 @@ class Form(QWidget):
         self.records = TableChooser(tr("Choose a layer or file"))
         self.crs = QgsProjectionSelectionWidget()
         self.crs.setOptionVisible(QgsProjectionSelectionWidget.CrsOption.CrsNotSet, True)
+        self.species_column = ColumnChooser(tr("None: all are one species"))
         self.species = narrow(QComboBox())
+        self.response = ColumnChooser(tr("None: presences only"))
+        self.allow_loss = QCheckBox(tr("Go on when most records are left out"))
         self.target_group = TableChooser(tr("Optional"))
         self.layers = RasterList(3)
         self.classes = narrow(QgsCheckableComboBox())
@@ -63,7 +76,12 @@ class Form(QWidget):
         tip = tr("Where the species was found: points, or a table with longitude and latitude.")
         add_row(form, tr("Records"), self.records, tip)
         add_row(form, tr("Their CRS"), self.crs, tr("The system that the coordinates are in."))
+        tip = tr("The column that names each row's species.")
+        add_row(form, tr("Species field"), self.species_column, tip)
         add_row(form, tr("Species"), self.species, tr("Which one to model."))
+        tip = tr("The column that tells presences from absences.")
+        add_row(form, tr("Response field"), self.response, tip)
+        form.addRow(self.allow_loss)
         tip = tr(
             "All records that were collected in the same way, of any species, such as all the "
             "birds in the same database. They show where people looked, which corrects the map "
@@ -82,12 +100,16 @@ class Form(QWidget):
         tip = tr("Each run gets a new folder inside this one, so nothing is overwritten.")
         add_row(form, tr("Save in"), self.folder, tip)
 
-        self._reset_species_and_crs()
-        self.records.changed.connect(self._reset_species_and_crs)
+        self._reset_answers()
+        self.records.changed.connect(self._reset_answers)
+        self.species_column.activated.connect(lambda: self.list_species({}))
         for signal in (
             self.records.changed,
             self.crs.crsChanged,
+            self.species_column.activated,
             self.species.activated,
+            self.response.activated,
+            self.allow_loss.clicked,
             self.target_group.changed,
             self.layers.changed,
             self.classes.model().dataChanged,
@@ -105,6 +127,10 @@ class Form(QWidget):
             classes=tuple(self.classes.checkedItems()),
             futures=self.futures.filePath(),
             crs=crs.authid() if crs.authid().startswith("EPSG:") else crs_text(crs) or "",
+            response_field=self.response.column(),
+            species_field=self.species_column.column(),
+            ignored=self.response.ignored() + self.species_column.ignored(),
+            allow_loss=self.allow_loss.isChecked(),
         )
 
     def fill(self, choices: Choices) -> None:
@@ -119,15 +145,28 @@ class Form(QWidget):
         self.futures.setFilePath(choices.futures)
         self.layers.set_values(choices.layers)
 
-    def _reset_species_and_crs(self) -> None:
+    def _reset_answers(self) -> None:
         self.list_species({})
         self.crs.setCrs(QgsCoordinateReferenceSystem())
         self.ask_for_crs(False)
+        self.list_columns(ColumnRole(), ColumnRole())
+        self.allow_loss.setChecked(False)
+        self.allow_loss.hide()
 
     def ask_for_crs(self, wanted: bool) -> None:
         """Show or hide the row for the CRS, which few records need."""
-        for widget in (self.crs, self.layout().labelForField(self.crs)):
+        self._show_row(self.crs, wanted)
+
+    def _show_row(self, field: QWidget, wanted: bool) -> None:
+        for widget in (field, self.layout().labelForField(field)):
             widget.setVisible(wanted)
+
+    def list_columns(self, response: ColumnRole, species: ColumnRole) -> None:
+        """Show which column is the response, and ask about a species' column that is in doubt."""
+        self.response.offer(response)
+        self.species_column.offer(species)
+        self._show_row(self.response, bool(response.candidates))
+        self._show_row(self.species_column, bool(species.candidates) and not species.found)
 
     def list_species(self, counts: dict[str, int], chosen: str = "") -> None:
         """Fill the list of species. Only a choice among several is passed on to the tools."""

@@ -17,8 +17,16 @@ from qgis.PyQt.QtWidgets import (
     QWidget,
 )
 
-from sdm_engine import InputError, InputSummary, inspect_inputs, open_bands, species_in
-from sdm_engine.base.errors import listing
+from sdm_engine import (
+    Fields,
+    InputError,
+    InputSummary,
+    column_roles,
+    inspect_inputs,
+    open_bands,
+    species_in,
+)
+from sdm_engine.base.errors import RecordsLost, listing
 
 from .. import dependencies
 from ..call import Call
@@ -45,7 +53,9 @@ def _inspect(choices: Choices, call: Call, answers: dict[str, Any]) -> None:
     answers["variables"] = [band.name for band in open_bands(layers)] if layers else []
     if (table := call.table("OCCURRENCES")) is None:
         return
-    answers["species"] = species = species_in(table)
+    reading = choices.for_reading()
+    answers["columns"] = column_roles(table, Fields(**reading), answers["variables"])
+    answers["species"] = species = species_in(table, **reading)
     if not layers or (len(species) > 1 and choices.species not in species):
         return
     target_group = call.table("TARGET_GROUP")
@@ -56,11 +66,11 @@ def _inspect(choices: Choices, call: Call, answers: dict[str, Any]) -> None:
             target_group=target_group,
             scenarios=choices.futures,
             progress=call.progress,
-            species=choices.species,
-            crs=choices.crs,
+            **reading,
             categorical=",".join(name for name in choices.classes if name in answers["variables"]),
         )
-    except InputError:
+    except InputError as error:
+        answers["loses_most"] = isinstance(error, RecordsLost)
         locations = [call.locate(item) for item in (table, target_group) if item is not None]
         answers["lacks_crs"] = any(
             points is not None and points.crs is None for points in locations
@@ -178,6 +188,10 @@ class Guide(QWidget):
         self._inputs = answers.get("summary")
         if "variables" in answers:
             self.form.list_variables(answers["variables"])
+        if "columns" in answers:
+            self.form.list_columns(*answers["columns"])
+        if answers.get("loses_most"):
+            self.form.allow_loss.show()
         if "species" in answers:
             self.form.list_species(answers["species"], choices.species)
         if answers.get("lacks_crs"):

@@ -43,12 +43,26 @@ class Choices:
     classes: tuple[str, ...]
     futures: str
     crs: str = ""
+    response_field: str = ""
+    species_field: str = ""
+    ignored: tuple[str, ...] = ()
+    allow_loss: bool = False
+
+    def for_reading(self) -> dict[str, Any]:
+        """The engine's settings that say how to read the records."""
+        return _without_empty(
+            crs=self.crs,
+            species=self.species,
+            response_field=self.response_field,
+            species_field=self.species_field,
+            ignored_fields=",".join(self.ignored),
+            allow_loss=self.allow_loss,
+        )
 
     def for_fit(self) -> dict[str, Any]:
         return _without_empty(
             OCCURRENCES=self.records,
-            CRS=self.crs,
-            SPECIES=self.species,
+            **{name.upper(): value for name, value in self.for_reading().items()},
             PREDICTORS=list(self.layers),
             CATEGORICAL=",".join(self.classes),
             TARGET_GROUP=self.target_group,
@@ -116,6 +130,7 @@ def commands_of(steps: Sequence[Step], folder: Path, windows: bool = os.name == 
 def _arguments(values: dict[str, Any]) -> Iterator[str]:
     for name, value in values.items():
         for item in value if isinstance(value, list) else [value]:
+            item = "true" if item is True else item
             layer = QgsProject.instance().mapLayer(item)
             source = item if layer is None else QgsProcessingUtils.layerToStringIdentifier(layer)
             yield f"{name}={source}"

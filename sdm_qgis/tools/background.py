@@ -73,7 +73,7 @@ class Background(SdmTool):
         add(parameters.rasters_input("PREDICTORS", "Predictor layers", help))
         help = "Points, range polygons or a table. Needed for a distance band or an envelope."
         add(parameters.table_input("OCCURRENCES", "Occurrences", help, optional=True))
-        self.add_fields("OCCURRENCES", parameters.RECORD_FIELDS)
+        self.add_fields("OCCURRENCES", parameters.CLEANED_RECORD_FIELDS)
         for parameter in parameters.background_inputs():
             add(parameter)
         self.add_settings(sdm.background)

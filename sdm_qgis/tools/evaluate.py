@@ -27,7 +27,7 @@ class Evaluate(SdmTool):
         add(parameters.table_input("OCCURRENCES", "Independent records", help, optional=True))
         help = "Not needed if the records have a column for each variable."
         add(parameters.rasters_input("PREDICTORS", "Predictor layers", help, optional=True))
-        self.add_fields("OCCURRENCES", parameters.RECORD_FIELDS)
+        self.add_fields("OCCURRENCES", parameters.CLEANED_RECORD_FIELDS)
         self.add_settings(sdm.evaluate, without=["static"])
         add(parameters.table_output("OUTPUT", "Scores", "A row for the model and for each member."))
         add(parameters.report_output())

@@ -44,7 +44,7 @@ class Occupancy(SdmTool):
             "DETECTION_COVARIATES", "Covariates of detection", optional=True
         )
         add(parameters.with_help(covariates, help))
-        self.add_fields("OCCURRENCES", parameters.RECORD_FIELDS)
+        self.add_fields("OCCURRENCES", parameters.CLEANED_RECORD_FIELDS)
         self.add_settings(sdm.occupancy)
         add(parameters.model_output("OUTPUT", "Model"))
         help = "Occupancy and detection with standard errors, a map and response curves."

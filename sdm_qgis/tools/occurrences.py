@@ -43,7 +43,7 @@ class ImportOccurrences(SdmTool):
         file = QgsProcessingParameterFile("INPUT", "File of records", fileFilter=kinds)
         add(parameters.with_help(file, "Give a zipped download as it is."))
         self.add_fields(
-            None, ["crs", "response_field", "species_field", "species", "x_field", "y_field"]
+            None, ["crs", *(name for name in parameters.RECORD_FIELDS if name != "crs")]
         )
         self.add_settings(sdm.import_occurrences)
         add(_points_output("OUTPUT", "Occurrences", "A point for each record, with its columns."))

@@ -10,6 +10,7 @@ from sdm_engine.base.arrays import Flags, Floats, Integers
 from sdm_engine.base.errors import InputError, listing
 from sdm_engine.base.progress import Progress
 from sdm_engine.data import geodesy
+from sdm_engine.data.geodesy import Points
 from sdm_engine.data.sample import Dropped
 from sdm_engine.data.tables import Table
 from sdm_engine.prepare.background.cells import Background, draw_backgrounds
@@ -22,9 +23,13 @@ from sdm_engine.prepare.background.options import (
 )
 from sdm_engine.prepare.background.strata import POOL_CELLS, Strata, choose_evenly
 from sdm_engine.prepare.records.fields import Fields
+from sdm_engine.prepare.records.locating import locate
+from sdm_engine.prepare.records.losses import check_placing
+from sdm_engine.prepare.records.screening import reasons_to_leave_out
 from sdm_engine.prepare.region.study_area import StudyArea
 from sdm_engine.prepare.values.extraction import Sites, sites_on
 from sdm_engine.raster.band import Band
+from sdm_engine.raster.grid import Grid
 from sdm_engine.raster.stack import Stack
 
 _INFLATES = (
@@ -44,7 +49,13 @@ class BackgroundTable:
         """How to read this table: by the records' coordinate fields, if it has them too."""
         named = {records.x_field, records.y_field}
         shared = self.table.geometry is None and named <= set(self.table.columns)
-        return records if shared else Fields(crs=records.crs)
+        return records if shared else replace(records, x_field="", y_field="")
+
+    def faults(self, points: Points | None, grid: Grid | None, fields: Fields) -> dict[str, Flags]:
+        """The rows to leave out, by reason. A target group is cleaned as the records are."""
+        fields = replace(fields, clean=fields.clean and self.distinct)
+        reasons = reasons_to_leave_out(self.table, points, grid, fields)
+        return {reason: reasons == reason for reason in dict.fromkeys(reasons[reasons != ""])}
 
 
 @dataclass(frozen=True)
@@ -149,7 +160,10 @@ def background_on(
         )
     sites = sites_on(stack, source.table, source.fields(fields), progress, threads)
     assert sites.points is not None and sites.cells is not None
-    refusals = region.refusals(sites.points, sites.cells)
+    reading = source.fields(fields)
+    check_placing(source.table, sites.points.located & ~sites.complete, reading, stack)
+    refusals = source.faults(locate(source.table, reading), stack.grid, reading)
+    refusals |= region.refusals(sites.points, sites.cells)
     refusals["inside the presences' envelope"] = region.in_envelope(sites.values.T)
     return given_background(sites, source, stack.names, refusals, log)
 

@@ -18,7 +18,8 @@ from sdm_engine.prepare.background.sources import (
     site_keys,
 )
 from sdm_engine.prepare.records.fields import Fields
-from sdm_engine.prepare.records.species import Records, presence_in, species_column, wide_columns
+from sdm_engine.prepare.records.response import presence_in
+from sdm_engine.prepare.records.species import Records, species_column, wide_columns
 from sdm_engine.prepare.records.taxa import Taxa
 from sdm_engine.prepare.values.extraction import Sites, all_points
 
@@ -132,7 +133,8 @@ class _Detections:
         if (column := species_column(table, reading)) is not None:
             taxa = Taxa.of(table, column)
             named = np.array([bool(name) for name in taxa.species])[taxa.of_rows]
-            detected = named & ~taxa.rows_of(modelled)[0] & (presence_in(table, reading)[1] != 0)
+            response = presence_in(table, reading, lenient=True)[1]
+            detected = named & ~taxa.rows_of(modelled)[0] & (response != 0)
             rows, species = np.flatnonzero(detected), taxa.of_rows[detected]
         elif wide := wide_columns(table, reading):
             others = [names.plain(table.columns[i]) != names.plain(modelled) for i in wide]

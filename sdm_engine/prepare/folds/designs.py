@@ -7,12 +7,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from sdm_engine.base import names
 from sdm_engine.base.arrays import Flags, Floats, Integers
-from sdm_engine.base.errors import InputError, listing
+from sdm_engine.base.errors import InputError
 from sdm_engine.base.options import Options, option
 from sdm_engine.data.sample import Sample
 from sdm_engine.prepare.folds import blocks
+from sdm_engine.prepare.folds.groups import check_listed, held_out_rows
 
 MOST_FITS = 300
 
@@ -131,6 +131,11 @@ class _Splitter:
         return int(self.classes[0].sum())
 
     @property
+    def balanced(self) -> Flags:
+        """The rows that folds share equally. Background is never those, however few its rows."""
+        return self.sample.present if self.sample.background else self.classes[0]
+
+    @property
     def places(self) -> Floats:
         if self.sample.points is None:
             raise InputError(
@@ -163,7 +168,7 @@ class _Splitter:
         return design
 
     def _group_folds(self, groups: Integers, what: str) -> Validation:
-        divide = partial(blocks.assign_to_folds, groups, self.classes[0], rng=self.rng)
+        divide = partial(blocks.assign_to_folds, groups, self.balanced, rng=self.rng)
         return self._require_folds(divide, what)
 
     def _group_codes(self) -> Integers:
@@ -179,9 +184,17 @@ class _Splitter:
             return self.jackknife()
         if self.sample.points is None:
             return self.random(", because the rows have no coordinates")
-        divide = partial(blocks.equal_blocks, self.places, self.classes[0])
+        divide = partial(blocks.equal_blocks, self.places, self.balanced)
         design = self._most_folds(divide, "spatial blocks")
-        return design or self.random(", because no spatial blocks hold both classes")
+        design = design or self._most_folds(self._blocks_by_class, "spatial blocks of each class")
+        return design or self.random(", because one class lies at a single place")
+
+    def _blocks_by_class(self, count: int) -> Integers:
+        """For classes that lie so far apart that no one region holds both."""
+        folds, places = np.empty(len(self.sample), np.int64), self.places
+        for rows in self.classes:
+            folds[rows] = blocks.equal_blocks(places[rows], np.ones(rows.sum(), bool), count)
+        return folds
 
     def random(self, why: str = "") -> Validation:
         count = min(self.options.folds, self.n_rarer)
@@ -230,7 +243,7 @@ class _Splitter:
         )
 
     def squares(self) -> Validation:
-        size, balanced = self._size_km(), self.classes[0]
+        size, balanced = self._size_km(), self.balanced
         groups = blocks.squares(self.places, size)
         wanted = min(self.options.folds, self.n_rarer)
         # Climate is often autocorrelated across the whole region, which would make one square.
@@ -246,7 +259,7 @@ class _Splitter:
                 "Environmental blocks need a continuous variable; choose another design."
             )
         standard = (values - values.mean(axis=0)) / np.maximum(values.std(axis=0), 1e-30)
-        divide = partial(blocks.equal_blocks, standard, self.classes[0])
+        divide = partial(blocks.equal_blocks, standard, self.balanced)
         return self._require_folds(divide, "environmental blocks")
 
     def buffered(self) -> Validation:
@@ -292,9 +305,8 @@ class _Splitter:
 
     def holdout(self) -> Validation:
         labels, options = self._group_codes(), self.options
-        held_out = _listed_codes(options.holdout, self.sample.group_names, options.fold_field)
-        test = np.isin(labels, held_out)
-        test[labels < 0] = self.rng.random((labels < 0).sum()) < test[labels >= 0].mean()
+        check_listed(options.holdout, self.sample.group_names, options.fold_field)
+        test = held_out_rows(labels, self.sample.group_names, options.holdout, self.rng)
         if not self._folds_hold_every_class(test.astype(np.int64), 2):
             raise InputError(
                 f"Holding out '{options.holdout}' leaves the test or the fit without one of the "
@@ -322,27 +334,3 @@ def _splits(folds: Integers) -> list[Split]:
         Split(np.flatnonzero(folds != code), np.flatnonzero(folds == code), fold)
         for fold, code in enumerate(np.unique(folds))
     ]
-
-
-def _listed_codes(text: str, labels: tuple[str, ...], field: str) -> list[int]:
-    """The codes of the labels that a list such as `north, 1988 to 1992` names."""
-
-    def number(word: str) -> float:
-        try:
-            return float(word)
-        except ValueError:
-            return np.nan
-
-    codes = []
-    for item in names.split_list(text) or [""]:
-        low, _, high = item.partition(" to ")
-        matches = [
-            code
-            for code, label in enumerate(labels)
-            if label.casefold() == item.casefold()
-            or number(low) <= number(label) <= number(high or low)
-        ]
-        if not matches:
-            raise InputError(f"No row has '{item}' in {field}; hold out some of {listing(labels)}.")
-        codes += matches
-    return codes

@@ -30,12 +30,13 @@ _PLAIN_PAIR = re.compile(rf"(?!-?\d+,\d+$)\(?{_DECIMAL}[\s;,]+{_DECIMAL}\)?")
 
 
 def coordinates(table: Table, column: int, axis: str) -> Floats:
-    """A column of one axis as decimal numbers, NaN where it is empty."""
+    """A column of one axis as decimal numbers, NaN where it is empty or, in a few rows, unread."""
     numbers, unread = table.parsed(column)
     if unread.any():
         codes, texts = table.only([column]).take(unread).distinct(0)
         numbers[unread] = np.array([_degrees(text, axis) for text in texts])[codes]
-        if (wrong := unread & np.isnan(numbers)).any():
+        wrong = unread & np.isnan(numbers)
+        if wrong.sum() >= (~np.isnan(numbers)).sum():
             example = "49°07.15'E" if axis == LONGITUDE else "12°58'03\"S"
             raise InputError(
                 f"{table.cell(column, wrong)}, which is not a coordinate on that axis; give a "
@@ -50,7 +51,7 @@ def positions(table: Table, column: int) -> Floats:
     order = re.findall("lat|lon|lng|xy", names.plain(table.columns[column]))[:1]
     pairs = np.array([_pair(text, order) for text in texts], np.float64).reshape(-1, 2)
     wrong = (np.isnan(pairs).any(axis=1) & np.array([bool(text) for text in texts], bool))[codes]
-    if wrong.any():
+    if wrong.any() and wrong.sum() >= (~np.isnan(pairs).any(axis=1))[codes].sum():
         raise InputError(
             f"{table.cell(column, wrong)}, which does not show a latitude and a longitude; add N "
             "or S and E or W, name the column 'lat lon' or 'lon lat', or use two columns."

@@ -1,6 +1,7 @@
 """The tests that find faulty records. Each row gets the reason of the first one that it fails."""
 
-from collections.abc import Iterator
+import re
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -13,11 +14,18 @@ from sdm_engine.base.progress import Progress
 from sdm_engine.data import geodesy
 from sdm_engine.data.geodesy import Points
 from sdm_engine.data.tables import Table
+from sdm_engine.prepare.records.columns import possible_responses
 from sdm_engine.prepare.records.dates import date_columns, years_of
 from sdm_engine.prepare.records.fields import Fields
-from sdm_engine.prepare.records.species import wide_columns
+from sdm_engine.prepare.records.locating import unreadable
+from sdm_engine.prepare.records.species import doubtful_species, wide_columns
 from sdm_engine.prepare.records.tidy import species_and_response
 from sdm_engine.raster.stack import Stack
+
+NO_COORDINATES = "no coordinates"
+USUAL_UNCERTAINTY_M = 10_000.0
+
+Fault = tuple[str, Flags]
 
 _UNCERTAINTIES = (
     ("coordinateuncertaintyinmeters",),
@@ -25,9 +33,13 @@ _UNCERTAINTIES = (
     ("publicpositionalaccuracy",),
     ("positionalaccuracy", "coorduncertaintym", "coordinateuncertainty", "uncertaintym"),
 )
+_LENGTH = re.compile(r"[~<>±]? ?(\d+(?:\.\d+)?) ?(k?)m", re.IGNORECASE)
+# Patterns of a column's name, and of the values in it that mark a record.
 _NOT_WILD = {
-    "basisofrecord": ("fossilspecimen", "fossil", "livingspecimen"),
-    "captivecultivated": ("true",),
+    "(dwc)?basisofrecord": ".*fossil.*|living|.*livingspecimen",
+    "(is)?(captive|cultivated|captivecultivated|fossil)": "true|t|yes|y|10?",
+    "(dwc)?(establishmentmeans|degreeofestablishment)": "managed|captive|cultivated",
+    "exoticcode": "x",  # eBird's escapees
 }
 # A zero coordinate is believed if the species has another record this near to that line.
 _NEAR_ZERO_DEGREES = 5
@@ -37,7 +49,7 @@ _LEAST_FOR_OUTLIERS = 10
 @dataclass(frozen=True)
 class Cleaning(Options):
     max_uncertainty_m: float = option(
-        10_000.0,
+        USUAL_UNCERTAINTY_M,
         "Largest uncertainty of a place (m)",
         "Records that state none are kept. 0 keeps all.",
         low=0,
@@ -86,24 +98,18 @@ def reasons_to_reject(
     """Why each row is rejected, or "" to keep it."""
     if options.outlier_ranges and stack is None:
         raise InputError("Outliers are found in the predictors; give predictor layers.")
-    reasons, kept = np.full(len(table), "", object), np.ones(len(table), bool)
+    species, response = species_and_response(table, fields, progress)
+    years = _years(table, date_field, options, progress)
+    values = None if stack is None else stack.at(points, progress)
+    faults = faults_of_rows(table, points, species, fields, options, stack=stack, values=values)
+    reasons = first_reasons(len(table), faults)
+    kept = reasons == ""
 
     def reject(reason: str, rows: Flags) -> None:
         progress.check()
         reasons[rows & kept] = reason
         kept[rows] = False
 
-    species, response = species_and_response(table, fields, progress)
-    years = _years(table, date_field, options, progress)
-    values = None if stack is None else stack.at(points, progress)
-    for reason, rows in _location_faults(points, species, stack, values):
-        reject(reason, rows)
-    if options.only_wild:
-        reject("fossil, captive or cultivated", _not_wild(table))
-    if options.max_uncertainty_m:
-        column = table.find(options.uncertainty_field, _UNCERTAINTIES, "uncertainty")
-        if column is not None:
-            reject("imprecise", table.numbers(column) > options.max_uncertainty_m)
     if options.earliest_year:
         reject("too old", years < options.earliest_year)
         reject("no year", np.isnan(years) & (not options.keep_undated))
@@ -111,12 +117,52 @@ def reasons_to_reject(
         keys = [points.x, points.y, species, response]
         keys += [years] if options.duplicates == "same place and year" else []
         keys += [table.numbers(column) for column in wide_columns(table, fields)]
+        # Rows that may differ in species or in presence are no duplicates.
+        doubtful = doubtful_species(table, fields) + possible_responses(table, fields)
+        keys += [table.distinct(column)[0] for column in doubtful]
         reject("duplicate", repeats(keys, kept))
     if options.outlier_ranges and stack is not None and values is not None:
         groups = np.where(kept & (response > 0), species, -1)
         for band, column in zip(stack.bands, values.T, strict=True):
             if not band.categorical:
                 reject(f"outlier in {band.name}", _outliers(column, groups, options.outlier_ranges))
+    return reasons
+
+
+def faults_of_rows(
+    table: Table,
+    points: Points | None,
+    species: Integers,
+    fields: Fields,
+    options: Cleaning,
+    *,
+    stack: Stack | None = None,
+    values: np.ndarray | None = None,
+    on_map: bool = True,
+) -> Iterator[Fault]:
+    """The rules that are safe for any records. Rows that are not `on_map` may be a plot's grid."""
+    if points is not None:
+        yield from missing_places(table, points, fields)
+        yield "zero coordinate", _zeros(points, species, on_map)
+        yield from _location_faults(points, stack, values)
+    if options.only_wild:
+        yield "fossil, captive or cultivated", _not_wild(table)
+    if options.max_uncertainty_m:
+        column = table.find(options.uncertainty_field, _UNCERTAINTIES, "uncertainty")
+        if column is not None:
+            yield "imprecise", _metres(table, column) > options.max_uncertainty_m
+
+
+def missing_places(table: Table, points: Points, fields: Fields) -> Iterator[Fault]:
+    yield "unreadable coordinates", unreadable(table, points, fields)
+    yield NO_COORDINATES, ~points.located
+
+
+def first_reasons(count: int, faults: Iterable[Fault]) -> np.ndarray:
+    """Each row's first fault, or "" if it has none."""
+    reasons = np.full(count, "", object)
+    for reason, rows in reversed(list(faults)):
+        reasons[rows] = reason
     return reasons
 
 
@@ -141,15 +187,34 @@ def _years(table: Table, date_field: str, options: Cleaning, progress: Progress)
         return table.distinct(date_columns(table)[-1])[0].astype(np.float64)
 
 
-def _location_faults(
-    points: Points, species: Integers, stack: Stack | None, values: np.ndarray | None
-) -> Iterator[tuple[str, Flags]]:
-    x, y, degrees = points.x, points.y, geodesy.in_degrees(points.crs)
-    yield "no coordinates", ~points.located
-    yield "zero coordinate", (x == 0) & (y == 0)
-    for axis in (x, y) if degrees else ():
+def _metres(table: Table, column: int) -> Floats:
+    """Lengths, which may carry their unit. Other text states none."""
+    metres, unread = table.parsed(column)
+    if unread.any():
+        codes, texts = table.only([column]).take(unread).distinct(0)
+        matches = map(_LENGTH.fullmatch, texts)
+        lengths = [float(m[1]) * (1000 if m[2] else 1) if m else np.nan for m in matches]
+        metres[unread] = np.array(lengths)[codes]
+    return metres
+
+
+def _zeros(points: Points, species: Integers, on_map: bool) -> Flags:
+    """The rows in which a zero stands for an unknown coordinate."""
+    x, y = points.x, points.y
+    zeros = (x == 0) & (y == 0)
+    if not on_map and ((x == 0) != (y == 0)).any():
+        zeros[:] = False
+    for axis in (x, y) if geodesy.in_degrees(points.crs) else ():
         near = (axis != 0) & (np.abs(axis) <= _NEAR_ZERO_DEGREES)
-        yield "zero coordinate", (axis == 0) & ~np.isin(species, species[near])
+        if on_map or axis.any():
+            zeros |= (axis == 0) & ~np.isin(species, species[near])
+    return zeros
+
+
+def _location_faults(
+    points: Points, stack: Stack | None, values: np.ndarray | None
+) -> Iterator[Fault]:
+    x, y, degrees = points.x, points.y, geodesy.in_degrees(points.crs)
     impossible = degrees & ((np.abs(y) > 90) | (x < -180) | (x > 360))
     if stack is None or values is None:
         yield "swapped coordinates", impossible & (np.abs(x) <= 90) & (np.abs(y) <= 180)
@@ -175,10 +240,10 @@ def _in_bounding_box(x: Floats, y: Floats, others: Points) -> Flags:
 
 def _not_wild(table: Table) -> Flags:
     marked = np.zeros(len(table), bool)
-    for name, marks in _NOT_WILD.items():
-        for column in names.positions_named((name,), table.columns):
+    for column, label in enumerate(map(names.plain, table.columns)):
+        for marks in (marks for name, marks in _NOT_WILD.items() if re.fullmatch(name, label)):
             codes, texts = table.distinct(column)
-            marked |= np.array([names.plain(text) in marks for text in texts], bool)[codes]
+            marked |= np.array([re.fullmatch(marks, names.plain(t)) for t in texts], bool)[codes]
     return marked
 
 

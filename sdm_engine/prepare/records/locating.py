@@ -4,6 +4,7 @@ import re
 
 import numpy as np
 
+from sdm_engine.base.arrays import Flags
 from sdm_engine.base.errors import InputError, listing
 from sdm_engine.data import geodesy
 from sdm_engine.data.geodesy import Points
@@ -88,6 +89,16 @@ def _from_columns(table: Table, fields: Fields) -> Points | None:
     return None
 
 
+def unreadable(table: Table, points: Points, fields: Fields) -> Flags:
+    """The rows that have no place, although their coordinates are filled in."""
+    rows = ~points.located
+    if not rows.any() or (table.geometry is not None and not fields.x_field):
+        return np.zeros(len(table), bool)
+    cells = table.only(coordinate_columns(table, fields)).take(rows)
+    rows[rows] = np.all([cells.texts(k) != "" for k in range(len(cells.columns))], axis=0)
+    return rows
+
+
 def _has_positions(table: Table, column: int) -> bool:
     """Whether a column holds pairs of numbers. A 'position' may be 'upper slope' or a rank."""
     return any(re.search(r"\d[^\d.]+\d", text) for text in table.distinct(column)[1])
@@ -117,7 +128,7 @@ def locate_on(table: Table, fields: Fields, crs: str | None) -> Points:
     moved = points.to(crs)
     possible = np.abs(points.y) <= 90 if geodesy.in_degrees(points.crs) else points.located
     failed = possible & points.located & ~moved.located
-    if failed.any():
+    if 2 * failed.sum() > points.located.sum():
         raise InputError(
             f"Row {table.rows[failed][0]} of {table.name} cannot be converted from "
             f"{geodesy.crs_name(points.crs)} to {geodesy.crs_name(crs)}; check its coordinates "

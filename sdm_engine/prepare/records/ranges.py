@@ -17,6 +17,7 @@ from sdm_engine.data.geodesy import Points
 from sdm_engine.data.sample import PRESENCE
 from sdm_engine.data.tables import Shapes, Table
 from sdm_engine.prepare.records.fields import Fields
+from sdm_engine.prepare.records.response import beside_variables
 from sdm_engine.prepare.records.species import Records, read_records
 from sdm_engine.prepare.region.study_area import StudyArea
 from sdm_engine.raster.band import RASTER_SUFFIXES, Band, Layer, bands_of
@@ -68,6 +69,7 @@ def records_of(
     progress: Progress,
 ) -> Records:
     """The records of one species. A range gives one for each cell of the predictors."""
+    fields = beside_variables(fields, (band.name for band in bands))
     if isinstance(source, Table) and (source.shapes is None or fields.x_field or not bands):
         return read_records(source, fields, progress)
     if not bands or fields.response_type != PRESENCE:

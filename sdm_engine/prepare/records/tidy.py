@@ -13,8 +13,11 @@ from sdm_engine.data.sample import Dropped
 from sdm_engine.data.tables import Table, check_has_records, check_size
 from sdm_engine.prepare.records import locating
 from sdm_engine.prepare.records import species as records
+from sdm_engine.prepare.records.columns import holds_variables
 from sdm_engine.prepare.records.dates import DateOptions, date_columns, dates_of, years_of
+from sdm_engine.prepare.records.faults import Faults
 from sdm_engine.prepare.records.fields import Fields
+from sdm_engine.prepare.records.response import ask_about_responses, presence_in
 from sdm_engine.prepare.records.taxa import Taxa
 
 
@@ -25,7 +28,8 @@ def tidied(table: Table, fields: Fields, dating: DateOptions, progress: Progress
     if not points.located.any():
         raise InputError(f"No row of {table.name} has coordinates; check the X and Y fields.")
     if not points.located.all():
-        progress.warn(str(Dropped.rows("records", "no coordinates", table.rows[~points.located])))
+        reason = "no coordinates that can be read"
+        progress.warn(str(Dropped.rows("records", reason, table.rows[~points.located])))
     if points.crs is None:
         progress.warn(f"The coordinates in {table.name} are not degrees; set their CRS if known.")
     used = locating.coordinate_columns(table, fields)
@@ -35,7 +39,7 @@ def tidied(table: Table, fields: Fields, dating: DateOptions, progress: Progress
         progress.log(f"These columns are species: {listing(table.columns[i] for i in wide)}.")
         table = _wide_to_long(table, wide, fields.species)
     table = _with_species(table, fields, progress)
-    column, response = records.presence_in(table, fields)
+    column, response = presence_in(table, fields, lenient=True)
     if fields.response_field:
         table = _with_column(table, "presence", response)
     if column is not None:
@@ -88,7 +92,20 @@ def species_and_response(
         taxa.report(progress)
         if len(taxa.named) > 1:
             species = taxa.of_rows
-    return species, np.nan_to_num(records.presence_in(table, fields)[1], nan=-1).astype(np.int64)
+    response = presence_in(table, fields, lenient=True)[1]
+    return species, np.nan_to_num(response, nan=-1).astype(np.int64)
+
+
+def ask_about_columns(table: Table, fields: Fields) -> None:
+    """Refuse a long table with a column that could be its species or its response."""
+    faults = Faults()
+    if records.species_column(table, fields) is None:
+        with faults.noting():
+            records.ask_about_species(table, fields)
+    if not records.wide_columns(table, fields) and not holds_variables(table, fields):
+        with faults.noting():
+            ask_about_responses(table, fields, presence_in(table, fields, lenient=True)[0])
+    faults.refuse_any()
 
 
 def of_species(table: Table, fields: Fields) -> Flags:

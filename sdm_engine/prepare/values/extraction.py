@@ -1,7 +1,7 @@
 """The values of variables at the rows of a table, from rasters or from its own columns."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -9,12 +9,12 @@ from sdm_engine.base import names
 from sdm_engine.base.arrays import Flags, Floats, Integers
 from sdm_engine.base.errors import InputError, listing
 from sdm_engine.base.progress import Progress
-from sdm_engine.data import geodesy
 from sdm_engine.data.geodesy import Points
 from sdm_engine.data.sample import Dropped, Variable
 from sdm_engine.data.tables import Table
 from sdm_engine.prepare.records.fields import Fields
-from sdm_engine.prepare.records.locating import locate, locate_on
+from sdm_engine.prepare.records.locating import locate_on
+from sdm_engine.prepare.records.losses import why_missed
 from sdm_engine.raster.stack import Stack
 
 
@@ -69,28 +69,9 @@ def sites_on(
     if not sites.complete.any():
         raise InputError(
             f"No row of {table.name} lies on a cell where every layer has data; "
-            f"{_why_missed(stack, table, fields)}."
+            f"{why_missed(stack, table, fields)}."
         )
     return sites
-
-
-def _why_missed(stack: Stack, table: Table, fields: Fields) -> str:
-    if not len(table):
-        return "it has no rows, so check the file, its filter or selection"
-    points = locate(table, fields)
-    if points is None or not points.located.any():
-        return "its coordinates are all empty"
-    swapped = stack.at(replace(points, x=points.y, y=points.x))
-    if (~np.isnan(swapped).any(axis=1)).sum() > points.located.sum() / 2:
-        return "they fit when X and Y are swapped, so exchange the two fields"
-    west, south, east, north = stack.grid.bounds
-    first = int(np.argmax(points.located))
-    return (
-        f"the layers span X {west:.7g} to {east:.7g} and Y {south:.7g} to {north:.7g} "
-        f"({geodesy.crs_name(stack.grid.crs)}) and row {table.rows[first]} is at "
-        f"({points.x[first]:.7g}, {points.y[first]:.7g}) ({geodesy.crs_name(points.crs)}), "
-        "so check the coordinates and their CRS"
-    )
 
 
 def variables_in(

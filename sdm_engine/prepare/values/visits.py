@@ -12,7 +12,8 @@ from sdm_engine.base.errors import InputError, listing
 from sdm_engine.data.sample import Dropped, Sample
 from sdm_engine.data.tables import Table
 from sdm_engine.prepare.records.fields import Fields
-from sdm_engine.prepare.records.species import Records, presence_in
+from sdm_engine.prepare.records.response import presence_in
+from sdm_engine.prepare.records.species import Records
 from sdm_engine.prepare.values.extraction import sites_in, variables_in
 
 VISIT = "visit"
