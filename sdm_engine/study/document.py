@@ -35,7 +35,7 @@ _KEYS: dict[str, Collection[str]] = {
 }
 _SETS = "predictor_sets"
 _STEPS = "prepare"
-_NAME_LISTS = ("categorical", "ignored_fields", "static", "protected")
+_NAME_LISTS = ("categorical", "static", "protected")
 # The memory that tomllib needs for a dotted key grows with the square of its parts.
 _DEEP_KEY = re.compile(r"""(?:\.[ \t]*(?:[\w-]+|"(?:[^"\\\n]|\\.)*"|'[^'\n]*')[ \t]*){50}""")
 _LEVEL = re.compile(r"(vif|correlation) *(\d+\.?\d*|\.\d+)")
@@ -185,7 +185,7 @@ def _items(section: Mapping[str, Any], key: str, default: Iterable[Any], empty: 
 def _settings(section: Mapping[str, Any]) -> dict[str, Value]:
     settings = {}
     for name, value in section.items():
-        if name in (*_NAME_LISTS, "holdout"):
+        if name in (*_NAME_LISTS, "holdout", "ignored_fields"):
             value = ", ".join(map(str, _items(section, name, (), True)))
         settings[name] = SETTINGS[name].checked(name, value)
     for kind in KINDS:

@@ -66,9 +66,8 @@ def evaluate(
             sites = scenario_sites(
                 fitted.training, records.table, fields, bands, (), matching, step
             )
-            if bands and not sites.complete.all():
-                stack = stack_of(bands[:1], progress.quiet())
-                check_placing(records.table, ~sites.complete, fields, stack)
+            if bands and (missed := np.isnan(sites.values).all(axis=1)).any():
+                check_placing(records.table, missed, fields, stack_of(bands[:1], progress.quiet()))
             assessments.insert(0, _assess_records(fitted, records, sites, progress))
         for item in assessments:
             summary = item.summary(next(iter(item.metrics)))

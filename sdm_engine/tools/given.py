@@ -26,6 +26,8 @@ from sdm_engine.predictors.establishment import Establishment, Requirements
 from sdm_engine.predictors.florida import INDICES, Florida, indices_of
 from sdm_engine.predictors.monthly import Monthly
 from sdm_engine.prepare.records.fields import Fields
+from sdm_engine.prepare.records.locating import locate
+from sdm_engine.prepare.records.screening import screened
 from sdm_engine.prepare.records.species import read_records
 from sdm_engine.raster.inputs import Layers, optional_bands
 from sdm_engine.scenarios.matching import Matching, scenario_sites
@@ -145,11 +147,12 @@ def _climate_at(
     """The species, and the distinct monthly climates (variables, sites) of its presences."""
     fields, matching = Fields.among(settings), Matching.among(settings)
     records = read_records(as_table(source, "the sites"), fields, progress)
+    bands = optional_bands(predictors)
+    points, grid = (locate(records.table, fields), bands[0].grid) if bands else (None, None)
+    records = screened(records, points, grid, fields)
     table = records.table if records.response is None else records.table.take(records.response > 0)
     # Any model on monthly climate knows how to find and check those variables.
-    sites = scenario_sites(
-        climex().training, table, fields, optional_bands(predictors), (), matching, progress
-    )
+    sites = scenario_sites(climex().training, table, fields, bands, (), matching, progress)
     for item in (*records.dropped, *sites.losses("records", [v.name for v in MONTHLY_VARIABLES])):
         progress.log(str(item))
     if not sites.complete.any():

@@ -15,6 +15,7 @@ from sdm_engine.data.tables import Table
 from sdm_engine.prepare.background.sources import PreparationLog
 from sdm_engine.prepare.records.fields import Fields
 from sdm_engine.prepare.records.locating import locate_on
+from sdm_engine.prepare.records.screening import screened
 from sdm_engine.prepare.records.species import read_records
 from sdm_engine.prepare.region.outlines import buffer_of, hull_of
 from sdm_engine.prepare.region.study_area import (
@@ -92,6 +93,7 @@ def study_area(
 
 def _presences(table: Table, fields: Fields, crs: str | None, progress: Progress) -> Points:
     records = read_records(table, fields, progress)
+    records = screened(records, locate_on(records.table, fields, None), None, fields)
     table = records.table if records.response is None else records.table.take(records.response > 0)
     points, log = locate_on(table, fields, None), PreparationLog([*records.dropped])
     if crs and not points.crs and points.located.any():

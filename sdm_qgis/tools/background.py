@@ -36,7 +36,7 @@ class StudyArea(SdmTool):
         self.add_settings(sdm.study_area)
         help = "Such as ecoregions or catchments. Those that hold a presence are merged."
         add(parameters.polygons_input("POLYGONS", "Polygons", help))
-        self.add_fields("OCCURRENCES", parameters.RECORD_FIELDS)
+        self.add_fields("OCCURRENCES", parameters.CLEANED_RECORD_FIELDS)
         kind = Qgis.ProcessingSourceType.VectorPolygon
         output = QgsProcessingParameterFeatureSink("OUTPUT", "Study area", kind)
         add(parameters.with_help(output, "One feature. Buffers and hulls are in EPSG:4326."))

@@ -127,7 +127,7 @@ class MatchClimates(PredefinedModelTool):
     def add_inputs(self) -> None:
         help = f"Points or a table, with at most {sdm.MOST_HOMES} different climates."
         self.addParameter(parameters.table_input("OCCURRENCES", "Home sites", help))
-        self.add_fields("OCCURRENCES", parameters.RECORD_FIELDS)
+        self.add_fields("OCCURRENCES", parameters.CLEANED_RECORD_FIELDS)
 
     def model(self, call: Call, settings: dict[str, Any]) -> sdm.Model:
         homes = call.source("OCCURRENCES").table
@@ -150,7 +150,7 @@ class Florida(PredefinedModelTool):
     def add_inputs(self) -> None:
         help = "Their extremes become the limits."
         self.addParameter(parameters.table_input("OCCURRENCES", "Occurrences", help, optional=True))
-        self.add_fields("OCCURRENCES", parameters.RECORD_FIELDS)
+        self.add_fields("OCCURRENCES", parameters.CLEANED_RECORD_FIELDS)
 
     def model(self, call: Call, settings: dict[str, Any]) -> sdm.Model:
         records = call.table("OCCURRENCES")

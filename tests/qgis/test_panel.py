@@ -116,6 +116,45 @@ def test_the_form_leads_from_nothing_to_a_run(panel, example):
     assert "Problem: There is no folder or table" in said(panel) and not run.isEnabled()
 
 
+def answer(box, text):
+    box.setCurrentIndex(box.findText(text, Qt.MatchFlag.MatchStartsWith))
+    box.activated.emit(box.currentIndex())
+
+
+def test_doubtful_columns_are_asked_about_and_shown(panel, example, tmp_path):
+    form, run = panel.guide.form, button(panel, "run")
+    records = pd.read_csv(example.occurrences)[["longitude", "latitude"]][:200]
+    records.assign(lynlyn=[1, 0] * 100).to_csv(tmp_path / "plain.csv", index=False)
+    assert "absences kept" in fill(panel, tmp_path / "plain.csv", [example.climate])
+    assert form.response.isVisible() and form.response.currentText() == "Automatic: lynlyn"
+    doubtful = records.assign(
+        Art=["Lynx lynx"] * 120 + ["Canis lupus"] * 80, vu=["yes", "no"] * 100
+    )
+    doubtful.to_csv(tmp_path / "doubtful.csv", index=False)
+    text = fill(panel, tmp_path / "doubtful.csv", [example.climate])
+    assert "'Art'" in text and "'vu'" in text and not run.isEnabled()
+    answer(form.species_column, "None")
+    answer(form.response, "None")
+    assert "of 200 kept" in said(panel) and "IGNORED_FIELDS=vu,Art" in panel.guide.commands()
+    answer(form.species_column, "Art")
+    assert "choose the species" in said(panel)
+    answer(form.species, "Lynx")
+    answer(form.response, "vu")
+    assert "absences kept, of 120" in said(panel) and run.isEnabled()
+    assert "RESPONSE_FIELD=vu SPECIES_FIELD=Art" in panel.guide.commands()
+
+
+def test_losing_most_records_needs_a_tick(panel, example, tmp_path):
+    form, records = panel.guide.form, pd.read_csv(example.occurrences)[["longitude", "latitude"]]
+    records.loc[100:, "longitude"] += 90
+    records.to_csv(tmp_path / "wide.csv", index=False)
+    assert not form.allow_loss.isVisible()
+    assert "would be left out" in fill(panel, tmp_path / "wide.csv", [example.climate])
+    assert form.allow_loss.isVisible() and not form.response.isVisible()
+    form.allow_loss.click()
+    assert "kept" in said(panel) and "ALLOW_LOSS=true" in panel.guide.commands()
+
+
 def test_records_in_metres_are_asked_for_their_crs(panel, example, tmp_path):
     form, records = panel.guide.form, pd.read_csv(example.occurrences)
     records = records[records["species"] == example.species[1]]

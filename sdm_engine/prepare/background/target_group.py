@@ -133,8 +133,7 @@ class _Detections:
         if (column := species_column(table, reading)) is not None:
             taxa = Taxa.of(table, column)
             named = np.array([bool(name) for name in taxa.species])[taxa.of_rows]
-            response = presence_in(table, reading, lenient=True)[1]
-            detected = named & ~taxa.rows_of(modelled)[0] & (response != 0)
+            detected = named & ~taxa.rows_of(modelled)[0] & (presence_in(table, reading)[1] != 0)
             rows, species = np.flatnonzero(detected), taxa.of_rows[detected]
         elif wide := wide_columns(table, reading):
             others = [names.plain(table.columns[i]) != names.plain(modelled) for i in wide]

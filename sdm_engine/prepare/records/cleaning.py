@@ -41,8 +41,10 @@ _NOT_WILD = {
     "(dwc)?(establishmentmeans|degreeofestablishment)": "managed|captive|cultivated",
     "exoticcode": "x",  # eBird's escapees
 }
-# A zero coordinate is believed if the species has another record this near to that line.
+# A zero coordinate is believed if the species has another record this near to that line, or if
+# there are too few records to tell.
 _NEAR_ZERO_DEGREES = 5
+_LEAST_FOR_ZEROS = 5
 _LEAST_FOR_OUTLIERS = 10
 
 
@@ -202,9 +204,12 @@ def _zeros(points: Points, species: Integers, on_map: bool) -> Flags:
     """The rows in which a zero stands for an unknown coordinate."""
     x, y = points.x, points.y
     zeros = (x == 0) & (y == 0)
-    if not on_map and ((x == 0) != (y == 0)).any():
+    # A plot's grid has rows along both axes, and a transect has all its rows on one.
+    along = (x == 0) & ~zeros, (y == 0) & ~zeros
+    if not on_map and (all(rows.any() for rows in along) or not (x.any() and y.any())):
         zeros[:] = False
-    for axis in (x, y) if geodesy.in_degrees(points.crs) else ():
+    judged = geodesy.in_degrees(points.crs) and len(points) >= _LEAST_FOR_ZEROS
+    for axis in (x, y) if judged else ():
         near = (axis != 0) & (np.abs(axis) <= _NEAR_ZERO_DEGREES)
         if on_map or axis.any():
             zeros |= (axis == 0) & ~np.isin(species, species[near])

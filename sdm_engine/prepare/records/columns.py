@@ -159,7 +159,8 @@ def _unexplained(table: Table, fields: Fields) -> list[int]:
         index
         for index, name in enumerate(table.columns)
         if index != species and names.plain(name) not in known and not fields.ignores(name)
-        if not any(map(_CIRCUMSTANCES.fullmatch, _words(name))) and not names.bioclim_key(name)
+        if not any(map(_CIRCUMSTANCES.fullmatch, _words(name)))
+        if not (names.bioclim_key(name) or names.monthly_key(name))
     ]
 
 

@@ -31,4 +31,4 @@ class Faults:
 
 def are_slips(bad: Flags) -> bool:
     """Whether bad cells are few enough to cost only their rows. More mean a misread column."""
-    return bool(bad.sum() <= max(1, _FEW_SHARE * len(bad)) and 2 * bad.sum() < len(bad))
+    return bool(bad.sum() <= _FEW_SHARE * len(bad))

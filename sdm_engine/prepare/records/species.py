@@ -10,6 +10,7 @@ from sdm_engine.base import names
 from sdm_engine.base.arrays import Flags, Floats
 from sdm_engine.base.errors import InputError, listing
 from sdm_engine.base.progress import Progress
+from sdm_engine.data.delimited import is_download
 from sdm_engine.data.sample import PRESENCE, Dropped
 from sdm_engine.data.tables import Table, as_seen, check_has_records
 from sdm_engine.prepare.records import columns
@@ -135,7 +136,9 @@ def wide_columns(table: Table, fields: Fields) -> list[int]:
         values = numbers[~np.isnan(numbers)]
         is_name = re.match(r"[A-Z][a-z]+([ ._][a-z]|[A-Z])[a-z]{2}", as_seen(table.columns[column]))
         counts = not (unread.any() or (values < 0).any() or (values % 1).any())
-        if counts and values.size and (values.max() <= 1 or (is_name and values.min() == 0)):
+        # A portal's flags hold 0 and 1 too.
+        is_binary = (values <= 1).all() and (is_name or not is_download(table.columns))
+        if counts and values.size and (is_binary or (is_name and values.min() == 0)):
             species.append(column)
     return species if len(species) >= max(2, len(others) / 2) else []
 
