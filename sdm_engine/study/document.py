@@ -185,7 +185,7 @@ def _items(section: Mapping[str, Any], key: str, default: Iterable[Any], empty: 
 def _settings(section: Mapping[str, Any]) -> dict[str, Value]:
     settings = {}
     for name, value in section.items():
-        if name in (*_NAME_LISTS, "holdout"):
+        if name in (*_NAME_LISTS, "holdout", "ignored_fields"):
             value = ", ".join(map(str, _items(section, name, (), True)))
         settings[name] = SETTINGS[name].checked(name, value)
     for kind in KINDS:

@@ -18,7 +18,8 @@ from sdm_engine.prepare.background.sources import (
     site_keys,
 )
 from sdm_engine.prepare.records.fields import Fields
-from sdm_engine.prepare.records.species import Records, presence_in, species_column, wide_columns
+from sdm_engine.prepare.records.response import presence_in
+from sdm_engine.prepare.records.species import Records, species_column, wide_columns
 from sdm_engine.prepare.records.taxa import Taxa
 from sdm_engine.prepare.values.extraction import Sites, all_points
 
