@@ -1,6 +1,6 @@
 """The errors that a user can act on. Each message names the cause and the remedy."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 
 class SdmError(Exception):
@@ -21,6 +21,12 @@ class OutputError(SdmError):
 
 class Cancelled(SdmError):
     """The user stopped the run."""
+
+
+def refuse(faults: Sequence[str]) -> None:
+    """Report all the faults of some inputs at once, one to a line, if there are any."""
+    if faults:
+        raise InputError("\n".join(faults))
 
 
 def listing(items: Iterable[object], most: int = 12) -> str:

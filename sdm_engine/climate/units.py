@@ -119,7 +119,7 @@ def in_standard_units(
                 days = float(MONTH_DAYS[(months[index] or 1) - 1]) if daily else 1
                 bands[index] = converted(bands[index], factor * days, 0, MILLIMETRES)
             if options.precipitation_units == AUTO and not first.units:
-                _check_wet_enough(first, values, progress)
+                _check_wet_enough(first, values)
         elif word:
             units = temperature_units_of(first, options.temperature_units, values)
             for index in chosen:
@@ -129,16 +129,14 @@ def in_standard_units(
     return replace(stack, bands=tuple(bands))
 
 
-def _check_wet_enough(band: Band, values: Singles, progress: Progress) -> None:
+def _check_wet_enough(band: Band, values: Singles) -> None:
     most = float(np.fmax.reduce(values, None))
-    message = (
-        f"Precipitation in {band.file_name} reaches only {most:.3g}, so it may be a rate or in "
-        "metres; set the units of precipitation."
-    )
-    if 0 < most < 1:
-        raise InputError(message)
-    if most < 30:
-        progress.warn(message)
+    # A rate has decimals, so small whole numbers are a desert's millimetres.
+    if 0 < most < 30 and (values % 1 > 0).any():
+        raise InputError(
+            f"Precipitation in {band.file_name} reaches only {most:.3g}, so it may be a rate or in "
+            "metres; set the units of precipitation, to mm if the region is that dry."
+        )
 
 
 def check_values(band: Band, values: Singles) -> None:

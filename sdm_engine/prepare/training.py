@@ -10,6 +10,7 @@ from sdm_engine.base.arrays import Flags, Floats
 from sdm_engine.base.errors import InputError, listing
 from sdm_engine.base.options import option
 from sdm_engine.base.progress import Progress
+from sdm_engine.climate.possible import check_climate
 from sdm_engine.data.geodesy import Points
 from sdm_engine.data.sample import Dropped, Sample, Variable
 from sdm_engine.prepare.background.around import (
@@ -36,8 +37,9 @@ from sdm_engine.prepare.records.locating import locate, locate_on
 from sdm_engine.prepare.records.species import Records
 from sdm_engine.prepare.region.study_area import StudyArea
 from sdm_engine.prepare.values.extraction import Sites, all_points, sites_in, sites_on, variables_in
-from sdm_engine.prepare.values.fill import clear_fills
+from sdm_engine.prepare.values.predictors import checked_predictors
 from sdm_engine.raster.band import Band, Layer
+from sdm_engine.raster.class_names import have_class_names
 from sdm_engine.raster.stack import Stack, stack_of
 
 
@@ -76,6 +78,7 @@ class Training:
     """A sample and where it came from. `gaps` are places where the layers had no data.
 
     `notes` say how the background was chosen, and `cautions` what that does to the scores.
+    `coarsening` is the factor by which a study enlarged the cells of the `layers`.
     """
 
     species: str
@@ -85,6 +88,7 @@ class Training:
     gaps: Points | None = None
     notes: tuple[str, ...] = ()
     cautions: tuple[str, ...] = ()
+    coarsening: int = 1
 
 
 def training_on_rasters(
@@ -204,14 +208,15 @@ def training_stack(
     cells = stack.grid.transects()
     values = stack.at_cells(cells, progress.part(0, 0), threads)
     gaps = np.isnan(values[:, [not band.categorical for band in stack.bands]]).all(axis=1)
-    stack = clear_fills(stack, {stack.grid: values}, progress, threads)
+    stack = checked_predictors(stack, values, progress, threads)
     return stack, stack.grid.centres(cells[gaps])
 
 
 def mark_categorical(bands: Sequence[Band], categorical: str, where: str) -> list[Band]:
-    """Mark as categorical the bands that a typed list names, and no others."""
+    """Mark as categorical the bands that a typed list names, and those with class names."""
     labels = [band.name for band in bands]
     classes = {names.require(name, labels, where) for name in names.split_list(categorical)}
+    classes.update(np.flatnonzero(have_class_names(bands)).tolist())
     return [replace(band, categorical=index in classes) for index, band in enumerate(bands)]
 
 
@@ -314,6 +319,7 @@ def _checked_training(
 ) -> Training:
     sample = replace(sample, response_type=fields.response_type)
     name = records.table.name
+    check_climate(sample.names, ["the predictors"] * len(sample.names), sample.values)
     if sample.is_quantity and sample.background:
         raise InputError(f"A {sample.response_type} response takes no background; leave it out.")
     if sample.is_quantity and len(np.unique(sample.response)) < 2:

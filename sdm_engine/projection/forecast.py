@@ -8,7 +8,6 @@ from functools import cached_property
 import numpy as np
 
 from sdm_engine.base.arrays import Floats, Singles
-from sdm_engine.base.errors import InputError
 from sdm_engine.base.progress import Progress
 from sdm_engine.base.threads import in_parallel
 from sdm_engine.data.sample import as_columns
@@ -26,9 +25,10 @@ from sdm_engine.raster.band import Band
 from sdm_engine.raster.grid import Tile
 from sdm_engine.raster.stack import Stack
 from sdm_engine.raster.tags import SHARES, UNCERTAINTY
+from sdm_engine.scenarios.faults import Review
 from sdm_engine.scenarios.files import Scenario
 from sdm_engine.scenarios.labels import Labels
-from sdm_engine.scenarios.matching import Matching, scenario_stack, scenario_stacks
+from sdm_engine.scenarios.matching import Matching, reviewed_stack, scenario_stacks
 
 CONSENSUS, DOMINANT, CLUSTERS = "consensus", "dominant", "clusters"
 
@@ -55,11 +55,14 @@ def forecast_stacks(
     is_training = {band.layer.path for band in baseline} <= {
         layer.path for layer in training.layers
     }
-    for_baseline = replace(options, conversions="") if is_training else options
-    now = scenario_stack(training, baseline, baseline, for_baseline, progress, threads)
-    if now.grid.crs is None:
-        raise InputError("The baseline has no CRS, so its areas are unknown; assign it one.")
-    return [now, *scenario_stacks(training, scenarios, baseline, options, progress, threads, now)]
+    review = Review.of_baseline(is_training)
+    now = reviewed_stack(training, baseline, baseline, options, review, progress, threads)
+    if now and now.grid.crs is None:
+        review.faults.append("The baseline has no CRS, so its areas are unknown; assign it one.")
+        now = None
+    later = scenario_stacks(training, scenarios, baseline, options, progress, threads, now, review)
+    assert now is not None
+    return [now, *later]
 
 
 def joined_stacks(stacks: Sequence[Stack]) -> Stack:

@@ -47,7 +47,7 @@ def _on_layers(model: Model, points: Points, progress: Progress) -> Preview | No
     if not bands:
         return None
     quiet = progress.quiet()
-    stack = scenario_stack(model.training, bands, (), Matching(check_units=False), quiet)
+    stack = scenario_stack(model.training, bands, bands, Matching(check_units=False), quiet)
     grid, cells = stack.grid, stack.grid.cells_at(points)
     if (cells < 0).all():
         return None

@@ -6,7 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
-from sdm_engine.base.arrays import Singles
+from sdm_engine.base.arrays import Integers, Singles
 from sdm_engine.base.errors import InputError
 from sdm_engine.base.options import Options, option, threads_option
 from sdm_engine.base.progress import Progress
@@ -103,6 +103,21 @@ class Projector:
             products = self._products(columns, spatial or {}).items()
             return {name: np.atleast_2d(np.asarray(p, np.float32)) for name, p in products}
         return self._scatter(rows, columns[:, rows], columns.shape[1], spatial or {})
+
+    @cached_property
+    def _seen_classes(self) -> dict[int, Singles]:
+        sample = self.model.sample
+        classes = np.flatnonzero(sample.categorical).tolist() if len(sample) else []
+        return {index: np.unique(sample.columns[index]) for index in classes}
+
+    def count_unseen_classes(self, values: Singles) -> Integers:
+        """For each variable, a tile's cells with data whose class is not in the training rows."""
+        counts = np.zeros(len(values), np.int64)
+        for index, seen in self._seen_classes.items():
+            inner = self.without_margin(values)
+            unseen = ~np.isin(inner[index], seen) & ~np.isnan(inner[index])
+            counts[index] = np.count_nonzero(~np.isnan(inner[:, unseen]).any(axis=0))
+        return counts
 
     def without_margin(self, values: Singles) -> Singles:
         inner = slice(self.margin, -self.margin or None)

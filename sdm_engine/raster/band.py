@@ -13,6 +13,9 @@ from sdm_engine.base.errors import InputError, listing
 from sdm_engine.base.outputs import PathLike
 from sdm_engine.data import geodesy
 from sdm_engine.raster import time_axis
+from sdm_engine.raster.ascii_grid import with_numbers_only
+from sdm_engine.raster.axis_order import is_transposed
+from sdm_engine.raster.codes import Codes
 from sdm_engine.raster.grid import Grid
 
 RASTER_SUFFIXES = (".tif", ".tiff", ".asc", ".bil", ".grd", ".img", ".nc", ".vrt", ".sdat", ".rst")
@@ -59,11 +62,24 @@ class Layer:
 
         options = dict(item.split("=", 1) for item in self.open_options)
         try:
-            return rasterio.open(self.source, **options)
+            dataset = rasterio.open(self.source, **options)
+            if dataset.driver == "AAIGrid" and (copy := with_numbers_only(self.path)) != self.path:
+                dataset.close()
+                return rasterio.open(copy, **options | {"DATATYPE": "Float32"})
+            return dataset
         except rasterio.errors.RasterioError as error:
-            raise InputError(
-                f"Cannot open {self.source} as a raster; check that it exists and is not damaged."
-            ) from error
+            raise InputError(f"Cannot open {self.source} as a raster; {self._remedy}.") from error
+
+    @property
+    def _remedy(self) -> str:
+        netcdf = self.path.lower().endswith((".nc", ".nc4")) and os.path.isfile(self.path)
+        if netcdf and not self.path.isascii():
+            return (
+                "on Windows the NetCDF library cannot follow a path with some accents or scripts, "
+                "so give the file and its folders names in plain letters (a-z); if that does not "
+                "help, the file is damaged"
+            )
+        return "check that it exists and is not damaged"
 
 
 LayerLike = Layer | PathLike
@@ -88,6 +104,8 @@ class Band:
     masked: bool = False
     units: str = ""
     date: time_axis.Date | None = None
+    transposed: bool = False
+    codes: Codes = field(default_factory=Codes, compare=False)
 
     def as_coordinate(self, name: str) -> "Band":
         """The longitude or latitude of each cell, in place of this band's values."""
@@ -119,21 +137,22 @@ def _georeferenced_bands(layer: Layer) -> list[Band]:
     with _WARNING_FILTERS, warnings.catch_warnings():
         warnings.simplefilter("ignore", NotGeoreferencedWarning)
         dataset = layer.open()
+        transposed = bool(dataset.count) and is_transposed(layer.path, dataset)
     with dataset:
         if dataset.count:
             unplaced = dataset.transform.is_identity and not dataset.crs
-            return [] if unplaced else _dataset_bands(layer, dataset)
+            return [] if unplaced else _dataset_bands(layer, dataset, transposed)
         sources = [v for k, v in dataset.tags(ns="SUBDATASETS").items() if k.endswith("_NAME")]
     return [
         band for source in sources for band in _georeferenced_bands(replace(layer, source=source))
     ]
 
 
-def _dataset_bands(layer: Layer, dataset: Any) -> list[Band]:
+def _dataset_bands(layer: Layer, dataset: Any, transposed: bool) -> list[Band]:
     """Describe each band, named by its description or else by the variable or file and date."""
     from rasterio.enums import ColorInterp, MaskFlags
 
-    grid, tags = _grid_of(layer, dataset), dataset.tags()
+    grid, tags = _grid_of(layer, dataset, transposed), dataset.tags()
     colours = dataset.colorinterp
     indexes = [i for i in dataset.indexes if colours[i - 1] != ColorInterp.alpha]
     dates = [time_axis.date_of(tags, dataset.tags(index)) for index in indexes]
@@ -154,7 +173,7 @@ def _dataset_bands(layer: Layer, dataset: Any) -> list[Band]:
             index,
             name,
             grid,
-            block_shape=dataset.block_shapes[at],
+            block_shape=dataset.block_shapes[at][:: -1 if transposed else 1],
             scale=dataset.scales[at],
             offset=dataset.offsets[at],
             tags=tags | band_tags,
@@ -163,18 +182,23 @@ def _dataset_bands(layer: Layer, dataset: Any) -> list[Band]:
             masked=not masks[at] or MaskFlags.per_dataset in masks[at],
             units=dataset.units[at] or band_tags.get("units", ""),
             date=date,
+            transposed=transposed,
         )
         bands.append(band)
     return bands
 
 
-def _grid_of(layer: Layer, dataset: Any) -> Grid:
+def _grid_of(layer: Layer, dataset: Any, transposed: bool) -> Grid:
     width, shear_x, west, shear_y, height, top = dataset.transform[:6]
+    rows, columns = dataset.shape
+    if transposed:
+        rows, columns = columns, rows
+        width, west, height, top = abs(height), min(top, top + height * columns), width, west
     if shear_x or shear_y or width <= 0:
         raise InputError(f"The grid of {layer.source} is rotated; warp it to a north-up grid.")
-    north = max(top, top + height * dataset.height)
+    north = max(top, top + height * rows)
     crs = layer.crs or (dataset.crs.to_wkt() if dataset.crs else None)
-    grid = Grid(west, north, width, abs(height), dataset.width, dataset.height, crs)
+    grid = Grid(west, north, width, abs(height), columns, rows, crs)
     # Climate models give the units of their axes in place of a CRS.
     if crs is None and grid.fits_in_degrees and "degrees_east" in dataset.tags().values():
         return replace(grid, crs=geodesy.LONLAT)

@@ -114,6 +114,22 @@ class Grid:
         columns = np.unique(np.linspace(0, self.width - 1, 200).astype(np.int64))
         return (rows[:, None] * self.width + columns).ravel()
 
+    def beside_transects(self, cells: Integers, most: int) -> Integers:
+        """The places of the cells nearest the transects, whose blocks are read anyway."""
+        covered, rows = np.flatnonzero(cells >= 0), np.unique(self.transects() // self.width)
+        offsets = np.abs(cells[covered, None] // self.width - rows).min(axis=1)
+        return covered[np.argsort(offsets, kind="stable")[:most]]
+
+    def coarsened(self, factor: int) -> "Grid":
+        """A grid from the same corner, with cells `factor` times as wide and as high."""
+        return replace(
+            self,
+            cell_width=self.cell_width * factor,
+            cell_height=self.cell_height * factor,
+            width=-(-self.width // factor),
+            height=-(-self.height // factor),
+        )
+
     def matches(self, other: "Grid") -> bool:
         """Whether the two have the same cells. An unknown CRS agrees with any."""
         tolerance = GRID_TOLERANCE * min(self.cell_width, self.cell_height)

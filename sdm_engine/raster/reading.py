@@ -120,34 +120,46 @@ def _read_into(out: Singles, dataset: Any, bands: Sequence[Band], tiles: Sequenc
     """Fill `out` (bands, cells) with the values as a GIS shows them, NaN where there are none."""
     from rasterio.errors import RasterioError
 
-    south_up, start = dataset.transform.e > 0, 0
-    indexes = [band.index for band in bands]
+    start = 0
     for tile in tiles:
-        stored = tile._replace(row=dataset.height - tile.row - tile.height) if south_up else tile
         shape, stop = (len(bands), tile.height, tile.width), start + tile.height * tile.width
-        part = out.reshape(shape) if len(tiles) == 1 else np.empty(shape, np.float32)
         try:
-            dataset.read(indexes, window=stored.ranges, out=part)
-            for band, values in zip(bands, part, strict=True):
-                if band.masked:
-                    values[dataset.read_masks([band.index], window=stored.ranges)[0] == 0] = np.nan
+            _read_tile(out[:, start:stop].reshape(shape), dataset, bands, tile)
         except RasterioError as error:
             raise InputError(
                 f"Cannot read '{bands[0].name}' in {bands[0].file_name} near row {tile.row + 1}; "
                 "the file is damaged or incomplete, so copy or download it again."
             ) from error
-        if south_up or len(tiles) > 1:
-            out[:, start:stop] = (part[:, ::-1] if south_up else part).reshape(len(bands), -1)
         start = stop
     for band, values in zip(bands, out, strict=True):
         _decode(band, values)
 
 
+def _read_tile(out: Singles, dataset: Any, bands: Sequence[Band], tile: Tile) -> None:
+    """Fill `out` (bands, height, width) north-up, however the file's rows and columns run."""
+    rows_rise, columns_rise = dataset.transform.e > 0, dataset.transform.a > 0
+    if bands[0].transposed:
+        tile, out = Tile(tile.column, tile.row, tile.width, tile.height), out.swapaxes(1, 2)
+    if rows_rise != bands[0].transposed:
+        tile, out = tile._replace(row=dataset.height - tile.row - tile.height), out[:, ::-1]
+    if columns_rise and bands[0].transposed:
+        tile, out = tile._replace(column=dataset.width - tile.column - tile.width), out[..., ::-1]
+    stored = out if out.flags.c_contiguous else np.empty(out.shape, np.float32)
+    dataset.read([band.index for band in bands], window=tile.ranges, out=stored)
+    for band, values in zip(bands, stored, strict=True):
+        if band.masked:
+            values[dataset.read_masks([band.index], window=tile.ranges)[0] == 0] = np.nan
+    if stored is not out:
+        out[:] = stored
+
+
 def _decode(band: Band, values: Singles) -> None:
     if band.nodata is not None and abs(band.nodata) < _LARGEST_VALUE:
         np.copyto(values, np.nan, where=values == np.float32(band.nodata))
-    if max(-np.fmin.reduce(values), np.fmax.reduce(values)) >= _LARGEST_VALUE:
+    least, most = float(np.fmin.reduce(values)), float(np.fmax.reduce(values))
+    if max(-least, most) >= _LARGEST_VALUE:
         values[np.abs(values) >= _LARGEST_VALUE] = np.nan
+    band.codes.clear(values, least, most)
     for item in band.layer.extra_nodata:
         if item.band == band.index:
             low, high = np.clip([item.low, item.high], -1e38, 1e38).astype(np.float32)

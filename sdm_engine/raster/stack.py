@@ -25,6 +25,7 @@ Result = TypeVar("Result")
 
 MOST_BANDS = 3000
 
+_KM2_A_SQUARE_DEGREE = 111.2**2
 _TILE_CELLS = 2**18
 _TILE_BYTES = 64 * 2**20
 _ALL_TILES_BYTES = 384 * 2**20
@@ -168,9 +169,14 @@ def open_bands(layers: LayerLike | Iterable[LayerLike]) -> list[Band]:
 def stack_of(
     bands: Sequence[Band], progress: Progress = DEFAULT_PROGRESS, leading: Sequence[Band] = ()
 ) -> Stack:
-    """Put bands on the grid that most of them have, or most of the `leading` ones."""
+    """Put bands on the grid that most of them have, or most of the `leading` ones.
+
+    Of grids that tie, the coarsest is taken, and then the smallest.
+    """
     counts = Counter(band.grid for band in leading or bands)
-    grid = max(counts, key=lambda g: sum(n for other, n in counts.items() if other.matches(g)))
+    votes = {g: sum(n for other, n in counts.items() if other.matches(g)) for g in counts}
+    tied = [grid for grid in votes if votes[grid] == max(votes.values())]
+    grid = tied[0] if all(map(tied[0].matches, tied[1:])) else min(tied, key=_coarsest_first)
     grids = dict.fromkeys(band.grid for band in bands)
     known = (other.crs for other in grids if other.crs and other.matches(grid))
     grid = replace(grid, crs=grid.crs or next(known, None))
@@ -179,6 +185,16 @@ def stack_of(
         grid = replace(grid, crs=geodesy.LONLAT)
     first = next(band for band in bands if band.grid.matches(grid))
     return stack_on(grid, first.file_name, bands, progress)
+
+
+def _coarsest_first(grid: Grid) -> tuple[object, ...]:
+    """An order that does not depend on that of the layers. A coarse grid invents no detail."""
+    assumed = geodesy.LONLAT if grid.crs is None and grid.fits_in_degrees else grid.crs
+    area = replace(grid, crs=assumed).middle_area_km2
+    # Two crops of one lattice in degrees differ in area by their latitudes alone.
+    if geodesy.in_degrees(assumed):
+        area = grid.cell_width * grid.cell_height * _KM2_A_SQUARE_DEGREE
+    return -float(f"{area:.2g}"), grid.width * grid.height, grid.bounds, grid.crs or ""
 
 
 def stack_on(grid: Grid, source: str, bands: Sequence[Band], progress: Progress) -> Stack:

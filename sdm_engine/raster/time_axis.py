@@ -20,6 +20,8 @@ _CALENDARS = {
     "all_leap": _LEAP_DAYS,
 }
 _DIMENSION = "NETCDF_DIM_"
+# The standard calendar is Julian before this day, and numpy's is not.
+_GREGORIAN_START = (1582, 10, 15)
 
 
 def date_of(file_tags: Mapping[str, str], band_tags: Mapping[str, str]) -> Date | None:
@@ -37,16 +39,26 @@ def date_of(file_tags: Mapping[str, str], band_tags: Mapping[str, str]) -> Date 
             years, month = divmod(month - 1 + int(steps * (12 if unit == "year" else 1) // 1), 12)
             return year + years, month + 1, day
         days = int(steps // _STEPS_A_DAY[unit]) + day - 1
-        lengths = _CALENDARS.get(file_tags.get(f"{axis}#calendar", "").lower())
+        calendar = file_tags.get(f"{axis}#calendar", "").lower()
+        lengths = _CALENDARS.get(calendar)
         if lengths is None:
-            start = np.datetime64(f"{year:04}-{month:02}-01")
-            year, month, day = map(int, str(start + np.timedelta64(days, "D")).rsplit("-", 2))
+            date = np.datetime64(f"{year:04}-{month:02}-01") + np.timedelta64(days, "D")
+            if calendar != "proleptic_gregorian" and (year, month, day) < _GREGORIAN_START:
+                moved = date + np.timedelta64(_julian_lag(year, month), "D")
+                date = moved if moved >= np.datetime64("1582-10-15") else date
+            year, month, day = map(int, str(date).rsplit("-", 2))
             return year, month, day
         starts = np.cumsum(lengths) - lengths
         years, days = divmod(int(starts[month - 1]) + days, int(lengths.sum()))
         month = int(np.searchsorted(starts, days, "right"))
         return year + years, month, days - int(starts[month - 1]) + 1
     return None
+
+
+def _julian_lag(year: int, month: int) -> int:
+    """The days by which a Julian month starts later than the Gregorian one: -2 in the year 1."""
+    centuries = (year - (month < 3)) // 100
+    return centuries - centuries // 4 - 2
 
 
 def labels_of(dates: Sequence[Date | None]) -> list[str] | None:

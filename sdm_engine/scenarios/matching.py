@@ -1,6 +1,6 @@
 """Lining a climate up with a model: its variables by name, and its static layers."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 
 from sdm_engine.base import names
@@ -14,10 +14,12 @@ from sdm_engine.prepare.records.locating import locate_on
 from sdm_engine.prepare.training import Training
 from sdm_engine.prepare.values.extraction import Sites, sites_in, sites_on
 from sdm_engine.raster.band import COORDINATES, Band
-from sdm_engine.raster.stack import Stack, stack_of, stack_on
-from sdm_engine.scenarios.conversions import UnitOptions
+from sdm_engine.raster.stack import Stack
+from sdm_engine.scenarios.conversions import ANY, BASELINE, UnitOptions
+from sdm_engine.scenarios.faults import Review, conclude
 from sdm_engine.scenarios.files import Scenario
-from sdm_engine.scenarios.values import checked_sites, checked_stack, training_bands
+from sdm_engine.scenarios.lining_up import lined_up
+from sdm_engine.scenarios.values import checked_sites, training_bands
 
 
 @dataclass(frozen=True)
@@ -39,12 +41,46 @@ def scenario_stack(
     onto: Stack | None = None,
 ) -> Stack:
     """The model's variables in its order and units. Static ones default to the training layers."""
+    is_baseline = bands is baseline
+    options.check_scopes(training.sample.names, [BASELINE])
+    review = Review(scopes=(ANY, BASELINE) if is_baseline else (ANY,))
+    stack = reviewed_stack(training, bands, baseline, options, review, progress, threads, onto)
+    conclude([review], progress)
+    assert stack is not None
+    return stack
+
+
+def reviewed_stack(
+    training: Training,
+    bands: Sequence[Band],
+    baseline: Sequence[Band],
+    options: Matching,
+    review: Review,
+    progress: Progress,
+    threads: int = 0,
+    onto: Stack | None = None,
+) -> Stack | None:
+    """As much of a climate as can be lined up. What is wrong with it goes to the `review`."""
     wanted = training.sample.names
-    static_names = names.split_list(options.static)
-    static = {names.require(name, wanted, "the model's variables") for name in static_names}
-    at_hand = [band.name for band in baseline]
-    needed = [wanted[index] for index in sorted(static)]
-    lacking = [name for name in needed if names.find(name, at_hand, "the baseline") is None]
+    listed = names.split_list(options.static)
+    static = {wanted[names.require(name, wanted, "the model's variables")] for name in listed}
+    found = _found_bands(training, bands, baseline, static, review)
+    with review.noting_faults():
+        if found:
+            return lined_up(training, found, static, options, review, progress, threads, onto)
+    return None
+
+
+def _found_bands(
+    training: Training,
+    bands: Sequence[Band],
+    baseline: Sequence[Band],
+    static: Collection[str],
+    review: Review,
+) -> dict[str, Band]:
+    """The band of each variable that has one."""
+    at_hand, found = [band.name for band in baseline], {}
+    lacking = [name for name in static if names.find(name, at_hand, "the baseline") is None]
     if lacking:
         baseline = [*baseline, *(b for b in training_bands(training) if b.name in lacking)]
         if not baseline:
@@ -52,29 +88,12 @@ def scenario_stack(
                 f"The layers that the model was fitted to are not at hand, so {listing(lacking)} "
                 "cannot be held constant; give them as the baseline."
             )
-    factors, shifts = options.conversions_of(wanted)
-    matched = []
-    for index, variable in enumerate(training.sample.variables):
-        band = _find_band(variable.name, baseline if index in static else bands, index in static)
-        if variable.labels:
-            raise InputError(
-                f"The classes of '{variable.name}' were fitted as text, which a raster cannot "
-                "hold; fit the model with the raster's class numbers."
-            )
-        scale, offset = band.scale * factors[index], band.offset * factors[index] + shifts[index]
-        matched.append(replace(band, scale=scale, offset=offset, categorical=variable.categorical))
-    _check_one_to_one(wanted, matched)
-    pairs = (f"{n} = {b.name} in {b.file_name}" for n, b in zip(wanted, matched, strict=True))
-    progress.log(f"Variables: {'; '.join(pairs)}.")
-    changing = [i for i, band in enumerate(matched) if i not in static and not band.coordinate]
-    if onto is None:
-        stack = stack_of(matched, progress, leading=[matched[index] for index in changing])
-    else:
-        stack = stack_on(onto.grid, "the baseline", matched, progress)
-    climate = [index for index in changing if not matched[index].categorical]
-    if not climate:
-        return stack
-    return checked_stack(training, stack, climate, options, progress, threads)
+    for name in training.sample.names:
+        with review.noting_faults():
+            found[name] = _find_band(name, baseline if name in static else bands, name in static)
+    with review.noting_faults():
+        _check_one_to_one(list(found), list(found.values()))
+    return found
 
 
 def scenario_stacks(
@@ -85,23 +104,25 @@ def scenario_stacks(
     progress: Progress,
     threads: int = 0,
     onto: Stack | None = None,
+    of_baseline: Review | None = None,
 ) -> list[Stack]:
-    """Line every scenario up with a model, and name the scenario in any error."""
-    stacks = []
-    for scenario in scenarios:
+    """Line every scenario up with a model. One error gives all their faults, and the baseline's."""
+    reviews, stacks = [Review.of_scenario(scenario.labels) for scenario in scenarios], []
+    scopes = [scope for review in reviews for scope in review.scopes]
+    options.check_scopes(training.sample.names, [BASELINE, *scopes])
+    for scenario, review in zip(scenarios, reviews, strict=True):
         labels, files = scenario.labels, dict.fromkeys(band.file_name for band in scenario.bands)
         progress.log(
             f"GCM {labels.gcm or '?'}, emissions {labels.emissions or '?'}, period "
             f"{labels.period or '?'}: {listing(files)}"
         )
-        try:
-            stack = scenario_stack(
-                training, scenario.bands, baseline, options, progress, threads, onto
-            )
-            _check_overlap(stack)
-        except InputError as error:
-            raise InputError(f"In the scenario {labels.name}: {error}") from error
-        stacks.append(stack)
+        if stack := reviewed_stack(
+            training, scenario.bands, baseline, options, review, progress, threads, onto
+        ):
+            stacks.append(stack)
+            with review.noting_faults():
+                _check_overlap(stack)
+    conclude([of_baseline, *reviews] if of_baseline else reviews, progress)
     return stacks
 
 

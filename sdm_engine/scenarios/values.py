@@ -1,11 +1,12 @@
 """Checking a climate's values against those that a model was fitted to."""
 
 import os
+from collections.abc import Mapping
 from dataclasses import replace
 
 import numpy as np
 
-from sdm_engine.base.arrays import Integers
+from sdm_engine.base.arrays import Integers, Singles
 from sdm_engine.base.errors import InputError
 from sdm_engine.base.progress import Progress
 from sdm_engine.data.sample import Sample
@@ -14,16 +15,20 @@ from sdm_engine.prepare.records.fields import Fields
 from sdm_engine.prepare.records.locating import locate
 from sdm_engine.prepare.training import Training
 from sdm_engine.prepare.values.extraction import Sites
-from sdm_engine.prepare.values.fill import fill_in_gaps, impossible_fill, with_fill
+from sdm_engine.prepare.values.fill import (
+    clear_fills,
+    empty_faults,
+    fill_in_gaps,
+    finds_fill,
+    impossible_fill,
+    with_fill,
+)
 from sdm_engine.raster.band import Band
 from sdm_engine.raster.stack import Stack, open_bands
+from sdm_engine.scenarios.comparison import Findings, compare
 from sdm_engine.scenarios.conversions import UnitOptions
-from sdm_engine.scenarios.units import (
-    check_possible,
-    check_units,
-    clearly_same_units,
-    warn_if_apart,
-)
+from sdm_engine.scenarios.faults import Review, conclude
+from sdm_engine.scenarios.units import clearly_same_units
 
 _FIRST_SITES = 200
 _MOST_SITES = 2000
@@ -41,44 +46,81 @@ def checked_stack(
     training: Training,
     stack: Stack,
     climate: list[int],
-    options: UnitOptions,
+    check_units: bool,
+    review: Review,
     progress: Progress,
     threads: int,
 ) -> Stack:
-    """Clear any fill and check the units, from transects, training gaps and training sites."""
+    """Clear any fill and note any faults, from transects, training gaps and training sites."""
     sample, grid, quiet = training.sample, stack.grid, progress.part(0, 0)
     sites, gaps = (
         np.empty(0, np.int64) if points is None else grid.cells_at(points)
         for points in (sample.points, training.gaps)
     )
-    gaps, covered = gaps[gaps >= 0], np.flatnonzero(sites >= 0)
-    transects = grid.transects()
-    # Sites beside the transects lie in blocks that are read anyway.
-    offsets = np.abs(sites[covered, None] // grid.width - np.unique(transects // grid.width))
-    near = covered[np.argsort(offsets.min(axis=1), kind="stable")[:_FIRST_SITES]]
-    values = stack.at_cells(np.r_[sites[near], gaps, transects], quiet, threads)
-    at_near, at_gaps, sampled = np.split(values, [len(near), len(near) + len(gaps)])
+    gaps, near = gaps[gaps >= 0], grid.beside_transects(sites, _FIRST_SITES)
+    cells = np.r_[sites[near], gaps, grid.transects()]
+    values = stack.at_cells(cells, quiet, threads)
+    _, at_gaps, on_transects = np.split(values, [len(near), len(near) + len(gaps)])
+    stack = clear_fills(stack, {grid: on_transects}, progress, threads)
+    if climate and not stack.fills:
+        stack = _without_sea(training, stack, climate, values, at_gaps, progress)
+    if finds_fill(stack):
+        values = stack.at_cells(cells, quiet, threads)
+    review.faults += empty_faults(stack, values, progress, threads)
+    if not check_units:
+        return stack
 
+    own = {
+        n: b.file_name for n, b in zip(sample.names, stack.bands, strict=True) if n in review.needs
+    }
+    at_near = values[: len(near)]
+    findings = _compared(sample, own, near, at_near, values)
+    continuous = np.flatnonzero(~sample.categorical)
+    sure = all(clearly_same_units(sample.values[near, i], at_near[:, i]) for i in continuous)
+    covered = np.flatnonzero(sites >= 0)
+    if len(covered) > len(near) and (findings.faults or not sure):
+        rows = covered[:: len(covered) // _MOST_SITES + 1]
+        at_sites = stack.at_cells(sites[rows], quiet, threads)
+        findings = _compared(sample, own, rows, at_sites, values)
+    review.add(findings)
+    return stack
+
+
+def _without_sea(
+    training: Training,
+    stack: Stack,
+    climate: list[int],
+    values: Singles,
+    at_gaps: Singles,
+    progress: Progress,
+) -> Stack:
+    """Clear a fill that shows only at the training sites, or where their layers had no data."""
     fill = impossible_fill(stack, climate, values)
     if fill is None and (fill := fill_in_gaps(stack, climate, at_gaps)):
-        witnesses = [b for b in training_bands(training) if b.name == sample.names[climate[0]]]
+        first = training.sample.names[climate[0]]
+        witnesses = [band for band in training_bands(training) if band.name == first]
         fill = replace(fill, witness=next(iter(witnesses), None))
-    stack = with_fill(stack, fill, progress)
+    return with_fill(stack, fill, progress)
 
-    checked = np.flatnonzero(~sample.categorical & options.check_units).tolist()
-    for index in checked:
-        check_possible(sample.variables[index], stack.bands[index].file_name, values[:, index])
-    if len(sample) and not all(
-        clearly_same_units(sample.values[near, i], at_near[:, i]) for i in checked
-    ):
-        rows = covered[:: len(covered) // _MOST_SITES + 1]
-        at_sites = stack.at_cells(sites[rows], quiet, threads).astype(np.float64)
-        for index in checked:
-            name, source = sample.names[index], stack.bands[index].file_name
-            check_units(name, source, sample.values[rows, index], at_sites[:, index])
-            if np.isnan(at_sites).all():
-                warn_if_apart(name, source, sample.values[:, index], sampled[:, index], progress)
-    return stack
+
+def _compared(
+    sample: Sample,
+    sources: Mapping[str, str],
+    rows: Integers,
+    at_rows: np.ndarray,
+    anywhere: np.ndarray,
+) -> Findings:
+    """Compare the continuous variables that have `sources`, given values at the sample's `rows`."""
+    at_sites = np.full(sample.values.shape, np.nan)
+    at_sites[rows] = at_rows
+    chosen = [i for i, v in enumerate(sample.variables) if v.name in sources and not v.categorical]
+    return compare(
+        [sample.variables[index] for index in chosen],
+        [sources[sample.names[index]] for index in chosen],
+        trained=sample.values[:, chosen],
+        at_sites=at_sites[:, chosen],
+        anywhere=anywhere[:, chosen].astype(np.float64),
+    )
 
 
 def checked_sites(
@@ -90,15 +132,15 @@ def checked_sites(
     progress: Progress,
 ) -> Sites:
     """Convert a table's values to the model's units, and check them."""
-    factors, shifts = options.conversions_of(sample.names)
-    values = sites.values * factors + shifts
+    options.check_scopes(sample.names, ())
+    conversions = options.conversions_of(sample.names)
+    values = np.column_stack([c.of(v) for c, v in zip(conversions, sites.values.T, strict=True)])
     if options.check_units:
+        review = Review(needs=dict(zip(sample.names, conversions, strict=True)))
         sample_rows, table_rows = _shared_sites(sample, table, fields)
-        for index in np.flatnonzero(~sample.categorical):
-            name, known = sample.names[index], sample.values[:, index]
-            check_possible(sample.variables[index], table.name, values[:, index])
-            check_units(name, table.name, known[sample_rows], values[table_rows, index])
-            warn_if_apart(name, table.name, known, values[:, index], progress)
+        sources = dict.fromkeys(sample.names, table.name)
+        review.add(_compared(sample, sources, sample_rows, values[table_rows], values))
+        conclude([review], progress)
     return replace(sites, values=values)
 
 

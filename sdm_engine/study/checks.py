@@ -51,7 +51,7 @@ def check_shared_inputs(study: Study, progress: Progress, threads: int = 0) -> N
         variables = [Variable(band.name, band.categorical) for band in stack.bands]
         sample = Sample.of(variables, sites.values, np.zeros(len(sites.ids)), True, sites.points)
         scenarios = scenarios_of(inputs, progress)
-        training = Training("", sample, gaps=gaps)
+        training = Training("", sample, layers=tuple(band.layer for band in bands), gaps=gaps)
         matching = Matching.among(study.settings)
         warnings_only = replace(quiet, warn=progress.warn)
         scenario_stacks(training, scenarios, bands, matching, warnings_only, threads, onto=stack)

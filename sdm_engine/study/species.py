@@ -90,13 +90,7 @@ class _SpeciesOnGrid:
             return bands
         categorical = Sampling.among(self.study.settings).categorical
         stack = training_stack(bands, categorical, quiet, self.threads)[0]
-        grid = replace(
-            stack.grid,
-            cell_width=stack.grid.cell_width * factor,
-            cell_height=stack.grid.cell_height * factor,
-            width=-(-stack.grid.width // factor),
-            height=-(-stack.grid.height // factor),
-        )
+        grid = stack.grid.coarsened(factor)
         coarse, content, path = replace(stack, grid=grid), Content(stack.names), self.coarse_file
         write_variables(coarse, path, content, lambda _, v: (v, None), quiet, self.threads)
         return open_bands(path)
@@ -149,7 +143,8 @@ class _SpeciesOnGrid:
         variables = decisions.predictors[keys["predictors"]]
         places = [names.require(name, full.sample.names, "the rows") for name in variables]
         layers = tuple(dict.fromkeys(band.layer for band in bands_used(study.inputs)))
-        training = replace(full, sample=full.sample.select(places), layers=layers)
+        sample = full.sample.select(places)
+        training = replace(full, sample=sample, layers=layers, coarsening=self.resolution)
         training = with_usable_variables(training)
         level = decisions.collinearity[keys["collinearity"]]
         options = Fitting.among({**self._settings(draw), **level})

@@ -18,6 +18,7 @@ from sdm_engine.prepare.region.study_area import AreaLike, StudyArea, as_study_a
 from sdm_engine.prepare.values.fill import without_fills
 from sdm_engine.raster import tags
 from sdm_engine.raster.band import Band, LayerLike, bands_of, single_band
+from sdm_engine.raster.class_names import have_class_names
 from sdm_engine.raster.grid import Grid, Tile
 from sdm_engine.raster.inputs import Layers, paths_of
 from sdm_engine.raster.stack import open_bands, stack_of, stack_on
@@ -40,8 +41,7 @@ class AlignOptions(Options):
 
 def with_classes(bands: Sequence[Band], categorical: str) -> list[Band]:
     """Mark the bands that are listed by name or by file, or that their file says hold classes."""
-    tagged = [band.name in band.tags.get(tags.CATEGORICAL, "").split(",") for band in bands]
-    marked = set(np.flatnonzero(tagged).tolist())
+    marked = set(np.flatnonzero(have_class_names(bands)).tolist())
     sources = [(names.plain(band.layer.name), names.plain(band.file_name)) for band in bands]
     for name in names.split_list(categorical):
         files = {index for index, pair in enumerate(sources) if names.plain(name) in pair}

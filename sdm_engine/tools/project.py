@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from sdm_engine.base.arrays import Singles
+from sdm_engine.base.arrays import Integers, Singles
 from sdm_engine.base.errors import InputError
 from sdm_engine.base.options import Value, takes
 from sdm_engine.base.outputs import Outputs, PathLike
@@ -52,16 +52,24 @@ def project(
         maps = {k: (outputs.stage(path), contents[k]) for k, path in targets.items() if path}
         projector = Projector(fitted, list(maps), options, progress)
 
-        def work(tile: Tile, values: Singles) -> tuple[dict[str, Singles], int]:
+        def work(tile: Tile, values: Singles) -> tuple[dict[str, Singles], Integers]:
             products = projector.on_grid(values, tile.row, tile.column)
-            return products, int(np.count_nonzero(~np.isnan(products[SUITABILITY])))
+            scored = np.count_nonzero(~np.isnan(products[SUITABILITY]))
+            return products, np.r_[scored, projector.count_unseen_classes(values)]
 
-        cells = sum(write_maps(stack, maps, work, progress, options.threads, projector.margin))
+        counts = write_maps(stack, maps, work, progress, options.threads, projector.margin)
+        cells, *unseen = np.sum(list(counts), axis=0).tolist()
         if not cells and not options.mask_novel:
             raise InputError(
                 "No cell got a score; check that the layers cover the same area, have the right "
                 "CRS, and hold values for which the model is defined."
             )
     progress.log(f"Mapped the {fitted.scale} in {cells:,} cells.")
+    for name, count in zip(fitted.sample.names, unseen, strict=True):
+        if count:
+            fate = "are left empty" if options.mask_novel else "get no effect of that class"
+            progress.warn(
+                f"{count:,} cells hold a class of '{name}' that the model never saw, and {fate}."
+            )
     if uncertainty and len(fitted.members) == 1:
         progress.warn("The model has one member, so the spread among members is 0 everywhere.")

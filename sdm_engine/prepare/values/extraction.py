@@ -9,12 +9,14 @@ from sdm_engine.base import names
 from sdm_engine.base.arrays import Flags, Floats, Integers
 from sdm_engine.base.errors import InputError, listing
 from sdm_engine.base.progress import Progress
+from sdm_engine.climate.possible import quantity_of
 from sdm_engine.data import geodesy
 from sdm_engine.data.geodesy import Points
 from sdm_engine.data.sample import Dropped, Variable
 from sdm_engine.data.tables import Table
 from sdm_engine.prepare.records.fields import Fields
 from sdm_engine.prepare.records.locating import locate, locate_on
+from sdm_engine.prepare.values.codes import without_codes
 from sdm_engine.raster.stack import Stack
 
 
@@ -130,7 +132,8 @@ def sites_in(table: Table, variables: Sequence[Variable], remedy: str = "") -> S
             values[:, index] = table.numbers(column, advice)
     # Nodata in Maxent's samples-with-data, and in programs that go beyond float32.
     values[(values == -9999) | (np.abs(values) >= 1e30)] = np.nan
-    return Sites(table.rows, values, None)
+    quantities = [None if item.categorical else quantity_of(item.name) for item in variables]
+    return Sites(table.rows, without_codes(values, quantities), None)
 
 
 def all_points(parts: Sequence[Points | None]) -> Points | None:
