@@ -131,11 +131,12 @@ def forecast_scenarios() -> QgsProcessingModelAlgorithm:
     futures = {
         "SCENARIOS": ("projectscenarios", "SCENARIOS", "Folder of scenarios", True),
         "STATIC": ("projectscenarios", "STATIC", "Variables that do not change", False),
+        "NAME_PAIRS": ("projectscenarios", "NAME_PAIRS", "Variables under other names", False),
     }
     model = new_model("forecastscenarios", help, RECORDS | futures)
     add_step(model, "fit", "fitensemble", "Fit", (350, 220), fit_inputs(), FITTED)
     inputs = {name: given(name) for name in futures}
-    inputs |= {"MODEL": result("fit", "OUTPUT"), "BASELINE": given("CURRENT")}
+    inputs |= {"MODEL": result("fit", "OUTPUT")}
     outputs = {"OUTPUT": "Output folder", "REPORT": "Forecast report"}
     add_step(model, "forecast", "projectscenarios", "Forecast", (900, 420), inputs, outputs)
     return model
@@ -144,12 +145,13 @@ def forecast_scenarios() -> QgsProcessingModelAlgorithm:
 def forecast() -> QgsProcessingModelAlgorithm:
     help = (
         "The whole job in one run: fits an ensemble, tests it, maps it now and under two climate "
-        "models for one period, and measures how the range changes."
+        "models for one period and pathway, and measures how the range changes."
     )
     inputs = {
         "RULE": ("threshold", "RULE", "Threshold rule", False),
         "FUTURE_1": ("project", "PREDICTORS", "Future layers, first GCM", True),
         "FUTURE_2": ("project", "PREDICTORS", "Future layers, second GCM", True),
+        "NAME_PAIRS": ("project", "NAME_PAIRS", "Variables under other names", False),
     }
     model = new_model("forecast", help, RECORDS | inputs)
     add_step(model, "fit", "fitensemble", "Fit", (350, 180), fit_inputs(), {"OUTPUT": "Model"})
@@ -160,7 +162,10 @@ def forecast() -> QgsProcessingModelAlgorithm:
         model, "now", "project", "Map the present", (600, 340), now, {"OUTPUT": "Suitability now"}
     )
     for number in (1, 2):
-        later = fitted | {"PREDICTORS": given(f"FUTURE_{number}")}
+        later = fitted | {
+            "PREDICTORS": given(f"FUTURE_{number}"),
+            "NAME_PAIRS": given("NAME_PAIRS"),
+        }
         place = 1000 + 250 * number, 340
         add_step(model, f"gcm{number}", "project", f"Map future {number}", place, later)
     cut = fitted | {"RULE": given("RULE"), "INPUT": result("now", "OUTPUT")}

@@ -48,7 +48,7 @@ def _scores(species: Species, forecast: sdm.Forecast, folder: Path, window) -> d
     with rasterio.open(folder / "change" / f"{row['scenario']}.tif") as file:
         mapped = np.isin(file.read(1), (1, 3))
     areas, truth = species.world.areas_km2[window], species.range[window]
-    reach_km = Reach().km_by(labels_of(Path(next(iter(species.futures))))[0].period)
+    reach_km = Reach().km_by(labels_of(Path(next(iter(species.futures)))).period)
     losses, changes = species.lost_shares, species.gained_shares(reach_km) - species.lost_shares
 
     def covered(name: str, truths: np.ndarray) -> float:

@@ -51,11 +51,11 @@ def forecast_stacks(
     threads: int,
 ) -> list[Stack]:
     """Line up and check the baseline, and then each scenario on the baseline's grid."""
-    # Conversions are for the scenarios, and for a baseline other than the training layers.
+    # Conversions and pairs are for the scenarios, and a baseline other than the training layers.
     is_training = {band.layer.path for band in baseline} <= {
         layer.path for layer in training.layers
     }
-    for_baseline = replace(options, conversions="") if is_training else options
+    for_baseline = replace(options, conversions="", name_pairs="") if is_training else options
     now = scenario_stack(training, baseline, baseline, for_baseline, progress, threads)
     if now.grid.crs is None:
         raise InputError("The baseline has no CRS, so its areas are unknown; assign it one.")

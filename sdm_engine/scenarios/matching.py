@@ -6,6 +6,14 @@ from dataclasses import dataclass, replace
 from sdm_engine.base import names
 from sdm_engine.base.errors import InputError, listing
 from sdm_engine.base.options import option
+from sdm_engine.base.pairing import (
+    HandPairs,
+    match,
+    only_matches,
+    pairs_option,
+    read_pairs,
+    unmatched_error,
+)
 from sdm_engine.base.progress import Progress
 from sdm_engine.data.geodesy import LONLAT
 from sdm_engine.data.tables import Table
@@ -15,6 +23,7 @@ from sdm_engine.prepare.training import Training
 from sdm_engine.prepare.values.extraction import Sites, sites_in, sites_on
 from sdm_engine.raster.band import COORDINATES, Band
 from sdm_engine.raster.stack import Stack, stack_of, stack_on
+from sdm_engine.scenarios.band_names import lacking_in, require_bands
 from sdm_engine.scenarios.conversions import UnitOptions
 from sdm_engine.scenarios.files import Scenario
 from sdm_engine.scenarios.values import checked_sites, checked_stack, training_bands
@@ -27,6 +36,13 @@ class Matching(UnitOptions):
         "Variables that do not change",
         "Names, separated by commas, of variables such as soil to take from the baseline layers.",
     )
+    name_pairs: str = pairs_option()
+
+    def static_among(self, variables: Sequence[str]) -> list[str]:
+        """The static variables, spelt and ordered as these are."""
+        listed = names.split_list(self.static)
+        places = {names.require(name, variables, "the model's variables") for name in listed}
+        return [variables[place] for place in sorted(places)]
 
 
 def scenario_stack(
@@ -40,22 +56,14 @@ def scenario_stack(
 ) -> Stack:
     """The model's variables in its order and units. Static ones default to the training layers."""
     wanted = training.sample.names
-    static_names = names.split_list(options.static)
-    static = {names.require(name, wanted, "the model's variables") for name in static_names}
-    at_hand = [band.name for band in baseline]
-    needed = [wanted[index] for index in sorted(static)]
-    lacking = [name for name in needed if names.find(name, at_hand, "the baseline") is None]
-    if lacking:
-        baseline = [*baseline, *(b for b in training_bands(training) if b.name in lacking)]
-        if not baseline:
-            raise InputError(
-                f"The layers that the model was fitted to are not at hand, so {listing(lacking)} "
-                "cannot be held constant; give them as the baseline."
-            )
+    steady, by_hand = options.static_among(wanted), read_pairs(options.name_pairs, wanted)
+    static = {wanted.index(name) for name in steady}
+    found = require_bands(wanted, bands, by_hand, "the predictor layers", steady)
+    found |= _static_bands(training, steady, baseline, by_hand)
     factors, shifts = options.conversions_of(wanted)
     matched = []
     for index, variable in enumerate(training.sample.variables):
-        band = _find_band(variable.name, baseline if index in static else bands, index in static)
+        band = found[variable.name]
         if variable.labels:
             raise InputError(
                 f"The classes of '{variable.name}' were fitted as text, which a raster cannot "
@@ -63,7 +71,6 @@ def scenario_stack(
             )
         scale, offset = band.scale * factors[index], band.offset * factors[index] + shifts[index]
         matched.append(replace(band, scale=scale, offset=offset, categorical=variable.categorical))
-    _check_one_to_one(wanted, matched)
     pairs = (f"{n} = {b.name} in {b.file_name}" for n, b in zip(wanted, matched, strict=True))
     progress.log(f"Variables: {'; '.join(pairs)}.")
     changing = [i for i, band in enumerate(matched) if i not in static and not band.coordinate]
@@ -114,33 +121,25 @@ def _check_overlap(stack: Stack) -> None:
             )
 
 
-def lacking_in(bands: Sequence[Band], variables: Sequence[str]) -> list[str]:
-    """The variables that no band holds, under any spelling."""
-    keys = {names.variable_key(band.name) for band in bands}
-    return [name for name in variables if names.variable_key(name) not in keys]
-
-
-def _find_band(name: str, bands: Sequence[Band], static: bool) -> Band:
-    labels = [band.name for band in bands]
-    if name in COORDINATES and names.find(name, labels, "the layers") is None:
-        return bands[0].as_coordinate(name)
-    remedy = "add that layer" + ("" if static else ", or list it as static to hold it constant")
-    where = "the baseline layers" if static else "the predictor layers"
-    band = bands[names.require(name, labels, where, remedy)]
-    key = names.bioclim_key(name) or ""
-    alike = [other for other in bands if other is band or names.bioclim_key(other.name) == key]
-    names.check_distinct([b.name for b in alike], [b.file_name for b in alike])
-    return band
-
-
-def _check_one_to_one(wanted: Sequence[str], matched: Sequence[Band]) -> None:
-    sources = [(band.layer, band.index, band.coordinate) for band in matched]
-    shared = [name for name, key in zip(wanted, sources, strict=True) if sources.count(key) > 1]
-    if shared:
+def _static_bands(
+    training: Training, static: Sequence[str], baseline: Sequence[Band], by_hand: HandPairs
+) -> dict[str, Band]:
+    """Each static variable's band in the baseline, or else in the training layers."""
+    if not static:
+        return {}
+    wanted = training.sample.names
+    absent = lacking_in(baseline, wanted, by_hand) if baseline else wanted
+    lacking = [name for name in static if name in absent]
+    others = [name for name in wanted if name in lacking or name not in static]
+    found = require_bands(wanted, baseline, by_hand, "the baseline layers", others)
+    if not lacking:
+        return found
+    if not (trained := training_bands(training)):
         raise InputError(
-            f"The model's variables {listing(shared)} match the same layer; give each its own "
-            "layer, named as in the model."
+            f"The layers that the model was fitted to are not at hand, so {listing(lacking)} "
+            "cannot be held constant; give them as the baseline."
         )
+    return found | require_bands(lacking, trained, None, "the training layers")
 
 
 def scenario_sites(
@@ -159,11 +158,20 @@ def scenario_sites(
         return sites_on(stack, table, fields, progress, threads)
     sample = training.sample
     table = _with_coordinates(table, fields, sample.names)
-    sites = sites_in(table, sample.variables, "add that column, or give predictor layers")
-    columns = [table.columns[table.position(name)] for name in sample.names]
+    columns = _columns_of(table, sample.names, read_pairs(options.name_pairs, sample.names))
+    renamed = [replace(v, name=name) for v, name in zip(sample.variables, columns, strict=True)]
+    sites = sites_in(table, renamed)
     pairs = zip(sample.names, columns, strict=True)
     progress.log(f"Variables in {table.name}: " + "; ".join(f"{n} = {c}" for n, c in pairs) + ".")
     return checked_sites(sample, sites, table, fields, options, progress)
+
+
+def _columns_of(table: Table, wanted: Sequence[str], by_hand: HandPairs) -> list[str]:
+    offered, where = [*table.columns, *table.unread], f"the columns of {table.name}"
+    places = only_matches(wanted, match(wanted, offered, by_hand), offered, where)
+    if lacking := [name for name, place in zip(wanted, places, strict=True) if place is None]:
+        raise unmatched_error(lacking, offered, where, "add that column, or give predictor layers")
+    return [offered[place] for place in places if place is not None]
 
 
 def _with_coordinates(table: Table, fields: Fields, wanted: Sequence[str]) -> Table:

@@ -102,6 +102,7 @@ class StudyInputs:
     target_group: Path | None = None
     study_area: Path | None = None
     bias: Path | None = None
+    name_pairs: str = ""
 
 
 @dataclass(frozen=True)

@@ -88,7 +88,8 @@ def parse(path: Path) -> Document:
             names.require(name, variables, "the predictors in use", f"correct '{key}'")
     Matching.among(settings).conversions_of(variables)
     files = {key: next(iter(paths(key)), None) for key in _FILES}
-    inputs = StudyInputs(variables, rasters, paths("scenarios"), **files)
+    pairs = Matching.among(settings).name_pairs
+    inputs = StudyInputs(variables, rasters, paths("scenarios"), **files, name_pairs=pairs)
     decisions = _decisions(sections["decisions"], sets)
     if columns and (inputs.scenarios or decisions.resolutions != (1,)):
         raise InputError("Scenarios and resolutions need rasters; give 'predictors' or omit them.")

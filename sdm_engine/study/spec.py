@@ -14,6 +14,7 @@ from sdm_engine.base import names
 from sdm_engine.base.errors import InputError, listing
 from sdm_engine.base.options import Value
 from sdm_engine.base.outputs import PathLike
+from sdm_engine.base.pairing import read_pairs
 from sdm_engine.base.progress import DEFAULT_PROGRESS, Progress
 from sdm_engine.data.tables import Table
 from sdm_engine.evaluation.thresholds import RULES, Thresholding
@@ -32,8 +33,9 @@ from sdm_engine.projection.forecast import futures_by_pathway, futures_by_period
 from sdm_engine.raster.band import Band, single_band
 from sdm_engine.raster.inputs import paths_of
 from sdm_engine.raster.stack import open_bands, stack_of
-from sdm_engine.scenarios.files import Scenario, find_scenarios
-from sdm_engine.scenarios.labels import Labels, baseline_among
+from sdm_engine.scenarios.band_names import require_bands
+from sdm_engine.scenarios.files import Scenario, find_climates
+from sdm_engine.scenarios.labels import PRESENT, Labels, baseline_among
 from sdm_engine.scenarios.matching import Matching
 from sdm_engine.study.analyses.map_names import ALL, BASELINE
 from sdm_engine.study.design import (
@@ -210,6 +212,8 @@ class Study:
             pooled = "A pooled row is the median over one pathway's climate models."
             if options.pool_pathways:
                 pooled = "A pooled row measures the consensus of all a period's scenarios."
+            if PRESENT in self.climates:
+                pooled += " The present-day climate among the scenarios was their baseline."
             sentences.append(
                 f"{extent} {pooled} The range change index is future / baseline area - 1, "
                 "on the cells that both climates have. A GCM's hindcast, if any, is its baseline. "
@@ -233,14 +237,12 @@ def read_study(path: PathLike) -> Study:
     if bands := bands_used(inputs):
         grid = stack_of(bands, _QUIET).grid
         shape, climates, used = (grid.height, grid.width), [Labels()], used + paths_of(bands)
-    static = [
-        inputs.variables[names.require(name, inputs.variables, "the predictors")]
-        for name in names.split_list(Matching.among(settings).static)
-    ]
+    matching = Matching.among(settings)
+    static = matching.static_among(inputs.variables)
+    by_hand = read_pairs(matching.name_pairs, inputs.variables)
     for item in scenarios_of(inputs, _QUIET):
         held, where = [band.name for band in item.bands], f"the scenario {item.labels.name}"
-        for name in (name for name in inputs.variables if name not in static):
-            names.require(name, held, where, "add that layer, or list it as static")
+        require_bands(inputs.variables, item.bands, by_hand, where, static)
         climates.append(item.labels)
         layout.append((astuple(item.labels), held))
         used += paths_of(item.bands)
@@ -265,9 +267,12 @@ def bands_used(inputs: StudyInputs) -> list[Band]:
 
 
 def scenarios_of(inputs: StudyInputs, progress: Progress) -> list[Scenario]:
+    """The scenarios, after any present-day climate among them, which is their baseline."""
     if not inputs.scenarios:
         return []
-    return find_scenarios(inputs.scenarios, inputs.variables, bands_used(inputs), progress.quiet())
+    bands, quiet = bands_used(inputs), progress.quiet()
+    found = find_climates(inputs.scenarios, inputs.variables, bands, quiet, inputs.name_pairs)
+    return [Scenario(PRESENT, found.present)] * bool(found.present) + found.scenarios
 
 
 def _sources(

@@ -33,7 +33,7 @@ from sdm_engine.raster.inputs import Layers, paths_of
 from sdm_engine.raster.stack import Stack, open_bands, stack_of
 from sdm_engine.raster.tags import UNCERTAINTY
 from sdm_engine.raster.writer import Content
-from sdm_engine.scenarios.map_tags import check_one_period
+from sdm_engine.scenarios.map_tags import check_one_pathway, check_one_period
 
 _INHERITED = tags.SPECIES, tags.SCALE, tags.GCM, tags.EMISSIONS, tags.PERIOD, tags.REACH_KM
 
@@ -61,7 +61,12 @@ def consensus(
     if clusters_output and options.method != "cluster":
         raise InputError("A map of clusters needs the method 'cluster'; choose it.")
     if not across_periods:
-        check_one_period(bands)
+        remedy = (
+            "give those of one period and pathway, or set the consensus tool's 'Mix periods and "
+            "pathways' (across_periods)"
+        )
+        check_one_period(bands, remedy)
+        check_one_pathway(bands, remedy)
     with Outputs(paths_of(bands)) as outputs:
         targets = {SUITABILITY: output, UNCERTAINTY: uncertainty, CLUSTERS: clusters_output}
         paths = {kind: outputs.stage(path) for kind, path in targets.items() if path}

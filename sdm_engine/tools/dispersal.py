@@ -96,7 +96,7 @@ def _maps_by_year(
         raise InputError(f"There are {len(years)} years for {len(bands)} maps; give one for each.")
     steps: list[tuple[float, Band]] = []
     for index, band in enumerate(bands):
-        period = band.tags.get(tags.PERIOD) or labels_of(PurePath(band.file_name))[0].period
+        period = band.tags.get(tags.PERIOD) or labels_of(PurePath(band.file_name)).period
         year = years[index] if years else middle_year(period)
         if year is None or not start < year < np.inf or year in (known for known, _ in steps):
             raise InputError(

@@ -12,6 +12,7 @@ from sdm_engine.base.arrays import Singles
 from sdm_engine.base.errors import InputError, listing
 from sdm_engine.base.options import Options, Value, option, takes, threads_option
 from sdm_engine.base.outputs import Outputs, PathLike
+from sdm_engine.base.pairing import pairs_option, read_pairs, unmatched_error
 from sdm_engine.base.progress import DEFAULT_PROGRESS, Progress
 from sdm_engine.climate import units
 from sdm_engine.maps.files import write_variables
@@ -21,6 +22,7 @@ from sdm_engine.raster.grid import Tile
 from sdm_engine.raster.inputs import Layers, paths_of
 from sdm_engine.raster.stack import Stack, open_bands, stack_of
 from sdm_engine.raster.writer import Content
+from sdm_engine.scenarios.band_names import find_bands, require_bands
 
 # A level of temperature; a range of it; anything else that changes by a difference; by a ratio.
 _LEVEL, _RANGE, _DIFFERENCE, _RATIO = "level", "range", "difference", "ratio"
@@ -65,6 +67,7 @@ class Downscaling(Options):
         high=30,
         advanced=True,
     )
+    name_pairs: str = pairs_option()
     threads: int = threads_option()
 
 
@@ -84,12 +87,12 @@ def downscale(
     """
     options, coarse_units = Downscaling.among(settings), units.Units.among(settings)
     inputs = [open_bands(layers) for layers in (baseline, coarse_baseline, scenario)]
-    fine, before, after = _match_bands(inputs, progress)
+    fine, before, after = _match_bands(inputs, options.name_pairs, progress)
     labels, count, threads = [band.name for band in fine], len(fine), options.threads
     kinds = _kinds_of_change(labels, options)
     ratio = np.array([kind == _RATIO for kind in kinds])[:, None, None]
     # These come in many scalings, of which a plain ratio is independent.
-    amounts = [names.bioclim_key(name) not in ("bio3", "bio4", "bio15") for name in labels]
+    amounts = [names.bioclim_within(name) not in ("bio3", "bio4", "bio15") for name in labels]
     offsets = options.ratio_offset * np.array(amounts)[:, None, None]
     # An amount or a range cannot fall below 0.
     floors = np.array([0 if k in (_RATIO, _RANGE) else -np.inf for k in kinds], np.float32)
@@ -140,26 +143,28 @@ def downscale(
 
 
 def _match_bands(
-    inputs: Sequence[Sequence[Band]], progress: Progress
+    inputs: Sequence[Sequence[Band]], name_pairs: str, progress: Progress
 ) -> tuple[list[Band], list[Band], list[Band]]:
     fine, before, after = inputs
     names.check_distinct([band.name for band in fine], [band.file_name for band in fine])
-    old, new = ([band.name for band in bands] for bands in (before, after))
-    pairs = [(band, names.find(band.name, new, "the scenario")) for band in fine]
-    kept = [(band, after[place]) for band, place in pairs if place is not None]
-    if not kept:
-        raise InputError(
-            f"The scenario ({listing(new)}) has none of the baseline's variables "
-            f"({listing(band.name for band in fine)}); name them alike."
-        )
-    if left := [band.name for band, place in pairs if place is None]:
+    wanted = [band.name for band in fine]
+    by_hand = read_pairs(name_pairs, wanted)
+    later = dict(zip(wanted, find_bands(wanted, after, by_hand, "the scenario"), strict=True))
+    left = [name for name in wanted if later[name] is None]
+    if left == wanted:
+        offered = [band.name for band in after]
+        raise unmatched_error(left, offered, "the scenario", "name them alike")
+    if left:
         progress.warn(f"Left out, because the scenario lacks them: {listing(left, 40)}.")
-    places = [names.require(b.name, old, "the coarse baseline", "add that layer") for b, _ in kept]
-    return [band for band, _ in kept], [before[i] for i in places], [band for _, band in kept]
+    kept = [band for band in fine if band.name not in left]
+    earlier = require_bands([band.name for band in kept], before, by_hand, "the coarse baseline")
+    return kept, list(earlier.values()), list(filter(None, later.values()))
 
 
 def _kinds_of_change(labels: Sequence[str], options: Downscaling) -> list[str]:
-    keys = (names.bioclim_key(n) or names.climate_word(n) or names.variable_key(n) for n in labels)
+    keys = (
+        names.bioclim_within(n) or names.climate_word(n) or names.variable_key(n) for n in labels
+    )
     kinds = [_KINDS.get(key, "") for key in keys]
     for text, kind in ((options.differences, _DIFFERENCE), (options.ratios, _RATIO)):
         for name in names.split_list(text):

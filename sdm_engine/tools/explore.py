@@ -9,6 +9,7 @@ import numpy as np
 from sdm_engine.analysis.attribution import ContributionOptions, contributions_of
 from sdm_engine.base.arrays import Singles
 from sdm_engine.base.errors import InputError, listing
+from sdm_engine.base.pairing import read_pairs
 from sdm_engine.base.progress import DEFAULT_PROGRESS, Progress
 from sdm_engine.data.geodesy import Points
 from sdm_engine.data.sample import Variable, as_columns
@@ -19,10 +20,12 @@ from sdm_engine.raster import tags
 from sdm_engine.raster.band import Band, LayerLike
 from sdm_engine.raster.inputs import Layers, optional_bands
 from sdm_engine.raster.stack import Stack, stack_of
-from sdm_engine.scenarios.files import find_scenarios
+from sdm_engine.scenarios.band_names import lacking_in
+from sdm_engine.scenarios.files import find_climates
 from sdm_engine.scenarios.labels import Labels
-from sdm_engine.scenarios.matching import Matching, lacking_in, scenario_stack
+from sdm_engine.scenarios.matching import Matching, scenario_stack
 from sdm_engine.scenarios.values import training_bands
+from sdm_engine.tools.scenario_run import BASELINE
 from sdm_engine.tools.threshold_curve import suitability_band
 
 _SAME_SCORE = 1e-4
@@ -113,42 +116,54 @@ def explainer(
     suitability: LayerLike,
     predictors: Layers | None = None,
     *,
+    name_pairs: str = "",
     progress: Progress = DEFAULT_PROGRESS,
 ) -> Explainer:
     """Prepare to explain places on a map that was made from `predictors`.
 
     By default they are the map's scenarios, if it lies in a forecast's folder, and otherwise the
-    training layers. Those also supply any variable that the others lack.
+    training layers. Those also supply any variable that the others lack. `name_pairs` is as in
+    `project`.
     """
     fitted = as_model(model)
     band = suitability_band(fitted, suitability)
     present = training_bands(fitted.training)
     chosen = optional_bands(predictors)
-    climates = [chosen] if chosen else _scenarios_of(band, fitted, progress) or [present]
+    climates = (
+        [chosen] if chosen else _scenarios_of(band, fitted, name_pairs, progress) or [present]
+    )
     if not climates[0]:
         raise InputError(
             "The layers that the model was fitted to are not at hand; give the layers that the "
             "map was made from."
         )
     scores, stacks = stack_of([band], progress), []
+    variables = fitted.sample.names
     for bands in climates:
-        static = lacking_in(bands, [item.name for item in present])
-        matching = Matching(static=",".join(n for n in static if n in fitted.sample.names))
+        pairs = "" if bands is present else name_pairs
+        static = lacking_in(bands, variables, read_pairs(pairs, variables)) if present else []
+        matching = Matching(static=",".join(static), name_pairs=pairs)
         onto = scores if scores.grid.crs else None
         stacks.append(scenario_stack(fitted.training, bands, present, matching, progress, 0, onto))
     return Explainer(fitted, scores, tuple(stacks))
 
 
-def _scenarios_of(band: Band, model: Model, progress: Progress) -> list[Sequence[Band]]:
+def _scenarios_of(
+    band: Band, model: Model, name_pairs: str, progress: Progress
+) -> list[Sequence[Band]]:
     """The climates behind a map in a forecast's folder, by the table that is written there."""
     table = Path(band.layer.path).parent.parent / "scenarios.csv"
     labels = Labels.in_tags(band.tags)
     pooled = band.tags.get(tags.KIND) == CONSENSUS
-    if not table.is_file() or (labels == Labels() and not pooled):
+    is_baseline = labels == Labels() and not pooled
+    if not table.is_file() or (is_baseline and Path(band.file_name).stem != BASELINE):
         return []
+    found = find_climates([table], model.sample.names, (), progress, name_pairs)
+    if is_baseline:
+        return [found.present] if found.present else []
     return [
         item.bands
-        for item in find_scenarios([table], model.sample.names, (), progress)
+        for item in found.scenarios
         if item.labels == labels or (pooled and _pooled_in(item.labels, labels))
     ]
 

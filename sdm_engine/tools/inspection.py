@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from difflib import get_close_matches
 from pathlib import Path
 
 import numpy as np
@@ -10,6 +11,7 @@ from sdm_engine.base import names
 from sdm_engine.base.errors import InputError, listing
 from sdm_engine.base.options import Value, takes
 from sdm_engine.base.outputs import PathLike
+from sdm_engine.base.pairing import read_pairs
 from sdm_engine.base.progress import DEFAULT_PROGRESS, Progress
 from sdm_engine.data.delimited import TableLike, as_table
 from sdm_engine.data.sample import Sample
@@ -23,9 +25,10 @@ from sdm_engine.prepare.training import Sampling, Training
 from sdm_engine.raster.band import RASTER_SUFFIXES
 from sdm_engine.raster.inputs import Layers
 from sdm_engine.raster.stack import open_bands
-from sdm_engine.scenarios.files import Scenario, find_scenarios
-from sdm_engine.scenarios.labels import Labels
-from sdm_engine.scenarios.matching import Matching, lacking_in, scenario_stacks
+from sdm_engine.scenarios.band_names import lacking_in, match_bands
+from sdm_engine.scenarios.files import FoundClimates, Scenario, find_climates
+from sdm_engine.scenarios.labels import PRESENT, Labels
+from sdm_engine.scenarios.matching import Matching, scenario_stacks
 
 _FEW_VALUES = 30
 
@@ -35,6 +38,7 @@ class InputSummary:
     """The `training` data of the species' `records`, and the `scenarios` that were found.
 
     `static` names the variables that no scenario holds, which a forecast must keep as they are.
+    `baseline` names any present-day files among the scenarios, which they are compared with.
     """
 
     records: int
@@ -42,6 +46,7 @@ class InputSummary:
     scenarios: tuple[Labels, ...]
     static: tuple[str, ...]
     cautions: tuple[str, ...]
+    baseline: tuple[str, ...] = ()
 
 
 @takes(Fields)
@@ -69,7 +74,7 @@ def layers_in(folder: PathLike) -> list[str]:
     return sorted(rasters, key=names.natural_order)
 
 
-@takes(Fields, Sampling, Fitting, RangeOptions)
+@takes(Fields, Sampling, Fitting, RangeOptions, Matching)
 def inspect_inputs(
     occurrences: TableLike,
     predictors: Layers,
@@ -87,16 +92,21 @@ def inspect_inputs(
     inputs = FitInputs.read(table, bands, (), sources, settings, progress)
     training = inputs.assemble(settings, None, progress)
     cautions += [*training.cautions, *_sample_cautions(training.sample, target_group is not None)]
-    variables = training.sample.names
-    futures = find_scenarios([scenarios], variables, bands, progress) if scenarios else []
-    static = _static_variables(variables, futures) if futures else ()
-    scenario_stacks(training, futures, bands, Matching(static=",".join(static)), progress)
+    variables, matching = training.sample.names, Matching.among(settings)
+    found = FoundClimates([], ())
+    if scenarios:
+        found = find_climates([scenarios], variables, bands, progress, matching.name_pairs)
+    futures = found.scenarios
+    static = _static_variables(training.sample, futures, matching) if futures else ()
+    checked = [Scenario(PRESENT, found.present)] * bool(found.present) + futures
+    scenario_stacks(training, checked, bands, replace(matching, static=",".join(static)), progress)
     return InputSummary(
         records=len(inputs.records.table) + sum(item.count for item in inputs.records.dropped),
         training=training,
         scenarios=tuple(item.labels for item in futures),
         static=static,
         cautions=tuple(dict.fromkeys(cautions)),
+        baseline=tuple(dict.fromkeys(band.layer.path for band in found.present)),
     )
 
 
@@ -109,25 +119,38 @@ def _sample_cautions(sample: Sample, from_target_group: bool) -> Iterator[str]:
     for variable, values in zip(sample.variables, sample.values.T, strict=True):
         distinct = np.unique(values)
         few = 2 < len(distinct) <= min(_FEW_VALUES, len(values) / 10) and not (distinct % 1).any()
-        if few and not variable.categorical and not _is_climate(variable.name):
+        if few and not variable.categorical and not names.is_climate(variable.name):
             yield (
                 f"'{variable.name}' has only {len(distinct)} values, all whole numbers; if they "
                 "are codes, mark it as classes."
             )
 
 
-def _is_climate(name: str) -> bool:
-    return bool(names.bioclim_key(name) or names.monthly_key(name) or names.climate_word(name))
-
-
-def _static_variables(variables: Sequence[str], scenarios: Sequence[Scenario]) -> tuple[str, ...]:
+def _static_variables(
+    sample: Sample, scenarios: Sequence[Scenario], options: Matching
+) -> tuple[str, ...]:
     """The variables that no scenario holds. Climate is refused: it would understate the change."""
-    bands = [band for item in scenarios for band in item.bands]
-    lacking = tuple(lacking_in(bands, variables))
-    if climate := list(filter(_is_climate, lacking)):
-        held = list(dict.fromkeys(band.name for band in bands))
-        raise InputError(
-            f"The futures hold {listing(held)} but not {listing(climate)}; add that to the "
-            "futures, or take it out of the layers."
+    variables, chosen = sample.names, options.static_among(sample.names)
+    by_hand = read_pairs(options.name_pairs, variables)
+    lacking, spare = set(variables), set()
+    for item in scenarios:
+        lacking &= set(lacking_in(item.bands, variables, by_hand))
+        used = {place for places in match_bands(variables, item.bands, by_hand) for place in places}
+        spare |= {names.plain(b.name) for place, b in enumerate(item.bands) if place not in used}
+    # A name much like one that the futures have to spare may be another spelling of it.
+    changing = [
+        item.name
+        for item in sample.variables
+        if item.name in lacking - set(chosen)
+        and not item.categorical
+        and (
+            names.is_climate(item.name) or get_close_matches(names.plain(item.name), spare, 1, 0.7)
         )
-    return lacking
+    ]
+    if changing:
+        held = list(dict.fromkeys(band.name for item in scenarios for band in item.bands))
+        raise InputError(
+            f"The futures hold {listing(held)} but not {listing(changing)}; add that to the "
+            "futures, name it alike in both, or take it out of the layers."
+        )
+    return tuple(name for name in variables if name in lacking or name in chosen)

@@ -42,7 +42,7 @@ from sdm_engine.raster.band import LayerLike, single_band
 from sdm_engine.raster.inputs import Layers, optional_bands, paths_of
 from sdm_engine.raster.thumbnails import thumbnail
 from sdm_engine.report.forecast_report import write_forecast_report
-from sdm_engine.scenarios.files import find_scenarios, scenario_table
+from sdm_engine.scenarios.files import find_climates, scenario_table
 from sdm_engine.scenarios.labels import Labels
 from sdm_engine.scenarios.matching import Matching
 from sdm_engine.scenarios.values import training_bands
@@ -94,8 +94,8 @@ def project_scenarios(
 ) -> Forecast:
     """Fill the folder `output` for the scenarios in folders, tables or rasters, on one grid.
 
-    That is the baseline's, by default the training layers'. A GCM with a hindcast is compared with
-    its hindcast.
+    That is the baseline's, by default a present-day file's among the scenarios, or else the
+    training layers'. A GCM with a hindcast is compared with its hindcast.
     """
     fitted = as_model(model)
     pooling = _pooling(fitted, settings)
@@ -103,15 +103,18 @@ def project_scenarios(
     cut = pooled_threshold(fitted, pooling) if threshold is None else float(np.float32(threshold))
     if not np.isfinite(cut):
         raise InputError("The model has no threshold, so it has no range; give the threshold.")
-    bands = optional_bands(baseline) or training_bands(fitted.training)
+    if isinstance(scenarios, str) or not isinstance(scenarios, Sequence):
+        scenarios = [scenarios]
+    matching, threads = Matching.among(settings), Projection.among(settings).threads
+    chosen = optional_bands(baseline)
+    bands = chosen or training_bands(fitted.training)
+    variables, pairs = fitted.sample.names, matching.name_pairs
+    found = find_climates(scenarios, variables, bands, progress, pairs, bool(chosen))
+    climates, bands = found.scenarios, list(found.present) or bands
     if not bands:
         raise InputError(
             "The layers that the model was fitted to are not at hand; give the baseline."
         )
-    if isinstance(scenarios, str) or not isinstance(scenarios, Sequence):
-        scenarios = [scenarios]
-    climates = find_scenarios(scenarios, fitted.sample.names, bands, progress)
-    matching, threads = Matching.among(settings), Projection.among(settings).threads
     stacks = forecast_stacks(fitted.training, bands, climates, matching, progress, threads)
     cover = None
     if habitat:
@@ -129,7 +132,7 @@ def project_scenarios(
         # A table of scenarios that the user has edited in place is an input.
         table = folder.target("", "scenarios.csv").resolve()
         if all(Path(source).resolve() != table for source in scenarios):
-            write_table(folder.stage("", "scenarios.csv"), scenario_table(climates))
+            write_table(folder.stage("", "scenarios.csv"), scenario_table(found))
         report_path = outputs.stage(report) if report else None
 
         kinds = [MEMBERS, *[EXTRAPOLATION] * bool(len(fitted.sample))]

@@ -100,7 +100,7 @@ def _levels(bands: Sequence[Band], design: TableLike | None) -> dict[str, list[s
         return {table.columns[index]: list(table.texts(index).str.casefold()) for index in sources}
     levels: dict[str, list[str]] = {"algorithm": [], "replicate": [], "GCM": [], "emissions": []}
     for band in bands:
-        named = labels_of(PurePath(band.file_name))[0]
+        named = labels_of(PurePath(band.file_name))
         shares_file = sum(other.layer == band.layer for other in bands) > 1
         levels["algorithm"].append(band.tags.get(tags.ALGORITHM, band.name if shares_file else ""))
         levels["replicate"].append(band.tags.get(tags.REPLICATE, ""))

@@ -312,7 +312,7 @@ class Guide(QWidget):
         folder = self._new_folder(inputs.training.species or "model") if inputs else None
         if inputs is None or folder is None:
             return None
-        return plan.steps_of(self.form.choices(), inputs.static, folder), folder
+        return plan.steps_of(self.form.choices(), inputs.static, folder, inputs.baseline), folder
 
     def run(self) -> None:
         if self._inputs is None or (planned := self._plan()) is None:

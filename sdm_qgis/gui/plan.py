@@ -76,7 +76,9 @@ def new_folder(parent: str, name: str) -> Path:
     return next(path for path in paths if not os.path.lexists(path))
 
 
-def steps_of(choices: Choices, static: Sequence[str], folder: Path) -> list[Step]:
+def steps_of(
+    choices: Choices, static: Sequence[str], folder: Path, baseline: Sequence[str] = ()
+) -> list[Step]:
     """List the runs: a fit, then a map of the present or a forecast, which includes one."""
     model = str(folder / MODEL)
     layers = list(choices.layers)
@@ -90,7 +92,8 @@ def steps_of(choices: Choices, static: Sequence[str], folder: Path) -> list[Step
         ]
     values = _without_empty(
         MODEL=model,
-        BASELINE=layers,
+        # The tool finds a present-day file among the futures for itself.
+        BASELINE=[] if baseline else layers,
         **{"SCENARIO_TABLE" if os.path.isfile(choices.futures) else "SCENARIOS": choices.futures},
         STATIC=",".join(static),
         OUTPUT=str(folder / FORECAST),

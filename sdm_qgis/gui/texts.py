@@ -76,6 +76,8 @@ def input_summary(inputs: InputSummary) -> str:
         ]
         named = "; ".join(listing(filter(None, facet)) for facet in facets if any(facet))
         parts.append(paragraph(f"{len(futures)} ({named})", tr("Futures:")))
+    if inputs.baseline:
+        parts.append(paragraph(listing(inputs.baseline), tr("The futures are compared with:")))
     if inputs.static:
         parts.append(paragraph(listing(inputs.static), tr("Not in the futures, so held constant:")))
     return "".join(parts) + cautions(inputs.cautions)

@@ -1,6 +1,6 @@
 """`sdm:consensus`."""
 
-from qgis.core import QgsProcessingParameterString
+from qgis.core import QgsProcessingParameterBoolean, QgsProcessingParameterString
 
 import sdm_engine as sdm
 
@@ -24,6 +24,9 @@ class Consensus(SdmTool):
         add = self.addParameter
         add(parameters.rasters_input("INPUT", "Suitability maps", "The maps to combine."))
         self.add_settings(sdm.consensus)
+        mixed = QgsProcessingParameterBoolean("ACROSS_PERIODS", "Mix periods and pathways", False)
+        help = "Otherwise, maps of different periods or emissions pathways are refused."
+        self.addParameter(parameters.with_help(mixed, help, advanced=True))
         weights = QgsProcessingParameterString("WEIGHTS", "Weights, for 'weighted'", optional=True)
         help = (
             "One for each map, such as 0.5, 1, 2. By default, the held-out TSS that each carries."
@@ -43,6 +46,7 @@ class Consensus(SdmTool):
             weights=call.numbers("WEIGHTS"),
             uncertainty=call.output("UNCERTAINTY"),
             clusters_output=call.output("CLUSTER_MAPS"),
+            across_periods=call.flag("ACROSS_PERIODS"),
             progress=call.progress,
             **call.settings(sdm.consensus),
         )

@@ -57,7 +57,10 @@ class ProjectScenarios(SdmTool):
         add = self.addParameter
         folder = Qgis.ProcessingFileParameterBehavior.Folder
         add(parameters.model_input())
-        help = "The present climate, and any static layers. By default, the training layers."
+        help = (
+            "The present climate, and any static layers. By default, a present-day file among "
+            "the scenarios, or else the training layers."
+        )
         add(parameters.rasters_input("BASELINE", "Baseline layers", help, optional=True))
         for name, label, help, advanced in (
             (

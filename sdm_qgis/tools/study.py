@@ -20,7 +20,7 @@ from ..parameters import with_help
 from ..tool import STUDY, Results, SdmTool
 from ..translation import tr
 
-_FILTER = "Study files (*.toml)"
+_FILTER = "Study files (*.toml *.TOML *.Toml)"
 
 
 class CreateStudy(SdmTool):

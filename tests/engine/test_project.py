@@ -83,7 +83,7 @@ def test_variables_are_matched_by_name(example, mapped, tmp_path):
     progress, messages = listener()
     assert_array_equal(mapped(layers[::-1], progress=progress), mapped(example.climate))
     assert "bio12 = bio12_2050" in messages[0]
-    with pytest.raises(sdm.InputError, match=r"no 'bio15' .* static"):
+    with pytest.raises(sdm.InputError, match=r"no 'bio15' (?!.*static)"):
         mapped(layers[:-1])
     with pytest.raises(sdm.InputError, match=r"more than once|given twice"):
         mapped([example.climate, layers[0]])

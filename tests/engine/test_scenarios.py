@@ -15,6 +15,8 @@ from sdm_engine.base.outputs import safe_names
 from sdm_engine.maps.pooling import POOLS
 from sdm_engine.projection import forecast
 from sdm_engine.raster.stack import Stack
+from sdm_engine.scenarios.band_names import lacking_in
+from sdm_engine.scenarios.files import find_climates
 from sdm_engine.scenarios.labels import Labels, labels_of
 
 LATE = "consensus_2081-2100.tif"
@@ -65,11 +67,14 @@ def folder(example, small, tmp_path_factory):
         ("GCM-A_historical_1981-2010.tif", ("GCM-A", "historical", "1981-2010", "")),
     ],
 )
-def test_names_are_understood(name, expected):
-    assert labels_of(PurePosixPath(name), ["bio12", "soil pH"]) == (
-        Labels(*expected[:3]),
-        expected[3],
-    )
+def test_names_are_understood(name, expected, tmp_path, tmp_path_factory):
+    later = tmp_path_factory.mktemp("later") / "Z_ssp585_2300.tif"
+    write_raster(later, [[2]], [expected[3] or "bio12"])
+    (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+    write_raster(tmp_path / name, [[1]], None if expected[3] else ["bio12"])
+    variables = [expected[3] or "bio12"]
+    (found,) = find_climates([tmp_path, later], variables, (), sdm.Progress()).scenarios[:-1]
+    assert found.labels == Labels(*expected[:3]) and not lacking_in(found.bands, variables)
 
 
 @given(st.lists(st.text("ab/._- <=ConAUX2050ssp126é", max_size=20), max_size=6))
@@ -77,7 +82,7 @@ def test_any_labels_give_distinct_safe_file_names(texts):
     found = safe_names([*texts, "CON", "con", "../x"])
     assert len({name.casefold() for name in found}) == len(found) and "CON" not in found
     assert not any(mark in "".join(found) for mark in "/.<= ")
-    assert all(labels_of(PurePosixPath(f"x{text}x.tif"))[0].name for text in texts)
+    assert all(labels_of(PurePosixPath(f"x{text}x.tif")).name for text in texts)
 
 
 def test_each_scenario_equals_the_single_tools(example, small, folder, tmp_path):

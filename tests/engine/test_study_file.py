@@ -87,7 +87,7 @@ def test_a_mistake_is_named_with_its_remedy(read, old, new, message):
 
 def test_a_scenario_needs_every_variable_that_is_not_static(read, tmp_path):
     climate(tmp_path / "future" / "B_ssp245_2050.tif", ["heat"])
-    with pytest.raises(InputError, match=r"'rain' in the scenario B_ssp245_2050.*static"):
+    with pytest.raises(InputError, match=r"'rain' in the scenario B_ssp245_2050(?!.*static)"):
         read()
     assert len(read(FILE.replace("seed = 1", "static = 'rain'")).climates) == 3
 

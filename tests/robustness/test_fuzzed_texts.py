@@ -11,9 +11,10 @@ from robustness.fuzzing import fuzz, mutated
 from support import ROOT, member_of, virtual_sample
 
 import sdm_engine as sdm
+from sdm_engine.base.pairing import match, name_in
 from sdm_engine.data.delimited import as_table, read_table
 from sdm_engine.prepare.records import angles, dates
-from sdm_engine.scenarios.labels import is_present, labels_of
+from sdm_engine.scenarios.labels import labels_of
 from sdm_engine.study.design import SETTINGS
 
 LAMBDAS = """(soil=2.0), 0.4, 0.0, 1.0
@@ -136,9 +137,10 @@ def test_scenario_names():
 
     def attempt(rng):
         path = PurePosixPath(mutated(rng.choice(seeds), rng))
-        labels, variable = labels_of(path, ["heat", mutated("bio 12", rng)])
-        assert labels.name and (labels.year or 0) < 2405 and is_present(path) in (True, False)
-        sdm.base.names.require(variable, ["bio12", "heat"], "the layers")
+        labels, wanted = labels_of(path), ["heat", mutated("bio 12", rng)]
+        assert labels.name and (labels.year or 0) < 2405
+        assert len(match(wanted, [path.stem, *path.parent.parts])) == 2
+        sdm.base.names.require(name_in(path.stem, wanted)[0], ["bio12", "heat"], "the layers")
 
     fuzz(attempt, 1000)
 
