@@ -51,12 +51,13 @@ def forecast_stacks(
     threads: int,
 ) -> list[Stack]:
     """Line up and check the baseline, and then each scenario on the baseline's grid."""
-    # Conversions are for the scenarios, and for a baseline other than the training layers.
+    # Conversions and pairs are for the scenarios, and a baseline other than the training layers.
     is_training = {band.layer.path for band in baseline} <= {
         layer.path for layer in training.layers
     }
     review = Review.of_baseline(is_training)
-    now = reviewed_stack(training, baseline, baseline, options, review, progress, threads)
+    unpaired = replace(options, name_pairs="") if is_training else options
+    now = reviewed_stack(training, baseline, baseline, unpaired, review, progress, threads)
     if now and now.grid.crs is None:
         review.faults.append("The baseline has no CRS, so its areas are unknown; assign it one.")
         now = None
