@@ -24,6 +24,7 @@ from sdm_engine.prepare.records.screening import without_bad_cells
 from sdm_engine.prepare.records.species import Records
 from sdm_engine.prepare.region.study_area import AreaLike, as_study_area
 from sdm_engine.prepare.training import Sampling, Training, training_in_columns, training_on_rasters
+from sdm_engine.prepare.values.dating import Dating, donors_of
 from sdm_engine.raster.band import Band, LayerLike, single_band
 from sdm_engine.raster.inputs import paths_of
 
@@ -49,7 +50,7 @@ class FitInputs:
     ) -> "FitInputs":
         """Read the records of the species that the settings name, or refuse with every fault."""
         labels, faults = label_fields(settings), Faults()
-        columns = () if bands else columns
+        columns, bands = () if bands else columns, Dating.among(settings).variables_of(bands)
         fields = Fields.among(settings).ignoring(*columns, *labels)
         ranges, seed = RangeOptions.among(settings), Fitting.among(settings).seed
         classes = names.split_list(Sampling.among(settings).categorical)
@@ -82,9 +83,8 @@ class FitInputs:
             sampling = sampling.for_ensemble()
         shared = self.sources, Fields.among(settings), sampling, options.seed
         if self.bands:
-            training = training_on_rasters(
-                self.records, self.bands, *shared, progress, options.threads
-            )
+            run = progress, options.threads, Dating.among(settings)
+            training = training_on_rasters(self.records, self.bands, *shared, *run)
         else:
             needs_places = settings.get("design") not in ("random", "repeated")
             training = training_in_columns(self.records, self.columns, *shared, needs_places)
@@ -94,7 +94,16 @@ class FitInputs:
     def with_groups(self, sample: Sample, field: str) -> Sample:
         """Give each row its value of a column of the records, if one is named."""
         others = self.sources.points_table.table if self.sources.points_table else None
-        return with_groups(sample, field, self.records.table, others) if field else sample
+        if not field:
+            return sample
+        sample = with_groups(sample, field, self.records.table, others)
+        if any(band.series for band in self.bands) and sample.groups is not None:
+            # Drawn background goes with the presence whose years it has.
+            groups, count = sample.groups.copy(), len(sample) - sample.n_presences
+            if (sample.ids[~sample.present] == 0).all():
+                groups[~sample.present] = groups[donors_of(sample, count)]
+            sample = replace(sample, groups=groups)
+        return sample
 
 
 def label_fields(settings: Mapping[str, Value]) -> list[str]:

@@ -32,9 +32,10 @@ from sdm_engine.prepare.records.locating import locate, locate_on
 from sdm_engine.prepare.records.screening import places_for_folds
 from sdm_engine.prepare.records.species import Records
 from sdm_engine.prepare.usable import usable_records, usable_rows
+from sdm_engine.prepare.values.dating import Dating, RecordYears
 from sdm_engine.prepare.values.extraction import Sites, all_points, sites_in, variables_in
 from sdm_engine.prepare.values.predictors import checked_predictors
-from sdm_engine.raster.band import Band, Layer
+from sdm_engine.raster.band import Band, Layer, layers_of
 from sdm_engine.raster.class_names import have_class_names
 from sdm_engine.raster.stack import Stack, stack_of
 
@@ -74,7 +75,8 @@ class Training:
     """A sample and where it came from. `gaps` are places where the layers had no data.
 
     `notes` say how the background was chosen, and `cautions` what that does to the scores.
-    `coarsening` is the factor by which a study enlarged the cells of the `layers`.
+    `coarsening` is the factor by which a study enlarged the cells of the `layers`. With `dated`,
+    each row has the values of its own years.
     """
 
     species: str
@@ -85,6 +87,7 @@ class Training:
     notes: tuple[str, ...] = ()
     cautions: tuple[str, ...] = ()
     coarsening: int = 1
+    dated: bool = False
 
 
 def training_on_rasters(
@@ -96,6 +99,7 @@ def training_on_rasters(
     seed: int,
     progress: Progress,
     threads: int = 0,
+    dating: Dating | None = None,
 ) -> Training:
     """Assemble a sample from the layers' values at the records and at any background."""
     records = _beside(records, sources.points_table)
@@ -108,7 +112,15 @@ def training_on_rasters(
         )
     stack, gaps = training_stack(bands, options.categorical, progress, threads)
     log = PreparationLog([*records.dropped])
-    step = progress.part(0, 0.3)
+    step, years = progress.part(0, 0.3), None
+    if any(band.series for band in bands):
+        years = RecordYears.of(records.table, dating or Dating())
+        covered = years.covered(stack.bands)
+        log.drop("records", "no year, or no layers of its years", records.table.rows[~covered])
+        log.notes.append(
+            "Each row has the conditions of its own years; the baseline is their mean."
+        )
+        records = records.take(covered)
     sites, response = usable_records(stack, records, sources.area, fields, log, step, threads)
     if needs_background and takes_region(sources, options):
         keep, options = region_around(sites.take(response > 0), stack.grid, options, log)
@@ -117,8 +129,11 @@ def training_on_rasters(
     absent = options.pseudo_absences
     if background:
         rows = np.flatnonzero(response > 0)
-        repeats = np.delete(rows, first_of_each(presences))
-        log.drop("records", "repeats within a cell", sites.ids[repeats])
+        distinct = presences
+        if years:
+            distinct = replace(presences, cells=np.c_[presences.cells, years.at(presences.ids)])
+        repeats = np.delete(rows, first_of_each(distinct))
+        log.drop("records", "repeats within a cell" + " and year" * bool(years), sites.ids[repeats])
         keep = np.delete(np.arange(len(response)), repeats)
         sites, response = sites.take(keep), response[keep]
     if needs_background and len(presences.ids):
@@ -140,8 +155,12 @@ def training_on_rasters(
     others = with_random_points(others, sources, random_points, add_random, seed, log)
     variables = [Variable(band.name, band.categorical) for band in stack.bands]
     sample = _build_sample(variables, sites, response, others, background, options, log, community)
-    layers = tuple(dict.fromkeys(band.layer for band in stack.bands))
-    return replace(_checked_training(sample, records, fields, log), layers=layers, gaps=gaps)
+    training = _checked_training(sample, records, fields, log)
+    if years:
+        step = progress.part(1, 1)
+        sample = years.in_own_years(training.sample, len(response), stack, step, threads)
+        training = replace(training, sample=sample, dated=True)
+    return replace(training, layers=layers_of(stack.bands), gaps=gaps)
 
 
 def training_in_columns(

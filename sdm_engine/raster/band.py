@@ -4,7 +4,7 @@ import os
 import re
 import threading
 import warnings
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import PurePath
 from typing import Any
@@ -87,7 +87,10 @@ LayerLike = Layer | PathLike
 
 @dataclass(frozen=True)
 class Band:
-    """A named variable. Its values are the stored ones times `scale`, plus `offset`."""
+    """A named variable. Its values are the stored ones times `scale`, plus `offset`.
+
+    With a `series` of dated bands, the stored values are their mean, or the last one's classes.
+    """
 
     layer: Layer
     index: int
@@ -106,14 +109,22 @@ class Band:
     date: time_axis.Date | None = None
     transposed: bool = False
     codes: Codes = field(default_factory=Codes, compare=False)
+    series: tuple["Band", ...] = field(default=(), compare=False)
 
     def as_coordinate(self, name: str) -> "Band":
         """The longitude or latitude of each cell, in place of this band's values."""
-        return replace(self, name=name, coordinate=name, scale=1, offset=0, categorical=False)
+        return replace(
+            self, name=name, coordinate=name, scale=1, offset=0, categorical=False, series=()
+        )
 
     @property
     def file_name(self) -> str:
         return PurePath(self.layer.path).name
+
+
+def layers_of(bands: Iterable[Band]) -> tuple[Layer, ...]:
+    """The distinct layers that some bands are read from."""
+    return tuple(dict.fromkeys(part.layer for band in bands for part in band.series or (band,)))
 
 
 def bands_of(layer: LayerLike) -> list[Band]:

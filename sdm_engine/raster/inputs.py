@@ -4,7 +4,7 @@ import os
 from collections.abc import Iterable
 
 from sdm_engine.data.tables import Table
-from sdm_engine.raster.band import Band, Layer, LayerLike
+from sdm_engine.raster.band import Band, Layer, LayerLike, layers_of
 from sdm_engine.raster.stack import open_bands
 
 Layers = LayerLike | Iterable[LayerLike]
@@ -21,7 +21,7 @@ def paths_of(*inputs: object) -> list[str]:
         if isinstance(item, list | tuple):
             paths += paths_of(*item)
         elif isinstance(item, Band):
-            paths.append(item.layer.path)
+            paths += [layer.path for layer in layers_of([item])]
         elif isinstance(item, Layer | Table):
             paths.append(item.path)
         elif isinstance(item, str | os.PathLike):

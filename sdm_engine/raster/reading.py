@@ -89,6 +89,11 @@ class _NativeReader:
                 _read_into(out, dataset, [self._bands[place] for place in places], tiles)
             if not together:
                 values[places] = out
+        for band, row in zip(self._bands, values, strict=True):
+            if band.series and not band.categorical:
+                years = _NativeReader(band.series, range(len(band.series)), (), self._files)
+                mean = years.read_all(tiles).mean(axis=0, dtype=np.float64)
+                row[:] = mean * band.scale + band.offset
         for fill in self._fills:
             empty = self._filled_cells(fill, values, tiles)
             for index in self._places.keys() & fill.bands:

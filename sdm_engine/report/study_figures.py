@@ -150,12 +150,21 @@ def lettered_means(frame: Any) -> Any:
 
 
 def holdout_points(frame: Any) -> Any:
-    figure = _figure(2.8)
-    for axes, rows in _panels(figure, frame, "Random splits"):
+    return _about_equality(frame, ("random", "holdout"), ("Random splits", "Held out"))
+
+
+def change_points(frame: Any) -> Any:
+    columns = "predicted_change", "observed_change"
+    return _about_equality(frame, columns, ("Predicted change", "Observed change"))
+
+
+def _about_equality(frame: Any, columns: tuple[str, str], labels: tuple[str, str]) -> Any:
+    figure, (x, y) = _figure(2.8), columns
+    for axes, rows in _panels(figure, frame, labels[0]):
         some = rows.iloc[thinned(len(rows))]
-        axes.plot(some["random"], some["holdout"], ".", color=COLOURS[0], alpha=0.4, markersize=4)
-        axes.axline((rows["random"].mean(),) * 2, slope=1, color="black", linewidth=0.8)
-    figure.axes[0].set_ylabel("Held out", fontsize=9)
+        axes.plot(some[x], some[y], ".", color=COLOURS[0], alpha=0.5, markersize=5)
+        axes.axline((rows[x].mean(),) * 2, slope=1, color="black", linewidth=0.8)
+    figure.axes[0].set_ylabel(labels[1], fontsize=9)
     return figure
 
 

@@ -20,6 +20,7 @@ from sdm_engine.data.tables import Table
 from sdm_engine.prepare.records.fields import Fields
 from sdm_engine.prepare.records.locating import locate_on
 from sdm_engine.prepare.training import Training
+from sdm_engine.prepare.values.dating import joined_by_variable
 from sdm_engine.prepare.values.extraction import Sites, sites_in, sites_on
 from sdm_engine.raster.band import COORDINATES, Band
 from sdm_engine.raster.stack import Stack
@@ -78,6 +79,8 @@ def reviewed_stack(
 ) -> Stack | None:
     """As much of a climate as can be lined up. What is wrong with it goes to the `review`."""
     wanted = training.sample.names
+    if training.dated:
+        bands, baseline = joined_by_variable(bands), joined_by_variable(baseline)
     static, by_hand = options.static_among(wanted), read_pairs(options.name_pairs, wanted)
     found, where = _static_bands(training, static, baseline, by_hand), "the predictor layers"
     with review.noting_faults():

@@ -27,7 +27,9 @@ def check_unchanged(
 ) -> None:
     """Refuse training layers in which a `used` variable no longer has the model's stored values."""
     sample, quiet = training.sample, progress.quiet()
-    if not used or sample.points is None or not (bands := training_bands(training)):
+    if training.dated or not used:  # a dated sample's values are those of no one layer
+        return
+    if sample.points is None or not (bands := training_bands(training)):
         return
     classes = {variable.name for variable in sample.variables if variable.categorical}
     stack = stack_of([replace(band, categorical=band.name in classes) for band in bands], quiet)

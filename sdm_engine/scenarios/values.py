@@ -14,6 +14,7 @@ from sdm_engine.data.tables import Table
 from sdm_engine.prepare.records.fields import Fields
 from sdm_engine.prepare.records.locating import locate
 from sdm_engine.prepare.training import Training
+from sdm_engine.prepare.values.dating import joined_by_variable
 from sdm_engine.prepare.values.extraction import Sites
 from sdm_engine.prepare.values.fill import (
     clear_fills,
@@ -39,7 +40,7 @@ def training_bands(training: Training) -> list[Band]:
     layers = training.layers
     if not layers or not all(os.path.isfile(layer.path) for layer in layers):
         return []
-    return open_bands(layers)
+    return joined_by_variable(open_bands(layers)) if training.dated else open_bands(layers)
 
 
 def checked_stack(

@@ -12,7 +12,7 @@ from sdm_engine.base.outputs import PathLike, safe_names
 from sdm_engine.base.progress import DEFAULT_PROGRESS, Progress
 from sdm_engine.data.delimited import write_table
 from sdm_engine.report.page import Block, Heading, Picture, Text, table_of, write_page
-from sdm_engine.study.analyses import accuracy, agreement, example_maps, ranges
+from sdm_engine.study.analyses import accuracy, agreement, example_maps, ranges, resurveys
 from sdm_engine.study.analyses.tables import (
     AnalysisOptions,
     AnalysisOutput,
@@ -39,6 +39,7 @@ ANALYSES: dict[str, Callable[[StudyTables], AnalysisOutput]] = {
     "Extrapolation test": accuracy.extrapolation,
     "Decisions and extrapolation": accuracy.extrapolation_effects,
     "Random splits as a guide": accuracy.transferability,
+    "Forecasts against a resurvey": resurveys.observed_change,
     "Traits and accuracy": agreement.traits_and_accuracy,
     "Traits and map agreement": agreement.traits_and_agreement,
     "Climates": ranges.climates,

@@ -1,7 +1,7 @@
 """What a study crosses, and the settings that it shares with the single tools."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from sdm_engine.algorithms.common.algorithm import Algorithm
@@ -13,7 +13,9 @@ from sdm_engine.maps.reach import Reach
 from sdm_engine.prepare.folds.designs import FoldOptions
 from sdm_engine.prepare.records.fields import Fields
 from sdm_engine.prepare.records.ranges import RangeOptions
+from sdm_engine.prepare.resurvey import SitePairing
 from sdm_engine.prepare.training import Sampling
+from sdm_engine.prepare.values.dating import Dating
 from sdm_engine.projection.projector import Projection
 from sdm_engine.scenarios.labels import Labels
 from sdm_engine.scenarios.matching import Matching
@@ -78,6 +80,8 @@ KINDS = (
     Thresholding,
     Matching,
     Reach,
+    Dating,
+    SitePairing,
 )
 
 _DECIDED_ELSEWHERE = "species method rule collinearity vif_limit correlation_limit threads"
@@ -102,6 +106,9 @@ class StudyInputs:
     target_group: Path | None = None
     study_area: Path | None = None
     bias: Path | None = None
+    resurvey: Path | None = None
+    resurvey_predictors: tuple[Path, ...] = ()
+    dating: Dating = field(default_factory=Dating)
     name_pairs: str = ""
 
 

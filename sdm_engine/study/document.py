@@ -5,6 +5,7 @@ import re
 import tomllib
 from collections import Counter
 from collections.abc import Collection, Iterable, Mapping, Sequence
+from dataclasses import replace
 from difflib import get_close_matches
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -20,6 +21,7 @@ from sdm_engine.evaluation.thresholds import RANGE, RULES
 from sdm_engine.fitting.recipe import candidates_of
 from sdm_engine.maps.pooling import POOLS
 from sdm_engine.prepare.collinearity import Collinearity
+from sdm_engine.prepare.values.dating import Dating
 from sdm_engine.raster.stack import open_bands
 from sdm_engine.scenarios.matching import Matching
 from sdm_engine.study.analyses.map_names import ALL
@@ -27,9 +29,18 @@ from sdm_engine.study.design import KINDS, SETTINGS, Decisions, StudyInputs, fol
 
 FORMAT_VERSION = 1
 
-_FILES = ("elevation", "background", "target_group", "study_area", "bias")
+_FILES = ("elevation", "background", "target_group", "study_area", "bias", "resurvey")
+_LATER = "resurvey_predictors"
 _KEYS: dict[str, Collection[str]] = {
-    "data": ("occurrences", "species", "predictors", "predictor_fields", "scenarios", *_FILES),
+    "data": (
+        "occurrences",
+        "species",
+        "predictors",
+        "predictor_fields",
+        "scenarios",
+        *_FILES,
+        _LATER,
+    ),
     "decisions": ("resolutions", "collinearity", "algorithms", "consensus", "thresholds"),
     "settings": SETTINGS,
 }
@@ -79,7 +90,9 @@ def parse(path: Path) -> Document:
     rasters, columns = paths("predictors"), listed(data, "predictor_fields")
     if bool(rasters) == bool(columns):
         raise InputError("[data] needs either 'predictors' or 'predictor_fields'; give just one.")
-    known = columns or tuple(band.name for band in open_bands(rasters))
+    dating = Dating.among(settings)
+    bands = dating.variables_of(open_bands(rasters)) if rasters else []
+    known = columns or tuple(band.name for band in bands)
     sets = {label: _predictor_set(sections[_SETS], label, known) for label in sections[_SETS]}
     sets = sets or {ALL: known}
     variables = tuple(name for name in known if any(name in each for each in sets.values()))
@@ -87,10 +100,17 @@ def parse(path: Path) -> Document:
         for name in names.split_list(str(settings.get(key, ""))):
             names.require(name, variables, "the predictors in use", f"correct '{key}'")
     Matching.among(settings).conversions_of(variables)
-    files = {key: next(iter(paths(key)), None) for key in _FILES}
+    files: dict[str, Any] = {key: next(iter(paths(key)), None) for key in _FILES}
     pairs = Matching.among(settings).name_pairs
     inputs = StudyInputs(variables, rasters, paths("scenarios"), **files, name_pairs=pairs)
+    inputs = replace(inputs, resurvey_predictors=paths(_LATER), dating=dating)
+    if bool(inputs.resurvey_predictors) != bool(inputs.resurvey and rasters):
+        raise InputError(
+            f"With rasters, 'resurvey' and '{_LATER}' go together; give both, or neither."
+        )
     decisions = _decisions(sections["decisions"], sets)
+    if any(band.series for band in bands) and decisions.resolutions != (1,):
+        raise InputError("Dated layers are fitted on their own grid; leave out 'resolutions'.")
     if columns and (inputs.scenarios or decisions.resolutions != (1,)):
         raise InputError("Scenarios and resolutions need rasters; give 'predictors' or omit them.")
     possible = decisions.algorithms or [kind() for kind in ALGORITHMS.values()]

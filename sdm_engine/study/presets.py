@@ -20,6 +20,8 @@ _NOTES = {
     "target_group": "Records of similar species, as background.",
     "study_area": "Polygons that limit the records and background.",
     "bias": "A raster of sampling effort.",
+    "resurvey": "The same sites at a later time, to test the forecast of change.",
+    "resurvey_predictors": "With rasters, those of the resurvey's time.",
 }
 _DECISIONS = {
     "resolutions": "Multiples of the predictors' cell.",

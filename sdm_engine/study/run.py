@@ -20,7 +20,7 @@ from sdm_engine.study.spec import Study, read_study
 from sdm_engine.study.steps import read_steps, run_steps
 from sdm_engine.study.workers import on_cluster, on_threads
 
-ANALYSED = ("results", "accuracy", "similarity", "variables", "climates", "traits")
+ANALYSED = ("results", "accuracy", "similarity", "variables", "climates", "traits", "resurveys")
 TABLES = (*ANALYSED, "picks", "failures")
 REPORT = "report.html"
 OUTDATED = "OUT_OF_DATE.txt"

@@ -229,7 +229,7 @@ def read_study(path: PathLike) -> Study:
     path = Path(path).absolute()
     files, chosen, inputs, decisions, settings = parse(path)
     others = [inputs.elevation, inputs.background, inputs.target_group, inputs.study_area]
-    used = paths_of(others, inputs.bias)
+    used = paths_of(others, inputs.bias, inputs.resurvey, inputs.resurvey_predictors)
     for layer in filter(None, (inputs.elevation, inputs.bias)):
         single_band(layer)
     climates: list[Labels] = []
@@ -262,7 +262,7 @@ def read_study(path: PathLike) -> Study:
 
 
 def bands_used(inputs: StudyInputs) -> list[Band]:
-    bands = open_bands(inputs.predictors) if inputs.predictors else []
+    bands = inputs.dating.variables_of(open_bands(inputs.predictors)) if inputs.predictors else []
     return [band for band in bands if band.name in inputs.variables]
 
 

@@ -10,9 +10,11 @@ from typing import Any
 import numpy as np
 
 from sdm_engine.base import names, seeds
+from sdm_engine.base.errors import InputError
 from sdm_engine.base.options import Value
 from sdm_engine.base.progress import DEFAULT_PROGRESS, Progress
 from sdm_engine.base.threads import in_parallel
+from sdm_engine.data.delimited import as_table
 from sdm_engine.data.rows import Row, columns_of
 from sdm_engine.data.sample import Sample
 from sdm_engine.fitting.assembly import FitInputs, with_usable_variables
@@ -21,10 +23,12 @@ from sdm_engine.fitting.options import Fitting
 from sdm_engine.fitting.spatial import reduce_environment, with_coordinates
 from sdm_engine.maps.files import write_variables
 from sdm_engine.models.model_file import write_model
+from sdm_engine.prepare.records.fields import Fields
 from sdm_engine.prepare.records.ranges import open_occurrences
 from sdm_engine.prepare.training import Sampling, Training, training_stack
 from sdm_engine.projection.forecast import forecast_stacks
-from sdm_engine.raster.band import Band, single_band
+from sdm_engine.raster.band import Band, layers_of, single_band
+from sdm_engine.raster.inputs import optional_bands
 from sdm_engine.raster.stack import Stack, open_bands, stack_of
 from sdm_engine.raster.writer import Content
 from sdm_engine.scenarios.matching import Matching
@@ -36,6 +40,7 @@ from sdm_engine.study.holdout import withhold
 from sdm_engine.study.outcomes import project_all
 from sdm_engine.study.spec import Study, bands_used, scenarios_of
 from sdm_engine.study.traits import species_traits
+from sdm_engine.tools.evaluate_change import read_survey, score_resurvey
 
 Tables = dict[str, list[Row]]
 
@@ -140,7 +145,7 @@ class _SpeciesOnGrid:
         study, decisions = self.study, self.study.decisions
         variables = decisions.predictors[keys["predictors"]]
         places = [names.require(name, full.sample.names, "the rows") for name in variables]
-        layers = tuple(dict.fromkeys(band.layer for band in bands_used(study.inputs)))
+        layers = layers_of(bands_used(study.inputs))
         sample = full.sample.select(places)
         training = replace(full, sample=sample, layers=layers, coarsening=self.resolution)
         training = with_usable_variables(training)
@@ -187,6 +192,21 @@ class _SpeciesOnGrid:
             ],
         }
 
+    def _resurvey(self, ensemble: Ensemble) -> list[Row]:
+        """Test the first draw's model on the resurvey. A species that cannot be tested goes on."""
+        inputs, settings, quiet = self.study.inputs, self.study.settings, self.progress.quiet()
+        source, model = self.study.sources[self.species], next(iter(ensemble.models.values()))
+        fields = Fields.among({**settings, "species": source.name})
+        layers = self.inputs.bands, optional_bands(inputs.resurvey_predictors)
+        try:
+            tables = (as_table(path, "the survey") for path in (source.path, inputs.resurvey))
+            records = [read_survey(table, fields, self.species, quiet) for table in tables]
+            test = score_resurvey(records, model, layers, settings, quiet)
+        except InputError as error:
+            self.progress.warn(f"It has no test of change. {error}")
+            return []
+        return [{"forecast": name} | scores.row() for name, scores in test.scores.items()]
+
     def run(self) -> Tables:
         study, progress = self.study, self.progress
         numbers = range(1, Sampling.among(study.settings).draws + 1)
@@ -206,6 +226,10 @@ class _SpeciesOnGrid:
             ensemble = Ensemble.of(study, trainings[0].sample, draws, progress)
             for name, rows in self._rows(keys, draws, ensemble, withheld[0]).items():
                 tables[name] += rows
+            if study.inputs.resurvey:
+                tables.setdefault("resurveys", []).extend(
+                    keys | r for r in self._resurvey(ensemble)
+                )
             for draw, model in ensemble.models.items():
                 write_model(model, self.folder / f"{stem}_draw{draw}.sdmz")
             ensembles[stem] = keys, ensemble

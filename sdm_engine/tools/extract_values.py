@@ -6,31 +6,28 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from sdm_engine.base import names
-from sdm_engine.base.arrays import Flags, Floats, Singles
+from sdm_engine.base.arrays import Flags, Singles
 from sdm_engine.base.errors import InputError, listing
 from sdm_engine.base.options import Options, Value, option, takes, threads_option
 from sdm_engine.base.outputs import Outputs, PathLike
 from sdm_engine.base.progress import DEFAULT_PROGRESS, Progress
-from sdm_engine.climate.periods import period_in, period_of
+from sdm_engine.climate.periods import period_of
 from sdm_engine.data.delimited import TableLike, as_table, write_table
 from sdm_engine.data.sample import Dropped
 from sdm_engine.data.tables import Table, unused
-from sdm_engine.prepare.records.dates import years_of
 from sdm_engine.prepare.records.fields import Fields
 from sdm_engine.prepare.records.locating import locate_on
 from sdm_engine.prepare.values.extraction import sites_on
 from sdm_engine.prepare.values.fill import without_fills
+from sdm_engine.prepare.values.periods import Years, in_own_period, periods_of_rows
 from sdm_engine.raster.band import Band
 from sdm_engine.raster.inputs import Layers, paths_of
 from sdm_engine.raster.reading import positions_by
-from sdm_engine.raster.resampling import commonest
 from sdm_engine.raster.stack import Stack, open_bands, stack_of
 from sdm_engine.tools.align_layers import with_classes
 
 _ALL, _OWN, _NEAREST = "all", "own", "nearest"
 MOST_VALUES = 500_000_000
-
-_Period = tuple[int, int]
 
 
 @dataclass(frozen=True)
@@ -79,7 +76,7 @@ def extract_values(
         )
     by_year = options.years != _ALL or bool(options.date_field)
     variables = _bands_by_period(bands, by_year)
-    periods = _periods_of(table, options.date_field) if by_year else np.empty((0, 2))
+    periods = periods_of_rows(table, options.date_field) if by_year else np.empty((0, 2))
     with Outputs(paths_of(table, bands)) as outputs:
         path = outputs.stage(output) if output else None
         if path and path.suffix.lower() != ".csv":
@@ -91,7 +88,7 @@ def extract_values(
             columns[name] = values[:, index]
             if by_year and (0, 0) not in layers:
                 nearest, classes = options.years == _NEAREST, bands[index].categorical
-                columns[name], undated = _in_own_period(values, layers, periods, nearest, classes)
+                columns[name], undated = in_own_period(values, layers, periods, nearest, classes)
             gaps.append((name, undated, np.isnan(columns[name]) & ~undated))
         if path:
             typed = {name: table.typed(index) for index, name in enumerate(table.columns)}
@@ -102,9 +99,9 @@ def extract_values(
     return columns
 
 
-def _bands_by_period(bands: Sequence[Band], by_year: bool) -> dict[str, dict[_Period, int]]:
+def _bands_by_period(bands: Sequence[Band], by_year: bool) -> dict[str, dict[Years, int]]:
     """Each variable's bands by period, which is (0, 0) for a layer of no date."""
-    variables: dict[str, dict[_Period, int]] = {}
+    variables: dict[str, dict[Years, int]] = {}
     dates = [period_of(band) if by_year else None for band in bands]
     if by_year and not any(dates):
         raise InputError(
@@ -124,26 +121,6 @@ def _bands_by_period(bands: Sequence[Band], by_year: bool) -> dict[str, dict[_Pe
     return variables
 
 
-def _periods_of(table: Table, date_field: str) -> Floats:
-    """Each row's first and last year (rows, 2), NaN if it has none."""
-    column = table.find(date_field, (("period", "periode", "years"),), "period")
-    periods = np.full((len(table), 2), np.nan)
-    if column is not None:
-        codes, texts = table.distinct(column)
-        periods = np.array([period_in(text) or (np.nan, np.nan) for text in texts], float)[codes]
-    rest = np.isnan(periods[:, 0])
-    years = np.full(len(table), np.nan)
-    asked = rest if date_field else np.ones(len(table), bool)
-    years[asked] = years_of(table.take(asked), date_field)
-    periods = np.where(np.isnan(years)[:, None], periods, years[:, None])
-    if np.isnan(periods).all():
-        raise InputError(
-            f"No row of {table.name} has a year (columns: {listing(table.columns, 25)}); choose "
-            "the field that holds it."
-        )
-    return periods
-
-
 def _values_at_rows(
     bands: Sequence[Band], table: Table, fields: Fields, progress: Progress, threads: int
 ) -> Singles:
@@ -159,33 +136,6 @@ def _values_at_rows(
         # This refuses, with the likely cause.
         sites_on(stacks[0], table, fields, replace(progress, show=lambda share: None), threads)
     return values
-
-
-def _in_own_period(
-    values: Singles, layers: dict[_Period, int], periods: Floats, nearest: bool, classes: bool
-) -> tuple[Singles, Flags]:
-    """A variable's values, and the rows whose time no layer covers."""
-    result, undated = np.full(len(values), np.nan, np.float32), np.ones(len(values), bool)
-    for first, last in np.unique(periods[~np.isnan(periods[:, 0])], axis=0).astype(int).tolist():
-        if chosen := _covering(sorted(layers), first, last, nearest):
-            rows = (periods == (first, last)).all(axis=1)
-            series = values[np.ix_(rows, [layers[period] for period in chosen])].T
-            weights = np.array([[end - start + 1.0] for start, end in chosen])
-            mean = (series * weights).sum(axis=0) / weights.sum()
-            result[rows] = commonest(series, weights) if classes else mean
-            undated[rows] = False
-    return result, undated
-
-
-def _covering(known: Sequence[_Period], first: int, last: int, nearest: bool) -> list[_Period]:
-    """The shortest period that holds these years, or else those that make them up."""
-    if holding := [(start, end) for start, end in known if start <= first and last <= end]:
-        return [min(holding, key=lambda period: period[1] - period[0])]
-    within = [(start, end) for start, end in known if first <= start and end <= last]
-    years = {year for start, end in within for year in range(start, end + 1)}
-    if nearest and not within:
-        return [min(known, key=lambda period: max(period[0] - last, first - period[1]))]
-    return within if nearest or len(years) > last - first else []
 
 
 def _warn_of_gaps(

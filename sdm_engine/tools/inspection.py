@@ -22,6 +22,7 @@ from sdm_engine.prepare.records.ranges import RangeOptions
 from sdm_engine.prepare.records.species import species_column, wide_columns
 from sdm_engine.prepare.records.taxa import Taxa
 from sdm_engine.prepare.training import Sampling, Training
+from sdm_engine.prepare.values.dating import Dating
 from sdm_engine.raster.band import RASTER_SUFFIXES
 from sdm_engine.raster.inputs import Layers
 from sdm_engine.raster.stack import open_bands
@@ -74,7 +75,7 @@ def layers_in(folder: PathLike) -> list[str]:
     return sorted(rasters, key=names.natural_order)
 
 
-@takes(Fields, Sampling, Fitting, RangeOptions, Matching)
+@takes(Fields, Sampling, Fitting, RangeOptions, Dating, Matching)
 def inspect_inputs(
     occurrences: TableLike,
     predictors: Layers,

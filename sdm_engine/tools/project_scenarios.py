@@ -44,7 +44,7 @@ from sdm_engine.raster.band import LayerLike, single_band
 from sdm_engine.raster.inputs import Layers, optional_bands, paths_of
 from sdm_engine.raster.thumbnails import thumbnail
 from sdm_engine.report.forecast_report import write_forecast_report
-from sdm_engine.scenarios.files import Scenario, find_climates, scenario_table
+from sdm_engine.scenarios.files import FoundClimates, find_climates, scenario_table
 from sdm_engine.scenarios.labels import Labels
 from sdm_engine.scenarios.matching import Matching
 from sdm_engine.scenarios.values import training_bands
@@ -189,7 +189,7 @@ def project_scenarios(
 
 
 def _write_scenarios(
-    climates: Sequence[Scenario], sources: Sequence[PathLike], folder: OutputFolder
+    climates: FoundClimates, sources: Sequence[PathLike], folder: OutputFolder
 ) -> None:
     """Write what was inferred, unless the folder's table is itself one of the `sources`."""
     name = "scenarios.csv"

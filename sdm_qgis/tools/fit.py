@@ -64,6 +64,7 @@ class _Fit(SdmTool):
         help = "Columns of the occurrences that hold the variables."
         add(columns_input("PREDICTOR_FIELDS", "Predictor fields, instead of layers", help))
         self.add_fields("OCCURRENCES")
+        self.add_column_setting(sdm.fit, "date_field", "OCCURRENCES")
         self.add_column_setting(sdm.fit, "fold_field", "OCCURRENCES")
         self.add_settings(sdm.fit, without=_CONSENSUS_SETTINGS)
         self.add_method_parameters()

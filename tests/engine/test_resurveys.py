@@ -8,6 +8,7 @@ from scipy.special import expit, logit
 from support import listener, read_raster, write_raster
 
 import sdm_engine as sdm
+from sdm_engine.study.presets import study_text
 
 ROWS, COLUMNS = np.indices((60, 80))
 GRID = {"west": 0, "north": 3, "size": 0.1}
@@ -131,3 +132,22 @@ def test_the_lagged_forecast_is_part_of_the_smooth_change_and_is_totalled_apart(
     assert sdm.evaluate_change(*tables, model, **READING).main.skill == pytest.approx(
         test.main.skill, rel=1e-4
     )
+
+
+def test_a_study_sets_predicted_against_observed_change_across_species(tmp_path):
+    optima = {"Alpha prima": 0, "Beta secunda": 3, "Gamma tertia": 7, "Delta quarta": 10}
+    for seed, (name, heat) in enumerate({"before": HEAT, "after": HEAT + 1}.items()):
+        found = {k: survey(chance(heat + 5 - best), seed).seen for k, best in optima.items()}
+        SITES.assign(**found)[::5].to_csv(tmp_path / f"{name}.csv", index=False)
+        write_raster(tmp_path / f"{name}.tif", heat, ["heat"], **GRID)
+    more = {"resurvey": "after.csv", "resurvey_predictors": "after.tif", "algorithms": ["glm"]}
+    text = study_text("general", "before.csv", "before.tif", **more)
+    (tmp_path / "study.toml").write_text(text, encoding="utf-8")
+    run = sdm.run_study(tmp_path / "study.toml", tmp_path / "out")
+    rows = pd.read_csv(run.tables["resurveys"]).query("forecast == 'climatic suitability'")
+    assert_allclose(rows.predicted_change, rows.observed_change, atol=0.2)
+    assert "rank correlation of 1.00" in run.report.read_text()
+    model = sdm.fit(tmp_path / "before.csv", tmp_path / "before.tif", "glm", species="Alpha prima")
+    layers = {"predictors": tmp_path / "before.tif", "later_predictors": tmp_path / "after.tif"}
+    single = sdm.evaluate_change(tmp_path / "before.csv", tmp_path / "after.csv", model, **layers)
+    assert rows.skill.iloc[0] == pytest.approx(single.scores["climatic suitability"].skill)

@@ -29,6 +29,7 @@ DECISIONS = (
 _KINDS = {
     "results": ("rci", "future_km2"),
     "similarity": ("pearson", "incongruent_ratio"),
+    "resurveys": ("observed_change",),
     "accuracy": METRICS,
     "variables": ("kept",),
     "climates": ("mean_change",),
