@@ -33,6 +33,7 @@ _EITHER = re.compile(r"[-+−]?[1-9]\d{0,2}[.,]\d{3}")
 # Codes such as 007, ids too long for a float, words and dates.
 _NOT_A_QUANTITY = re.compile(r"^[-+]?(0\d|\d{16})|[a-df-zA-DF-Z_:/]|\d-")
 _INVISIBLE = re.compile("[\u00ad\u200b\u200e\u200f\u2060\ufeff]")
+_LONGEST_LABEL = 500
 _SAMPLE_ROWS = 1000
 
 
@@ -251,6 +252,8 @@ def frame_of(
 
 def as_seen(text: str) -> str:
     """One spelling for texts that look the same: composed accents and single, plain spaces."""
+    if len(text) > _LONGEST_LABEL:
+        return text.strip()
     if not text.isascii():
         text = unicodedata.normalize("NFC", _INVISIBLE.sub("", text))
     return " ".join(text.split())

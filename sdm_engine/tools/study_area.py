@@ -93,9 +93,9 @@ def study_area(
 
 def _presences(table: Table, fields: Fields, crs: str | None, progress: Progress) -> Points:
     records = read_records(table, fields, progress)
-    records = screened(records, locate_on(records.table, fields, None), None, fields)
-    table = records.table if records.response is None else records.table.take(records.response > 0)
-    points, log = locate_on(table, fields, None), PreparationLog([*records.dropped])
+    if records.response is not None:
+        records = records.take(records.response > 0)
+    table, points = records.table, locate_on(records.table, fields, None)
     if crs and not points.crs and points.located.any():
         raise InputError(
             f"The coordinates in {table.name} are not degrees and have no CRS; set their CRS."
@@ -103,8 +103,8 @@ def _presences(table: Table, fields: Fields, crs: str | None, progress: Progress
     possible = points.located
     if geodesy.in_degrees(points.crs):
         possible &= (np.abs(points.x) <= 360) & (np.abs(points.y) <= 90)
-    log.drop("records", "missing or impossible coordinates", table.rows[~possible])
-    log.send_to(progress)
     if not possible.any():
         raise InputError(f"{table.name} has no presence with coordinates; check the records.")
-    return points.take(possible)
+    records = screened(records, points, None, fields)
+    PreparationLog([*records.dropped]).send_to(progress)
+    return locate_on(records.table, fields, None)

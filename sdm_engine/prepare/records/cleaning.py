@@ -146,7 +146,7 @@ def faults_of_rows(
     if points is not None:
         yield from missing_places(table, points, fields)
         yield "zero coordinate", _zeros(points, species, on_map)
-        yield from _location_faults(points, stack, values)
+        yield from location_faults(points, stack, values)
     if options.only_wild:
         yield "fossil, captive or cultivated", _not_wild(table)
     if options.max_uncertainty_m:
@@ -216,7 +216,7 @@ def _zeros(points: Points, species: Integers, on_map: bool) -> Flags:
     return zeros
 
 
-def _location_faults(
+def location_faults(
     points: Points, stack: Stack | None, values: np.ndarray | None
 ) -> Iterator[Fault]:
     x, y, degrees = points.x, points.y, geodesy.in_degrees(points.crs)

@@ -10,6 +10,7 @@ from sdm_engine.base.errors import InputError
 from sdm_engine.data.delimited import is_download
 from sdm_engine.data.tables import Table, Usual
 from sdm_engine.prepare.records.dates import YEARS
+from sdm_engine.prepare.records.faults import are_slips
 from sdm_engine.prepare.records.fields import Fields
 from sdm_engine.prepare.records.locating import COORDINATE_NAMES
 
@@ -67,13 +68,23 @@ def named_species(table: Table, fields: Fields) -> int | None:
 
 def presence_of(table: Table, column: int) -> tuple[Floats, Flags]:
     """1, 0 or NaN for each row, and the rows that are neither empty nor understood."""
-    numbers, unread = table.parsed(column)
+    return _read(table, column)[:2]
+
+
+def _read(table: Table, column: int) -> tuple[Floats, Flags, Floats]:
+    """The rows' presence, those not understood, and their numbers. Each value is read once."""
+    import pandas as pd
+
+    codes = pd.factorize(table.frame.iloc[:, column], use_na_sentinel=False)[0]
+    values = table.only([column]).take(np.unique(codes, return_index=True)[1])
+    numbers, unread = values.parsed(0)
     response = np.where(numbers >= 0, numbers > 0, np.nan)
     if unread.any():
-        words = table.texts(column).str.casefold()
+        words = values.texts(0).str.casefold()
         response[words.isin(_YES).to_numpy(bool)] = 1
         response[words.isin(_NO).to_numpy(bool)] = 0
-    return response, (unread | (numbers < 0)) & np.isnan(response)
+    unread = (unread | (numbers < 0)) & np.isnan(response)
+    return response[codes], unread[codes], numbers[codes]
 
 
 def possible_responses(table: Table, fields: Fields) -> list[int]:
@@ -85,19 +96,28 @@ def possible_responses(table: Table, fields: Fields) -> list[int]:
         if words[-1] in _IDS or (strict and _FLAG_NAME.fullmatch(" ".join(words))):
             continue
         try:
-            if presence_of(screened, column)[1].mean() <= 0.1 and _divides(table, column, strict):
+            if _may_divide(screened, column) and _divides(table, column, strict):
                 columns.append(column)
         except InputError:  # its commas may mark decimals or thousands
             continue
     return columns
 
 
+def _may_divide(screened: Table, column: int) -> bool:
+    """A quick test: most of what is filled in is a number or a word for yes or no."""
+    codes, texts = screened.distinct(column)
+    other = [bool(re.search(r"[^\W\d_]", t)) and t.casefold() not in _YES + _NO for t in texts]
+    return bool(
+        2 * np.array(other, bool)[codes].sum()
+        <= np.array(list(map(bool, texts)), bool)[codes].sum()
+    )
+
+
 def _divides(table: Table, column: int, strict: bool) -> bool:
     """Whether a column divides the rows as a response does. `strict` takes only 0 and 1."""
-    response, unread = presence_of(table, column)
-    numbers = table.parsed(column)[0]
+    response, unread, numbers = _read(table, column)
     found, zeros, empty = response == 1, response == 0, np.isnan(response) & ~unread
-    if not found.any():
+    if not found.any() or not are_slips(unread):
         return False
     if ((numbers > 0) & (numbers != 1)).any():
         return not strict and zeros.sum() >= max(2, _SOME_ZEROS * len(table))
@@ -118,7 +138,7 @@ def plain_response(table: Table, fields: Fields, possible: list[int]) -> int | N
         return None
     column = possible[0]
     numbers, unread = table.parsed(column)
-    is_binary = not unread.any() and np.isin(numbers[~np.isnan(numbers)], (0, 1)).all()
+    is_binary = are_slips(unread) and set(np.unique(numbers[~np.isnan(numbers)])) in ({0, 1}, {1})
     is_flag = _FLAG_NAME.fullmatch(" ".join(_words(table.columns[column])))
     is_alone = _without_row_names(table, _unexplained(table, fields)) == [column]
     plain = is_binary and is_alone and not is_flag and (numbers != 1).mean() >= _MANY_ZEROS

@@ -44,7 +44,7 @@ class Fields(Options):
     clean: bool = option(
         True,
         "Clean the records",
-        "Leaves out fossils, captive or cultivated organisms, zero or impossible coordinates, and "
+        "Leaves out fossils, captive or cultivated organisms, zero coordinates, and "
         "places that are far vaguer than a cell.",
         advanced=True,
     )

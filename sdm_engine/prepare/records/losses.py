@@ -11,7 +11,7 @@ from sdm_engine.data.geodesy import Points
 from sdm_engine.data.sample import Dropped
 from sdm_engine.data.tables import Table
 from sdm_engine.prepare.records.fields import Fields
-from sdm_engine.prepare.records.locating import coordinate_columns, locate
+from sdm_engine.prepare.records.locating import coordinate_columns, locate, require_points
 from sdm_engine.raster.stack import Stack
 
 _MOST_TRIED = 300
@@ -56,11 +56,25 @@ def check_placing(table: Table, missed: Flags, fields: Fields, stack: Stack) -> 
     """Refuse a table of which many rows miss the layers, if one slip explains nearly all."""
     if fields.allow_loss or not missed.any() or missed.mean() < _MANY_LOST:
         return
-    if slips := _slips(stack, table.take(missed), fields, _NEARLY_ALL_MENDED):
+    slips = _slips(stack, table.take(missed), fields, _NEARLY_ALL_MENDED)
+    if slips and _lie_apart(require_points(table, fields), missed):
         raise RecordsLost(
             f"{missed.sum():,} of the {len(table):,} rows of {table.name} miss the layers: "
             f"{slips}. {_GO_ON}"
         )
+
+
+def _lie_apart(points: Points, missed: Flags) -> bool:
+    """Whether the missed rows lie far from the rest, unlike those beyond a coast or an edge."""
+    from scipy.spatial import KDTree
+
+    places = np.column_stack([points.x, points.y])
+    lost, kept = places[missed & points.located], places[~missed & points.located]
+    if not len(kept):
+        return True
+    gaps = KDTree(kept).query(lost[:: len(lost) // _MOST_TRIED + 1])[0]
+    between = np.linalg.norm(np.median(lost, axis=0) - np.median(kept, axis=0))
+    return bool(np.quantile(gaps, 0.1) > between / 3)
 
 
 def why_missed(stack: Stack, table: Table, fields: Fields) -> str:

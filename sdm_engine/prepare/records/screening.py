@@ -15,6 +15,7 @@ from sdm_engine.prepare.records.cleaning import (
     Cleaning,
     faults_of_rows,
     first_reasons,
+    location_faults,
     missing_places,
 )
 from sdm_engine.prepare.records.faults import are_slips
@@ -37,8 +38,10 @@ def reasons_to_leave_out(
     Repeats and rows off the layers are left to the steps that look up cells.
     """
     if not fields.clean:
-        faults = [] if points is None else missing_places(table, points, fields)
-        return first_reasons(len(table), faults)
+        if points is None:
+            return first_reasons(len(table), [])
+        nowhere = *missing_places(table, points, fields), *location_faults(points, None, None)
+        return first_reasons(len(table), nowhere)
     limit_m = fields.uncertainty_limit_m or USUAL_UNCERTAINTY_M
     if grid is not None and points is not None and not fields.uncertainty_limit_m:
         cell_m = 1000 * grid.cell_km_at(points)
