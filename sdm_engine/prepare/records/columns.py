@@ -117,7 +117,8 @@ def _divides(table: Table, column: int, strict: bool) -> bool:
     """Whether a column divides the rows as a response does. `strict` takes only 0 and 1."""
     response, unread, numbers = _read(table, column)
     found, zeros, empty = response == 1, response == 0, np.isnan(response) & ~unread
-    if not found.any() or not are_slips(unread):
+    # In two rows, 0 and 1 only number them.
+    if len(table) < 3 or not found.any() or not are_slips(unread):
         return False
     if ((numbers > 0) & (numbers != 1)).any():
         return not strict and zeros.sum() >= max(2, _SOME_ZEROS * len(table))
