@@ -24,6 +24,8 @@ dependencies:
   - openpyxl
   - defusedxml
   - filelock
+  - platformdirs
+  - requests
   - distributed
   - pytest
   - pytest-xdist

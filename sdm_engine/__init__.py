@@ -6,7 +6,14 @@ by the function that needs it.
 
 from sdm_engine.algorithms.common.algorithm import Algorithm
 from sdm_engine.algorithms.table import ALGORITHMS, algorithm
-from sdm_engine.base.errors import Cancelled, FitError, InputError, OutputError, SdmError
+from sdm_engine.base.errors import (
+    Cancelled,
+    DownloadError,
+    FitError,
+    InputError,
+    OutputError,
+    SdmError,
+)
 from sdm_engine.base.options import options_of
 from sdm_engine.base.progress import Progress
 from sdm_engine.models.assessment import score_table, skill_word
@@ -75,6 +82,7 @@ __all__ = [
     "Algorithm",
     "Cancelled",
     "ColumnRole",
+    "DownloadError",
     "Explainer",
     "Fields",
     "FitError",

@@ -119,5 +119,5 @@ def _cell_values(path: Path, progress: Progress) -> Singles:
 
 
 def _import_readers() -> None:
-    for name in ("bs4", "defusedxml.ElementTree", "filelock", "openpyxl", "shapely"):
+    for name in ("bs4", "defusedxml.ElementTree", "filelock", "openpyxl", "requests", "shapely"):
         importlib.import_module(name)

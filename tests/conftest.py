@@ -1,4 +1,5 @@
 import os
+from uuid import uuid4
 
 import pytest
 from hypothesis import settings
@@ -8,6 +9,14 @@ import sdm_engine as sdm
 
 settings.register_profile("quick", derandomize=True, deadline=None, max_examples=40, database=None)
 settings.load_profile("quick")
+
+# No test may reach a real service, even by default, nor share the user's cache.
+os.environ.update({f"SDM_{name}_SERVER": "none" for name in ("GBIF", "CHELSA", "WORLDCLIM")})
+
+
+@pytest.fixture(autouse=True)
+def own_cache(monkeypatch, tmp_path_factory):
+    monkeypatch.setenv("SDM_CACHE", str(tmp_path_factory.getbasetemp() / f"cache{uuid4().hex}"))
 
 
 @pytest.hookimpl(wrapper=True)

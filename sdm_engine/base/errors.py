@@ -23,6 +23,14 @@ class OutputError(SdmError):
     """A result cannot be written."""
 
 
+class DownloadError(SdmError):
+    """A service did not give the data. `status` is its HTTP error, if it sent one."""
+
+    def __init__(self, message: str, status: int = 0) -> None:
+        super().__init__(message)
+        self.status = status
+
+
 class Cancelled(SdmError):
     """The user stopped the run."""
 

@@ -20,6 +20,8 @@ SITES = "SDM_SITES"
 REACH_KM = "SDM_REACH_KM"
 # "GCM|emissions|period" as guessed from the inputs. It labels a map; no calculation relies on it.
 CLIMATE = "SDM_CLIMATE"
+# How to cite the data behind a layer, with their licence.
+CITATION = "SDM_CITATION"
 SOFTWARE = "SDM_SOFTWARE"
 CLASSES = "SDM_CLASSES"
 # The names of the bands that hold classes, separated by commas.

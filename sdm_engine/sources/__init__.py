@@ -1,0 +1,1 @@
+"""Downloading records and climate. Nothing here contacts a host until it is called."""
