@@ -85,8 +85,7 @@ class Labels:
 
     @property
     def is_another_time(self) -> bool:
-        """Whether the period is in the future or the distant past."""
-        return self.year is not None and not 0 < self.year < _FIRST_FUTURE_YEAR
+        return _is_another_time(self.period)
 
 
 # A present-day climate that came with the scenarios. It serves every GCM that has no hindcast.
@@ -130,6 +129,12 @@ def middle_year(period: str) -> float | None:
     return next((_PAST[age][0] for age, spelt in _AGES.items() if spelt.fullmatch(period)), None)
 
 
+def _is_another_time(period: str) -> bool:
+    """Whether the period is in the future or the distant past."""
+    year = middle_year(period)
+    return year is not None and not 0 < year < _FIRST_FUTURE_YEAR
+
+
 def labels_of(path: PurePath) -> Labels:
     """The labels in one path. Folders supply what the file's own name lacks."""
     return read_path([path.stem, *reversed(path.parent.parts)]).labels
@@ -148,12 +153,18 @@ def labels_above(folder: PurePath) -> Labels:
 
 def read_path(levels: Sequence[str]) -> PathText:
     """Read a file's name without its suffix, and then its folders' names, the nearest first."""
-    rests, pathways, periods, is_complete = [], [], [], False
+    rests: list[str] = []
+    pathways: list[str] = []
+    periods: list[str] = []
+    is_present = is_complete = False
     for depth, level in enumerate(levels):
         rest, own_pathways, own_periods = _read_level(level[:250])
         rests.append(rest)
         pathways += own_pathways
         periods += own_periods
+        # A present may lie in a future's folder, and a future in a folder called current.
+        is_now = set(pathways) <= {HINDCAST} and not any(map(_is_another_time, periods))
+        is_present |= is_now and bool(_PRESENT.search(rest))
         is_complete |= not depth and bool(_tidy(rest) and (own_pathways or own_periods))
     # Beside a pathway, 50 is a decade; beside a period, 245 is a pathway.
     for depth, rest in enumerate(rests):
@@ -164,9 +175,8 @@ def read_path(levels: Sequence[str]) -> PathText:
         else:
             continue
         rests[depth] = f"{rest[: match.start()]}/{rest[match.end() :]}"
-    later = any(Labels(period=period).is_another_time for period in periods)
-    named_present = any(_PRESENT.search(rest) for rest in rests)
-    is_present = named_present and not later and set(pathways) <= {HINDCAST}
+    if HINDCAST not in pathways:
+        periods.sort(key=_is_another_time, reverse=True)
     tidy = tuple(filter(None, map(_tidy, rests)))
     return PathText(tidy, tuple(pathways), tuple(periods), is_present, is_complete)
 
@@ -189,6 +199,7 @@ def _read_level(text: str) -> tuple[str, list[str], list[str]]:
         text, count = spelt.subn("/", text)
         periods += [age] * bool(count)
     periods += [f"{match[1]}ka" for match in _KILOYEARS.finditer(text)]
+    text = _YEARS.sub(lambda m: f"{m[1]}/{m[2]}" if m[2] and m[2] < m[1] else m[0], text)
     # An earlier year is more likely that of the reference period, or of the download.
     spans = sorted(_YEARS.finditer(text), key=lambda m: (m[2] or m[1], m[0]), reverse=True)
     periods += [f"{match[1]}-{match[2]}" if match[2] else match[0].lower() for match in spans]

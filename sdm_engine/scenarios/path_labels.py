@@ -33,11 +33,15 @@ def label_files(files: Sequence[ClimateFile]) -> list[Labels]:
     _check_one_reading(unstated)
     texts = [set(map(names.plain, file.text.rests)) for file in unstated]
     shared = set.intersection(*texts) if texts else set()
+    periods = {file.text.labels.period for file in unstated}
     claims = Counter((file.text.labels, file.holds) for file in unstated)
     clashing = max(claims.values(), default=0) > 1
 
     def labels(file: ClimateFile) -> Labels:
         own = file.text.labels
+        # A past year that all the folders share is as likely to be the project's.
+        if len(periods) == 1 and own.period.isdigit() and not own.is_another_time:
+            own = own if file.text.is_complete else replace(own, period="")
         varying = [rest for rest in file.text.rests if names.plain(rest) not in shared]
         # A name that is complete in itself means the same in any folder.
         if not varying or (file.text.is_complete and not clashing):

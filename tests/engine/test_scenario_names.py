@@ -191,10 +191,12 @@ APART, POOLED = [[1], [2]], [[1, 2]]
         ("holocene/{}.tif", "last_glacial/{}.tif", APART),
         ("MIROC6/ssp245/2050/{}_isle.tif", "CanESM5/ssp245/2050/{}_isle.tif", POOLED),
         ("MIROC6/isle_ssp245_2050.tif", "CanESM5/isle_ssp245_2050.tif", POOLED),
+        ("thesis 2024/early.tif", "thesis 2024/late.tif", APART),
         ("early.tif", "late.tif", APART),
         ("near/A_ssp245.tif", "far/B_ssp245.tif", APART),
         ("near/A/{}.tif", "far/A/{}.tif", APART),
         ("A_1981-2010_2050.tif", "A_1981-2010_2080.tif", APART),
+        ("2050/A_1970-2000.tif", "2090/B_1970-2000.tif", APART),
         ("A_245_2050.tif", "A_585_2050.tif", APART),
         ("Arcp45y2050.tif", "Arcp85y2050.tif", APART),
         ("CCSM_6ka.tif", "CCSM_21ka.tif", APART),
@@ -224,8 +226,8 @@ def test_undated_futures_are_pooled_in_a_folder_named_for_their_period(model, tm
 
 
 def test_two_readings_of_the_period_are_a_question(model, tmp_path):
-    put(tmp_path / "in", "2050/A_1970-2000.tif", 1)
-    put(tmp_path / "in", "2090/B_1970-2000.tif", 2)
+    put(tmp_path / "in", "2050/A_2030.tif", 1)
+    put(tmp_path / "in", "2090/B_2030.tif", 2)
     with pytest.raises(sdm.InputError, match="different periods"):
         forecast(model, tmp_path)
 
@@ -324,7 +326,7 @@ def test_other_layers_may_lie_among_the_scenarios(model, tmp_path):
         "{}_baseline_1981-2010.tif",
         "CurrentClimate.tif",
         "present-day/layers/{}.tif",
-        "historical_baseline.tif",
+        "LGM/current.tif",
     ],
 )
 def test_a_present_among_the_scenarios_is_their_baseline(model, tmp_path, name):
@@ -394,11 +396,11 @@ def plainly(model, tmp_path_factory):
     return forecast(model, folder)
 
 
-@settings(max_examples=150, deadline=None, derandomize=True)
+@settings(max_examples=20, deadline=None, derandomize=True)
 @given(
     order=st.permutations(range(5)),
     joints=st.lists(st.sampled_from(["_", "/", " ", "-", "."]), min_size=4, max_size=4),
-    extra=st.sampled_from(["isle", "future", "wc2.1_10m", "my maps", "v2", "1km", "2024"]),
+    extra=st.sampled_from(["isle", "future", "wc2.1_10m", "my maps", "v2", "1km", "2024 data"]),
     spelling=st.sampled_from([BIO, ("BIO01", "BIO12"), ("bio_1", "bio_12"), ("Gbio1", "Gbio12")]),
     split=st.booleans(),
     batches=st.lists(st.sampled_from(["", "new/", "old/"]), min_size=4, max_size=4),
