@@ -24,7 +24,13 @@ def match_bands(
         for place, band in enumerate(bands)
         if counts[band.layer] > 1 and band.name == f"{band.layer.name}_{band.index}"
     ]
-    return match(wanted, [band.name for band in bands], by_hand, second, numbered)
+    matches = match(wanted, [band.name for band in bands], by_hand, second, numbered)
+    # Which of bio1 and BIO_01 was meant cannot be told from the model's spelling.
+    for name, places in zip(wanted, matches, strict=True):
+        if (key := names.bioclim_key(name)) and places and name not in (by_hand or {}):
+            twins = (i for i, band in enumerate(bands) if names.bioclim_key(band.name) == key)
+            places[:] = sorted({*places, *twins})
+    return matches
 
 
 def _second_name(band: Band, alone: bool, among_19: bool) -> str:
@@ -49,11 +55,6 @@ def find_bands(
 ) -> list[Band | None]:
     """The one band of each variable, if it has any."""
     matches = match_bands(wanted, bands, by_hand)
-    # Which of bio1 and BIO_01 was meant cannot be told from the model's spelling.
-    for name, places in zip(wanted, matches, strict=True):
-        if (key := names.bioclim_key(name)) and places and name not in (by_hand or {}):
-            twins = (i for i, band in enumerate(bands) if names.bioclim_key(band.name) == key)
-            places[:] = sorted({*places, *twins})
     shown = [f"{band.name} in {band.layer.path}" for band in bands]
     return [None if i is None else bands[i] for i in only_matches(wanted, matches, shown, where)]
 

@@ -360,7 +360,7 @@ def test_a_doubtful_present_is_a_question_and_a_gcms_own_is_its_hindcast(model, 
         put(tmp_path / "in", name, warming)
     with pytest.raises(sdm.InputError, match="only some of the scenarios"):
         forecast(model, tmp_path)
-    put(tmp_path / "in", "present.tif", 0.5)
+    put(tmp_path / "in", "present.tif", 0, ("BIO01", "BIO12"))
     with pytest.raises(sdm.InputError, match="choose the baseline"):
         forecast(model, tmp_path)
     (tmp_path / "in" / "present.tif").unlink()

@@ -8,7 +8,7 @@ from support import read_raster, rewrite_raster
 
 import sdm_engine as sdm
 
-PAIRS = "bio1 = a, bio4 = b, bio5 = c, bio6 = d, bio12 = e, bio15 = f"
+PAIRS = "bio1 = a, bio4 = g, bio5 = c, bio6 = d, bio12 = e, bio15 = f"
 
 
 def test_a_forecast_pairs_names_parts_periods_and_finds_its_baseline(
@@ -18,7 +18,7 @@ def test_a_forecast_pairs_names_parts_periods_and_finds_its_baseline(
     folder.mkdir()
     shutil.copy(now, folder / "current.tif")
     shutil.copy(early, folder / "future2050.tif")
-    rewrite_raster(late, folder / "future2090.tif", names=list("abcdef"))
+    rewrite_raster(late, folder / "future2090.tif", names=list("agcdef"))
     inputs = {"MODEL": model_path, "SCENARIOS": folder, "OUTPUT": tmp_path / "out"}
     assert "future2090.tif" in qgis_process("projectscenarios", fails=True, **inputs)
     qgis_process("projectscenarios", NAME_PAIRS=PAIRS, **inputs)
