@@ -222,6 +222,6 @@ def unmatched_error(
     quoted = listing((f"'{name}'" for name in lacking), 40)
     return InputError(
         f"There is no {quoted} in {where} (found: {listing(dict.fromkeys(offered), 25)}); "
-        f"{remedy}. If it is there under another name, write '{lacking[0]} = that name' in "
+        f"{remedy}, or if it has another name, write '{lacking[0]} = that name' in "
         "'Variables under other names' (name_pairs)."
     )

@@ -39,7 +39,7 @@ def test_many_equal_members_give_their_value(method):
 
 def test_a_consensus_of_our_maps_carries_their_threshold(example, model, tmp_path):
     maps = [tmp_path / "a.tif", tmp_path / "b.tif"]
-    for path, future in zip(maps, example.futures, strict=False):
+    for path, future in zip(maps, example.futures[3::4], strict=True):
         sdm.project(model, future, path)
     first, second = map(read_raster, maps)
     assert sdm.consensus(maps, tmp_path / "c.tif", method="weighted") == model.threshold
