@@ -33,7 +33,8 @@ class Quantity:
 ANY_TEMPERATURE = Quantity(TEMPERATURE, -95, 65)
 _ANY_PRECIPITATION = Quantity(PRECIPITATION, 0, 20_000)
 _BIOCLIM = {
-    **dict.fromkeys(("bio5", "bio8", "bio9", "bio10"), ANY_TEMPERATURE),
+    "bio5": ANY_TEMPERATURE,
+    **dict.fromkeys(("bio8", "bio9", "bio10"), Quantity(TEMPERATURE, -95, 52)),
     **dict.fromkeys(("bio1", "bio6", "bio11"), Quantity(TEMPERATURE, -95, 45)),
     **dict.fromkeys(("bio14", "bio17", "bio18", "bio19"), _ANY_PRECIPITATION),
     **dict.fromkeys(("bio12", "bio13", "bio16"), Quantity(PRECIPITATION, 0, 20_000, True)),

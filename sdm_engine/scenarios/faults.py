@@ -69,7 +69,10 @@ def conclude(reviews: Sequence[Review], progress: Progress) -> None:
     if any(review.convertible for review in reviews):
         text = conversions_text([(review.scopes, review.needs) for review in reviews])
         remedy = f"set the unit conversions to '{text}'" if text else "clear the unit conversions"
-        lines.append(f"If the units do differ, {remedy}; if not, turn the check of units off.")
+        lines.append(
+            f"If the units do differ, {remedy}; if the layers hold anomalies, add them to the "
+            "baseline first; if they are right as they are, turn the check of units off."
+        )
     refuse(lines)
     for doubt in (doubt for review in reviews for doubt in review.doubts):
         progress.warn(doubt)

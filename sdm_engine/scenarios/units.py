@@ -8,6 +8,7 @@ from sdm_engine.base.arrays import Floats
 from sdm_engine.climate.possible import (
     ANY_TEMPERATURE,
     PRECIPITATION,
+    SPAN,
     TEMPERATURE,
     Quantity,
 )
@@ -74,11 +75,10 @@ def conversion_at_sites(quantity: Quantity, trained: Floats, values: Floats) -> 
     """
     suspected = suspected_conversion(trained, values)
     if quantity.kind == TEMPERATURE:
-        alike = _correlation(trained, values) > 0.8
         moved = abs(values.mean() - trained.mean()) > abs(trained.mean()) / 2
-        return _temperature_conversion(quantity, trained, values) or (
-            suspected if alike and moved else None
-        )
+        alike = _correlation(trained, values) > (0.8 if moved else 0.95)
+        plain = suspected and alike and suspected.factor in (0.01, 0.1, 1, 10, 100)
+        return _temperature_conversion(quantity, trained, values) or (suspected if plain else None)
     if quantity.low < 0 or trained.min() < 0 or not (trained.mean() > 0 < values.mean()):
         return suspected
     ratio = float(trained.mean() / values.mean())
@@ -86,13 +86,17 @@ def conversion_at_sites(quantity: Quantity, trained: Floats, values: Floats) -> 
         return None
     # Amounts of change vary far more, or less, for their size than the climate does.
     same_shape = trained.std() / 3 <= values.std() * ratio <= 3 * trained.std()
-    if 1 / 3 < ratio < 3 or not (same_shape or _correlation(trained, values) > 0.8):
+    # Wet places stay the wetter ones, whereas a small region's bio4 can take any pattern.
+    least = 0.9 if not same_shape else 0.5 if quantity.kind == PRECIPITATION else -1
+    if 1 / 3 < ratio < 3 or _correlation(trained, values) < least:
         return None
     usual = [10.0 ** np.round(np.log10(ratio))]
     if quantity.kind == PRECIPITATION and not 0.6 < usual[0] / ratio < 1.6:
         usual += [*_RAIN_FACTORS, *1 / _RAIN_FACTORS]
     factor = float(min(usual, key=lambda item: abs(np.log(item / ratio))))
-    return by_factor(factor) if 0.5 < factor / ratio < 2 else suspected
+    if 0.5 < factor / ratio < 2:
+        return by_factor(factor)
+    return None if quantity.kind == SPAN else suspected
 
 
 def is_out_of_scale(quantity: Quantity, trained: Floats, values: Floats) -> bool:
@@ -144,6 +148,9 @@ def _temperature_conversion(
         return None
     possible = ANY_TEMPERATURE.allows(values) and ANY_TEMPERATURE.allows(trained)
     if possible and _correlation(trained, values) < 0.5:
+        return None
+    # A polar winter can warm by as much as its °F exceed its °C.
+    if possible and max(values.mean(), trained.mean()) < 20:
         return None
     stretch, fits = np.log(values.std() / trained.std()), []
     for wanted in [CELSIUS] if quantity.allows(trained) else temperature_units(quantity, trained):

@@ -29,9 +29,13 @@ def isolated_codes(values: Floats, index: int, quantity: Quantity) -> list[float
         if len(rest) > _TAIL and _is_spike(values, index, rest[end], rest, quantity):
             codes.append(float(rest[end]))
             rest = np.delete(rest, end)
-    for value, count in zip(distinct[like_code], counts[like_code], strict=True):
-        if _is_apart(value, count, rest, quantity):
-            codes.append(float(value))
+    # From the inside out, so that a run of real values such as 249 to 255 leaves no gap.
+    outwards = np.argsort(np.abs(distinct - (rest.mean() if rest.size else 0)))
+    for place in outwards[like_code[outwards]]:
+        if _is_apart(distinct[place], counts[place], rest, quantity):
+            codes.append(float(distinct[place]))
+        else:
+            rest = np.insert(rest, np.searchsorted(rest, distinct[place]), distinct[place])
     return codes
 
 
@@ -75,6 +79,8 @@ def _is_apart(value: float, count: int, rest: Floats, quantity: Quantity) -> boo
         return bool(far and repeated and value < 0)
     if far and (repeated or abs(value) >= 9999 or (len(rest) >= _TAIL and not 0 < value < 999)):
         return True
+    if 0 < value < 255:  # bright slopes pile up here in a hillshade
+        return bool(repeated and gap > np.ptp(rest))
     # The more often a value recurs, the less of a gap it takes to show that it is no accident.
     return bool(repeated and gap > tail / 2 and count * gap > 10 * tail)
 
