@@ -38,12 +38,16 @@ def test_the_inventory_is_the_fits_own_sample(example, model):
     assert found.cautions == (AT_EDGE,) and not (found.static or found.scenarios)
 
 
-def test_land_cover_is_held_constant_but_climate_never(example, tmp_path):
+def test_land_cover_is_held_constant_but_climate_never(example, tmp_path, tmp_path_factory):
     inputs = example.occurrences, [example.climate, example.landcover]
     one = {"species": example.species[0], "background_points": 1000}
     found = sdm.inspect_inputs(*inputs, scenarios=example.folder / "future", **one)
     assert found.static == ("landcover",) and len(found.scenarios) == len(example.futures)
-    assert "'landcover' has only" in found.cautions[-1]
+    assert found.cautions == (AT_EDGE,) and found.training.sample.categorical[-1]
+    inputs[1][1] = rewrite_raster(
+        example.landcover, tmp_path_factory.mktemp("bare") / "landcover.tif"
+    )
+    assert "'landcover' has only" in sdm.inspect_inputs(*inputs, **one).cautions[-1]
     assert sdm.inspect_inputs(*inputs, categorical="landcover", **one).cautions == (AT_EDGE,)
     rewrite_raster(example.futures[0], tmp_path / "A_2050.tif", lambda v: v[0], ["bio1"])
     with pytest.raises(sdm.InputError, match="hold bio1 but not bio4"):

@@ -76,7 +76,7 @@ def test_other_units_are_refused_with_every_conversion(example, model, tmp_path,
         lambda later, now: later - now,
         lambda later, now: [later[0] - now[0], *later[1:]],
         lambda later, now: [now[0] * 0 + 2, *later[1:]],
-        lambda later, now: [*later[:4], later[4] - now[4], later[5]],
+        lambda later, now: [*later[:4], later[4] - now[4] * 1.15, later[5]],
         lambda later, now: [*later[:4], 100 * (later[4] / now[4] - 1), later[5]],
         lambda later, now: later[[0, 1, 3, 2, 4, 5]],
         lambda later, now: later[[0, 4, 5, 1, 2, 3]],
@@ -89,6 +89,13 @@ def test_what_is_no_climate_is_refused_with_no_conversion(example, model, tmp_pa
     with pytest.raises(sdm.InputError, match=r"'bio\d+' in w.tif") as caught:
         sdm.project(model, wrong, tmp_path / "map.tif")
     assert "unit conversions" not in str(caught.value)
+
+
+def test_anomalies_that_mimic_another_unit_are_refused_as_either(example, model, tmp_path):
+    now = read_raster(example.climate, 5)
+    wrong = rewrite_raster(example.futures[-1], tmp_path / "w.tif", only(4, lambda v: v - now))
+    with pytest.raises(sdm.InputError, match=r"(?s)'bio12' in w.tif.*anomalies"):
+        sdm.project(model, wrong, tmp_path / "map.tif")
 
 
 def test_a_table_from_elsewhere_in_kelvin_is_refused(model):
