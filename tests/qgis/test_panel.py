@@ -24,7 +24,7 @@ from qgis.core import (
 from qgis.gui import QgsMapCanvas, QgsMessageBar
 from qgis.PyQt.QtCore import QCoreApplication, Qt
 from qgis.PyQt.QtWidgets import QAction, QDockWidget, QMainWindow, QPushButton
-from support import ROOT, read_raster, values_at
+from support import ROOT, read_raster, rewrite_raster, values_at
 
 import sdm_engine as sdm
 
@@ -100,11 +100,12 @@ def add(layer):
     return QgsProject.instance().addMapLayer(layer)
 
 
-def test_the_form_leads_from_nothing_to_a_run(panel, example):
+def test_the_form_leads_from_nothing_to_a_run(panel, example, tmp_path):
     form, run = panel.guide.form, button(panel, "run")
     form.records.set_value(str(example.occurrences))
     assert "add the layers" in said(panel)
-    form.layers.add([str(example.climate), str(example.landcover)])
+    unnamed_classes = rewrite_raster(example.landcover, tmp_path / "landcover.tif")
+    form.layers.add([str(example.climate), str(unnamed_classes)])
     assert "choose the species" in said(panel) and not run.isEnabled()
     form.species.setCurrentIndex(form.species.findData(example.species[1]))
     form.species.activated.emit(form.species.currentIndex())
