@@ -17,7 +17,7 @@ from sdm_engine.models.member import varying
 from sdm_engine.prepare.background.sources import BackgroundSources, BackgroundTable
 from sdm_engine.prepare.folds.groups import with_groups
 from sdm_engine.prepare.records.faults import Faults, are_slips
-from sdm_engine.prepare.records.fields import Fields
+from sdm_engine.prepare.records.fields import CITATION_COLUMN, Fields
 from sdm_engine.prepare.records.locating import locate, locate_on
 from sdm_engine.prepare.records.ranges import RangeOptions, records_of
 from sdm_engine.prepare.records.screening import without_bad_cells
@@ -25,8 +25,11 @@ from sdm_engine.prepare.records.species import Records
 from sdm_engine.prepare.region.study_area import AreaLike, as_study_area
 from sdm_engine.prepare.training import Sampling, Training, training_in_columns, training_on_rasters
 from sdm_engine.prepare.values.dating import Dating, donors_of
+from sdm_engine.raster import tags
 from sdm_engine.raster.band import Band, LayerLike, single_band
 from sdm_engine.raster.inputs import paths_of
+
+_MOST_CITATIONS = 20
 
 
 @dataclass(frozen=True, eq=False)
@@ -89,7 +92,17 @@ class FitInputs:
             needs_places = settings.get("design") not in ("random", "repeated")
             training = training_in_columns(self.records, self.columns, *shared, needs_places)
         field = str(settings.get("fold_field", ""))
-        return replace(training, sample=self.with_groups(training.sample, field))
+        sample = self.with_groups(training.sample, field)
+        return replace(training, sample=sample, citations=self._citations())
+
+    def _citations(self) -> tuple[str, ...]:
+        group = self.sources.points_table
+        texts = []
+        for table in self.records.table, *([group.table] if group else []):
+            for column in names.positions_named((names.plain(CITATION_COLUMN),), table.columns):
+                texts += table.distinct(column)[1][:_MOST_CITATIONS]
+        texts += [band.tags.get(tags.CITATION, "") for band in self.bands]
+        return tuple(dict.fromkeys(filter(None, texts)))
 
     def with_groups(self, sample: Sample, field: str) -> Sample:
         """Give each row its value of a column of the records, if one is named."""

@@ -75,8 +75,9 @@ class Training:
     """A sample and where it came from. `gaps` are places where the layers had no data.
 
     `notes` say how the background was chosen, and `cautions` what that does to the scores.
-    `coarsening` is the factor by which a study enlarged the cells of the `layers`. With `dated`,
-    each row has the values of its own years.
+    `coarsening` is the factor by which a study enlarged the cells of the `layers`, and 0 if that is
+    unknown. With `dated`, each row has the values of its own years. `citations` are those that
+    downloaded inputs carry.
     """
 
     species: str
@@ -86,8 +87,9 @@ class Training:
     gaps: Points | None = None
     notes: tuple[str, ...] = ()
     cautions: tuple[str, ...] = ()
-    coarsening: int = 1
+    coarsening: int = 0
     dated: bool = False
+    citations: tuple[str, ...] = ()
 
 
 def training_on_rasters(
@@ -160,7 +162,7 @@ def training_on_rasters(
         step = progress.part(1, 1)
         sample = years.in_own_years(training.sample, len(response), stack, step, threads)
         training = replace(training, sample=sample, dated=True)
-    return replace(training, layers=layers_of(stack.bands), gaps=gaps)
+    return replace(training, layers=layers_of(stack.bands), gaps=gaps, coarsening=1)
 
 
 def training_in_columns(

@@ -21,7 +21,16 @@ from sdm_engine.report.drawing import (
     new_plot,
     score_ramp,
 )
-from sdm_engine.report.page import Block, Heading, Picture, Text, shown, stacked, write_page
+from sdm_engine.report.page import (
+    Block,
+    Heading,
+    Picture,
+    Text,
+    citation_blocks,
+    shown,
+    stacked,
+    write_page,
+)
 from sdm_engine.scenarios.labels import middle_year
 
 Rows = Sequence[Mapping[str, Any]]
@@ -95,6 +104,7 @@ def write_forecast_report(
         Heading("Each scenario"),
         _change_maps("Change by scenario", by_scenario, window, most_across=5),
         _table(scenarios),
+        *citation_blocks(result["citations"]),
     ]
     write_page(path, f"{model.species or 'A species'} under {len(scenarios)} scenarios", blocks)
 

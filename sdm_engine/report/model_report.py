@@ -16,7 +16,7 @@ from sdm_engine.models.model import Model
 from sdm_engine.projection.preview import preview_of
 from sdm_engine.report import figures
 from sdm_engine.report.odmap import allows_for_detection, methods_blocks, title_of
-from sdm_engine.report.page import Block, Heading, Text, shown, write_page
+from sdm_engine.report.page import Block, Heading, Text, citation_blocks, shown, write_page
 from sdm_engine.report.scores import score_blocks, verdict
 
 _RELATIVE = (
@@ -57,6 +57,7 @@ def report_on(
         blocks += [Heading("The fitted members")]
         blocks += [replace(item, title=f"{label}: {item.title}") for label, item in findings]
     blocks += methods_blocks(model, assessments, preview)
+    blocks += citation_blocks(model.training.citations)
     write_page(path, model.species or "Species distribution model", blocks)
 
 

@@ -80,6 +80,11 @@ def write_page(path: Path, title: str, blocks: Iterable[Block | None]) -> None:
     path.write_text(page, encoding="utf-8")
 
 
+def citation_blocks(citations: Iterable[str]) -> list[Block]:
+    texts = [Text(text) for text in dict.fromkeys(citations)]
+    return [Heading("Data to cite"), *texts] if texts else []
+
+
 def table_of(title: str, columns: Columns) -> Finding:
     rows = zip(*(np.asarray(values, object).tolist() for values in columns.values()), strict=True)
     return Finding(title, tuple(columns), tuple(rows))

@@ -27,7 +27,8 @@ def check_unchanged(
 ) -> None:
     """Refuse training layers in which a `used` variable no longer has the model's stored values."""
     sample, quiet = training.sample, progress.quiet()
-    if training.dated or not used:  # a dated sample's values are those of no one layer
+    # The values of a dated sample, or one of unknown coarsening, are those of no one layer.
+    if training.dated or not training.coarsening or not used:
         return
     if sample.points is None or not (bands := training_bands(training)):
         return

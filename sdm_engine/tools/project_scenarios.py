@@ -175,6 +175,8 @@ def project_scenarios(
             run.add_lag(write, change)
         run.disperse(barriers, progress.quiet())
         result = run.finish(progress)
+        cited = (band.tags.get(tags.CITATION) for stack in stacks for band in stack.bands)
+        result.citations = list(dict.fromkeys([*fitted.training.citations, *filter(None, cited)]))
         if AT_EDGE in fitted.training.cautions:
             progress.warn(AT_EDGE)
         if report_path:

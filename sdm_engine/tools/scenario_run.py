@@ -61,6 +61,7 @@ class Forecast:
     zones: list[Row] = field(default_factory=list)
     shares: list[Row] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
+    citations: list[str] = field(default_factory=list)
     layers: list[Path] = field(default_factory=list)
     maps: list[Path] = field(default_factory=list)
 

@@ -7,6 +7,9 @@ from sdm_engine.base import names
 from sdm_engine.base.options import Options, option
 from sdm_engine.data.sample import PRESENCE, RESPONSE_TYPES
 
+# Downloaded records say in this column how they are to be cited.
+CITATION_COLUMN = "sdm_citation"
+
 
 @dataclass(frozen=True)
 class Fields(Options):
