@@ -183,10 +183,10 @@ class SdmTool(QgsProcessingAlgorithm):
                 results = self.execute(call)
             call.finish_layers(results, self.SYMBOLS)
             remember_model(call.destinations.values())
-        except SdmError as error:
-            raise QgsProcessingException(str(error)) from None
         except ModuleNotFoundError as error:
             raise QgsProcessingException(missing_packages(error)) from None
+        except SdmError as error:
+            raise QgsProcessingException(str(error)) from None
         except MemoryError:
             raise QgsProcessingException(
                 "There is not enough memory; close other programs or use fewer rows or variables."

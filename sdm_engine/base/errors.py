@@ -23,6 +23,10 @@ class OutputError(SdmError):
     """A result cannot be written."""
 
 
+class MissingPackage(ModuleNotFoundError, SdmError):
+    """A library that the work needs is not installed."""
+
+
 class DownloadError(SdmError):
     """A service did not give the data. `status` is its HTTP error, if it sent one."""
 

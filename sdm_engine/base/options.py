@@ -10,7 +10,7 @@ from functools import wraps
 from numbers import Integral, Real
 from typing import Any, ParamSpec, Self, TypeVar
 
-from sdm_engine.base.errors import InputError, SdmError, listing
+from sdm_engine.base.errors import InputError, MissingPackage, listing
 
 Value = bool | int | float | str
 Arguments = ParamSpec("Arguments")
@@ -116,9 +116,10 @@ def takes(
             try:
                 return function(*positional, **keywords)
             except ModuleNotFoundError as error:
-                raise SdmError(
+                raise MissingPackage(
                     f"The Python package '{error.name}' is missing; install sdm-engine again with "
-                    "pip, which adds all that it needs."
+                    "pip, which adds all that it needs.",
+                    name=error.name,
                 ) from error
 
         vars(checked)["options"] = kinds

@@ -53,7 +53,9 @@ class FitInputs:
     ) -> "FitInputs":
         """Read the records of the species that the settings name, or refuse with every fault."""
         labels, faults = label_fields(settings), Faults()
-        columns, bands = () if bands else columns, Dating.among(settings).variables_of(bands)
+        columns, dating = () if bands else columns, Dating.among(settings)
+        joined = dating.variables_of(bands)
+        bands = joined if len(joined) < len(bands) and dating.finds_years(occurrences) else bands
         fields = Fields.among(settings).ignoring(*columns, *labels)
         ranges, seed = RangeOptions.among(settings), Fitting.among(settings).seed
         classes = names.split_list(Sampling.among(settings).categorical)

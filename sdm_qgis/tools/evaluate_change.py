@@ -34,7 +34,7 @@ class EvaluateChange(SdmTool):
     NAME = "evaluatechange"
     TITLE = "Test a forecast against a resurvey"
     GROUP = EVALUATE
-    ADVANCED = ("SPECIES_FIELD",)
+    ADVANCED = "SPECIES_FIELD", "SITE_FIELD", "STATIC", "RESPONSE_FIELD"
     SYMBOLS: ClassVar = {"SITES": symbols.outcomes}
 
     def initAlgorithm(self, config: dict | None = None) -> None:

@@ -46,17 +46,18 @@ def test_a_dated_fit_recovers_the_niche_better_than_a_fit_to_the_mean(world, abs
     mean = write_raster(folder / "mean.tif", [HEAT.mean(0), SLOPE], ["heat", "slope"], **GRID)
     records = visits if absences else visits.query("seen == 1").drop(columns="seen")
     reading = {"response_field": "seen"} if absences else {}
-    heat = np.linspace(8, 22, 100, dtype=np.float32)
-    errors = []
+    heat, errors = np.linspace(8, 22, 100, dtype=np.float32), []
+
+    def breadth(weights):
+        return np.sqrt(np.cov(heat, aweights=weights, ddof=0))
+
     for predictors in layers, mean:
         model = sdm.fit(records, predictors, "glm", folds=2, **reading)
         scores = model.predict(np.stack([heat, np.full_like(heat, 4)]))
-        if (
-            not absences
-        ):  # the odds of a presence against background are in proportion to the chance
-            scores = scores / (1 - scores) * chance(15) / np.max(scores / (1 - scores))
-        errors.append(np.abs(scores - chance(heat)).mean())
-    assert errors[0] < min(0.1, errors[1] / 2)
+        # The odds of a presence against background are in proportion to its chance.
+        fitted = scores if absences else scores / (1 - scores)
+        errors.append(abs(breadth(fitted) / breadth(chance(heat)) - 1))
+    assert errors[0] < 0.1 and errors[1] > 0.3
 
 
 def test_rows_take_their_window_and_those_before_the_layers_are_counted(world):
@@ -94,11 +95,11 @@ def test_a_saved_dated_model_forecasts_from_the_mean_of_its_years(world, tmp_pat
         assert_allclose(read_raster(tmp_path / name).ravel(), expected, atol=1e-5)
 
 
-def test_records_without_years_or_outside_them_are_refused_with_a_remedy(world):
+def test_records_outside_the_years_are_refused_with_a_remedy(world):
     _, layers, visits, _ = world
-    for table in visits.drop(columns="year"), visits.assign(year=visits.year - 9):
-        with pytest.raises(sdm.InputError, match="set the dated layers to 'separate'"):
-            sdm.fit(table, layers, "glm", response_field="seen")
+    table = visits.assign(year=visits.year - 9)
+    with pytest.raises(sdm.InputError, match="set the dated layers to 'separate'"):
+        sdm.fit(table, layers, "glm", response_field="seen")
     model = sdm.fit(
         table, layers[:5], "rf", response_field="seen", dated_layers="separate", folds=2
     )

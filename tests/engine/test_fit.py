@@ -208,7 +208,6 @@ def test_names_stay_text_in_the_report(tmp_path):
     model = sdm.fit(frame, None, "glm", predictor_fields=fields, species="<script>", report=report)
     page = report.read_text()
     assert "<script>" not in page and "&lt;script&gt;" in page and "&lt;b&gt;$" in page
-    assert (
-        f"{model.metrics.auc:.3f}" in page
-        and page.count("data:image/png") == page.count("data:text/csv") >= 4
-    )
+    assert f"{model.metrics.auc:.3f}" in page
+    # Every figure has its data but the map of the rows, whose places are left out.
+    assert page.count("data:image/png") - 1 == page.count("data:text/csv") >= 4

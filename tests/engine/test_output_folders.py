@@ -2,6 +2,7 @@
 
 import base64
 import re
+import sys
 
 import numpy as np
 import pandas as pd
@@ -135,3 +136,9 @@ def test_no_report_holds_an_exact_site(example, tmp_path, on_rasters):
         for text in re.sub(r"base64,[^\"]+", "", page), *tables:
             for lon, lat in sites[["longitude", "latitude"]].to_numpy():
                 assert f"{lon:.4f}"[:-1] not in text or f"{lat:.4f}"[:-1] not in text
+
+
+def test_a_missing_package_is_named_with_its_remedy(example, monkeypatch):
+    monkeypatch.setitem(sys.modules, "sklearn.tree", None)
+    with pytest.raises(sdm.SdmError, match=r"'sklearn.tree' is missing; install"):
+        sdm.fit(example.occurrences, example.climate, "cart", species=example.species[0])

@@ -52,19 +52,18 @@ def in_rows(count, value, otherwise):
 @pytest.mark.parametrize(
     "columns",
     [
-        {"lynlyn": FOUND},
         {"pb": FOUND},
         {"id": ROW, "GuloGulo": FOUND.astype(float)},
         {"Unnamed: 0": ROW, "year": 2000 + ROW % 3, "resp.var": FOUND},
         {"species": "Poa annua", "status": in_rows(60, "Present", "Absent")},
-        {"heat": ROW % 2, "Luchs": FOUND},
+        {"heat": ROW % 2, "Lynx lynx": FOUND},
     ],
 )
 def test_a_plain_response_is_read_under_any_name(layers, columns):
     assert classes(fit(SITES.assign(**columns), layers)) == (60, 300)
 
 
-@pytest.mark.parametrize("name", ["presence", "lynlyn"])
+@pytest.mark.parametrize("name", ["presence", "LynxLynx"])
 @pytest.mark.parametrize("chosen", [False, True])
 def test_gaps_beside_ones_are_the_background(layers, name, chosen):
     records = SITES.assign(**{name: in_rows(60, "1", "NA")})
@@ -78,6 +77,8 @@ def test_gaps_beside_ones_are_the_background(layers, name, chosen):
     ("records", "name"),
     [
         (SITES.assign(species="Poa annua", pb=FOUND), "pb"),
+        (SITES.assign(lynlyn=FOUND), "lynlyn"),
+        (SITES.assign(juvenile=FOUND), "juvenile"),
         (SITES.assign(vu=in_rows(60, "yes", "no")), "vu"),
         (SITES.assign(trapped=FOUND.astype(bool)), "trapped"),
         (SITES.assign(nests=FOUND * (1 + ROW % 7)), "nests"),

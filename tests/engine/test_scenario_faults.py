@@ -14,7 +14,7 @@ from sdm_engine.data.sample import Sample
 from sdm_engine.prepare.training import Training
 from sdm_engine.projection.forecast import forecast_stacks
 from sdm_engine.raster.stack import open_bands, stack_of
-from sdm_engine.scenarios.files import find_scenarios
+from sdm_engine.scenarios.files import find_climates
 from sdm_engine.scenarios.matching import Matching, scenario_stack
 
 QUIET = sdm.Progress().quiet()
@@ -117,7 +117,7 @@ def futures(example, folder, *changes):
 
 def lined_up(model, baseline, folder, **settings):
     bands = open_bands(baseline)
-    scenarios = find_scenarios([folder], model.sample.names, bands, QUIET)
+    scenarios = find_climates([folder], model.sample.names, bands, QUIET).scenarios
     stacks = forecast_stacks(model.training, bands, scenarios, Matching(**settings), QUIET, 1)
     return np.array([cells_of(stack) for stack in stacks])
 

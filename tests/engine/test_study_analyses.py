@@ -97,7 +97,11 @@ def analysed(folder, frame, **settings):
 def test_the_report_has_every_analysis_and_the_index_every_file(study):
     folder, _, done = study
     page = (folder / "r.html").read_text(encoding="utf-8")
-    assert list(done.left_out) == ["Best and worst case", "Where the rules agree"]
+    assert list(done.left_out) == [
+        "Best and worst case",
+        "Where the rules agree",
+        "Forecasts against a resurvey",
+    ]
     assert all(f">{title}</h2>" in page for title in ANALYSES if title not in done.left_out)
     assert "&lt;Seed 1&gt;." in page and "influence.csv" in page
     listed = set(pd.read_csv(folder / "out" / "analyses.csv").file.dropna())

@@ -69,7 +69,7 @@ def test_steps_equal_the_single_tools_and_are_redone_only_when_needed(run, examp
     assert run(FILE.replace("= 300\noutput", "= 400\noutput")).pending and times() == before
     pd.read_csv(example.occurrences)[::2].to_csv(tmp_path / "records.csv", index=False)
     assert run().pending and times()[0] == before[0] and times()[1] != before[1]
-    with pytest.raises(sdm.OutputError, match="not in this study's record"):
+    with pytest.raises(sdm.OutputError, match="not in the folder's record"):
         run(name="another")
 
 

@@ -125,9 +125,9 @@ def answer(box, text):
 def test_doubtful_columns_are_asked_about_and_shown(panel, example, tmp_path):
     form, run = panel.guide.form, button(panel, "run")
     records = pd.read_csv(example.occurrences)[["longitude", "latitude"]][:200]
-    records.assign(lynlyn=[1, 0] * 100).to_csv(tmp_path / "plain.csv", index=False)
+    records.assign(LynxLynx=[1, 0] * 100).to_csv(tmp_path / "plain.csv", index=False)
     assert "absences kept" in fill(panel, tmp_path / "plain.csv", [example.climate])
-    assert form.response.isVisible() and form.response.currentText() == "Automatic: lynlyn"
+    assert form.response.isVisible() and form.response.currentText() == "Automatic: LynxLynx"
     doubtful = records.assign(
         Art=["Lynx lynx"] * 120 + ["Canis lupus"] * 80, vu=["yes", "no"] * 100
     )

@@ -22,7 +22,7 @@ def fit(qgis_process, tmp_path):
 
 
 def test_biomod2s_layout_is_read_and_a_bad_cell_costs_its_row(fit):
-    records = SITES.assign(lynlyn=1 * (ROW % 4 == 0)).astype(object)
+    records = SITES.assign(LynxLynx=1 * (ROW % 4 == 0)).astype(object)
     records.loc[0, "lat"] = "_19.5"
     assert fit(records)["PRESENCES"] == 24
 

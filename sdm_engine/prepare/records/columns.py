@@ -40,6 +40,7 @@ _FLAG_NAME = re.compile(r"(is|has|in) .*|.*(ed|flag|valid|ok)")
 _LATIN_NAME = re.compile(
     r"[A-Z]([a-z]+|\.)[ _.][a-z-]{2,}([aeiox]|[aeiouy]s|[an]s|ps|um|on|[aeo]r)\b.*"
 )
+_RESPONSE_NAME = re.compile(r"(?i:pb|y|resp\b.*|response)|[A-Z][a-z]+([ ._][a-z]|[A-Z])[a-z]{2,}")
 _SCREENED_ROWS = 200
 # Of the rows: the zeros of a count that could be a survey's, and of a column that plainly is one.
 _SOME_ZEROS, _MANY_ZEROS = 0.1, 1 / 3
@@ -140,9 +141,11 @@ def plain_response(table: Table, fields: Fields, possible: list[int]) -> int | N
     column = possible[0]
     numbers, unread = table.parsed(column)
     is_binary = are_slips(unread) and set(np.unique(numbers[~np.isnan(numbers)])) in ({0, 1}, {1})
-    is_flag = _FLAG_NAME.fullmatch(" ".join(_words(table.columns[column])))
+    # A short code could as well be `juvenile`, so only a name that says more goes unasked.
+    name = table.columns[column]
+    is_named = _RESPONSE_NAME.fullmatch(name) or names.plain(name) == names.plain(fields.species)
     is_alone = _without_row_names(table, _unexplained(table, fields)) == [column]
-    plain = is_binary and is_alone and not is_flag and (numbers != 1).mean() >= _MANY_ZEROS
+    plain = is_binary and is_alone and is_named and (numbers != 1).mean() >= _MANY_ZEROS
     return column if plain else None
 
 

@@ -67,6 +67,10 @@ def _gap_and_tail(value: float, rest: Floats) -> tuple[float, float]:
 
 
 def _is_apart(value: float, count: int, rest: Floats, quantity: Quantity) -> bool:
+    # Among a few values that span orders of magnitude, one more round number is no sign.
+    is_round = value > 0 and math.isclose(value, 10 ** round(math.log10(value)), rel_tol=1e-6)
+    if is_round and len(rest) < _TAIL and count < _LEAST_REPEATS:
+        return False
     if len(rest) < 2:
         return value <= -999 or value >= 9999
     gap, tail = _gap_and_tail(value, rest)

@@ -49,6 +49,13 @@ class Dating(Options):
         advanced=True,
     )
 
+    def finds_years(self, occurrences: Table | Band) -> bool:
+        """Whether the records are dated. If not, each of the layers is a variable."""
+        try:
+            return isinstance(occurrences, Table) and bool(periods_of_rows(occurrences, "").size)
+        except InputError:
+            return bool(self.date_field)
+
     def variables_of(self, bands: Sequence[Band]) -> list[Band]:
         return joined_by_variable(bands) if self.dated_layers == "own" else list(bands)
 
