@@ -43,6 +43,7 @@ from sdm_engine.tools.confidence import confidence, confidence_at
 from sdm_engine.tools.consensus import consensus
 from sdm_engine.tools.create_example import create_example
 from sdm_engine.tools.dispersal import dispersal, filter_by_habitat
+from sdm_engine.tools.download_occurrences import download_occurrences
 from sdm_engine.tools.downscale import downscale
 from sdm_engine.tools.drivers import contributions, limiting_factor
 from sdm_engine.tools.equation import equation
@@ -119,6 +120,7 @@ __all__ = [
     "create_example",
     "create_study",
     "dispersal",
+    "download_occurrences",
     "downscale",
     "equation",
     "evaluate",

@@ -9,6 +9,7 @@ from .collinearity import Collinearity
 from .confidence import Confidence, ConfidenceAtPoints, Sensitivity
 from .consensus import Consensus
 from .create_example import CreateExample
+from .download_occurrences import DownloadOccurrences
 from .downscale import Downscale
 from .equation import Equation
 from .evaluate import Evaluate
@@ -46,6 +47,7 @@ from .threshold import Threshold
 TOOLS = (
     InstallDependencies,
     CreateExample,
+    DownloadOccurrences,
     ImportOccurrences,
     CleanOccurrences,
     ThinOccurrences,

@@ -1,0 +1,1 @@
+"""Records from GBIF, the Global Biodiversity Information Facility."""
