@@ -6,7 +6,7 @@ BARE := .env-bare/.built
 OLDEST := .env-3.40/.built
 DATA ?= ../shared/data
 
-.PHONY: help env demo test test-3.40 test-window test-wheels test-engine test-zip check zip bench accuracy ranges reference screenshots clean
+.PHONY: help env demo test test-3.40 test-window test-wheels test-engine test-zip test-services check zip bench accuracy ranges reference screenshots clean
 
 help:
 	@echo "make demo       run the main job through qgis_process"
@@ -24,6 +24,7 @@ help:
 	@echo "make test-wheels  resolve the packages for Windows and macOS"
 	@echo "make test-engine  install the engine from a wheel and from git, and run it"
 	@echo "make test-zip     scan the ZIP as the plugin repository does, and check it against Qt 6"
+	@echo "make test-services  download from the real GBIF, CHELSA and WorldClim"
 
 env: $(ENV)
 
@@ -56,6 +57,9 @@ test-3.40: $(OLDEST)
 
 test-window: $(ENV) $(BARE)
 	$(RUN) python -m pytest tests/window $(ARGS)
+
+test-services: $(ENV)
+	$(RUN) python -m scripts.check_services
 
 test-wheels test-engine test-zip: test-%: $(ENV)
 	$(RUN) python -m pytest tests/release/test_release_$*.py $(ARGS)

@@ -123,6 +123,46 @@ def fit_and_test() -> QgsProcessingModelAlgorithm:
     return model
 
 
+def name_to_forecast() -> QgsProcessingModelAlgorithm:
+    help = (
+        "From a species' name to a forecast: downloads its records and its relatives' from GBIF, "
+        "and the climate of their region, then fits an ensemble and maps each pathway. It needs a "
+        "network, the first time."
+    )
+    inputs = {
+        "SPECIES": ("downloadoccurrences", "SPECIES", "Species", True),
+        "ACCOUNT": ("downloadoccurrences", "ACCOUNT", "GBIF account", False),
+        "SOURCE": ("downloadclimate", "SOURCE", "Source of the climate", True),
+        "PATHWAYS": ("downloadclimate", "PATHWAYS", "Emissions pathways", False),
+        "GBIF_SERVER": ("downloadoccurrences", "SERVER", "Address of GBIF", False),
+        "CLIMATE_SERVER": ("downloadclimate", "SERVER", "Address of the climate's source", False),
+    }
+    model = new_model("nametoforecast", help, inputs)
+    name = {
+        "SPECIES": given("SPECIES"),
+        "ACCOUNT": given("ACCOUNT"),
+        "SERVER": given("GBIF_SERVER"),
+    }
+    add_step(
+        model, "records", "downloadoccurrences", "Records", (150, 220), name, {"OUTPUT": "Records"}
+    )
+    records = {"OCCURRENCES": result("records", "OUTPUT")}
+    choice = {key: given(key) for key in ("SOURCE", "PATHWAYS")} | {
+        "SERVER": given("CLIMATE_SERVER")
+    }
+    folder = {"OUTPUT": "Climate folder"}
+    add_step(model, "climate", "downloadclimate", "Climate", (500, 340), records | choice, folder)
+    data = {
+        "TARGET_GROUP": result("records", "TARGET_GROUP"),
+        "PREDICTORS": result("climate", "CURRENT"),
+    }
+    add_step(model, "fit", "fitensemble", "Fit", (850, 460), records | data, FITTED)
+    futures = {"MODEL": result("fit", "OUTPUT"), "SCENARIOS": result("climate", "SCENARIOS")}
+    outputs = {"OUTPUT": "Output folder", "REPORT": "Forecast report"}
+    add_step(model, "forecast", "projectscenarios", "Forecast", (1200, 640), futures, outputs)
+    return model
+
+
 def forecast_scenarios() -> QgsProcessingModelAlgorithm:
     help = (
         "Fits an ensemble, maps it under every climate in a folder, and says for each period how "
@@ -186,7 +226,7 @@ def forecast() -> QgsProcessingModelAlgorithm:
 
 if __name__ == "__main__":
     start_qgis()
-    for build in (records_to_map, fit_and_test, forecast, forecast_scenarios):
+    for build in (records_to_map, fit_and_test, forecast, forecast_scenarios, name_to_forecast):
         built = build()
         built.updateDestinationParameters()
         if not built.toFile(str(ROOT / "sdm_qgis" / "models" / f"{built.name()}.model3")):

@@ -43,6 +43,7 @@ from sdm_engine.tools.confidence import confidence, confidence_at
 from sdm_engine.tools.consensus import consensus
 from sdm_engine.tools.create_example import create_example
 from sdm_engine.tools.dispersal import dispersal, filter_by_habitat
+from sdm_engine.tools.download_climate import ClimateDownload, download_climate
 from sdm_engine.tools.download_occurrences import download_occurrences
 from sdm_engine.tools.downscale import downscale
 from sdm_engine.tools.drivers import contributions, limiting_factor
@@ -82,6 +83,7 @@ __all__ = [
     "MOST_HOMES",
     "Algorithm",
     "Cancelled",
+    "ClimateDownload",
     "ColumnRole",
     "DownloadError",
     "Explainer",
@@ -120,6 +122,7 @@ __all__ = [
     "create_example",
     "create_study",
     "dispersal",
+    "download_climate",
     "download_occurrences",
     "downscale",
     "equation",

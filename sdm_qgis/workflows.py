@@ -11,6 +11,7 @@ from .translation import tr
 
 FOLDER = Path(__file__).parent / "models"
 TITLES = {
+    "nametoforecast": "Workflow: from a species' name to a forecast",
     "recordstomap": "Workflow: clean, thin, fit and map",
     "surveytest": "Workflow: fit, then test on a survey",
     "forecast": "Workflow: fit and forecast one period",
@@ -29,7 +30,8 @@ class Workflow(QgsProcessingModelAlgorithm):
         for parameter in self.parameterDefinitions():
             parameter.setDescription(tr(parameter.description()))
             parameter.setHelp(self.helpContent().get(parameter.name(), ""))
-            offer_names(parameter)
+            if self.parameterDefinition("OCCURRENCES"):  # the names are read from them
+                offer_names(parameter)
 
     def createInstance(self) -> "Workflow":
         return Workflow(self.name())

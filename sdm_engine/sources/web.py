@@ -69,6 +69,10 @@ class Network(Options):
             shutil.rmtree(self.cache, ignore_errors=True)
 
 
+def host_of(url: str) -> str:
+    return urlsplit(url).netloc.rpartition("@")[2]
+
+
 @dataclass(frozen=True)
 class Reply:
     """A whole answer. `size` is that of the whole file, where only a range of it was asked for."""
@@ -112,9 +116,7 @@ class Web:
         `read` raises a ValueError, KeyError or TypeError for a reply that is not data, such as an
         error page. Only what it accepts is kept.
         """
-        key = json.dumps([url, params, span], sort_keys=True)
-        digest = hashlib.sha256(key.encode()).hexdigest()
-        path = self.options.cache / digest[:2] / digest
+        path = self._cached(url, params, span)
         try:
             size, _, body = path.read_bytes().partition(b"\n")
             return read(Reply(body, int(size)))
@@ -125,6 +127,14 @@ class Web:
             outputs.stage(path).write_bytes(b"%d\n" % reply.size + reply.body)
         return content
 
+    def _cached(self, *request: object) -> Path:
+        digest = hashlib.sha256(json.dumps(request, sort_keys=True).encode()).hexdigest()
+        return self.options.cache / digest[:2] / digest
+
+    def forget(self, url: str, span: tuple[int, int]) -> None:
+        """Take a part of a file out of the cache, once the file has proved to be bad."""
+        self._cached(url, None, span).unlink(missing_ok=True)
+
     def checked(self, url: str, read: Callable[[Reply], Content], reply: Reply) -> Content:
         try:
             return read(reply)
@@ -133,7 +143,7 @@ class Web:
             raise self.failure(url, cause) from error
 
     def failure(self, url: str, cause: str, status: int = 0) -> DownloadError:
-        host = urlsplit(url).netloc.rpartition("@")[2]
+        host = host_of(url)
         text = f"{host} {cause}. What has arrived is kept, so run it again later; {self.otherwise}."
         return DownloadError(text, status)
 

@@ -20,6 +20,8 @@ from sdm_engine.tools.background import background
 from sdm_engine.tools.bias_surface import bias_surface
 from sdm_engine.tools.climate_variables import climate_variables
 from sdm_engine.tools.collinearity import collinearity
+from sdm_engine.tools.download_climate import download_climate
+from sdm_engine.tools.download_occurrences import download_occurrences
 from sdm_engine.tools.downscale import downscale
 from sdm_engine.tools.extract_values import extract_values
 from sdm_engine.tools.occurrences import clean_occurrences, import_occurrences, thin_occurrences
@@ -33,12 +35,17 @@ FOLDER = "prepared"
 _TOOLS: tuple[Callable[..., object], ...] = (
     *(import_occurrences, clean_occurrences, thin_occurrences, study_area, background),
     *(bias_surface, extract_values, climate_variables, summarise_years, align_layers, downscale),
-    *(collinearity, survey_design, survey_gaps),
+    *(collinearity, survey_design, survey_gaps, download_occurrences, download_climate),
 )
 TOOLS = {tool.__name__: tool for tool in _TOOLS}
 _SEVERAL = (Layers, Layers | None, Sequence[str])
 _OUTPUTS = ("output", "rejected", "report", "novelty")
-_OTHER_OUTPUTS = {"collinearity": ("layers", "scenario_layers")}
+_OTHER_OUTPUTS = {
+    "collinearity": ("layers", "scenario_layers"),
+    "download_occurrences": ("target_group", "datasets"),
+}
+# A study file is passed around, so it may hold no password.
+_NOT_IN_FILES = "progress", "settings", "account", "proxies"
 
 
 @dataclass(frozen=True)
@@ -99,12 +106,16 @@ def run_steps(steps: Sequence[PreparationStep], progress: Progress) -> None:
                 step.run(new_folder(scratch), share)
 
 
+def _will_exist(file: Path, made: set[Path]) -> bool:
+    return os.path.isfile(file) or not made.isdisjoint((file, *file.parents))
+
+
 def _step(path: Path, number: int, entry: Mapping[str, Any], made: set[Path]) -> PreparationStep:
     """Check one step, and add its outputs to `made`, the files of the earlier steps."""
     refuse_unknown([name := str(entry.get("tool", ""))], TOOLS, "preparation tool")
     tool, folder = TOOLS[name], StudyFolder(path.parent / FOLDER)
-    arguments = dict(inspect.signature(tool).parameters)
-    del arguments["progress"], arguments["settings"]
+    parameters = inspect.signature(tool).parameters
+    arguments = {key: item for key, item in parameters.items() if key not in _NOT_IN_FILES}
     known = [key for kind in options_of(tool) for key in kind.settings()]
     refuse_unknown(entry, ("tool", *arguments, *known), f"{name} key")
     for key, argument in arguments.items():
@@ -121,9 +132,11 @@ def _step(path: Path, number: int, entry: Mapping[str, Any], made: set[Path]) ->
         paths = [Path(os.path.normpath(path.parent / text.replace("\\", "/"))) for text in texts]
         if key == "predictor_fields":
             settings[key] = texts
+        elif arguments[key].annotation is str:
+            settings[key] = texts[0]
         elif key in (*_OUTPUTS, *_OTHER_OUTPUTS.get(name, ())):
             outputs[key] = paths[0]
-        elif missing := [file for file in paths if file not in made and not os.path.isfile(file)]:
+        elif missing := [file for file in paths if not _will_exist(file, made)]:
             raise InputError(
                 f"'{key}' names {str(missing[0])!r}, which is no file and which no earlier "
                 "step writes; correct the path."

@@ -74,7 +74,9 @@ def study_area(
     with Outputs(paths_of(table, regions and regions.path)) as outputs:
         if path := outputs.stage(output) if output else None:
             check_geojson_name(path)
-        points = _presences(table, fields, regions.crs if regions else geodesy.LONLAT, progress)
+        points = presence_points(
+            table, fields, regions.crs if regions else geodesy.LONLAT, progress
+        )
         if regions is not None:
             area = regions.holding(points)
             progress.log(f"{len(area.polygons):,} of the polygons hold a presence.")
@@ -91,7 +93,8 @@ def study_area(
     return area
 
 
-def _presences(table: Table, fields: Fields, crs: str | None, progress: Progress) -> Points:
+def presence_points(table: Table, fields: Fields, crs: str | None, progress: Progress) -> Points:
+    """Where the cleaned presences are, in their own CRS. It must be known if `crs` is."""
     records = read_records(table, fields, progress)
     if records.response is not None:
         records = records.take(records.response > 0)

@@ -33,6 +33,7 @@ from ..call import Call
 from ..translation import tr
 from ..vectors import path_of
 from . import jobs, legend, plan, texts
+from .by_name import CONFIRM, ByName
 from .choosers import row
 from .commands import CommandsDialog
 from .form import Form
@@ -105,6 +106,10 @@ class Guide(QWidget):
 
         self.form = Form()
         self.summary = QTextBrowser()
+        self.by_name = ByName(self._start, self._new_folder)
+        self.by_name.said.connect(self.summary.setHtml)
+        self.by_name.loaded.connect(lambda layers: legend.zoom_to(layers, iface.mapCanvas()))
+        self.by_name.ready.connect(self.form.fill)
         self.summary.setObjectName("summary")
         self.summary.setOpenLinks(False)
         self.summary.anchorClicked.connect(self._open_link)
@@ -120,7 +125,7 @@ class Guide(QWidget):
         self._run.setStyleSheet("font-weight: bold")
         layout = QVBoxLayout(self)
         layout.setContentsMargins(6, 6, 6, 6)
-        for widget in (self.form, self.summary, self._install):
+        for widget in (self.by_name, self.form, self.summary, self._install):
             layout.addWidget(widget, int(widget is self.summary))
         layout.addLayout(row(self._load, self._commands, self._run, self._bar, self._cancel))
 
@@ -136,6 +141,7 @@ class Guide(QWidget):
         ready = not self._missing
         self._install.setVisible(idle and not ready)
         self.form.setEnabled(idle and ready)
+        self.by_name.setEnabled(idle and ready)
         self._load.setEnabled(idle and ready)
         for button in (self._run, self._commands):
             button.setEnabled(idle and self._inputs is not None)
@@ -166,7 +172,7 @@ class Guide(QWidget):
         else:
             self.form.list_variables([])
             self._show_message(
-                tr("Choose records and layers, or press Load the example to try it out.")
+                tr("Type a name, or choose records and layers, or press Load the example.")
             )
         self._update()
 
@@ -336,8 +342,7 @@ class Guide(QWidget):
         try:
             folder.mkdir(parents=True)
         except OSError as error:
-            text = tr("Cannot create {folder} ({reason}); choose a folder that you may write to.")
-            self.summary.setHtml(texts.problem(text.format(folder=folder, reason=error.strerror)))
+            self.summary.setHtml(texts.unwritable(folder, error))
             return
         finished: list[jobs.Job] = []
         total = sum(step.weight for step in steps)
@@ -381,6 +386,8 @@ class Guide(QWidget):
     def _open_link(self, url: QUrl) -> None:
         if url.toString() == _EXPLORE:
             self.explore.emit()
+        elif url.toString() == CONFIRM:
+            self.by_name.download_climate()
         elif url.toString() == _CHECK:
             self._changed()
         elif url.toString() == _SETTINGS:

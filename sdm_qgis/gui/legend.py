@@ -20,6 +20,14 @@ def show_top_map(layers: Collection[QgsMapLayer], canvas: QgsMapCanvas) -> None:
             canvas.refresh()
 
 
+def zoom_to(layers: Collection[QgsMapLayer], canvas: QgsMapCanvas) -> None:
+    """Show the first of the layers whole, with some ground around it."""
+    for layer in list(layers)[:1]:
+        extent = canvas.mapSettings().layerExtentToOutputExtent(layer, layer.extent())
+        canvas.setExtent(extent.scaled(1.6))
+        canvas.refresh()
+
+
 def make_visible(layer: QgsRasterLayer) -> None:
     """Tick a map and untick the rasters above it."""
     for node in QgsProject.instance().layerTreeRoot().findLayers():

@@ -32,6 +32,11 @@ def problem(text: str) -> str:
     return paragraph(text, tr("Problem:"), _LOWERS)
 
 
+def unwritable(folder: Path, error: OSError) -> str:
+    text = tr("Cannot create {folder} ({reason}); choose a folder that you may write to.")
+    return problem(text.format(folder=folder, reason=error.strerror))
+
+
 def cautions(texts: Iterable[str]) -> str:
     return "".join(paragraph(text, tr("Note:"), _LOWERS) for text in dict.fromkeys(texts))
 

@@ -9,6 +9,7 @@ from .collinearity import Collinearity
 from .confidence import Confidence, ConfidenceAtPoints, Sensitivity
 from .consensus import Consensus
 from .create_example import CreateExample
+from .download_climate import DownloadClimate
 from .download_occurrences import DownloadOccurrences
 from .downscale import Downscale
 from .equation import Equation
@@ -57,6 +58,7 @@ TOOLS = (
     SurveyDesign,
     SurveyGaps,
     SampleSize,
+    DownloadClimate,
     ExtractValues,
     ClimateVariables,
     SummariseYears,

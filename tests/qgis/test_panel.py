@@ -1,6 +1,7 @@
 """The panel and the explorer as a user works them, in real widgets with no screen."""
 
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -11,6 +12,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
+from name_world import NAME, SYNONYM, services
 from pyproj import Transformer
 from qgis.core import (
     QgsApplication,
@@ -22,7 +24,7 @@ from qgis.core import (
     QgsVectorLayer,
 )
 from qgis.gui import QgsMapCanvas, QgsMessageBar
-from qgis.PyQt.QtCore import QCoreApplication, Qt
+from qgis.PyQt.QtCore import QCoreApplication, Qt, QUrl
 from qgis.PyQt.QtWidgets import QAction, QDockWidget, QMainWindow, QPushButton
 from support import ROOT, read_raster, rewrite_raster, values_at
 
@@ -345,3 +347,19 @@ def test_missing_packages_are_offered_and_nothing_starts_unasked(interface, monk
     assert not QgsApplication.taskManager().activeTasks()
     interface.unload()
     assert not bar.items()
+
+
+def test_a_typed_name_becomes_a_forecast_once_its_region_is_confirmed(panel, tmp_path, monkeypatch):
+    guide = panel.guide
+    with services(tmp_path, monkeypatch) as (gbif, climate):
+        guide.by_name.name.setText(SYNONYM)
+        assert said(panel) and not gbif.requests
+        button(panel, "find").click()
+        text = said(panel)
+        assert NAME in text and re.search(r"download from CHELSA.* is [\d.]+ MB", text)
+        assert not button(panel, "run").isEnabled() and not list(tmp_path.glob("my*/*/climate/*"))
+        guide.summary.anchorClicked.emit(QUrl(gui("by_name").CONFIRM))
+        assert "Futures: 20" in said(panel)
+    button(panel, "run").click()
+    assert "Range in 2071-2100, ssp370: " in said(panel) and climate.requests
+    assert "Karger" in next(tmp_path.glob("my*/*/forecast.html")).read_text()

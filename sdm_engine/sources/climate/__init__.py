@@ -1,0 +1,1 @@
+"""Present and future climate from CHELSA and WorldClim, for one region."""
