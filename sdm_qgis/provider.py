@@ -1,10 +1,11 @@
 """The `sdm` Processing provider."""
 
+import os
 from contextlib import ExitStack
 from pathlib import Path
 
 import qgis.utils
-from qgis.core import QgsProcessingProvider
+from qgis.core import QgsApplication, QgsProcessingProvider
 from qgis.PyQt.QtCore import QCoreApplication
 from qgis.PyQt.QtGui import QIcon
 
@@ -42,6 +43,9 @@ class Provider(QgsProcessingProvider):
         return True
 
     def load(self) -> bool:
+        # The engine masks the sea in downloaded climates with this map.
+        world_map = Path(QgsApplication.pkgDataPath(), "resources", "data", "world_map.gpkg")
+        os.environ.setdefault("SDM_WORLD_MAP", str(world_map))
         if translator := install_translator():
             self._undo.callback(QCoreApplication.removeTranslator, translator)
         if qgis.utils.iface is not None:

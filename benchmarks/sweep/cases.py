@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
+from benchmarks.sweep.climate import cached_download
 from benchmarks.sweep.inputs import Region
 from sdm_engine import ALGORITHMS
 
@@ -183,6 +184,7 @@ CASES = (
         lambda r, n: {"INPUT": [r.layers(n)], "TEMPLATE": r.classes(n // 3)} | _kinds(r),
         OUTPUT=MAP,
     ),
+    *_cases("downloadclimate", "tiled", 0, "once", lambda r, n: cached_download(r), OUTPUT="out"),
     *_cases(
         "downscale",
         "globe",

@@ -43,9 +43,16 @@ class Network(Options):
         False, "Empty the cache first", "Frees its space, and fetches anew.", advanced=True
     )
     timeout_s: float = option(
-        60.0, "Seconds to wait for the service", low=0.01, high=3600, advanced=True
+        60.0,
+        "Seconds to wait for the service",
+        "A longer silence counts as a failed try.",
+        low=0.01,
+        high=3600,
+        advanced=True,
     )
-    retries: int = option(5, "Further tries", low=0, high=20, advanced=True)
+    retries: int = option(
+        5, "Further tries", "After a stall, a cut or a busy service.", low=0, high=20, advanced=True
+    )
 
     def address(self, service: str, usual: str) -> str:
         """The base address: this setting, the variable SDM_<SERVICE>_SERVER, or the usual one."""

@@ -1,12 +1,12 @@
 """The present and future climate of a region, from CHELSA or WorldClim."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import astuple, dataclass, replace
 from pathlib import Path
 
 import numpy as np
 
-from sdm_engine.base.arrays import Flags
+from sdm_engine.base.arrays import Flags, Integers
 from sdm_engine.base.errors import InputError, listing
 from sdm_engine.base.options import Options, Value, option, takes
 from sdm_engine.base.output_record import OutputFolder, output_folder
@@ -83,7 +83,7 @@ def download_climate(
     """Fill a folder with the climate of a species' region and its reach, or of a study area's."""
     choice, network = ClimateChoice.among(settings), Network.among(settings)
     provider, futures, fields = choice.provider, choice.futures, Fields.among(settings)
-    variables = [f"bio{number}" for number in choice.numbers]
+    names = choice.names
     address = network.address(choice.source, provider.address)
     reach = Reach(reach_km=Margin.among(settings).reach_km)
     reach_km = reach.km_by(futures[-1].period) if futures else reach.reach_km
@@ -110,21 +110,14 @@ def download_climate(
             raise InputError(
                 f"The download is {_size(plan.bytes)}, and the largest allowed is "
                 f"{choice.limit_mb:,g} MB; raise that setting, or choose larger cells or fewer "
-                "variables, climate models or periods."
+                f"variables, climate models or periods, or set the source to '{other}'."
             )
         _show_arrivals(plan, progress.part(_PLANNING_SHARE, 1))
-        masks = choice.mask_sea and provider.has_values_at_sea
-        wanted = land.land_on(plan.grid) if masks else np.ones(plan.grid.whole[2:], bool)
-        for future in plan.climates:
-            if not wanted.any():
-                raise nothing_there(choice, extent)
-            complete = _write(folder, plan, future, variables, provider.citation, wanted)
-            if future is None:
-                wanted = complete
-        if not wanted.any():
-            raise nothing_there(choice, extent)
-        lines = [provider.citation, *[land.CREDIT] * masks, result.summary]
-        lines += [f"{name}: {UNITS[name]}" for name in variables]
+        known = _write_all(folder, plan, choice, web)
+        if study_area is None:
+            _warn_of_gaps(plan.grid.cells_at(points), known, progress)
+        lines = [provider.citation, *[land.CREDIT] * choice.masks_sea, result.summary]
+        lines += [f"{name}: {UNITS[name]}" for name in names]
         folder.stage(CITATION).write_text("\n".join(lines) + "\n", encoding="utf-8")
         progress.update(1)
     progress.log(provider.citation)
@@ -167,7 +160,7 @@ def _described(
         times += f" and {len(futures)} futures ({gcms}; {pathways}; {periods})"
     summary = (
         f"The download from {choice.provider.title} is {_size(plan.bytes)}: "
-        f"{listing((f'bio{number}' for number in choice.numbers), 99)} for {times}, from "
+        f"{listing(choice.names, 99)} for {times}, from "
         f"{Extent(*grid.bounds)}, in {grid.width:,} × {grid.height:,} cells of {km:.1f} km."
     )
     progress.log(summary)
@@ -195,18 +188,31 @@ def _show_arrivals(plan: Plan, progress: Progress) -> None:
         file.on_arrival = on_arrival
 
 
-def _write(
-    folder: OutputFolder,
-    plan: Plan,
-    future: Labels | None,
-    variables: Sequence[str],
-    citation: str,
-    wanted: Flags,
-) -> Flags:
-    stated = {tags.KIND: tags.VARIABLES, tags.CITATION: citation}
-    if future:
-        stated |= {tags.GCM: future.gcm, tags.EMISSIONS: future.emissions}
-        stated[tags.PERIOD] = future.period
-    content = Content(variables, tags=stated, units=[UNITS[name] for name in variables])
-    path = folder.stage(_file_name(future))
-    return write_climate(path, plan, plan.climates[future], content, wanted)
+def _write_all(folder: OutputFolder, plan: Plan, choice: ClimateChoice, web: Web) -> Flags:
+    """Write the present and then each future. Gives the cells that have a present climate."""
+    grid, names = plan.grid, choice.names
+    stated = {tags.KIND: tags.VARIABLES, tags.CITATION: choice.provider.citation}
+    content = Content(names, tags=stated, units=[UNITS[name] for name in names])
+    known = land.land_on(grid) if choice.masks_sea else np.ones(grid.whole[2:], bool)
+    if known.any():
+        known = write_climate(folder.stage(CURRENT), plan, plan.climates[None], content, known)
+    if not known.any():
+        raise nothing_there(choice, Extent(*grid.bounds))
+    for future in choice.futures:
+        labels = dict(zip((tags.GCM, tags.EMISSIONS, tags.PERIOD), astuple(future), strict=True))
+        path, parts = folder.stage(_file_name(future)), plan.climates[future]
+        if not write_climate(
+            path, plan, parts, replace(content, tags=stated | labels), known
+        ).any():
+            raise web.failure(
+                plan.files[parts[0].path].url, f"has no values for {future.name} here"
+            )
+    return known
+
+
+def _warn_of_gaps(cells: Integers, known: Flags, progress: Progress) -> None:
+    if lacking := int(((cells < 0) | ~known.ravel()[cells]).sum()):
+        progress.warn(
+            f"{lacking:,} of {len(cells):,} presences lie at sea or have no climate; a fit drops "
+            "them. If they are on a small island, turn off 'Leave the sea empty'."
+        )

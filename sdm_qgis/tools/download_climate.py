@@ -34,7 +34,7 @@ class DownloadClimate(SdmTool):
     NAME = "downloadclimate"
     TITLE = "Download climate"
     GROUP = PREPARE
-    ADVANCED = "RESPONSE_FIELD", "SPECIES_FIELD"
+    ADVANCED = "RESPONSE_FIELD", "SPECIES_FIELD", "LOAD"
 
     def initAlgorithm(self, config: dict | None = None) -> None:
         add = self.addParameter

@@ -4,8 +4,8 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from sdm_engine.base import names
 from sdm_engine.base.errors import InputError, listing
+from sdm_engine.base.names import bioclim_key, plain, split_list
 from sdm_engine.base.options import Options, option
 from sdm_engine.climate.bioclim import UNITS
 from sdm_engine.scenarios.labels import Labels
@@ -73,24 +73,32 @@ class ClimateChoice(Options):
     @property
     def numbers(self) -> list[int]:
         """The numbers of the bioclimatic variables, in order."""
-        if names.plain(self.variables) == "all":
+        if plain(self.variables) == "all":
             return list(range(1, len(UNITS) + 1))
         numbers = set()
-        for name in names.split_list(self.variables) or [""]:
-            key = names.bioclim_key(f"bio{name}" if name.isdigit() else name)
+        for name in split_list(self.variables) or [""]:
+            key = bioclim_key(f"bio{name}" if name.isdigit() else name)
             if not key or key not in UNITS:
                 raise InputError(f"There is no variable '{name}'; use bio1 to bio19, or 'all'.")
             numbers.add(int(key.removeprefix("bio")))
         return sorted(numbers)
 
     @property
+    def names(self) -> list[str]:
+        return [f"bio{number}" for number in self.numbers]
+
+    @property
+    def masks_sea(self) -> bool:
+        return self.mask_sea and self.provider.has_values_at_sea
+
+    @property
     def futures(self) -> list[Labels]:
-        if names.plain(self.pathways) in ("none", ""):
+        if plain(self.pathways) in ("none", ""):
             return []
         provider = self.provider
-        pathways = sorted({self._pathway(text) for text in names.split_list(self.pathways)})
-        periods = sorted({self._period(text) for text in names.split_list(self.periods)})
-        gcms = dict.fromkeys(self._gcm(text) for text in names.split_list(self.gcms))
+        pathways = sorted({self._pathway(text) for text in split_list(self.pathways)})
+        periods = sorted({self._period(text) for text in split_list(self.periods)})
+        gcms = dict.fromkeys(self._gcm(text) for text in split_list(self.gcms))
         return [
             Labels(gcm, pathway, period)
             for period in periods or provider.usual_periods
@@ -114,10 +122,10 @@ class ClimateChoice(Options):
 
     def _gcm(self, text: str) -> str:
         """A model's name as the source spells it. Only the source knows all that it has."""
-        known = {names.plain(gcm): gcm for gcm in self.provider.gcms}
-        if names.plain(text) not in known and not re.fullmatch(r"[A-Za-z][A-Za-z\d-]{1,40}", text):
+        known = {plain(gcm): gcm for gcm in self.provider.gcms}
+        if plain(text) not in known and not re.fullmatch(r"[A-Za-z][A-Za-z\d-]{1,40}", text):
             raise self._lacks("climate model", text, self.provider.gcms)
-        return known.get(names.plain(text), text)
+        return known.get(plain(text), text)
 
     def _lacks(self, kind: str, text: str, offered: Sequence[str]) -> InputError:
         return InputError(f"{self.provider.title} has no {kind} '{text}'; use {listing(offered)}.")

@@ -86,11 +86,12 @@ class Planner:
         if not sizes:
             return self._plan(0, futures)
         cell = self._suitable(sizes)
+        trial = replace(self, web=replace(self.web, progress=self.web.progress.quiet()))
         # Files in strips that circle the globe can be large even for a small region.
         for coarser in sizes[sizes.index(cell) + 1 :]:
             if self.choice.resolution_km or self.extent.cells(coarser) < _LEAST_CELLS:
                 break
-            present, both = (self._plan(cell, futures[:n]).bytes for n in (0, 1))
+            present, both = (trial._plan(cell, futures[:n]).bytes for n in (0, 1))
             if present + (both - present) * len(futures) <= _MODEST_BYTES:
                 break
             cell = coarser
@@ -108,8 +109,9 @@ class Planner:
             raise nothing_there(self.choice, self.extent)
         files = self._open(climates)
         parts = [part for parts in climates.values() for part in parts]
-        grids, overviews = [], set(_FACTORS)
-        for part in (part for part in parts if not part.member):
+        grids, overviews = [], {1} if any(part.member for part in parts) else set(_FACTORS)
+        for number, part in enumerate(part for part in parts if not part.member):
+            self.web.progress.update(0.5 + 0.2 * number / len(parts))
             with files[part.path].raster() as raster:
                 grids.append(raster.grid)
                 # One level for all, lest a difference in resampling pass for a change of climate.
@@ -119,7 +121,7 @@ class Planner:
         factors = [f for f in _FACTORS if not (lattice.circles_globe and lattice.width % f)]
         size = self._suitable([lattice.cell_width * factor for factor in factors])
         factor = round(size / lattice.cell_width)
-        overview = max(item for item in overviews if item <= factor and (grids or item == 1))
+        overview = max(item for item in overviews if item <= factor)
         grid = self._within(lattice.coarsened(factor), grids or [lattice])
         plan = Plan(grid, overview, factor // overview, climates, files)
         spans: dict[str, set[Span]] = defaultdict(set)
@@ -133,7 +135,7 @@ class Planner:
     def _open(self, climates: dict[Labels | None, list[Part]]) -> dict[str, RemoteFile]:
         missing: dict[str, list[str]] = defaultdict(list)
         for number, (future, parts) in enumerate(climates.items()):
-            self.web.progress.update(0.7 * number / len(climates))
+            self.web.progress.update(0.5 * number / len(climates))
             try:
                 for path in (part.path for part in parts if part.path not in self._files):
                     self._files[path] = RemoteFile(self.web, f"{self.address}/{path}")
@@ -192,5 +194,6 @@ def _spans(plan: Plan, part: Part) -> set[Span]:
 def nothing_there(choice: ClimateChoice, extent: Extent) -> InputError:
     return InputError(
         f"{choice.provider.title} has no climate on land from {extent}; check the coordinates and "
-        "their CRS, and that longitude and latitude are not swapped."
+        "their CRS, and that longitude and latitude are not swapped. A marine species needs layers "
+        "of the sea, from elsewhere."
     )
