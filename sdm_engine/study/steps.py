@@ -152,6 +152,8 @@ def _step(path: Path, number: int, entry: Mapping[str, Any], made: set[Path]) ->
         outputs[key] = file.relative_to(home)
     # Another study beside this one must not replace its files.
     part = folder_name(f"{path.stem} {outputs['output'].as_posix()}")
-    folder.check_free(part, [file.as_posix() for file in outputs.values()])
+    # A folder's files are checked when they are known.
+    files = [file.as_posix() for file in outputs.values() if not (home / file).is_dir()]
+    folder.check_free(part, files)
     title = f"Preparation step {number} ({name})"
     return PreparationStep(title, tool, inputs, outputs, settings, folder, part)
