@@ -43,6 +43,10 @@ class WindowedRaster:
     def overview_factors(self) -> list[int]:
         return self._dataset.overviews(1)
 
+    @property
+    def has_unscaled_integers(self) -> bool:
+        return np.dtype(self._whole.dtypes[0]).kind in "iu" and self._whole.scales[0] == 1
+
     def packing(self, bands: Sequence[int]) -> np.ndarray:
         """The scales and offsets (2, bands) that turn stored numbers into values."""
         return np.array([self._whole.scales, self._whole.offsets])[:, np.array(bands) - 1]
@@ -93,7 +97,8 @@ def open_windows(source: Path | Callable[[], Any], factor: int = 1) -> Iterator[
 
     try:
         with rasterio.Env(GDAL_DISABLE_READDIR_ON_OPEN="EMPTY_DIR"), opened() as whole:
-            if not (whole.transform.e < 0 and WindowedRaster(whole, whole).grid.fits_in_degrees):
+            grid = WindowedRaster(whole, whole).grid
+            if not (whole.crs and grid.cell_height > 0 and grid.fits_in_degrees):
                 raise Unreadable
             if factor == 1:
                 yield WindowedRaster(whole, whole)

@@ -30,6 +30,7 @@ class RemoteFile:
         self.web, self.url = web, url
         self.requests: list[Span] = []
         self.on_arrival: Callable[[int], None] = lambda count: None
+        self.was_read_past_end = False
         self._used: set[Span] = set()
         self._failure: BaseException | None = None
         self._piece = lru_cache(maxsize=4)(self._fetch)
@@ -64,6 +65,7 @@ class RemoteFile:
     def read(self, start: int, count: int) -> bytes:
         """Some bytes. GDAL cannot pass an error on, so that is kept for the end of `_reading`."""
         parts, stop = [], min(start + count, self.size)
+        self.was_read_past_end |= start > 0 and start + count > self.size
         try:
             while start < stop and not self._failure:
                 self.web.progress.check()

@@ -12,6 +12,7 @@ import subprocess
 import numpy as np
 import pandas as pd
 import pytest
+from climate_server import climate_server
 from qgis.core import QgsApplication, QgsVectorFileWriter, QgsVectorLayer
 from support import ROOT, true_probability, write_raster
 
@@ -102,6 +103,15 @@ def obey(words, run, folder):
             assert not words, "This test does not know how to run that command."
 
 
+@pytest.fixture
+def chelsa(tmp_path_factory, monkeypatch):
+    folder = tmp_path_factory.mktemp("chelsa")
+    with climate_server(folder, bounds=(0, -20, 30, 10), cell=0.5, overviews=0) as server:
+        monkeypatch.setenv("SDM_CHELSA_SERVER", server.address)
+        yield
+
+
+@pytest.mark.usefixtures("chelsa")
 @pytest.mark.parametrize(("language", "code"), BLOCKS)
 def test_a_block_of_the_manual_runs(language, code, run, files, tmp_path, monkeypatch):
     shutil.copytree(files, tmp_path, dirs_exist_ok=True)

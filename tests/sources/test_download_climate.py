@@ -348,6 +348,19 @@ def test_a_future_that_is_unlike_the_present_is_refused(stored, profile, fault, 
         download(server, tmp_path)
 
 
+def test_a_file_that_has_lost_only_its_scale_is_refused(server, tmp_path):
+    path = server.file(PRESENT.format("12"))
+    write_raster(path, np.full((288, 480), 9000), None, 10, 56, 1 / 24, dtype="uint16", nodata=None)
+    with rasterio.open(path, "r+") as data:
+        data.scales = [0.1]  # which moves the index to the end of the file
+    settings = {"variables": "bio12", "pathways": "none"}
+    assert_allclose(read_raster(download(server, tmp_path, **settings).current), 900)
+    content = path.read_bytes()
+    path.write_bytes(content[:-20])
+    with pytest.raises(sdm.DownloadError, match="cut off"):
+        download(server, tmp_path, **settings, clear_cache=True)
+
+
 def test_a_file_that_changes_midway_is_not_mixed_with_its_old_index(server, tmp_path):
     download(server, tmp_path, dry_run=True)
     path = server.file(PRESENT.format("01"))

@@ -188,7 +188,11 @@ def _spans(plan: Plan, part: Part) -> set[Span]:
         if raster.band_count < max(bands):
             raise file.damaged("has too few bands")
         overlaps = plan.overlaps(file, raster.grid, plan.grid.whole)
-        return {span for item in overlaps for span in raster.spans(item.window, bands)}
+        spans = {span for item in overlaps for span in raster.spans(item.window, bands)}
+        # GDAL opens a file whose index is cut off, as if it had no scale or no blocks.
+        if file.was_read_past_end and (raster.has_unscaled_integers or not spans):
+            raise file.damaged()
+    return spans
 
 
 def nothing_there(choice: ClimateChoice, extent: Extent) -> InputError:
