@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
+from benchmarks.sweep.gbif import cached_records
 from benchmarks.sweep.inputs import Region
 from sdm_engine import ALGORITHMS
 
@@ -97,6 +98,7 @@ def _fits() -> Iterator[Case]:
 CASES = (
     # Nothing is missing in this environment, so only its self-test runs.
     *_cases("installdependencies", "tiled", 0, "once", lambda r, n: {}),
+    *_cases("downloadoccurrences", "tiled", 5000, "records", cached_records, OUTPUT=TABLE),
     *_cases("samplesize", "tiled", 0, "once", lambda r, n: {"TARGET_SE": 0.02}),
     *_cases(
         "createexample", "tiled", 300, "rows", lambda r, n: {"ROWS": n}, COLUMNS=120, OUTPUT="out"

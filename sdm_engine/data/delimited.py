@@ -52,6 +52,7 @@ _USEFUL = re.compile(
     "occurrencestatus|individualcount|observationcount|basisofrecord|qualitygrade|"
     "captivecultivated|eventdate|observedon|observationdate|year|month|samplingeventidentifier|"
     "organismquantity|establishmentmeans|degreeofestablishment|exoticcode|"
+    "country|issue|distancefromcentroidinmeters|sdmcitation|"
     # What a user may have added: a response, or predictors such as bio1.
     r"pa|pres.*|prab|occ|occurrence|detected|(species)?observed|count|abundance|.*\d"
 )

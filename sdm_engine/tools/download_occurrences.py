@@ -15,8 +15,8 @@ from sdm_engine.data.point_table import staged_csv
 from sdm_engine.data.tables import Table
 from sdm_engine.prepare.region.study_area import AreaLike, as_study_area
 from sdm_engine.sources.gbif.doi import Account, check_account, download_with_doi
-from sdm_engine.sources.gbif.fetching import fetch_group, fetch_species, wider_taxa
-from sdm_engine.sources.gbif.matching import match_group, match_species
+from sdm_engine.sources.gbif.fetching import fetch_group, fetch_species, group_candidates
+from sdm_engine.sources.gbif.matching import match_species
 from sdm_engine.sources.gbif.records import Fetched, data_sets
 from sdm_engine.sources.gbif.region import Polygons, Surroundings
 from sdm_engine.sources.gbif.search import Search
@@ -29,13 +29,13 @@ _NO_DOI = "GBIF.org occurrence search, with no DOI; each record names its data s
 
 @dataclass(frozen=True, eq=False)
 class DownloadedRecords:
-    """`match` says what the typed name matched. `group` is None where there is no target group."""
+    """`match` says what the typed name matched. `group` has no rows if there is no target group."""
 
     name: str
     match: str
     citation: str
     table: Table
-    group: Table | None
+    group: Table
     rejected: Table
     datasets: dict[str, np.ndarray]
 
@@ -78,8 +78,7 @@ def download_occurrences(
         paths = [staged_csv(outputs, path) for path in (output, target_group, rejected, datasets)]
         network.empty_cache_if_asked()
         result = _download(gbif, species, area, bool(target_group), account)
-        group = result.table.take(np.arange(0)) if result.group is None else result.group
-        contents = [table.as_columns({}) for table in (result.table, group, result.rejected)]
+        contents = [table.as_columns({}) for table in (result.table, result.group, result.rejected)]
         for path, columns in zip(paths, [*contents, result.datasets], strict=True):
             if path:
                 write_table(path, columns)
@@ -93,9 +92,7 @@ def _download(
     progress = gbif.web.progress
     taxon, match = match_species(gbif, typed)
     (progress.log if match.is_as_typed else progress.warn)(match.sentence)
-    taxa = wider_taxa(match)
-    if with_group and gbif.options.group_taxon:
-        taxa = [match_group(gbif, gbif.options.group_taxon)]
+    taxa = group_candidates(gbif, match) if with_group else {}
     search, share = Search(gbif, taxon), 0.45 if with_group else 0.9
     records, is_sample = fetch_species(search, area, progress.part(0, share))
     group = None
@@ -108,7 +105,9 @@ def _download(
     progress.log(f"Cite: {citation}")
     table = records.cited(citation)
     kept, rest = table.take(records.keep), table.take(~records.keep)
-    group_table = None if group is None else group.cited(citation).take(group.keep)
+    group_table = (
+        kept.take(np.arange(0)) if group is None else group.cited(citation).take(group.keep)
+    )
     return DownloadedRecords(
         name=taxon.name,
         match=match.sentence,
@@ -116,7 +115,7 @@ def _download(
         table=kept,
         group=group_table,
         rejected=replace(rest, frame=rest.frame.assign(reason=records.reasons[~records.keep])),
-        datasets=data_sets([kept] if group_table is None else [kept, group_table]),
+        datasets=data_sets([kept, group_table]),
     )
 
 

@@ -9,7 +9,6 @@ from qgis.core import (
     QgsApplication,
     QgsAuthMethodConfig,
     QgsProcessingContext,
-    QgsProcessingException,
     QgsProcessingFeedback,
     QgsProcessingOutputString,
     QgsProcessingParameterAuthConfig,
@@ -83,6 +82,12 @@ class DownloadOccurrences(SdmTool):
         return True
 
     def execute(self, call: Call) -> Results:
+        if self._account and not all(self._account):
+            # The entry is not repeated, in case a password was typed in its place.
+            raise sdm.InputError(
+                "The GBIF account cannot be read from QGIS's authentication store; choose a Basic "
+                "authentication with a user name and password, and give QGIS's master password."
+            )
         kept = call.sink("OUTPUT")
         group, rejected, datasets = map(
             call.optional_sink, ("TARGET_GROUP", "REJECTED", "DATASETS")
@@ -97,14 +102,16 @@ class DownloadOccurrences(SdmTool):
                 progress=call.progress,
                 **call.settings(sdm.download_occurrences),
             )
-        results: Results = {"TARGET_GROUP": None} if group else {}
+        results: Results = {}
         for name, sink, table in (
             ("OUTPUT", kept, result.table),
             ("TARGET_GROUP", group, result.group),
             ("REJECTED", rejected, result.rejected),
         ):
-            if sink is not None and table is not None:
+            if sink is not None:
                 results[name] = sink.write_columns(table.as_columns({}), table.geometry)
+        if group is not None and not len(result.group):
+            results["TARGET_GROUP"] = None  # so that a model's next step fits without one
         if datasets is not None:
             results["DATASETS"] = datasets.write_columns(result.datasets)
         facts = {"NAME": result.name, "MATCH": result.match, "CITATION": result.citation}
@@ -112,13 +119,8 @@ class DownloadOccurrences(SdmTool):
 
 
 def _stored_account(entry: str) -> tuple[str, str]:
+    """The user name and password, which are empty if QGIS cannot give them."""
     manager, config = QgsApplication.authManager(), QgsAuthMethodConfig()
     if entry in manager.configIds():
         manager.loadAuthenticationConfig(entry, config, True)
-    if not (config.config("username") and config.config("password")):
-        # The entry is not repeated, in case a password was typed in its place.
-        raise QgsProcessingException(
-            "The GBIF account cannot be read from QGIS's authentication store; choose a Basic "
-            "authentication with a user name and password, and give QGIS's master password."
-        )
     return config.config("username"), config.config("password")

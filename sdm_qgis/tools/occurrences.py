@@ -96,9 +96,10 @@ class _RecordFilter(SdmTool):
 class CleanOccurrences(_RecordFilter):
     """Set aside faulty records, each with its reason.
 
-    It finds missing, zero, impossible and swapped coordinates, duplicates, imprecise places, and
-    fossil or captive records. With predictors it finds records off their grid. Old records and
-    environmental outliers are rejected only if you ask. Each species is judged on its own.
+    It finds missing, zero, impossible and swapped coordinates, duplicates, imprecise places,
+    centroids, wrong countries, and fossil or captive records. With predictors it finds records off
+    their grid. Old records and environmental outliers are rejected only if you ask. Each species is
+    judged on its own.
     """
 
     NAME = "cleanoccurrences"

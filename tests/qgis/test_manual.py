@@ -28,7 +28,7 @@ BLOCKS = [
     for number, (language, code) in enumerate(re.findall(r"```(sh|python)\n(.*?)```", text, re.S))
     if (page.name, language) != ("README.md", "python")
     # These need a cluster or the internet.
-    if not re.search(r"\bdask\b|\bpip\b|installdependencies", code)
+    if not re.search(r"\bdask\b|\bpip\b|installdependencies|download_?occurrences", code)
 ]
 
 

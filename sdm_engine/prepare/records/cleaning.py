@@ -17,6 +17,7 @@ from sdm_engine.data.tables import Table
 from sdm_engine.prepare.records.columns import possible_responses
 from sdm_engine.prepare.records.dates import date_columns, years_of
 from sdm_engine.prepare.records.fields import Fields
+from sdm_engine.prepare.records.georeferencing import georeferencing_faults
 from sdm_engine.prepare.records.locating import unreadable
 from sdm_engine.prepare.records.species import doubtful_species, wide_columns
 from sdm_engine.prepare.records.tidy import species_and_response
@@ -73,6 +74,12 @@ class Cleaning(Options):
     )
     only_wild: bool = option(
         True, "Reject fossils and captive or cultivated organisms", "Where the table marks them."
+    )
+    check_places: bool = option(
+        True,
+        "Reject centroids and wrong countries",
+        "Records at the centre of a country or province, or far from the country that they name.",
+        advanced=True,
     )
     outlier_ranges: float = option(
         0.0,
@@ -149,10 +156,12 @@ def faults_of_rows(
         yield from location_faults(points, stack, values)
     if options.only_wild:
         yield "fossil, captive or cultivated", _not_wild(table)
-    if options.max_uncertainty_m:
+    if options.max_uncertainty_m or options.check_places:
         column = table.find(options.uncertainty_field, _UNCERTAINTIES, "uncertainty")
-        if column is not None:
-            yield "imprecise", _metres(table, column) > options.max_uncertainty_m
+        metres = np.full(len(table), np.nan) if column is None else _metres(table, column)
+        yield "imprecise", metres > (options.max_uncertainty_m or np.inf)
+        if options.check_places and points is not None:
+            yield from georeferencing_faults(table, points, metres)
 
 
 def missing_places(table: Table, points: Points, fields: Fields) -> Iterator[Fault]:

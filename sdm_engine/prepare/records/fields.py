@@ -44,8 +44,8 @@ class Fields(Options):
     clean: bool = option(
         True,
         "Clean the records",
-        "Leaves out fossils, captive or cultivated organisms, zero coordinates, and "
-        "places that are far vaguer than a cell.",
+        "Leaves out fossils, captive or cultivated organisms, zero coordinates, centroids, "
+        "wrong countries, and places that are far vaguer than a cell.",
         advanced=True,
     )
     uncertainty_limit_m: float = option(

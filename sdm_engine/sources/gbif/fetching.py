@@ -3,11 +3,12 @@
 from sdm_engine.base.errors import InputError
 from sdm_engine.base.progress import Progress
 from sdm_engine.sources.gbif.boxes import WORLD, Box
-from sdm_engine.sources.gbif.matching import Match, Taxon
+from sdm_engine.sources.gbif.matching import Match, Taxon, match_group
 from sdm_engine.sources.gbif.records import Fetched
 from sdm_engine.sources.gbif.region import Region, boxes_of
 from sdm_engine.sources.gbif.sampling import fetch_rows
 from sdm_engine.sources.gbif.search import Search
+from sdm_engine.sources.gbif.service import Gbif
 
 # A genus is too narrow: its species often share a habitat, which would then pass for effort.
 _GROUP_RANKS = ("FAMILY", "ORDER", "CLASS")
@@ -50,12 +51,16 @@ def fetch_species(search: Search, area: Region | None, progress: Progress) -> tu
     return records, is_sample
 
 
-def wider_taxa(match: Match) -> list[Taxon]:
-    return [match.parents[rank] for rank in _GROUP_RANKS if rank in match.parents]
+def group_candidates(gbif: Gbif, match: Match) -> dict[Taxon, bool]:
+    """The possible target groups, narrowest first, and whether each includes the species."""
+    if gbif.options.group_taxon:
+        taxon = match_group(gbif, gbif.options.group_taxon)
+        return {taxon: taxon.key in {parent.key for parent in match.parents.values()}}
+    return {match.parents[rank]: True for rank in _GROUP_RANKS if rank in match.parents}
 
 
 def fetch_group(
-    species: Search, taxa: list[Taxon], region: Region, evenly: bool, progress: Progress
+    species: Search, taxa: dict[Taxon, bool], region: Region, evenly: bool, progress: Progress
 ) -> Fetched | None:
     """The first of some `taxa` with enough records in the region, or None if all have too few.
 
@@ -63,14 +68,14 @@ def fetch_group(
     """
     options, boxes = species.gbif.options, boxes_of(region)
     own, others = sum(_counts(species, boxes).values()), 0
-    for taxon in taxa:
+    for taxon, has_species in taxa.items():
         search = Search(species.gbif, taxon)
         counts = _counts(search, boxes)
-        others = sum(counts.values()) - own
+        others = sum(counts.values()) - own * has_species
         if others >= max(_ENOUGH, _ENOUGH_FOR_EACH * own):
             break
     if others >= max(_LEAST, _LEAST_FOR_EACH * own):
-        total, most = others + own, options.most_group_records
+        total, most = sum(counts.values()), options.most_group_records
         progress.log(f"The target group is {taxon}, with {total:,} records around the region.")
         if total > most:
             how = "evenly over space, like the species" if evenly else "at one rate everywhere"
