@@ -95,7 +95,7 @@ class DownloadOccurrences(SdmTool):
         with TemporaryDirectory() as folder:
             result = sdm.download_occurrences(
                 call.text("SPECIES"),
-                target_group=group and Path(folder, "group.csv"),
+                target_group=Path(folder, "group.csv") if group else None,
                 study_area=call.table("STUDY_AREA"),
                 account=self._account,
                 proxies=self._proxies,

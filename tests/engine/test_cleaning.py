@@ -139,8 +139,10 @@ def test_the_uncleaned_potato_records_clean_and_fit(data, tmp_path):
     raw, kept = pd.read_csv(source), pd.read_csv(tmp_path / "clean.csv")
     assert (found.reasons == "no coordinates").sum() == raw[["lon", "lat"]].isna().any(axis=1).sum()
     assert (found.reasons == "zero coordinate").sum() == (raw["lon"] == 0).sum() > 0
-    # One Bolivian record has a mistyped longitude on land in Brazil; only its climate shows that.
-    assert list(kept["lon"][~kept["lon"].between(-80, -60)]) == [-46.08333] and len(kept) > 400
-    assert clean_occurrences(source, layers, outlier_ranges=3).kept.geometry.x.max() < -60
+    # One Bolivian record has a mistyped longitude on land in Brazil. Its climate shows that too.
+    assert list(raw["lon"][found.reasons == "not in the stated country"]) == [-46.08333]
+    assert kept["lon"].between(-80, -60).all() and len(kept) > 400
+    by_climate = clean_occurrences(source, layers, outlier_ranges=3, check_places=False)
+    assert by_climate.kept.geometry.x.max() < -60
     model = sdm.fit(tmp_path / "clean.csv", layers, "glm", background_points=1000, region="layers")
     assert model.species == "Solanum acaule" and model.metrics.auc > 0.9

@@ -15,7 +15,6 @@ from qgis.core import (
     QgsProcessingModelChildParameterSource,
     QgsVectorLayer,
 )
-from support import ROOT
 
 import sdm_engine as sdm
 
@@ -23,7 +22,7 @@ ABOVE = {"FAMILY": "Solidae", "ORDER": "Solales", "CLASS": "Solia"}
 STORE_ACCOUNT = """
 import os, sys
 from qgis.core import QgsApplication, QgsAuthMethodConfig
-application = QgsApplication([], False)
+application = QgsApplication([], False, os.getcwd())
 application.initQgis()
 config = QgsAuthMethodConfig("Basic")
 config.setId("gbif123")
@@ -45,12 +44,15 @@ def server(example):
         yield server
 
 
+@pytest.mark.usefixtures("run")  # which starts QGIS, for reading the layers
 def test_qgis_process_with_a_stored_account(server, example, qgis_process, tmp_path, monkeypatch):
     (tmp_path / "master").write_text("master\n")
     monkeypatch.setenv("QGIS_AUTH_DB_DIR_PATH", str(tmp_path))
     monkeypatch.setenv("QGIS_AUTH_DB_URI", f"QSQLITE://{tmp_path}/auth.db")
     env = os.environ | {"QGIS_CUSTOM_CONFIG_PATH": str(tmp_path / "profile")}
-    subprocess.run([sys.executable, "-c", STORE_ACCOUNT, *ACCOUNT], check=True, env=env, cwd=ROOT)
+    subprocess.run(
+        [sys.executable, "-c", STORE_ACCOUNT, *ACCOUNT], check=True, env=env, cwd=tmp_path
+    )
     monkeypatch.setenv("QGIS_AUTH_PASSWORD_FILE", str(tmp_path / "master"))
     outputs = {"OUTPUT": "own.gpkg", "TARGET_GROUP": "group.gpkg", "DATASETS": "sets.csv"}
     results = qgis_process(
