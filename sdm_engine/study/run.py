@@ -11,7 +11,7 @@ from sdm_engine.base.options import Options, option, takes, threads_option
 from sdm_engine.base.output_record import RECORD, StudyFolder, Tables, folder_name
 from sdm_engine.base.outputs import Outputs, PathLike, new_folder
 from sdm_engine.base.progress import DEFAULT_PROGRESS, Progress
-from sdm_engine.data.delimited import write_table
+from sdm_engine.data.delimited import read_table, write_table
 from sdm_engine.data.rows import Row, columns_of, rows_of
 from sdm_engine.study.analysis import analyse_study
 from sdm_engine.study.checks import check_shared_inputs
@@ -21,7 +21,7 @@ from sdm_engine.study.steps import read_steps, run_steps
 from sdm_engine.study.workers import on_cluster, on_threads
 
 ANALYSED = ("results", "accuracy", "similarity", "variables", "climates", "traits", "resurveys")
-TABLES = (*ANALYSED, "picks", "failures")
+TABLES = (*ANALYSED, "picks", "citations", "failures")
 REPORT = "report.html"
 OUTDATED = "OUT_OF_DATE.txt"
 
@@ -246,11 +246,12 @@ def _analyse(
 ) -> None:
     left_out = [f"{species} failed and is left out: {reason}" for species, reason in failed.items()]
     composition = _mantel_sentence(study, failed, folder, scratch.parent, progress.part(0, 0.3))
+    cited = read_table(tables["citations"]).distinct(0)[1] if "citations" in tables else []
     analyse_study(
         [path for name, path in tables.items() if name in ANALYSED],
         scratch / "analyses",
         report=scratch / REPORT,
-        methods=[*study.methods(), *left_out, composition],
+        methods=[*study.methods(), *left_out, composition, *(f"Data: {text}" for text in cited)],
         progress=progress.part(0.3, 1),
     )
     (scratch / "analyses" / RECORD).unlink()  # the study keeps its own

@@ -219,6 +219,7 @@ class _SpeciesOnGrid:
         share = (0.5 if stacks else 1) / len(levels) / len(trainings)
         steps = (progress.part(done * share, (done + 1) * share) for done in count())
         tables: Tables = {"accuracy": [], "variables": []}
+        tables["citations"] = [{"citation": text} for text in trainings[0].citations]
         ensembles = {}
         for stem, level in zip(ensemble_names(levels), levels, strict=True):
             keys = {"species": self.species} | dict(zip(ENSEMBLE_COLUMNS, level, strict=True))

@@ -39,6 +39,8 @@ def test_a_study_downloads_its_inputs_once(tmp_path, monkeypatch):
         pd.read_csv(run.tables["results"]).query("gcm == 'all'").set_index("emissions").lost_share
     )
     assert 0.5 < lost["ssp126"] <= lost["ssp370"]
+    report = (tmp_path / "out" / "report.html").read_text(encoding="utf-8")
+    assert report.count("GBIF.org") == report.count("Karger") == 1
     assert sdm.run_study(path, tmp_path / "out").reused == (NAME,)
     path.write_text(
         STUDY.replace("[[prepare]]", '[[prepare]]\naccount = "me"', 1), encoding="utf-8"

@@ -10,11 +10,9 @@ from sdm_engine.data import geodesy
 from sdm_engine.data.geodesy import Points
 from sdm_engine.data.tables import Table
 from sdm_engine.prepare.records.cleaning import Cleaning, faults_of_rows, first_reasons
-from sdm_engine.prepare.records.fields import Fields
+from sdm_engine.prepare.records.fields import CITATION_COLUMN, Fields
 from sdm_engine.prepare.records.screening import counted
 from sdm_engine.sources.gbif.search import COLUMNS, Row
-
-CITATION_COLUMN = "sdm_citation"
 
 
 @dataclass(frozen=True, eq=False)
