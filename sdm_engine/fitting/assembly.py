@@ -24,6 +24,7 @@ from sdm_engine.prepare.records.screening import without_bad_cells
 from sdm_engine.prepare.records.species import Records
 from sdm_engine.prepare.region.study_area import AreaLike, as_study_area
 from sdm_engine.prepare.training import Sampling, Training, training_in_columns, training_on_rasters
+from sdm_engine.prepare.values.choice import VariableChoice
 from sdm_engine.prepare.values.dating import Dating, donors_of
 from sdm_engine.raster import tags
 from sdm_engine.raster.band import Band, LayerLike, single_band
@@ -56,6 +57,7 @@ class FitInputs:
         columns, dating = () if bands else columns, Dating.among(settings)
         joined = dating.variables_of(bands)
         bands = joined if len(joined) < len(bands) and dating.finds_years(occurrences) else bands
+        bands = VariableChoice.among(settings).used(bands)
         fields = Fields.among(settings).ignoring(*columns, *labels)
         ranges, seed = RangeOptions.among(settings), Fitting.among(settings).seed
         classes = names.split_list(Sampling.among(settings).categorical)

@@ -26,13 +26,14 @@ from sdm_engine.prepare.records.fields import Fields
 from sdm_engine.prepare.records.ranges import RangeOptions, open_occurrences
 from sdm_engine.prepare.region.study_area import AreaLike
 from sdm_engine.prepare.training import Sampling
+from sdm_engine.prepare.values.choice import VariableChoice
 from sdm_engine.prepare.values.dating import Dating
 from sdm_engine.raster.band import Layer, LayerLike
 from sdm_engine.raster.inputs import Layers, optional_bands, paths_of
 from sdm_engine.report.model_report import report_on
 
 
-@takes(Fields, Sampling, FoldOptions, Consensus, Fitting, RangeOptions, Dating)
+@takes(Fields, Sampling, FoldOptions, Consensus, Fitting, RangeOptions, Dating, VariableChoice)
 def fit(
     occurrences: TableLike | Layer,
     predictors: Layers | None = None,

@@ -21,7 +21,9 @@ from sdm_engine.prepare.records.fields import Fields
 from sdm_engine.prepare.records.ranges import RangeOptions
 from sdm_engine.prepare.records.species import species_column, wide_columns
 from sdm_engine.prepare.records.taxa import Taxa
+from sdm_engine.prepare.region.study_area import AreaLike
 from sdm_engine.prepare.training import Sampling, Training
+from sdm_engine.prepare.values.choice import VariableChoice
 from sdm_engine.prepare.values.dating import Dating
 from sdm_engine.raster.band import RASTER_SUFFIXES
 from sdm_engine.raster.inputs import Layers
@@ -75,12 +77,13 @@ def layers_in(folder: PathLike) -> list[str]:
     return sorted(rasters, key=names.natural_order)
 
 
-@takes(Fields, Sampling, Fitting, RangeOptions, Dating, Matching)
+@takes(Fields, Sampling, Fitting, RangeOptions, Dating, Matching, VariableChoice)
 def inspect_inputs(
     occurrences: TableLike,
     predictors: Layers,
     *,
     target_group: TableLike | None = None,
+    study_area: AreaLike | None = None,
     scenarios: PathLike | None = None,
     progress: Progress = DEFAULT_PROGRESS,
     **settings: Value,
@@ -89,7 +92,7 @@ def inspect_inputs(
     cautions: list[str] = []
     progress = replace(progress, warn=cautions.append)
     table, bands = as_table(occurrences, "the occurrences"), open_bands(predictors)
-    sources = open_background_sources(None, target_group, None, None, Fields.among(settings))
+    sources = open_background_sources(None, target_group, study_area, None, Fields.among(settings))
     inputs = FitInputs.read(table, bands, (), sources, settings, progress)
     training = inputs.assemble(settings, None, progress)
     cautions += [*training.cautions, *_sample_cautions(training.sample, target_group is not None)]

@@ -1,7 +1,7 @@
 """Widgets that choose project layers or files. Their values are layer ids or paths."""
 
 import os
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 
 from qgis.core import Qgis, QgsApplication, QgsProject, QgsRasterLayer
 from qgis.gui import QgsMapLayerComboBox
@@ -10,12 +10,15 @@ from qgis.PyQt.QtWidgets import (
     QAbstractItemView,
     QComboBox,
     QFileDialog,
+    QFormLayout,
     QHBoxLayout,
+    QLabel,
     QLayout,
     QListWidget,
     QListWidgetItem,
     QMenu,
     QMessageBox,
+    QPushButton,
     QToolButton,
     QVBoxLayout,
     QWidget,
@@ -44,6 +47,23 @@ def narrow(box: QComboBox) -> QComboBox:
     box.setSizeAdjustPolicy(QComboBox.SizeAdjustPolicy.AdjustToMinimumContentsLengthWithIcon)
     box.setMinimumContentsLength(12)
     return box
+
+
+def add_row(form: QFormLayout, label: str, field: QWidget | QLayout, tip: str) -> None:
+    """Add a labelled field, with the tip over both the label and the field."""
+    title = QLabel(label)
+    for widget in (title, field):
+        if isinstance(widget, QWidget):
+            widget.setToolTip(f"<p>{tip}</p>")
+    form.addRow(title, field)
+
+
+def push_button(name: str, text: str, tip: str, slot: Callable[[], None]) -> QPushButton:
+    button = QPushButton(text)
+    button.setObjectName(name)
+    button.setToolTip(tip)
+    button.clicked.connect(lambda: slot())
+    return button
 
 
 def tool_button(text: str, tip: str, icon: str = "") -> QToolButton:
@@ -76,6 +96,12 @@ class ColumnChooser(QComboBox):
         if answer is not None:
             self.setCurrentIndex(max(self.findText(answer), 0))
 
+    def choose(self, column: str, ignored: tuple[str, ...]) -> None:
+        """Give an earlier answer. It holds until the columns are read and offered."""
+        if column or ignored:
+            self.offer(ColumnRole(candidates=(column,) if column else ignored))
+            self.setCurrentIndex(1 if column else self.count() - 1)
+
     def column(self) -> str:
         return self.currentText() if 0 < self.currentIndex() < self.count() - 1 else ""
 
@@ -88,13 +114,13 @@ class TableChooser(QWidget):
 
     changed = pyqtSignal()
 
-    def __init__(self, empty_label: str) -> None:
+    def __init__(self, empty_label: str, only: Qgis.LayerFilter | None = None) -> None:
         super().__init__()
         self._path = ""
         self._box = narrow(QgsMapLayerComboBox())
         kinds = Qgis.LayerFilter
         self._box.setFilters(
-            Qgis.LayerFilters(kinds.PointLayer | kinds.PolygonLayer | kinds.NoGeometry)
+            Qgis.LayerFilters(only or kinds.PointLayer | kinds.PolygonLayer | kinds.NoGeometry)
         )
         self._box.setAllowEmptyLayer(True, empty_label)
         self._box.setCurrentIndex(0)
@@ -136,8 +162,8 @@ class TableChooser(QWidget):
 
     def _browse(self) -> None:
         suffixes = " ".join(f"*{s}" for s in (*delimited.SUFFIXES, ".gpkg", ".shp", ".geojson"))
-        kinds = f"{tr('Records')} ({suffixes});;{tr('All files')} (*)"
-        if path := QFileDialog.getOpenFileName(self, tr("Records"), self._path, kinds)[0]:
+        kinds = f"{tr('Layers and tables')} ({suffixes});;{tr('All files')} (*)"
+        if path := QFileDialog.getOpenFileName(self, tr("Choose a file"), self._path, kinds)[0]:
             self.set_value(path)
 
 

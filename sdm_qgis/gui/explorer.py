@@ -40,8 +40,7 @@ from ..model_link import linked_model
 from ..rasters import crs_text
 from ..translation import tr
 from . import jobs, legend, texts
-from .choosers import RasterList, narrow, row
-from .form import add_row
+from .choosers import RasterList, add_row, narrow, row
 
 # QGIS's classes include their upper end, and values within 1e-7 above it.
 _JUST_BELOW = 1.1e-7

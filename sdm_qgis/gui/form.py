@@ -10,8 +10,7 @@ from qgis.PyQt.QtWidgets import (
     QComboBox,
     QFileDialog,
     QFormLayout,
-    QLabel,
-    QLayout,
+    QLineEdit,
     QWidget,
 )
 
@@ -19,17 +18,9 @@ from sdm_engine import ColumnRole
 
 from ..rasters import crs_text
 from ..translation import tr
-from .choosers import ColumnChooser, RasterList, TableChooser, narrow, row, tool_button
+from .choosers import ColumnChooser, RasterList, TableChooser, add_row, narrow, row, tool_button
 from .plan import Choices
-
-
-def add_row(form: QFormLayout, label: str, field: QWidget | QLayout, tip: str) -> None:
-    """Add a labelled field, with the tip over both the label and the field."""
-    title = QLabel(label)
-    for widget in (title, field):
-        if isinstance(widget, QWidget):
-            widget.setToolTip(f"<p>{tip}</p>")
-    form.addRow(title, field)
+from .steering import Steering
 
 
 def _folder_widget(title: str) -> QgsFileWidget:
@@ -55,6 +46,9 @@ class Form(QWidget):
         self.crs.setOptionVisible(QgsProjectionSelectionWidget.CrsOption.CrsNotSet, True)
         self.species_column = ColumnChooser(tr("None: all are one species"))
         self.species = narrow(QComboBox())
+        self.name = QLineEdit()
+        self.name.setPlaceholderText(tr("Optional: its name"))
+        self.steering = Steering()
         self.response = ColumnChooser(tr("None: presences only"))
         self.allow_loss = QCheckBox(tr("Go on when most records are left out"))
         self.target_group = TableChooser(tr("Optional"))
@@ -79,6 +73,7 @@ class Form(QWidget):
         tip = tr("The column that names each row's species.")
         add_row(form, tr("Species field"), self.species_column, tip)
         add_row(form, tr("Species"), self.species, tr("Which one to model."))
+        add_row(form, tr("Species"), self.name, tr("The records name none. It titles the maps."))
         tip = tr("The column that tells presences from absences.")
         add_row(form, tr("Response field"), self.response, tip)
         form.addRow(self.allow_loss)
@@ -99,6 +94,7 @@ class Form(QWidget):
         add_row(form, tr("Futures"), row(self.futures, table), tip)
         tip = tr("Each run gets a new folder inside this one, so nothing is overwritten.")
         add_row(form, tr("Save in"), self.folder, tip)
+        form.addRow(self.steering)
 
         self._reset_answers()
         self.records.changed.connect(self._reset_answers)
@@ -114,14 +110,16 @@ class Form(QWidget):
             self.layers.changed,
             self.classes.model().dataChanged,
             self.futures.fileChanged,
+            self.steering.changed,
         ):
             signal.connect(self.changed)
+        self.name.textEdited.connect(lambda: self.changed.emit())
 
     def choices(self) -> Choices:
         crs = self.crs.crs()
         return Choices(
             records=self.records.value(),
-            species=self.species.currentData() or "",
+            species=self.species.currentData() or self.name.text().strip(),
             target_group=self.target_group.value(),
             layers=tuple(self.layers.values()),
             classes=tuple(self.classes.checkedItems()),
@@ -129,8 +127,9 @@ class Form(QWidget):
             crs=crs.authid() if crs.authid().startswith("EPSG:") else crs_text(crs) or "",
             response_field=self.response.column(),
             species_field=self.species_column.column(),
-            ignored=self.response.ignored() + self.species_column.ignored(),
+            ignored=tuple(dict.fromkeys(self.response.ignored() + self.species_column.ignored())),
             allow_loss=self.allow_loss.isChecked(),
+            **self.steering.values(),
         )
 
     def fill(self, choices: Choices) -> None:
@@ -139,10 +138,15 @@ class Form(QWidget):
         self.crs.setCrs(QgsCoordinateReferenceSystem(choices.crs))
         self.ask_for_crs(bool(choices.crs))
         self.species.addItem(choices.species, choices.species)
+        self.response.choose(choices.response_field, choices.ignored)
+        self.species_column.choose(choices.species_field, choices.ignored)
+        self.allow_loss.setChecked(choices.allow_loss)
+        self.allow_loss.setVisible(choices.allow_loss)
         self.target_group.set_value(choices.target_group)
-        self.list_variables(list(choices.classes))
+        self.list_variables(list(dict.fromkeys(choices.classes + choices.unused)))
         self.classes.setCheckedItems(list(choices.classes))
         self.futures.setFilePath(choices.futures)
+        self.steering.fill(choices)
         self.layers.set_values(choices.layers)
 
     def _reset_answers(self) -> None:
@@ -177,6 +181,10 @@ class Form(QWidget):
             self.species.addItem(f"{name} ({count:,})", name if len(counts) > 1 else "")
         self.species.setCurrentIndex(max(self.species.findData(chosen), 0))
         self.species.setEnabled(len(counts) > 1)
+        if self.name.text().strip() != (name := "" if counts else chosen):
+            self.name.setText(name)
+        self._show_row(self.species, bool(counts))
+        self._show_row(self.name, not counts)
 
     def list_variables(self, names: list[str]) -> None:
         if names != [self.classes.itemText(index) for index in range(self.classes.count())]:
@@ -185,6 +193,7 @@ class Form(QWidget):
             self.classes.deselectAllOptions()
             self.classes.clear()
             self.classes.addItems(names)
+            self.steering.list_variables(names)
             self.classes.setCheckedItems([name for name in ticked if name in names])
             self.blockSignals(False)
 

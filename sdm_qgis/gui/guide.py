@@ -3,6 +3,7 @@
 import os
 from collections.abc import Callable
 from contextlib import suppress
+from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
@@ -11,7 +12,6 @@ from qgis.PyQt.QtCore import QTimer, QUrl, pyqtSignal
 from qgis.PyQt.QtGui import QDesktopServices
 from qgis.PyQt.QtWidgets import (
     QProgressBar,
-    QPushButton,
     QTextBrowser,
     QVBoxLayout,
     QWidget,
@@ -32,17 +32,20 @@ from .. import dependencies
 from ..call import Call
 from ..translation import tr
 from ..vectors import path_of
-from . import jobs, legend, plan, texts
+from . import jobs, legend, outcome, plan, texts
 from .by_name import CONFIRM, ByName
-from .choosers import row
+from .choosers import push_button, row
 from .commands import CommandsDialog
 from .form import Form
 from .plan import Choices, Step
+from .runs import Run
+from .steering import save_view
 
 _DELAY_MS = 250
 _EXPLORE = "sdm:explore"
 _SETTINGS = "sdm:settings"
 _CHECK = "sdm:check"
+_RUNS = "sdm:runs"
 
 
 def _inspect(choices: Choices, call: Call, answers: dict[str, Any]) -> None:
@@ -65,10 +68,12 @@ def _inspect(choices: Choices, call: Call, answers: dict[str, Any]) -> None:
             table,
             layers,
             target_group=target_group,
+            study_area=call.table("STUDY_AREA"),
             scenarios=choices.futures,
             progress=call.progress,
             **reading,
-            categorical=",".join(name for name in choices.classes if name in answers["variables"]),
+            categorical=",".join(x for x in choices.used_classes if x in answers["variables"]),
+            unused_variables=",".join(x for x in choices.unused if x in answers["variables"]),
         )
     except InputError as error:
         answers["loses_most"] = isinstance(error, RecordsLost)
@@ -79,18 +84,11 @@ def _inspect(choices: Choices, call: Call, answers: dict[str, Any]) -> None:
         raise
 
 
-def _button(name: str, text: str, tip: str, slot: Callable[[], None]) -> QPushButton:
-    button = QPushButton(text)
-    button.setObjectName(name)
-    button.setToolTip(tip)
-    button.clicked.connect(lambda: slot())
-    return button
-
-
 class Guide(QWidget):
     installing = pyqtSignal()
     mapped = pyqtSignal(str, str)  # the model's path, and the id of its map of the present
     explore = pyqtSignal()
+    list_runs = pyqtSignal()
 
     def __init__(self, iface: Any) -> None:
         super().__init__()
@@ -115,13 +113,13 @@ class Guide(QWidget):
         self.summary.anchorClicked.connect(self._open_link)
         self._bar = QProgressBar()
         tip = tr("Download the missing Python packages into your QGIS profile")
-        self._install = _button("install", tr("Download and install"), tip, self.install)
+        self._install = push_button("install", tr("Download and install"), tip, self.install)
         tip = tr("Make up a country with records and climates, and fill in the form")
-        self._load = _button("example", tr("Load the example"), tip, self.load_example)
+        self._load = push_button("example", tr("Load the example"), tip, self.load_example)
         tip = tr("Show the qgis_process commands that do the same")
-        self._commands = _button("commands", tr("Commands…"), tip, self._show_commands)
-        self._run = _button("run", tr("Run"), tr("Fit, test and map the model"), self.run)
-        self._cancel = _button("cancel", tr("Cancel"), tr("Stop the run"), self.cancel)
+        self._commands = push_button("commands", tr("Commands…"), tip, self._show_commands)
+        self._run = push_button("run", tr("Run"), tr("Fit, test and map the model"), self.run)
+        self._cancel = push_button("cancel", tr("Cancel"), tr("Stop the run"), self.cancel)
         self._run.setStyleSheet("font-weight: bold")
         layout = QVBoxLayout(self)
         layout.setContentsMargins(6, 6, 6, 6)
@@ -134,6 +132,7 @@ class Guide(QWidget):
         self._progress_timer = QTimer(self, interval=100)
         self._progress_timer.timeout.connect(self._show_progress)
         self.form.changed.connect(self._changed)
+        self.form.steering.use_view.clicked.connect(self._use_view)
         self._changed()
 
     def _update(self) -> None:
@@ -327,6 +326,15 @@ class Guide(QWidget):
             values = {"OUTPUT": str(folder)}
             self._start(Step(tr("Making the example"), "sdm:createexample", values), made)
 
+    def _use_view(self) -> None:
+        """Save the map's extent as a polygon, so that the run and its commands can be repeated."""
+        if (folder := self._new_folder("region")) is None:
+            return
+        try:
+            self.form.steering.region.set_value(save_view(self._iface.mapCanvas(), folder))
+        except OSError as error:
+            self.summary.setHtml(texts.unwritable(folder, error))
+
     def _plan(self) -> tuple[list[Step], Path] | None:
         inputs = self._inputs
         folder = self._new_folder(inputs.training.species or "model") if inputs else None
@@ -338,7 +346,7 @@ class Guide(QWidget):
         if self._inputs is None or (planned := self._plan()) is None:
             return
         steps, folder = planned
-        background = self._inputs.training.sample.background
+        choices, background = self.form.choices(), self._inputs.training.sample.background
         try:
             folder.mkdir(parents=True)
         except OSError as error:
@@ -347,24 +355,33 @@ class Guide(QWidget):
         finished: list[jobs.Job] = []
         total = sum(step.weight for step in steps)
 
-        def outcome() -> str:
+        def ending() -> str:
             if not finished:
                 with suppress(OSError):
                     folder.rmdir()
                 return ""
-            return _outcome(finished, folder, background)
+            warnings = tuple(text for job in finished for text in job.feedback.warnings)
+            auc, now = finished[0].results.get("AUC"), datetime.now(UTC).isoformat()
+            run = Run(folder, folder.name, choices, auc, background, warnings, now)
+            links = {tr("Explore the map"): _EXPLORE, tr("Print or compare"): _RUNS}
+            text = outcome.described(run, links if len(finished) > 1 else {})
+            try:
+                run.save()
+            except OSError as error:
+                text += texts.unwritable(folder, error)
+            return text
 
         def advance(job: jobs.Job | None = None) -> None:
             if job is not None:
                 finished.append(job)
                 self._load_layers(job, folder)
             if len(finished) == len(steps):
-                self.summary.setHtml(outcome())
+                self.summary.setHtml(ending())
                 return
             step = steps[len(finished)]
             before = sum(step.weight for step in steps[: len(finished)])
             progress_range = before / total, (before + step.weight) / total
-            self._start(step, advance, failure_details=outcome, progress_range=progress_range)
+            self._start(step, advance, failure_details=ending, progress_range=progress_range)
 
         advance()
 
@@ -386,6 +403,8 @@ class Guide(QWidget):
     def _open_link(self, url: QUrl) -> None:
         if url.toString() == _EXPLORE:
             self.explore.emit()
+        elif url.toString() == _RUNS:
+            self.list_runs.emit()
         elif url.toString() == CONFIRM:
             self.by_name.download_climate()
         elif url.toString() == _CHECK:
@@ -400,20 +419,3 @@ class Guide(QWidget):
     def shut_down(self) -> None:
         self._stop_check()
         self._progress_timer.stop()
-
-
-def _outcome(finished: list[jobs.Job], folder: Path, background: bool) -> str:
-    """Describe the results of the steps that were finished."""
-    targets: dict[str, Path | str] = {tr("Model report"): folder / plan.REPORT}
-    if (folder / plan.FORECAST_REPORT).exists():
-        targets[tr("Forecast report")] = folder / plan.FORECAST_REPORT
-    targets[tr("Folder")] = folder
-    if len(finished) > 1:
-        targets[tr("Explore the map")] = _EXPLORE
-    return (
-        texts.score(finished[0].results.get("AUC"), background)
-        + texts.range_changes(folder / plan.FORECAST / "consensus_change.csv")
-        + texts.links(targets)
-        + texts.paragraph(str(folder), tr("Saved in"))
-        + texts.cautions(text for job in finished for text in job.feedback.warnings)
-    )

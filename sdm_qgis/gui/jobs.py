@@ -131,7 +131,7 @@ class _Query(SdmTool):
         return _Query(self._work)
 
     def initAlgorithm(self, config: dict | None = None) -> None:
-        for name in ("OCCURRENCES", "TARGET_GROUP"):
+        for name in ("OCCURRENCES", "TARGET_GROUP", "STUDY_AREA"):
             self.addParameter(parameters.table_input(name, name, "", optional=True))
         self.addParameter(parameters.rasters_input("PREDICTORS", "PREDICTORS", "", optional=True))
         self.addParameter(parameters.raster_input("INPUT", "INPUT", "", optional=True))

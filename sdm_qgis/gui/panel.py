@@ -1,4 +1,4 @@
-"""The dock, with a tab for making a model and one for exploring it."""
+"""The dock, with tabs for making a model, for exploring it, and for earlier runs."""
 
 from typing import Any
 
@@ -9,6 +9,8 @@ from ..translation import tr
 from . import jobs
 from .explorer import Explorer
 from .guide import Guide
+from .history import History
+from .plan import Choices
 
 
 class Panel(QgsDockWidget):
@@ -17,12 +19,21 @@ class Panel(QgsDockWidget):
         self.setObjectName("SdmPanel")
         self.guide = Guide(iface)
         self.explorer = Explorer(iface)
+        self.history = History(iface, self.guide.form.folder.filePath)
         self.tabs = QTabWidget()
         self.tabs.addTab(self.guide, tr("Model"))
         self.tabs.addTab(self.explorer, tr("Explore"))
+        self.tabs.addTab(self.history, tr("Runs"))
         self.setWidget(self.tabs)
         self.guide.mapped.connect(self.explorer.open)
         self.guide.explore.connect(self.show_explorer)
+        self.guide.list_runs.connect(lambda: self.tabs.setCurrentWidget(self.history))
+        self.history.reopened.connect(self._reopen)
+
+    def _reopen(self, choices: Choices) -> None:
+        if self.guide.form.isEnabled():
+            self.guide.form.fill(choices)
+        self.show_guide()
 
     def show_guide(self) -> None:
         self.tabs.setCurrentWidget(self.guide)

@@ -30,6 +30,10 @@ PRESENT = "suitability.tif"
 FORECAST = "forecast"
 FORECAST_REPORT = "forecast.html"
 BASELINE = f"{FORECAST}/suitability/baseline.tif"
+COUNTRIES = f"{QgsApplication.pkgDataPath()}/resources/data/world_map.gpkg|layername=countries"
+COUNTRY_FIELD = "NAME"
+# The choices that decide which rows a model is tested on.
+TESTED_ON = "records", "species", "response_field", "target_group", "region"
 
 
 @dataclass(frozen=True)
@@ -47,6 +51,16 @@ class Choices:
     species_field: str = ""
     ignored: tuple[str, ...] = ()
     allow_loss: bool = False
+    unused: tuple[str, ...] = ()
+    region: str = ""
+    report_area: str = ""
+    area_field: str = ""
+    anywhere: bool = False
+    threshold: float = 0.0
+
+    @property
+    def used_classes(self) -> list[str]:
+        return [name for name in self.classes if name not in self.unused]
 
     def for_reading(self) -> dict[str, Any]:
         """The engine's settings that say how to read the records."""
@@ -64,8 +78,10 @@ class Choices:
             OCCURRENCES=self.records,
             **{name.upper(): value for name, value in self.for_reading().items()},
             PREDICTORS=list(self.layers),
-            CATEGORICAL=",".join(self.classes),
+            CATEGORICAL=",".join(self.used_classes),
+            UNUSED_VARIABLES=",".join(self.unused),
             TARGET_GROUP=self.target_group,
+            STUDY_AREA=self.region,
         )
 
 
@@ -110,6 +126,10 @@ def steps_of(
         BASELINE=[] if baseline else layers,
         **{"SCENARIO_TABLE" if os.path.isfile(choices.futures) else "SCENARIOS": choices.futures},
         STATIC=",".join(static),
+        ZONES=choices.report_area,
+        ZONE_FIELD=choices.area_field,
+        REACH="anywhere" if choices.anywhere else "",
+        THRESHOLD=choices.threshold,
         OUTPUT=str(folder / FORECAST),
         REPORT=str(folder / FORECAST_REPORT),
     )
@@ -133,7 +153,7 @@ def commands_of(steps: Sequence[Step], folder: Path, windows: bool = os.name == 
 def _arguments(values: dict[str, Any]) -> Iterator[str]:
     for name, value in values.items():
         for item in value if isinstance(value, list) else [value]:
-            item = "true" if item is True else item
+            item = "true" if item is True else str(item)
             layer = QgsProject.instance().mapLayer(item)
             source = item if layer is None else QgsProcessingUtils.layerToStringIdentifier(layer)
             yield f"{name}={source}"
@@ -174,8 +194,8 @@ def project_layer(value: str) -> QgsMapLayer | None:
 
 def layers_unlike_files(choices: Choices) -> list[str]:
     """The names of the layers that differ from their files, which commands would not see."""
-    values = choices.records, choices.target_group, *choices.layers
-    layers = map(project_layer, dict.fromkeys(values))
+    tables = choices.records, choices.target_group, choices.region, choices.report_area
+    layers = map(project_layer, dict.fromkeys((*tables, *choices.layers)))
     return [layer.name() for layer in layers if layer is not None and _differs_from_file(layer)]
 
 

@@ -1,6 +1,5 @@
 """The panel's messages, as rich text. Whatever comes from the user's data is escaped."""
 
-import csv
 import html
 import math
 from collections.abc import Iterable, Sequence
@@ -116,27 +115,12 @@ def score(auc: float | None, background: bool) -> str:
     return paragraph(meaning.format(share=auc), title)
 
 
-def range_changes(table: Path) -> str:
-    """A line for each pathway and period in a forecast's table, and what they assume."""
-    if not table.is_file():
-        return ""
-    with table.open(encoding="utf-8-sig", newline="") as file:
-        rows = list(csv.DictReader(file))
-    lines = [_range_change(row) for row in rows]
-    if rows and rows[0]["reach_km"]:
-        text = tr(
-            "The range is the suitable ground that links to the records, and gains count only "
-            "within reach of it. Brackets hold 80% intervals."
-        )
-        lines.append(paragraph(text))
-    return "".join(lines)
+def range_change(row: dict[str, str]) -> str:
+    """A row of a forecast's table in plain text. A zone's row has no interval."""
 
-
-def _range_change(row: dict[str, str]) -> str:
     def number(name: str) -> float:
-        return float(row[name] or "nan")
+        return float(row.get(name) or "nan")
 
-    when = ", ".join(filter(None, (row["period"], row["emissions"]))) or tr("the future")
     now, later = area(number("current_km2")), area(number("future_km2"))
     text = tr("from {now} to {later}").format(now=now, later=later)
     if number("current_km2"):
@@ -148,7 +132,17 @@ def _range_change(row: dict[str, str]) -> str:
     if number("uncovered_km2") > 0.01 * number("current_km2"):
         more = tr("Another {area} of the range has no future data, and is not counted.")
         text = f"{text} {more.format(area=area(number('uncovered_km2')))}"
-    return paragraph(text, tr("Range in {period}:").format(period=when))
+    return text
+
+
+def grid(rows: Sequence[Sequence[str]]) -> str:
+    """A table of plain texts, whose first row is its heading."""
+    lines = [
+        "".join(f"<{tag} align='left'>{escape(text)}</{tag}>" for text in cells)
+        for tag, cells in (("th", rows[0]), *(("td", cells) for cells in rows[1:]))
+    ]
+    style = 'width="100%" border="1" cellpadding="3" style="border-collapse:collapse"'
+    return f"<table {style}><tr>{'</tr><tr>'.join(lines)}</tr></table>"
 
 
 def target_group_tip() -> str:
