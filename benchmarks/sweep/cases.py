@@ -4,8 +4,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
-from benchmarks.sweep.climate import cached_download
-from benchmarks.sweep.gbif import cached_records
+from benchmarks.sweep.downloads import cached_download, cached_name, cached_records
 from benchmarks.sweep.inputs import Region
 from sdm_engine import ALGORITHMS
 
@@ -444,6 +443,17 @@ CASES = (
     ),
     *_cases(
         "recordstomap", "globe", 30_000, "cells", _workflow, suitability=MAP, records_used=TABLE
+    ),
+    *_cases(
+        "nametoforecast",
+        "tiled",
+        0,
+        "once",
+        lambda r, n: cached_name(r),
+        records=TABLE,
+        climate_folder="climate",
+        model="model.sdmz",
+        output_folder="out",
     ),
     *_cases(
         "surveytest",

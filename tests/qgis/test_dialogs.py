@@ -71,6 +71,7 @@ def test_dialogs_lists_batches_and_the_designer(example, model, tmp_path):
     for row, species in enumerate(example.species):
         assert sdm.load_model(tmp_path / f"{row}.sdmz").species == species
 
+    assert seen["designer"].pop("nametoforecast") == [True, ""]  # its records hold one species
     assert list(seen["designer"].values()) == [[True, "SPECIES"]] * 4
     assert not seen["left behind"]
 
