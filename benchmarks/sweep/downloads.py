@@ -50,6 +50,7 @@ def cached_download(region: Region) -> dict[str, Any]:
 def cached_name(region: Region) -> dict[str, Any]:
     """The workflow has no input for its cache, so the runs inherit the variable."""
     folder = region.folder / "by_name"
+    folder.mkdir(parents=True, exist_ok=True)
     os.environ["SDM_CACHE"] = str(folder)
     records, group = folder / "records.csv", folder / "group.csv"
     with _gbif(region.records(500)) as gbif, _climate(folder) as climate:
