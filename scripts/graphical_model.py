@@ -15,6 +15,7 @@ from scripts.qgis_session import ROOT, start_qgis
 
 given = QgsProcessingModelChildParameterSource.fromModelParameter
 result = QgsProcessingModelChildParameterSource.fromChildOutput
+computed = QgsProcessingModelChildParameterSource.fromExpression
 fixed = QgsProcessingModelChildParameterSource.fromStaticValue
 
 # Each input copies a tool's parameter: name, (tool, parameter, label, whether it is required).
@@ -23,6 +24,7 @@ RECORDS = {
     "SPECIES": ("fitensemble", "SPECIES", "Species", False),
     "CURRENT": ("project", "PREDICTORS", "Current layers", True),
     "CATEGORICAL": ("fitensemble", "CATEGORICAL", "Categorical variables", False),
+    "CRS": ("fitensemble", "CRS", "CRS of the coordinates", False),
 }
 FITTED = {"OUTPUT": "Model", "REPORT": "Report"}
 SCORES = {"OUTPUT": "Scores", "REPORT": "Report"}
@@ -30,6 +32,8 @@ HELP = {
     "OCCURRENCES": "Points, or a table with columns of coordinates.",
     "CURRENT": "The climate and other conditions when the records were made. Each band is one "
     "variable.",
+    "DISTANCE_KM": "Leave it unset to keep one record in each cell. Thinning further usually makes "
+    "the map worse.",
     "SURVEY": "Presences and absences that were not used in the fit.",
     "SCENARIOS": "Files with names such as GFDL-ESM4_ssp370_2066-2095.tif. Subfolders count.",
 }
@@ -61,7 +65,7 @@ def parameter_of(tool, name):
 
 
 def fit_inputs() -> dict:
-    records = {name: given(name) for name in ("OCCURRENCES", "SPECIES", "CATEGORICAL")}
+    records = {name: given(name) for name in ("OCCURRENCES", "SPECIES", "CATEGORICAL", "CRS")}
     return records | {"PREDICTORS": given("CURRENT")}
 
 
@@ -86,16 +90,20 @@ def add_step(model, name, tool, title, place, inputs, outputs=None) -> None:
 
 def records_to_map() -> QgsProcessingModelAlgorithm:
     help = (
-        "From raw records to a map: sets faulty records aside, thins the rest so that none are "
-        "too close together, fits an ensemble and maps it."
+        "From raw records to a map: sets faulty records aside, keeps one in each cell, "
+        "fits an ensemble and maps it."
     )
     spacing = {"DISTANCE_KM": ("thinoccurrences", "DISTANCE_KM", "Least distance (km)", False)}
     model = new_model("recordstomap", help, RECORDS | spacing)
+    distance = model.parameterDefinition("DISTANCE_KM")
+    distance.setDefaultValue(None)
+    distance.setFlags(distance.flags() | Qgis.ProcessingParameterFlag.Optional)
     shared = {name: source for name, source in fit_inputs().items() if name != "OCCURRENCES"}
     raw, rejected = shared | {"INPUT": given("OCCURRENCES")}, {"REJECTED": "Rejected records"}
     add_step(model, "clean", "cleanoccurrences", "Clean", (150, 220), raw, rejected)
-    clean = {name: given(name) for name in ("SPECIES", "DISTANCE_KM")}
-    clean["INPUT"] = result("clean", "OUTPUT")
+    del shared["CRS"]  # the clean records state theirs
+    clean = shared | {"INPUT": result("clean", "OUTPUT"), "DISTANCE_KM": given("DISTANCE_KM")}
+    clean["METHOD"] = computed("if(@DISTANCE_KM > 0, 'distance', 'cell')")
     add_step(
         model, "thin", "thinoccurrences", "Thin", (450, 350), clean, {"OUTPUT": "Records used"}
     )
@@ -118,7 +126,7 @@ def fit_and_test() -> QgsProcessingModelAlgorithm:
     add_step(model, "fit", "fitensemble", "Fit", (350, 220), fit_inputs(), {"OUTPUT": "Model"})
     now = {"MODEL": result("fit", "OUTPUT"), "PREDICTORS": given("CURRENT")}
     add_step(model, "map", "project", "Map", (350, 420), now, {"OUTPUT": "Suitability"})
-    test = now | {"OCCURRENCES": given("SURVEY")}
+    test = now | {"OCCURRENCES": given("SURVEY"), "CRS": given("CRS")}
     add_step(model, "test", "evaluate", "Test", (850, 420), test, SCORES)
     return model
 

@@ -44,6 +44,14 @@ class Description:
         name = " ".join([self.kind, *parts])
         return name if self.species in name else f"{name} – {self.species}"
 
+    @property
+    def heading(self) -> str:
+        """The first line of a map's legend. Empty keeps QGIS's, which says what band is shown."""
+        kind = self.bands[0].tags.get(tags.KIND) if self.bands else None
+        if len(self.bands) != 1 and kind != tags.DISPERSAL:
+            return ""
+        return self.bands[0].name if kind == tags.VARIABLES else self.kind
+
     def metadata(self, layer: QgsMapLayer) -> QgsLayerMetadata:
         metadata = QgsLayerMetadata()
         metadata.setTitle(self.name)

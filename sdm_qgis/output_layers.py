@@ -22,7 +22,7 @@ from sdm_engine.raster import tags
 from sdm_engine.raster.band import bands_of
 from sdm_engine.scenarios.map_tags import climate_of
 
-from . import periods, styles
+from . import layer_tree, periods, styles
 from .descriptions import Description
 from .model_link import link_model
 from .symbols import MakeRenderer
@@ -33,8 +33,15 @@ ApplyStyle = Callable[[QgsMapLayer], None]
 # Within a group, higher keys go on top.
 _FEATURES, _MAPS, _TABLES = 3000, 2000, 1000
 
+_OUTPUT = "sdm/output"
+
 # QGIS does not keep these alive, and each serves one layer.
 _post_processors: dict[str, "_StyleOnLoad"] = {}
+
+
+def is_output(layer: QgsMapLayer) -> bool:
+    """Whether one of our tools opened this layer."""
+    return bool(layer.customProperty(_OUTPUT))
 
 
 def _is_from_another_program(path: str) -> bool:
@@ -47,19 +54,36 @@ def _is_from_another_program(path: str) -> bool:
     return bool(start) and not re.match(rb"\W*(xml[^>]*>\W*)?(DOCTYPE )?qgis\b", start)
 
 
+def _open_quietly(path: str, name: str) -> QgsRasterLayer:
+    """Open a map to style it.
+
+    QGIS first stretches it as a photograph, and GDAL complains of each constant or empty band.
+    """
+    from osgeo import gdal
+
+    gdal.PushErrorHandler("CPLQuietErrorHandler")
+    try:
+        return QgsRasterLayer(path, name, "gdal", QgsRasterLayer.LayerOptions(False))
+    finally:
+        gdal.PopErrorHandler()
+
+
 class _StyleOnLoad(QgsProcessingLayerPostProcessorInterface):
     """Styles and names a layer as it loads, because Processing ignores an output's stored style."""
 
-    def __init__(self, apply_style: ApplyStyle, name: str, expanded: bool) -> None:
+    def __init__(self, apply_style: ApplyStyle, name: str, expanded: bool, heading: str) -> None:
         super().__init__()
         self._apply_style = apply_style
         self._name = name
         self._expanded = expanded
+        self._heading = heading
 
     def postProcessLayer(
         self, layer: QgsMapLayer, context: QgsProcessingContext, feedback: QgsProcessingFeedback
     ) -> None:
         self._apply_style(layer)
+        layer.setCustomProperty(_OUTPUT, True)
+        layer_tree.drop_stale_time_filter()
         layer.triggerRepaint()
         if not (project := layer.project()):
             return
@@ -70,7 +94,10 @@ class _StyleOnLoad(QgsProcessingLayerPostProcessorInterface):
             name = f"{self._name} ({(number := number + 1)})"
         layer.setName(name)
         if node := project.layerTreeRoot().findLayer(layer):
+            if self._heading:
+                layer_tree.head_legend(node, self._heading)
             node.setExpanded(self._expanded)
+            layer_tree.raise_group(node)
 
 
 class OutputLayers:
@@ -109,7 +136,7 @@ class OutputLayers:
             elif years:
                 periods.show_during(layer, years)
 
-        layer = QgsRasterLayer(path, description.name, "gdal", QgsRasterLayer.LayerOptions(False))
+        layer = _open_quietly(path, description.name)
         self._opened.append(layer)
         apply_style(layer)
         self._save(layer, path)
@@ -167,7 +194,7 @@ class OutputLayers:
                 details.groupName or description.species or tr("Species distribution")
             )
             _post_processors[identifier] = _StyleOnLoad(
-                apply_style, description.name, level != _MAPS or not position
+                apply_style, description.name, level != _MAPS or not position, description.heading
             )
             details.setPostProcessor(_post_processors[identifier])
 

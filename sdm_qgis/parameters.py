@@ -1,8 +1,10 @@
 """Processing parameters, for the engine's settings and for the inputs that tools share."""
 
 import os
+import textwrap
 from collections import deque
 from collections.abc import Callable, Iterable
+from decimal import Decimal
 from enum import Enum, auto
 from functools import cache
 from importlib import import_module
@@ -41,9 +43,15 @@ _latest_model: deque[str] = deque(maxlen=1)
 # A dialog shows these settings as a bare 0, which would read as none at all.
 _ZERO_MEANS = {
     "UNCERTAINTY_LIMIT_M": "0: automatic",
-    **dict.fromkeys(("BANDWIDTH_KM", "COMPLEXITY", "FACTORS", "TREES"), "0: automatic"),
+    **dict.fromkeys(("BANDWIDTH_KM", "COMPLEXITY", "FACTORS", "REACH_KM", "TREES"), "0: automatic"),
     **dict.fromkeys(("EARLIEST_YEAR", "FIRST_YEAR", "LAST_YEAR", "MOST_TERMS"), "0: no limit"),
 }
+# A dialog shows a choice as the word that scripts give, and these say little alone.
+_CHOICE_MEANS = {"model": "the rule that it was fitted with", "limited": "linked to the records"}
+_LABEL_WIDTH = 42
+_QGIS_DECIMALS = 6
+# Numbers with these words in their names can be tiny or exact, whatever their default.
+_FINE = {"COMPLEXITY", "ERROR", "LASSO", "RATE", "SE", "THRESHOLD", "VALUE"}
 
 COORDINATE_FIELDS = "x_field", "y_field", "crs"
 RECORD_FIELDS = "response_field", "species_field", "species", "ignored_fields", *COORDINATE_FIELDS
@@ -102,6 +110,27 @@ def offer_names(parameter: Parameter) -> None:
         parameter.setMetadata({"widget_wrapper": {"class": f"{__package__}.name_list.NameList"}})
 
 
+def fit_to_dialog(parameter: Parameter) -> None:
+    """Spare a number its row of zeros, and break a tick box's long label.
+
+    Qt never wraps that label, so it would push the other fields' buttons out of the dialog.
+    """
+    if parameter.type() == "boolean" and qgis.utils.iface is not None:
+        parameter.setDescription(textwrap.fill(parameter.description(), _LABEL_WIDTH))
+    elif parameter.type() == "number" and (decimals := _decimals(parameter)) < _QGIS_DECIMALS:
+        parameter.setMetadata({"widget_wrapper": {"decimals": decimals}})
+
+
+def _decimals(number: Parameter) -> int:
+    """Enough decimals for a number's limits, and for a hundredth of its default."""
+    if _FINE.intersection(number.name().split("_")):
+        return _QGIS_DECIMALS
+    default = number.defaultValue() or 0.1
+    limits = [limit for limit in (number.minimum(), number.maximum()) if abs(limit) < 1e9]
+    exact = (-int(Decimal(str(x)).normalize().as_tuple().exponent) for x in (default, *limits))
+    return max(2, 2 - Decimal(str(default)).adjusted(), *exact)
+
+
 @cache
 def _has_name_lists() -> bool:
     """Whether this QGIS has a window, and the kind of widget that the lists are built on."""
@@ -138,6 +167,8 @@ def setting_parameter(name: str, setting: Setting) -> Parameter:
     default = setting.default
     if default == 0 and name in _ZERO_MEANS:
         label = f"{label} [{_ZERO_MEANS[name]}]"
+    elif setting.choices and default in _CHOICE_MEANS:
+        label = f"{label} [{default}: {_CHOICE_MEANS[str(default)]}]"
     if isinstance(default, bool):
         parameter = QgsProcessingParameterBoolean(name, label, default)
     elif setting.choices:

@@ -29,12 +29,14 @@ from .garbage import rare_collections
 from .parameters import (
     Parameter,
     SettingsOwner,
+    fit_to_dialog,
     offer_names,
     remember_model,
     setting_parameter,
     settings_of,
     table_setting_parameter,
 )
+from .search_words import search_words
 from .translation import tr
 from .vectors import is_text_file
 
@@ -95,6 +97,9 @@ class SdmTool(QgsProcessingAlgorithm):
     def icon(self) -> QIcon:
         return self.GROUP.icon()
 
+    def tags(self) -> list[str]:
+        return search_words(self.NAME)
+
     def help_text(self) -> str:
         return inspect.cleandoc(type(self).__doc__ or "")
 
@@ -120,6 +125,7 @@ class SdmTool(QgsProcessingAlgorithm):
         if parameter.name() in self.REQUIRED:
             parameter.setFlags(parameter.flags() & ~Qgis.ProcessingParameterFlag.Optional)
         offer_names(parameter)
+        fit_to_dialog(parameter)
         return super().addParameter(parameter, createOutput)
 
     def addOutput(self, output: Any) -> bool:

@@ -5,7 +5,8 @@ from pathlib import Path
 from qgis.core import QgsProcessingModelAlgorithm
 from qgis.PyQt.QtGui import QIcon
 
-from .parameters import offer_names
+from .parameters import fit_to_dialog, offer_names
+from .search_words import search_words
 from .tool import START
 from .translation import tr
 
@@ -30,6 +31,7 @@ class Workflow(QgsProcessingModelAlgorithm):
         for parameter in self.parameterDefinitions():
             parameter.setDescription(tr(parameter.description()))
             parameter.setHelp(self.helpContent().get(parameter.name(), ""))
+            fit_to_dialog(parameter)
             if self.parameterDefinition("OCCURRENCES"):  # the names are read from them
                 offer_names(parameter)
 
@@ -47,6 +49,9 @@ class Workflow(QgsProcessingModelAlgorithm):
 
     def icon(self) -> QIcon:
         return START.icon()
+
+    def tags(self) -> list[str]:
+        return search_words(self.name())
 
     def shortDescription(self) -> str:
         return self.helpContent().get("ALG_DESC", "")

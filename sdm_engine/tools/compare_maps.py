@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from functools import reduce
 from itertools import combinations
 from operator import add
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -73,9 +74,7 @@ def compare_maps(
             )
         with stack.each_tile(overlap, progress.part(0.5, 1), working_bands=4 * len(bands)) as parts:
             schoener = reduce(add, parts)
-    one_band_each = len({band.file_name for band in bands}) == len(bands)
-    labels = [b.file_name if one_band_each else f"{b.name} in {b.file_name}" for b in bands]
-    pairs = zip(combinations(labels, 2), totals.pairs(), schoener, strict=True)
+    pairs = zip(combinations(_labels(bands), 2), totals.pairs(), schoener, strict=True)
     rows = [
         {"first": first, "second": second, **measures, "schoener_d": float(d)}
         for (first, second), measures, d in pairs
@@ -84,6 +83,20 @@ def compare_maps(
         f"The maps disagree on {totals.incongruent_share:.1%} of the area that any calls suitable."
     )
     return columns_of(rows), totals
+
+
+def _labels(bands: Sequence[Band]) -> list[str]:
+    """Name each map by its file, with the folders and the band that tell it from the others."""
+    paths = [Path(band.layer.path).absolute().parts for band in bands]
+    labels = []
+    for band, path in zip(bands, paths, strict=True):
+        others = set(paths) - {path}
+        depth = 1
+        while any(other[-depth:] == path[-depth:] for other in others):
+            depth += 1
+        file = "/".join([*path[-depth:-1], band.file_name])
+        labels.append(file if len(set(paths)) == len(paths) else f"{band.name} in {file}")
+    return labels
 
 
 @takes(RichnessOptions)

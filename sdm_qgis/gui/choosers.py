@@ -10,12 +10,14 @@ from qgis.PyQt.QtWidgets import (
     QAbstractItemView,
     QComboBox,
     QFileDialog,
+    QFrame,
     QHBoxLayout,
     QLayout,
     QListWidget,
     QListWidgetItem,
     QMenu,
     QMessageBox,
+    QScrollArea,
     QToolButton,
     QVBoxLayout,
     QWidget,
@@ -37,6 +39,17 @@ def row(*widgets: QWidget, layout: QLayout | None = None) -> QLayout:
     for widget in widgets:
         layout.addWidget(widget)
     return layout
+
+
+def scrolling(layout: QLayout) -> QScrollArea:
+    """Let a layout scroll, so that a dock that shares its height cannot outgrow the screen."""
+    page = QWidget()
+    page.setLayout(layout)
+    area = QScrollArea()
+    area.setFrameShape(QFrame.Shape.NoFrame)
+    area.setWidgetResizable(True)
+    area.setWidget(page)
+    return area
 
 
 def narrow(box: QComboBox) -> QComboBox:
@@ -116,6 +129,11 @@ class TableChooser(QWidget):
             self._box.setAdditionalItems([os.path.basename(value)])
         self._restore_choice()
         self.changed.emit()
+
+    def clear(self) -> None:
+        self._path = ""
+        self._box.setAdditionalItems([])
+        self.set_value("")
 
     def _picked(self, index: int) -> None:
         layer = self._box.currentLayer()

@@ -39,8 +39,8 @@ from ..call import Call
 from ..model_link import linked_model
 from ..rasters import crs_text
 from ..translation import tr
-from . import jobs, legend, texts
-from .choosers import RasterList, narrow, row
+from . import jobs, legend, original_colours, texts
+from .choosers import RasterList, narrow, row, scrolling
 from .form import add_row
 
 # QGIS's classes include their upper end, and values within 1e-7 above it.
@@ -71,7 +71,7 @@ class Explorer(QWidget):
         self.curve: ThresholdCurve | None = None
         self._explainer: Explainer | None = None
         self._jobs: dict[str, jobs.Job] = {}
-        self._original: tuple[str, QgsRasterRenderer] | None = None
+        self._painted_id = ""
         self._stale = True
         self._map_id = ""
         self._point: tuple[float, float, str | None] | None = None
@@ -109,7 +109,8 @@ class Explorer(QWidget):
         self.layers.changed.connect(self._changed)
         self.slider.valueChanged.connect(self._restyle)
         self.model_threshold.clicked.connect(self._to_model_threshold)
-        self.restore.clicked.connect(self._restore)
+        self.restore.clicked.connect(lambda: self._restore(self._map_id))
+        QgsProject.instance().cleared.connect(self._clear)
         self.pick.clicked.connect(self._toggle_tool)
         self.tool.canvasClicked.connect(self._clicked)
         self.tool.deactivated.connect(self._clear_point)
@@ -132,7 +133,7 @@ class Explorer(QWidget):
             ("specificity", tr("Specificity"), tr("From places that the model had not seen.")),
         ):
             add_row(readings, label, self.readings[key], tip)
-        layout = QVBoxLayout(self)
+        layout = QVBoxLayout()
         layout.setContentsMargins(6, 6, 6, 6)
         layout.setSpacing(4)
         layout.addLayout(inputs)
@@ -141,10 +142,16 @@ class Explorer(QWidget):
         layout.addLayout(row(self.model_threshold, self.restore))
         layout.addWidget(self.pick)
         layout.addWidget(self.answer, 1)
+        self.setLayout(row(scrolling(layout)))
 
     def open(self, model: str, layer_id: str) -> None:
         self.map.setLayer(QgsProject.instance().mapLayer(layer_id))
         self.model.setFilePath(model)
+
+    def _clear(self) -> None:
+        self.model.setFilePath("")
+        self.layers.set_values([])
+        self._canvas.unsetMapTool(self.tool)
 
     def _map_changed(self, layer: QgsRasterLayer | None) -> None:
         """Look up a new map's model. The box also signals when other layers come and go."""
@@ -162,7 +169,7 @@ class Explorer(QWidget):
             self._delay.start()
 
     def _changed(self) -> None:
-        self._restore()
+        self._restore(self._painted_id)
         for job in self._jobs.values():
             job.abandon()
         self.curve = None
@@ -213,7 +220,7 @@ class Explorer(QWidget):
         self.slider.setEnabled(curve is not None)
         self.model_threshold.setEnabled(curve is not None and curve.own is not None)
         self.pick.setEnabled(self._explainer is not None)
-        self.restore.setEnabled(self._original is not None)
+        self.restore.setEnabled(original_colours.are_kept(self.map.currentLayer()))
         values = dict.fromkeys(self.readings, "")
         if curve is not None:
             others = (
@@ -236,8 +243,9 @@ class Explorer(QWidget):
         layer = self.map.currentLayer()
         if self.curve is None or layer is None:
             return
-        if self._original is None:
-            self._original = layer.id(), layer.renderer().clone()
+        if not self._painted_id:
+            self._painted_id = layer.id()
+            original_colours.keep(layer)
             legend.make_visible(layer)
         layer.setRenderer(
             _threshold_renderer(layer, float(self.curve.thresholds[self.slider.value()]))
@@ -250,14 +258,10 @@ class Explorer(QWidget):
             self.slider.setValue(self.curve.own)
             self._restyle()
 
-    def _restore(self) -> None:
-        if self._original is not None:
-            key, renderer = self._original
-            self._original = None
-            if (layer := QgsProject.instance().mapLayer(key)) is not None:
-                layer.setRenderer(renderer)
-                layer.triggerRepaint()
-            self.restore.setEnabled(False)
+    def _restore(self, layer_id: str) -> None:
+        self._painted_id = ""
+        original_colours.restore(QgsProject.instance().mapLayer(layer_id))
+        self.restore.setEnabled(False)
 
     def _toggle_tool(self, on: bool) -> None:
         if on:
@@ -297,7 +301,7 @@ class Explorer(QWidget):
     def shut_down(self) -> None:
         self._delay.stop()
         self.map.blockSignals(True)
-        self._restore()
+        self._restore(self._painted_id)
         self._canvas.unsetMapTool(self.tool)
         self._canvas.scene().removeItem(self._marker)
         sip.delete(self._marker)

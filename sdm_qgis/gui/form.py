@@ -67,7 +67,9 @@ class Form(QWidget):
         table.clicked.connect(self._choose_table)
         self.folder = _folder_widget(tr("Folder for the results"))
         self.folder.setObjectName("folder")
-        self.folder.setFilePath(_default_folder())
+        self._offered_folder = ""
+        self._offer_folder()
+        QgsProject.instance().homePathChanged.connect(self._offer_folder)
 
         form = QFormLayout(self)
         form.setContentsMargins(0, 0, 0, 0)
@@ -144,6 +146,19 @@ class Form(QWidget):
         self.classes.setCheckedItems(list(choices.classes))
         self.futures.setFilePath(choices.futures)
         self.layers.set_values(choices.layers)
+
+    def clear(self) -> None:
+        self.records.clear()
+        self.target_group.clear()
+        self.list_variables([])
+        self.futures.setFilePath("")
+        self.layers.set_values([])
+
+    def _offer_folder(self) -> None:
+        """Save beside the project, unless the user has chosen a folder."""
+        if self.folder.filePath() == self._offered_folder:
+            self._offered_folder = _default_folder()
+            self.folder.setFilePath(self._offered_folder)
 
     def _reset_answers(self) -> None:
         self.list_species({})

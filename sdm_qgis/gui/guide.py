@@ -10,6 +10,7 @@ from qgis.core import QgsProcessingOutputLayerDefinition, QgsProject
 from qgis.PyQt.QtCore import QTimer, QUrl, pyqtSignal
 from qgis.PyQt.QtGui import QDesktopServices
 from qgis.PyQt.QtWidgets import (
+    QDialog,
     QProgressBar,
     QPushButton,
     QTextBrowser,
@@ -23,6 +24,7 @@ from sdm_engine import (
     InputSummary,
     column_roles,
     inspect_inputs,
+    load_model,
     open_bands,
     species_in,
 )
@@ -32,11 +34,13 @@ from .. import dependencies
 from ..call import Call
 from ..translation import tr
 from ..vectors import path_of
-from . import jobs, legend, plan, texts
+from . import jobs, legend, plan, run_group, texts
 from .by_name import CONFIRM, ByName
-from .choosers import row
+from .choosers import row, scrolling
 from .commands import CommandsDialog
 from .form import Form
+from .map_chooser import MapChooser
+from .more_settings import ask_for_settings
 from .plan import Choices, Step
 
 _DELAY_MS = 250
@@ -103,6 +107,7 @@ class Guide(QWidget):
         self._title = ""
         self._shown_message: str | None = None
         self._example: Choices | None = None
+        self.settings_dialog: QDialog | None = None
 
         self.form = Form()
         self.summary = QTextBrowser()
@@ -113,6 +118,7 @@ class Guide(QWidget):
         self.summary.setObjectName("summary")
         self.summary.setOpenLinks(False)
         self.summary.anchorClicked.connect(self._open_link)
+        self.maps = MapChooser(self)
         self._bar = QProgressBar()
         tip = tr("Download the missing Python packages into your QGIS profile")
         self._install = _button("install", tr("Download and install"), tip, self.install)
@@ -125,8 +131,11 @@ class Guide(QWidget):
         self._run.setStyleSheet("font-weight: bold")
         layout = QVBoxLayout(self)
         layout.setContentsMargins(6, 6, 6, 6)
-        for widget in (self.by_name, self.form, self.summary, self._install):
-            layout.addWidget(widget, int(widget is self.summary))
+        page = row(self.by_name, self.form, self.summary, layout=QVBoxLayout())
+        page.setStretchFactor(self.summary, 1)
+        layout.addWidget(scrolling(page), 1)
+        layout.addWidget(self.maps)
+        layout.addWidget(self._install)
         layout.addLayout(row(self._load, self._commands, self._run, self._bar, self._cancel))
 
         self._delay = QTimer(self, singleShot=True, interval=_DELAY_MS)
@@ -134,6 +143,7 @@ class Guide(QWidget):
         self._progress_timer = QTimer(self, interval=100)
         self._progress_timer.timeout.connect(self._show_progress)
         self.form.changed.connect(self._changed)
+        QgsProject.instance().cleared.connect(self.form.clear)
         self._changed()
 
     def _update(self) -> None:
@@ -327,18 +337,24 @@ class Guide(QWidget):
             values = {"OUTPUT": str(folder)}
             self._start(Step(tr("Making the example"), "sdm:createexample", values), made)
 
-    def _plan(self) -> tuple[list[Step], Path] | None:
+    def _plan(self, settings: dict[str, Any] | None = None) -> tuple[list[Step], Path] | None:
+        """Plan a run. The form may have failed its check, which `settings` can put right."""
         inputs = self._inputs
-        folder = self._new_folder(inputs.training.species or "model") if inputs else None
-        if inputs is None or folder is None:
+        choices = self.form.choices()
+        species = inputs.training.species if inputs else choices.species
+        if (folder := self._new_folder(species or "model")) is None:
             return None
-        return plan.steps_of(self.form.choices(), inputs.static, folder, inputs.baseline), folder
+        static, baseline = (inputs.static, inputs.baseline) if inputs else ((), ())
+        return plan.steps_of(choices, static, folder, baseline, settings), folder
 
-    def run(self) -> None:
-        if self._inputs is None or (planned := self._plan()) is None:
+    def _more_settings(self) -> None:
+        if self._job is None and (planned := self._plan()):
+            self.settings_dialog = ask_for_settings(planned[0][0], self.run)
+
+    def run(self, settings: dict[str, Any] | None = None) -> None:
+        if (planned := self._plan(settings)) is None:
             return
         steps, folder = planned
-        background = self._inputs.training.sample.background
         try:
             folder.mkdir(parents=True)
         except OSError as error:
@@ -352,13 +368,13 @@ class Guide(QWidget):
                 with suppress(OSError):
                     folder.rmdir()
                 return ""
-            return _outcome(finished, folder, background)
+            return _outcome(finished, folder)
 
         def advance(job: jobs.Job | None = None) -> None:
             if job is not None:
                 finished.append(job)
-                self._load_layers(job, folder)
             if len(finished) == len(steps):
+                self._load_layers(finished[-1], folder)
                 self.summary.setHtml(outcome())
                 return
             step = steps[len(finished)]
@@ -370,10 +386,14 @@ class Guide(QWidget):
 
     def _load_layers(self, job: jobs.Job, folder: Path) -> None:
         layers = job.load_layers()
+        model = job.values["MODEL"]
+        records = run_group.presences_layer(load_model(model), folder / plan.PRESENCES)
+        inputs = [plan.project_layer(value) for value in self.form.choices().layers]
+        run_group.gather(folder.name, layers, records, inputs)
         legend.show_top_map(layers, self._iface.mapCanvas())
         for layer in layers:
             if Path(layer.source()) in (folder / plan.PRESENT, folder / plan.BASELINE):
-                self.mapped.emit(str(folder / plan.MODEL), layer.id())
+                self.mapped.emit(model, layer.id())
 
     def commands(self) -> str:
         planned = self._plan()
@@ -391,9 +411,7 @@ class Guide(QWidget):
         elif url.toString() == _CHECK:
             self._changed()
         elif url.toString() == _SETTINGS:
-            import processing
-
-            processing.execAlgorithmDialog("sdm:fitensemble", self.form.choices().for_fit())
+            self._more_settings()
         else:
             QDesktopServices.openUrl(url)
 
@@ -402,16 +420,18 @@ class Guide(QWidget):
         self._progress_timer.stop()
 
 
-def _outcome(finished: list[jobs.Job], folder: Path, background: bool) -> str:
+def _outcome(finished: list[jobs.Job], folder: Path) -> str:
     """Describe the results of the steps that were finished."""
-    targets: dict[str, Path | str] = {tr("Model report"): folder / plan.REPORT}
+    fit = finished[0]
+    background = load_model(fit.values["OUTPUT"]).sample.background
+    targets: dict[str, Path | str] = {tr("Model report"): Path(fit.values["REPORT"])}
     if (folder / plan.FORECAST_REPORT).exists():
         targets[tr("Forecast report")] = folder / plan.FORECAST_REPORT
     targets[tr("Folder")] = folder
     if len(finished) > 1:
         targets[tr("Explore the map")] = _EXPLORE
     return (
-        texts.score(finished[0].results.get("AUC"), background)
+        texts.score(fit.results.get("AUC"), background)
         + texts.range_changes(folder / plan.FORECAST / "consensus_change.csv")
         + texts.links(targets)
         + texts.paragraph(str(folder), tr("Saved in"))

@@ -29,6 +29,7 @@ REPORT = "model.html"
 PRESENT = "suitability.tif"
 FORECAST = "forecast"
 FORECAST_REPORT = "forecast.html"
+PRESENCES = "presences.gpkg"
 BASELINE = f"{FORECAST}/suitability/baseline.tif"
 
 
@@ -91,12 +92,22 @@ def new_folder(parent: str, name: str) -> Path:
 
 
 def steps_of(
-    choices: Choices, static: Sequence[str], folder: Path, baseline: Sequence[str] = ()
+    choices: Choices,
+    static: Sequence[str],
+    folder: Path,
+    baseline: Sequence[str] = (),
+    settings: dict[str, Any] | None = None,
 ) -> list[Step]:
-    """List the runs: a fit, then a map of the present or a forecast, which includes one."""
-    model = str(folder / MODEL)
-    layers = list(choices.layers)
-    values = choices.for_fit() | {"OUTPUT": model, "REPORT": str(folder / REPORT)}
+    """List the runs: a fit, then a map of the present or a forecast, which includes one.
+
+    `settings`, from the fit tool's dialog, replace the form's values for the fit.
+    """
+    values = dict(settings or choices.for_fit())
+    for name, file in ("OUTPUT", MODEL), ("REPORT", REPORT):
+        if not os.path.isabs(values.get(name) or ""):
+            values[name] = str(folder / file)
+    model = values["OUTPUT"]
+    layers = list(values.get("PREDICTORS") or choices.layers)
     fit = Step(tr("Fitting and testing"), "sdm:fitensemble", values, weight=3)
     if not choices.futures:
         values = {"MODEL": model, "PREDICTORS": layers, "OUTPUT": str(folder / PRESENT)}

@@ -28,7 +28,6 @@ class _Fit(SdmTool):
         "PREDICTOR_FIELDS",
         "SPECIES_FIELD",
         "BACKGROUND",
-        "TARGET_GROUP",
         "BIAS",
     )
 
@@ -115,7 +114,7 @@ class FitEnsemble(_Fit):
     Algorithms that the records are too few for are left out, and the report says so.
 
     If you have records of other species that were collected in the same way, give them as the
-    target group, under Advanced. Nothing else improves the map as much.
+    target group. Nothing else improves the map as much.
     """
 
     NAME = "fitensemble"
@@ -148,8 +147,8 @@ class FitAlgorithm(_Fit):
         self.ADVANCED = (*self.ADVANCED, "STUDY_AREA")
         if PRESENCE in algorithm.response_types:
             self.ADVANCED = (*self.ADVANCED, "RESPONSE_TYPE")
-        if algorithm.joint:
-            self.ADVANCED = tuple(name for name in self.ADVANCED if name != "TARGET_GROUP")
+        else:
+            self.ADVANCED = (*self.ADVANCED, "TARGET_GROUP")
         self.NAME = f"fit{algorithm.name}"
         self.TITLE = f"Fit {algorithm.title}"
         self.GROUP = Group(

@@ -23,6 +23,7 @@ _NULL_NUMBERS = {
 class FitCandidates(FitAlgorithm):
     def __init__(self) -> None:
         super().__init__(type(sdm.algorithm("candidates")))
+        self.ADVANCED = (*self.ADVANCED, "MOST_TERMS")
 
     def createInstance(self) -> "FitCandidates":
         return FitCandidates()

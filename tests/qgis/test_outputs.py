@@ -3,7 +3,10 @@
 import shutil
 
 import numpy as np
+import pandas as pd
 import pytest
+import rasterio
+from pyproj import Transformer
 from qgis.core import (
     Qgis,
     QgsApplication,
@@ -223,6 +226,54 @@ def test_the_workflow_from_records_to_a_map(load, example, tmp_path):
     assert model.sample.n_presences == layers[f"Records used – {species}"].featureCount() < 200
     found, truth = read_raster(tmp_path / "s.tif"), read_raster(example.truth)
     assert np.corrcoef(found[~np.isnan(found)], truth[~np.isnan(found)])[0, 1] > 0.7
+
+
+def test_that_workflow_takes_a_crs_and_keeps_a_record_in_each_cell(load, example, tmp_path):
+    records = pd.read_csv(example.occurrences)
+    records = records[records["species"] == example.species[0]]
+    x, y = Transformer.from_crs(4326, 3857).transform(records["latitude"], records["longitude"])
+    pd.DataFrame({"x": x, "y": y}).to_csv(tmp_path / "metres.csv", index=False)
+    inputs = {"OCCURRENCES": tmp_path / "metres.csv", "CURRENT": [str(example.climate)]}
+    _, layers = load(
+        "recordstomap",
+        "suitability records_used",
+        **inputs,
+        CRS="EPSG:3857",
+        model=tmp_path / "m.sdmz",
+    )
+    with rasterio.open(example.climate) as grid:
+        cells = set(map(grid.index, records["longitude"], records["latitude"]))
+    assert layers["Records used"].featureCount() == len(cells) < len(records)
+
+
+def test_constant_bands_draw_no_complaint_from_gdal(load, example, model_path, tmp_path, capfd):
+    (tmp_path / "future").mkdir()
+    shutil.copy(example.futures[3], tmp_path / "future")
+    inputs = {"MODEL": model_path, "SCENARIOS": tmp_path / "future"}
+    load("projectscenarios", "", **inputs, OUTPUT=tmp_path / "f")
+    assert "ERROR" not in capfd.readouterr().err
+
+
+def test_a_new_map_lands_above_the_older_ones(load, example, model_path, tmp_path):
+    inputs = {"MODEL": model_path, "PREDICTORS": [str(example.climate)]}
+    load("project", "OUTPUT", **inputs)
+    load("alignlayers", "OUTPUT", INPUT=[str(example.climate)])
+    root = QgsProject.instance().layerTreeRoot()
+    root.findGroup(example.species[0]).setItemVisibilityChecked(False)
+    load("project", "OUTPUT", **inputs, OUTPUT=tmp_path / "new.tif")
+    assert root.checkedLayers()[0].source() == str(tmp_path / "new.tif")
+    assert len(root.findLayers()) == QgsProject.instance().count() == 3
+
+
+def test_compared_maps_of_one_name_are_told_apart_by_folder(load, example, model, tmp_path):
+    paths = [tmp_path / run / "forecast" / "baseline.tif" for run in ("koala", "koala_2")]
+    for path in paths:
+        path.parent.mkdir(parents=True)
+        sdm.project(model, example.climate, path)
+    (table,) = load("comparemaps", "OUTPUT", INPUT=list(map(str, paths)))[1].values()
+    row = next(table.getFeatures())
+    assert row["first"] == "koala/forecast/baseline.tif"
+    assert row["second"] == "koala_2/forecast/baseline.tif"
 
 
 def test_the_workflow_that_tests_on_a_survey(load, example, tmp_path):

@@ -232,7 +232,8 @@ def test_cancelling_leaves_nothing_and_the_next_run_works(panel, example, tmp_pa
     assert said(panel) == "Cancelled." and not list((tmp_path / "my runs, été").iterdir())
     button(panel, "run").click()
     assert "a presence above an absence" in said(panel)
-    (layer,) = QgsProject.instance().mapLayers().values()
+    presences, layer = QgsProject.instance().layerTreeRoot().checkedLayers()
+    assert presences.name() == "Presences used" and QgsProject.instance().count() == 2
     assert layer.renderer().type() == "singlebandpseudocolor"
     assert panel.explorer.map.currentLayer() is layer
 

@@ -6,6 +6,8 @@ from xml.etree import ElementTree
 
 import pytest
 from qgis.core import Qgis, QgsApplication, QgsProcessingException, QgsSettings
+from qgis.gui import QgsProcessingToolboxProxyModel
+from qgis.PyQt.QtCore import QModelIndex
 
 from scripts import translation_source
 from scripts.qgis_session import tools
@@ -33,6 +35,57 @@ def test_every_tool_has_help_and_few_inputs_outside_advanced():
         ]
         # These two are nothing but a species' tolerances.
         assert len(common) <= 9 or tool.name() in ("climex", "stash"), tool.id()
+
+
+def found_by(words):
+    """The tools that the toolbox lists for a search."""
+    toolbox = QgsProcessingToolboxProxyModel(None, QgsApplication.processingRegistry())
+    toolbox.setFilterString(words)
+
+    def tools_under(parent):
+        for row in range(toolbox.rowCount(parent)):
+            index = toolbox.index(row, 0, parent)
+            if tool := toolbox.toolboxModel().algorithmForIndex(toolbox.mapToSource(index)):
+                yield tool.id()
+            yield from tools_under(index)
+
+    return set(tools_under(QModelIndex()))
+
+
+def test_the_fields_words_find_their_tools(run):
+    for words, name in {
+        "importance": "explain",
+        "jackknife": "explain",
+        "response curve": "explain",
+        "MESS": "novelty",
+        "VIF": "collinearity",
+        "GBIF": "importoccurrences",
+        "crop": "alignlayers",
+        "WorldClim": "nametoforecast",
+    }.items():
+        found = found_by(words)
+        assert f"sdm:{name}" in found and "sdm:equation" not in found, words
+    listed = sys.modules["species_distribution.sdm_qgis.search_words"]._WORDS
+    assert set(listed) <= {tool.name() for tool in tools()}
+
+
+def test_the_target_group_is_in_plain_view(run):
+    for name in ("fitensemble", "fitmaxent"):
+        tool = QgsApplication.processingRegistry().algorithmById(f"sdm:{name}")
+        flags = tool.parameterDefinition("TARGET_GROUP").flags()
+        assert not flags & Qgis.ProcessingParameterFlag.Advanced
+
+
+def test_a_dialogs_rounding_changes_no_default_or_limit(run):
+    numbers = [x for tool in tools() for x in tool.parameterDefinitions() if x.type() == "number"]
+    rounded = [item for item in numbers if item.metadata()]
+    assert len(rounded) > 100
+    for item in rounded:
+        decimals = item.metadata()["widget_wrapper"]["decimals"]
+        for value in (item.defaultValue() or 0, item.minimum(), item.maximum()):
+            assert round(value, decimals) == pytest.approx(value, rel=1e-12), item.name()
+    forecast = QgsApplication.processingRegistry().algorithmById("sdm:projectscenarios")
+    assert "[model: " in forecast.parameterDefinition("METHOD").description()
 
 
 def test_a_tool_without_its_packages_says_how_to_get_them(run, example, monkeypatch, tmp_path):
