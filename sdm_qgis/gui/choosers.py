@@ -11,6 +11,7 @@ from qgis.PyQt.QtWidgets import (
     QComboBox,
     QFileDialog,
     QFormLayout,
+    QFrame,
     QHBoxLayout,
     QLabel,
     QLayout,
@@ -19,6 +20,7 @@ from qgis.PyQt.QtWidgets import (
     QMenu,
     QMessageBox,
     QPushButton,
+    QScrollArea,
     QToolButton,
     QVBoxLayout,
     QWidget,
@@ -40,6 +42,17 @@ def row(*widgets: QWidget, layout: QLayout | None = None) -> QLayout:
     for widget in widgets:
         layout.addWidget(widget)
     return layout
+
+
+def scrolling(layout: QLayout) -> QScrollArea:
+    """Let a layout scroll, so that a dock that shares its height cannot outgrow the screen."""
+    page = QWidget()
+    page.setLayout(layout)
+    area = QScrollArea()
+    area.setFrameShape(QFrame.Shape.NoFrame)
+    area.setWidgetResizable(True)
+    area.setWidget(page)
+    return area
 
 
 def narrow(box: QComboBox) -> QComboBox:
@@ -142,6 +155,11 @@ class TableChooser(QWidget):
             self._box.setAdditionalItems([os.path.basename(value)])
         self._restore_choice()
         self.changed.emit()
+
+    def clear(self) -> None:
+        self._path = ""
+        self._box.setAdditionalItems([])
+        self.set_value("")
 
     def _picked(self, index: int) -> None:
         layer = self._box.currentLayer()

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from qgis.core import QgsProject, QgsRasterLayer
 from qgis.PyQt.QtCore import Qt, pyqtSignal
@@ -18,11 +18,20 @@ from qgis.PyQt.QtWidgets import (
     QWidget,
 )
 
+from sdm_engine import InputError, load_model
+
 from ..translation import tr
 from . import legend, outcome, plan, texts
-from .choosers import narrow, push_button, row
+from .choosers import narrow, push_button, row, scrolling
 from .print_layout import add_layout
 from .runs import Run, read_run, run_folders
+
+
+class _Map(NamedTuple):
+    path: Path
+    title: str
+    caption: str
+    model: str
 
 
 class History(QWidget):
@@ -32,6 +41,7 @@ class History(QWidget):
         super().__init__()
         self._iface, self._saved_in = iface, saved_in
         self._runs: list[Run] = []
+        self._maps: list[_Map] = []
         self._problems = ""
         self.list = QListWidget()
         self.list.setSelectionMode(QAbstractItemView.SelectionMode.ExtendedSelection)
@@ -46,11 +56,12 @@ class History(QWidget):
         self._reopen = push_button("reopen", tr("Copy to the form"), tip, self._to_form)
         tip = tr("Make a page of this map, with its legend, a scale bar and borders")
         self._print = push_button("layout", tr("Print layout"), tip, self._open_layout)
-        layout = QVBoxLayout(self)
+        layout = QVBoxLayout()
         layout.setContentsMargins(6, 6, 6, 6)
         for widget in (self.list, self.maps, self.details):
             layout.addWidget(widget)
         layout.addLayout(row(self._reopen, self._print))
+        self.setLayout(row(scrolling(layout)))
         self.list.itemSelectionChanged.connect(self._describe)
         self.list.itemChanged.connect(self._rename)
         self.maps.activated.connect(self._show_map)
@@ -98,10 +109,12 @@ class History(QWidget):
             text = texts.paragraph(tr("Runs of this project, and under Save in, will appear here."))
         self.details.setHtml(text + self._problems)
         self.maps.clear()
+        self._maps = []
         for run in runs if len(runs) < 3 else ():
             for title, (path, caption) in outcome.maps_of(run).items():
                 label = f"{run.name}: {title}"
-                self.maps.addItem(title if len(runs) == 1 else label, (str(path), label, caption))
+                self._maps.append(_Map(path, label, caption, run.model))
+                self.maps.addItem(title if len(runs) == 1 else label)
         self._reopen.setEnabled(len(runs) == 1)
         for widget in (self.maps, self._print):
             widget.setEnabled(self.maps.count() > 0)
@@ -122,14 +135,19 @@ class History(QWidget):
 
     def _show_map(self) -> QgsRasterLayer:
         """Show the chosen map. It is added to the project if it was taken out."""
-        path, title, _ = self.maps.currentData()
+        path, title, *_ = self._maps[self.maps.currentIndex()]
         layers = QgsProject.instance().mapLayers().values()
-        layer = next((item for item in layers if Path(item.source()) == Path(path)), None)
-        layer = layer or QgsProject.instance().addMapLayer(QgsRasterLayer(path, title))
+        layer = next((item for item in layers if Path(item.source()) == path), None)
+        layer = layer or QgsProject.instance().addMapLayer(QgsRasterLayer(str(path), title))
         legend.make_visible(layer)
         legend.show_top_map([layer], self._iface.mapCanvas())
         return layer
 
     def _open_layout(self) -> None:
-        _, title, caption = self.maps.currentData()
-        self._iface.openLayoutDesigner(add_layout(self._show_map(), title, caption))
+        _, title, caption, model = self._maps[self.maps.currentIndex()]
+        try:
+            sites = load_model(model).sample.points
+        except InputError as error:
+            self.details.setHtml(texts.problem(str(error)))
+            return
+        self._iface.openLayoutDesigner(add_layout(self._show_map(), sites, title, caption))

@@ -59,12 +59,18 @@ def _assumptions(run: Run) -> str:
     if rows and run.choices.report_area:
         text = tr("Up to {count} report areas that hold any range are listed; zones.csv has all.")
         sentences.append(text.format(count=_MOST_AREAS))
+    if run.settings:
+        text = tr("Set in the full tool, and not kept in the form: {settings}.")
+        given = [f"{label} = {value}" for label, value in run.settings.items()]
+        sentences.append(text.format(settings=listing(given, 40)))
     return "".join(map(texts.paragraph, sentences))
 
 
 def described(run: Run, more_links: dict[str, str]) -> str:
-    files = {tr("Model report"): plan.REPORT, tr("Forecast report"): plan.FORECAST_REPORT}
-    paths = {label: run.folder / name for label, name in files.items()}
+    paths = {
+        tr("Model report"): Path(run.report),
+        tr("Forecast report"): run.folder / plan.FORECAST_REPORT,
+    }
     targets: dict[str, Path | str] = {k: path for k, path in paths.items() if path.exists()}
     return (
         texts.score(run.auc, run.background)
@@ -119,14 +125,19 @@ def compared(first: Run, second: Run) -> str:
         if values[0] != values[1]:
             short = _in_words(values[0], True) != _in_words(values[1], True)
             differing.append([label, *(_in_words(value, short) for value in values)])
+    for label in first.settings | second.settings:
+        if first.settings.get(label) != second.settings.get(label):
+            differing.append([label, *(run.settings.get(label, tr("not set")) for run in runs)])
     numbers = [[tr("AUC"), *("" if run.auc is None else f"{run.auc:.2f}" for run in runs)]]
     changes = list(map(_changes, runs))
     for title in changes[0] | changes[1]:
-        numbers.append([title.removesuffix(":"), *(texts.get(title, "") for texts in changes)])
+        numbers.append([title.removesuffix(":"), *(own.get(title, "") for own in changes)])
     same = "" if differing else texts.paragraph(tr("The two were run with the same choices."))
     caution = ""
-    if any(getattr(first.choices, k) != getattr(second.choices, k) for k in plan.TESTED_ON):
-        caution = texts.cautions([tr("They were tested on other rows, so AUC cannot rank them.")])
+    if first.settings != second.settings or any(
+        getattr(first.choices, k) != getattr(second.choices, k) for k in plan.TESTED_ON
+    ):
+        caution = texts.cautions([tr("They may be tested on other rows, so AUC cannot rank them.")])
     return same + texts.grid([["", first.name, second.name], *differing, *numbers]) + caution
 
 

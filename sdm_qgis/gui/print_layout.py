@@ -20,9 +20,12 @@ from qgis.core import (
     QgsPrintLayout,
     QgsProject,
     QgsRasterLayer,
+    QgsRectangle,
     QgsTextFormat,
     QgsVectorLayer,
 )
+
+from sdm_engine.data.geodesy import Points
 
 from ..translation import tr
 from .plan import COUNTRIES
@@ -30,11 +33,16 @@ from .plan import COUNTRIES
 # Left, top, width and height in mm, on A4 landscape.
 _TITLE, _MAP, _LEGEND = (12, 10, 273, 12), (12, 24, 195, 160), (211, 24, 74, 120)
 _SCALE, _CAPTION = (211, 168, 74, 14), (12, 187, 273, 18)
+# No scale bar is true of a wider map.
+_WIDEST_DEGREES = 120
+_DEGREES = QgsCoordinateReferenceSystem("EPSG:4326")
 _BORDERS_MARK = "sdm/borders"
 
 
-def add_layout(layer: QgsRasterLayer, title: str, caption: str) -> QgsPrintLayout:
-    """Add it to the project, under a name that no other layout has."""
+def add_layout(
+    layer: QgsRasterLayer, sites: Points | None, title: str, caption: str
+) -> QgsPrintLayout:
+    """Add it to the project. It shows the ground of the model's `sites`, or else the whole map."""
     project = QgsProject.instance()
     layout, manager = QgsPrintLayout(project), project.layoutManager()
     layout.initializeDefaults()
@@ -44,15 +52,16 @@ def add_layout(layer: QgsRasterLayer, title: str, caption: str) -> QgsPrintLayou
     frame.setLayers([_borders(), layer])
     frame.setKeepLayerSet(True)
     frame.setFrameEnabled(True)
-    frame.setCrs(_true_to_scale(layer))
-    transform = QgsCoordinateTransform(layer.crs(), frame.crs(), project)
-    frame.zoomToExtent(transform.transformBoundingBox(layer.extent()))
+    extent = _in_degrees(layer, sites)
+    frame.setCrs(_true_to_scale(extent))
+    transform = QgsCoordinateTransform(_DEGREES, frame.crs(), project)
+    frame.zoomToExtent(transform.transformBoundingBox(extent))
     _add_legend(layout, frame, layer)
-    scale = _placed(layout, QgsLayoutItemScaleBar(layout), _SCALE)
-    scale.setLinkedMap(frame)
-    scale.applyDefaultSettings()
-    scale.applyDefaultSize(Qgis.DistanceUnit.Kilometers)
-    scale.setNumberOfSegments(2)
+    if extent.width() <= _WIDEST_DEGREES:
+        scale = _placed(layout, QgsLayoutItemScaleBar(layout), _SCALE)
+        scale.setLinkedMap(frame)
+        scale.applyDefaultSettings()
+        scale.applyDefaultSize(Qgis.DistanceUnit.Kilometers)
     _add_text(layout, title, 18, _TITLE)
     _add_text(layout, f"{caption} {tr('Borders: Natural Earth.')}", 10, _CAPTION)
     manager.addLayout(layout)
@@ -88,13 +97,23 @@ def _add_legend(layout: QgsPrintLayout, frame: QgsLayoutItemMap, layer: QgsRaste
     legend.model().refreshLayerLegend(node)
 
 
-def _true_to_scale(layer: QgsRasterLayer) -> QgsCoordinateReferenceSystem:
-    """An equal-area projection in place of degrees, in which no scale bar is true."""
-    if not layer.crs().isGeographic():
-        return layer.crs()
-    extent = layer.extent()
-    if extent.width() > 150:
-        return QgsCoordinateReferenceSystem("EPSG:8857")
+def _in_degrees(layer: QgsRasterLayer, sites: Points | None) -> QgsRectangle:
+    crs, extent = layer.crs(), layer.extent()
+    if sites is not None and sites.crs:
+        crs = QgsCoordinateReferenceSystem(sites.crs)
+        extent = QgsRectangle(sites.x.min(), sites.y.min(), sites.x.max(), sites.y.max()).scaled(
+            1.1
+        )
+    extent = QgsCoordinateTransform(crs, _DEGREES, QgsProject.instance()).transformBoundingBox(
+        extent
+    )
+    return extent.intersect(QgsRectangle(-180, -90, 180, 90))
+
+
+def _true_to_scale(extent: QgsRectangle) -> QgsCoordinateReferenceSystem:
+    """An equal-area projection about the map's centre. A map of the world stays in degrees."""
+    if extent.width() > _WIDEST_DEGREES:
+        return _DEGREES
     centre = f"+lat_0={extent.center().y():.1f} +lon_0={extent.center().x():.1f}"
     return QgsCoordinateReferenceSystem.fromProj(f"+proj=laea {centre} +datum=WGS84 +units=m")
 

@@ -4,14 +4,18 @@ import json
 import os
 from contextlib import suppress
 from dataclasses import asdict, dataclass, replace
+from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
 from qgis.core import QgsProcessingUtils, QgsProject
 from qgis.PyQt.QtCore import QIODevice, QSaveFile
 
+from sdm_engine import load_model
+
 from ..translation import tr
 from ..vectors import path_of
+from .jobs import Job
 from .plan import Choices
 
 FILE = "run.json"
@@ -23,16 +27,22 @@ _DEPTH = 4
 
 @dataclass(frozen=True)
 class Run:
+    """`settings` are those given in the fit tool's dialog, as text by their labels."""
+
     folder: Path
     name: str
+    finished: str
     choices: Choices
+    settings: dict[str, str]
+    model: str
+    report: str
     auc: float | None
     background: bool
     warnings: tuple[str, ...]
-    finished: str
 
     def save(self) -> None:
         inputs = self.choices.layers + tuple(getattr(self.choices, key) for key in _INPUTS)
+        inputs += self.model, self.report
         content = asdict(self) | {"version": _VERSION}
         content["places"] = {value: _places(value, self.folder) for value in inputs if value}
         del content["folder"]
@@ -41,6 +51,39 @@ class Run:
             file.write(json.dumps(content, indent=1).encode())
         if not file.commit():
             raise OSError(0, file.errorString())
+
+
+def finished_run(finished: list[Job], folder: Path, choices: Choices) -> Run:
+    """The run of these jobs, of which the first is the fit."""
+    fit = finished[0]
+    return Run(
+        folder=folder,
+        name=folder.name,
+        finished=datetime.now(UTC).isoformat(),
+        choices=choices,
+        settings=_beyond_the_form(fit, choices.for_fit()),
+        model=fit.values["OUTPUT"],
+        report=fit.values["REPORT"],
+        auc=fit.results.get("AUC"),
+        background=load_model(fit.values["OUTPUT"]).sample.background,
+        warnings=tuple(text for job in finished for text in job.feedback.warnings),
+    )
+
+
+def _beyond_the_form(fit: Job, form: dict[str, Any]) -> dict[str, str]:
+    settings = {}
+    for parameter in fit.tool.parameterDefinitions():
+        if parameter.name() in fit.values and not parameter.isDestination():
+            values = (
+                fit.values[parameter.name()],
+                form.get(parameter.name(), parameter.defaultValue()),
+            )
+            given, usual = (
+                ", ".join(parameter.valueAsStringList(value, fit.context)[0]) for value in values
+            )
+            if given != usual:
+                settings[parameter.description()] = given
+    return settings
 
 
 def _places(value: str, folder: Path) -> list[str]:
@@ -79,10 +122,18 @@ def _run_of(content: dict[str, Any], folder: Path) -> Run:
     choices = Choices(**given)
     moved: dict[str, Any] = {key: found(given[key]) for key in _INPUTS}
     choices = replace(choices, layers=tuple(map(found, choices.layers)), **moved)
-    auc = None if content["auc"] is None else float(content["auc"])
-    warnings = tuple(map(str, content["warnings"]))
-    name, finished = str(content["name"]), str(content["finished"])
-    return Run(folder, name, choices, auc, bool(content["background"]), warnings, finished)
+    return Run(
+        folder=folder,
+        name=str(content["name"]),
+        finished=str(content["finished"]),
+        choices=choices,
+        settings=dict(content["settings"]),
+        model=found(content["model"]),
+        report=found(content["report"]),
+        auc=None if content["auc"] is None else float(content["auc"]),
+        background=bool(content["background"]),
+        warnings=tuple(map(str, content["warnings"])),
+    )
 
 
 def run_folders(saved_in: str) -> list[Path]:

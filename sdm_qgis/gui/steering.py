@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Any
 
-from qgis.core import Qgis, QgsFeature, QgsGeometry, QgsProject, QgsVectorFileWriter, QgsVectorLayer
+from qgis.core import Qgis, QgsGeometry, QgsVectorLayer
 from qgis.gui import (
     QgsCheckableComboBox,
     QgsCollapsibleGroupBoxBasic,
@@ -16,22 +16,16 @@ from qgis.PyQt.QtWidgets import QComboBox, QFormLayout
 from ..translation import tr
 from .choosers import TableChooser, add_row, narrow, row, tool_button
 from .plan import COUNTRIES, COUNTRY_FIELD, Choices, project_layer
+from .shapes import save_shapes
 
 
 def save_view(canvas: QgsMapCanvas, folder: Path) -> str:
     """Write the map's extent as a polygon in a new folder, and give the file's path."""
-    layer, feature = QgsVectorLayer("Polygon", "view", "memory"), QgsFeature()
-    layer.setCrs(canvas.mapSettings().destinationCrs())
     # Its edges bend in the layers' CRS.
-    feature.setGeometry(QgsGeometry.fromRect(canvas.extent()).densifyByCount(50))
-    layer.dataProvider().addFeature(feature)
+    outline = QgsGeometry.fromRect(canvas.extent()).densifyByCount(50)
     folder.mkdir(parents=True)
-    path, context = str(folder / "view.gpkg"), QgsProject.instance().transformContext()
-    options = QgsVectorFileWriter.SaveVectorOptions()
-    error, reason, *_ = QgsVectorFileWriter.writeAsVectorFormatV3(layer, path, context, options)
-    if error != QgsVectorFileWriter.WriterError.NoError:
-        raise OSError(0, reason)
-    return path
+    save_shapes([outline], "Polygon", canvas.mapSettings().destinationCrs(), folder / "view.gpkg")
+    return str(folder / "view.gpkg")
 
 
 class Steering(QgsCollapsibleGroupBoxBasic):

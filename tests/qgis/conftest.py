@@ -1,8 +1,11 @@
 import json
 import os
 import subprocess
+import sys
 
 import pytest
+from panel_support import Window, gui
+from qgis.core import QgsProject
 from support import ROOT, SHARED
 
 from scripts.qgis_session import start_qgis
@@ -49,3 +52,25 @@ def qgis_process(tmp_path):
         return done.stderr if fails else json.loads(done.stdout)["results"]
 
     return run
+
+
+@pytest.fixture
+def interface(run, monkeypatch):
+    errors = []
+    monkeypatch.setattr(sys, "excepthook", lambda *error: errors.append(error))
+    window = Window()
+    window.show()
+    interface = gui("interface").Interface(window)
+    yield interface
+    interface.unload()
+    QgsProject.instance().clear()
+    assert not errors
+
+
+@pytest.fixture
+def panel(interface, tmp_path):
+    interface.load()
+    panel = interface.panel()
+    panel.show_guide()
+    panel.guide.form.folder.setFilePath(str(tmp_path / "my runs, été"))
+    return panel

@@ -4,15 +4,13 @@ import os
 import re
 import shutil
 import subprocess
-import sys
-import time
-from importlib import import_module
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
 from name_world import NAME, SYNONYM, services
+from panel_support import add, button, fill, gui, said, until
 from pyproj import Transformer
 from qgis.core import (
     QgsApplication,
@@ -23,83 +21,11 @@ from qgis.core import (
     QgsRasterLayer,
     QgsVectorLayer,
 )
-from qgis.gui import QgsMapCanvas, QgsMessageBar
-from qgis.PyQt.QtCore import QCoreApplication, Qt, QUrl
-from qgis.PyQt.QtWidgets import QAction, QDockWidget, QMainWindow, QPushButton
+from qgis.PyQt.QtCore import Qt, QUrl
+from qgis.PyQt.QtWidgets import QAction, QDockWidget
 from support import ROOT, read_raster, rewrite_raster, values_at
 
 import sdm_engine as sdm
-
-
-def gui(name):
-    return import_module(f"species_distribution.sdm_qgis.gui.{name}")
-
-
-class Window(QMainWindow):
-    """The part of QGIS's `iface` that the plugin uses, which exists only in the application."""
-
-    def __init__(self):
-        super().__init__()
-        canvas, bar = QgsMapCanvas(self), QgsMessageBar(self)
-        menu, tools = self.menuBar().addMenu("Plugins"), self.addToolBar("Plugins")
-        self.setCentralWidget(canvas)
-        self.mainWindow, self.mapCanvas, self.messageBar = lambda: self, lambda: canvas, lambda: bar
-        self.addToolBarIcon, self.removeToolBarIcon = tools.addAction, tools.removeAction
-        self.addPluginToMenu = lambda title, action: menu.addAction(action)
-        self.removePluginMenu = lambda title, action: menu.removeAction(action)
-
-
-def until(done):
-    deadline = time.monotonic() + 240
-    while not done():
-        assert time.monotonic() < deadline
-        QCoreApplication.processEvents()
-        time.sleep(0.005)
-
-
-@pytest.fixture
-def interface(run, monkeypatch):
-    errors = []
-    monkeypatch.setattr(sys, "excepthook", lambda *error: errors.append(error))
-    window = Window()
-    window.show()
-    interface = gui("interface").Interface(window)
-    yield interface
-    interface.unload()
-    QgsProject.instance().clear()
-    assert not errors
-
-
-@pytest.fixture
-def panel(interface, tmp_path):
-    interface.load()
-    panel = interface.panel()
-    panel.show_guide()
-    panel.guide.form.folder.setFilePath(str(tmp_path / "my runs, été"))
-    return panel
-
-
-def button(panel, name):
-    return panel.findChild(QPushButton, name)
-
-
-def said(panel):
-    """The summary, once nothing is being looked at or run."""
-    text = panel.guide.summary.toPlainText
-    until(lambda: not button(panel, "cancel").isVisible() and "Looking at" not in text())
-    return text()
-
-
-def fill(panel, records, layers, species="", classes=(), futures="", target_group=""):
-    layers = tuple(map(str, layers))
-    choices = str(records), species, str(target_group), layers, classes, str(futures)
-    panel.guide.form.fill(gui("plan").Choices(*choices))
-    return said(panel)
-
-
-def add(layer):
-    assert layer.isValid()
-    return QgsProject.instance().addMapLayer(layer)
 
 
 def test_the_form_leads_from_nothing_to_a_run(panel, example, tmp_path):
@@ -232,7 +158,8 @@ def test_cancelling_leaves_nothing_and_the_next_run_works(panel, example, tmp_pa
     assert said(panel) == "Cancelled." and not list((tmp_path / "my runs, été").iterdir())
     button(panel, "run").click()
     assert "a presence above an absence" in said(panel)
-    (layer,) = QgsProject.instance().mapLayers().values()
+    presences, layer = QgsProject.instance().layerTreeRoot().checkedLayers()
+    assert presences.name() == "Presences used" and QgsProject.instance().count() == 2
     assert layer.renderer().type() == "singlebandpseudocolor"
     assert panel.explorer.map.currentLayer() is layer
 
