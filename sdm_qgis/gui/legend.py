@@ -28,6 +28,13 @@ def zoom_to(layers: Collection[QgsMapLayer], canvas: QgsMapCanvas) -> None:
         canvas.refresh()
 
 
+def zoom_if_lost(layer: QgsMapLayer, canvas: QgsMapCanvas) -> None:
+    """Go to a layer that is out of view or a speck in it. Any other view is the user's choice."""
+    extent = canvas.mapSettings().layerExtentToOutputExtent(layer, layer.extent())
+    if not canvas.extent().intersects(extent) or extent.area() < 0.02 * canvas.extent().area():
+        zoom_to([layer], canvas)
+
+
 def make_visible(layer: QgsRasterLayer) -> None:
     """Tick a map and untick the rasters above it."""
     for node in QgsProject.instance().layerTreeRoot().findLayers():

@@ -71,9 +71,10 @@ def described(run: Run, more_links: dict[str, str]) -> str:
         tr("Model report"): Path(run.report),
         tr("Forecast report"): run.folder / plan.FORECAST_REPORT,
     }
+    verdict, meaning = texts.score_words(run.auc, run.background)
     targets: dict[str, Path | str] = {k: path for k, path in paths.items() if path.exists()}
     return (
-        texts.score(run.auc, run.background)
+        texts.paragraph(meaning, verdict)
         + "".join(texts.paragraph(text, title) for title, text in _changes(run).items())
         + _assumptions(run)
         + texts.links(targets | {tr("Folder"): run.folder} | more_links)
@@ -152,4 +153,5 @@ def maps_of(run: Run) -> dict[str, tuple[Path, str]]:
     caption = tr("Higher scores are more suitable. A score alone does not show presence.")
     present = plan.BASELINE if run.choices.futures else plan.PRESENT
     maps[tr("Suitability now")] = run.folder / present, caption
-    return {title: item for title, item in maps.items() if item[0].is_file()}
+    trust = " ".join(texts.score_words(run.auc, run.background))
+    return {k: (path, f"{text} {trust}") for k, (path, text) in maps.items() if path.is_file()}

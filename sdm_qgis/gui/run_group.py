@@ -5,7 +5,6 @@ from pathlib import Path
 
 from qgis.core import (
     QgsCoordinateReferenceSystem,
-    QgsFeature,
     QgsGeometry,
     QgsLayerTreeLayer,
     QgsMapLayer,
@@ -15,7 +14,6 @@ from qgis.core import (
     QgsProject,
     QgsRasterLayer,
     QgsSingleSymbolRenderer,
-    QgsVectorFileWriter,
     QgsVectorLayer,
 )
 from qgis.PyQt.QtGui import QColor
@@ -26,10 +24,11 @@ from sdm_engine.maps.range_change import BINARY_CLASSES
 from ..layer_tree import move
 from ..output_layers import is_output
 from ..translation import tr
+from .shapes import save_shapes
 
 _RUN = "sdm/run"
-# On white this is the usual grey, which outlines the land. A base map shows through it.
-_SEE_THROUGH = QColor(0, 0, 0, 20)
+# On white this is the usual grey, and a base map shows through. A printed legend draws it opaque.
+_SEE_THROUGH = QColor(215, 215, 215, 128)
 _DOT = {"size": "1", "color": "#222222", "outline_color": "white", "outline_width": "0.1"}
 
 
@@ -88,18 +87,12 @@ def presences_layer(model: Model, path: Path) -> QgsVectorLayer | None:
     points = sample.points
     if points is None:
         return None
-    memory = QgsVectorLayer("Point", "", "memory")
-    memory.setCrs(QgsCoordinateReferenceSystem(points.crs or ""))
-    features = []
-    for x, y in zip(points.x[sample.present], points.y[sample.present], strict=True):
-        features.append(feature := QgsFeature())
-        feature.setGeometry(QgsGeometry.fromPointXY(QgsPointXY(x, y)))
-    memory.dataProvider().addFeatures(features)
-    options = QgsVectorFileWriter.SaveVectorOptions()
-    context = QgsProject.instance().transformContext()
-    QgsVectorFileWriter.writeAsVectorFormatV3(memory, str(path), context, options)
-    layer = QgsVectorLayer(str(path), tr("Presences used"), "ogr")
-    if not layer.isValid():
+    places = zip(points.x[sample.present], points.y[sample.present], strict=True)
+    shapes = (QgsGeometry.fromPointXY(QgsPointXY(x, y)) for x, y in places)
+    try:
+        save_shapes(shapes, "Point", QgsCoordinateReferenceSystem(points.crs or ""), path)
+    except OSError:
         return None
+    layer = QgsVectorLayer(str(path), tr("Presences used"), "ogr")
     layer.setRenderer(QgsSingleSymbolRenderer(QgsMarkerSymbol.createSimple(_DOT)))
     return layer

@@ -47,6 +47,7 @@ class Steering(QgsCollapsibleGroupBoxBasic):
         self._unused: tuple[str, ...] = ()
 
         form = QFormLayout(self)
+        form.setContentsMargins(0, 6, 0, 0)
         form.setVerticalSpacing(4)
         form.setFieldGrowthPolicy(QFormLayout.FieldGrowthPolicy.AllNonFixedFieldsGrow)
         add_row(form, tr("Variables"), self.variables, tr("Untick those that should not be used."))

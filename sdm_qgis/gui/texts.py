@@ -87,9 +87,10 @@ def input_summary(inputs: InputSummary) -> str:
     return "".join(parts) + cautions(inputs.cautions)
 
 
-def score(auc: float | None, background: bool) -> str:
+def score_words(auc: float | None, background: bool) -> tuple[str, str]:
+    """The verdict on a model's test and what it means, in plain text."""
     if auc is None:
-        return paragraph(tr("There were too few records to test the model."), tr("Not tested."))
+        return tr("Not tested."), tr("There were too few records to test the model.")
     meaning = (
         tr(
             "In places it had not seen, the model put a record above a background point "
@@ -112,7 +113,7 @@ def score(auc: float | None, background: bool) -> str:
     title = tr("The test score is {word} (AUC {auc:.2f}).").format(
         word=words.get(word, word), auc=auc
     )
-    return paragraph(meaning.format(share=auc), title)
+    return title, meaning.format(share=auc)
 
 
 def range_change(row: dict[str, str]) -> str:
@@ -157,7 +158,7 @@ def area(km2: float) -> str:
     return (
         tr("unknown")
         if math.isnan(km2)
-        else f"{km2:,.{0 if km2 >= 100 else 2}f}\N{NO-BREAK SPACE}km²"
+        else f"{km2:,.{2 if 0 < km2 < 100 else 0}f}\N{NO-BREAK SPACE}km²"
     )
 
 

@@ -213,13 +213,13 @@ def test_names_stay_text_in_the_report(tmp_path):
     assert page.count("data:image/png") - 1 == page.count("data:text/csv") >= 4
 
 
-def test_a_variable_that_is_left_out_equals_layers_without_it(example):
-    bands = sdm.open_bands(example.climate)
-    given = {"algorithms": "glm", "species": example.species[0]}
-    model = sdm.fit(example.occurrences, bands, unused_variables="BIO4", **given)
-    others = [band for band in bands if band.name != "bio4"]
-    assert model.metrics == sdm.fit(example.occurrences, others, **given).metrics
-    every = ", ".join(band.name for band in bands)
-    for unused, words in ("bio44", "bio44"), (every, "keep at least one"):
+def test_a_variable_that_is_left_out_equals_layers_without_it(tmp_path):
+    heat, rain = (
+        write_raster(tmp_path / f"{k}.tif", v) for k, v in (("heat", HEAT), ("rain", HEAT.T))
+    )
+    model = sdm.fit(RECORDS, [heat, rain], "bioclim", unused_variables="RAIN")
+    assert list(model.sample.names) == ["heat"]
+    assert_array_equal(model.sample.columns, sdm.fit(RECORDS, heat, "bioclim").sample.columns)
+    for unused, words in ("snow", "snow"), ("heat, rain", "keep at least one"):
         with pytest.raises(sdm.InputError, match=words):
-            sdm.fit(example.occurrences, bands, unused_variables=unused, **given)
+            sdm.fit(RECORDS, [heat, rain], "bioclim", unused_variables=unused)
