@@ -377,7 +377,10 @@ class Guide(QWidget):
                     folder.rmdir()
                 return ""
             run = finished_run(finished, folder, choices)
-            links = {tr("Explore the map"): _EXPLORE, tr("Print or compare"): _RUNS}
+            links: dict[str, Path | str] = {
+                tr("Explore the map"): _EXPLORE,
+                tr("Print or compare"): _RUNS,
+            }
             text = outcome.described(run, links if len(finished) > 1 else {})
             try:
                 run.save()

@@ -66,7 +66,7 @@ def _assumptions(run: Run) -> str:
     return "".join(map(texts.paragraph, sentences))
 
 
-def described(run: Run, more_links: dict[str, str]) -> str:
+def described(run: Run, more_links: dict[str, Path | str]) -> str:
     paths = {
         tr("Model report"): Path(run.report),
         tr("Forecast report"): run.folder / plan.FORECAST_REPORT,

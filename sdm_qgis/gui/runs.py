@@ -118,7 +118,9 @@ def _run_of(content: dict[str, Any], folder: Path) -> Run:
     def found(value: str) -> str:
         return _found(value, content["places"].get(value, [value]), folder)
 
-    given = {k: tuple(v) if isinstance(v, list) else v for k, v in content["choices"].items()}
+    given: dict[str, Any] = {
+        k: tuple(v) if isinstance(v, list) else v for k, v in content["choices"].items()
+    }
     choices = Choices(**given)
     moved: dict[str, Any] = {key: found(given[key]) for key in _INPUTS}
     choices = replace(choices, layers=tuple(map(found, choices.layers)), **moved)
