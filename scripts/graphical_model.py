@@ -136,18 +136,20 @@ def name_to_forecast() -> QgsProcessingModelAlgorithm:
         "PATHWAYS": ("downloadclimate", "PATHWAYS", "Emissions pathways", False),
         "GBIF_SERVER": ("downloadoccurrences", "SERVER", "Address of GBIF", False),
         "CLIMATE_SERVER": ("downloadclimate", "SERVER", "Address of the climate's source", False),
+        "CACHE_FOLDER": ("downloadclimate", "CACHE_FOLDER", "Cache folder", False),
     }
     model = new_model("nametoforecast", help, inputs)
     name = {
         "SPECIES": given("SPECIES"),
         "ACCOUNT": given("ACCOUNT"),
         "SERVER": given("GBIF_SERVER"),
+        "CACHE_FOLDER": given("CACHE_FOLDER"),
     }
     add_step(
         model, "records", "downloadoccurrences", "Records", (150, 220), name, {"OUTPUT": "Records"}
     )
     records = {"OCCURRENCES": result("records", "OUTPUT")}
-    choice = {key: given(key) for key in ("SOURCE", "PATHWAYS")} | {
+    choice = {key: given(key) for key in ("SOURCE", "PATHWAYS", "CACHE_FOLDER")} | {
         "SERVER": given("CLIMATE_SERVER")
     }
     folder = {"OUTPUT": "Climate folder"}

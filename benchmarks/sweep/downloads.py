@@ -1,6 +1,5 @@
 """Caches that local stand-ins have filled, so that a sweep times the tools and no network."""
 
-import os
 import sys
 from contextlib import AbstractContextManager
 from pathlib import Path
@@ -48,12 +47,12 @@ def cached_download(region: Region) -> dict[str, Any]:
 
 
 def cached_name(region: Region) -> dict[str, Any]:
-    """The workflow has no input for its cache, so the runs inherit the variable."""
-    folder = region.folder / "by_name"
-    folder.mkdir(parents=True, exist_ok=True)
-    os.environ["SDM_CACHE"] = str(folder)
-    records, group = folder / "records.csv", folder / "group.csv"
+    (folder := region.folder / "by_name").mkdir(parents=True, exist_ok=True)
+    records, group, cache = folder / "records.csv", folder / "group.csv", str(folder)
     with _gbif(region.records(500)) as gbif, _climate(folder) as climate:
-        sdm.download_occurrences(_NAME, records, target_group=group, server=gbif.address)
-        sdm.download_climate(records, folder / "first", server=climate.address)
-    return {"SPECIES": _NAME, "GBIF_SERVER": gbif.address, "CLIMATE_SERVER": climate.address}
+        sdm.download_occurrences(
+            _NAME, records, target_group=group, server=gbif.address, cache_folder=cache
+        )
+        sdm.download_climate(records, folder / "first", server=climate.address, cache_folder=cache)
+    servers = {"GBIF_SERVER": gbif.address, "CLIMATE_SERVER": climate.address}
+    return {"SPECIES": _NAME, "CACHE_FOLDER": cache, **servers}
