@@ -15,6 +15,28 @@ UNITS = {
 # Quarters that differ by less are tied: the difference is the rounding of float32.
 _TIED_DEGREES = 1e-4
 _TIED_SHARE = 1e-6
+# What each variable is, by its number, as it reads inside a sentence.
+WORDS = {
+    1: "mean temperature",
+    2: "the daily range of temperature",
+    3: "the evenness of temperature",
+    4: "the seasonality of temperature",
+    5: "the highs of the warmest month",
+    6: "the lows of the coldest month",
+    7: "the yearly range of temperature",
+    8: "the temperature of the wettest quarter",
+    9: "the temperature of the driest quarter",
+    10: "the temperature of the warmest quarter",
+    11: "the temperature of the coldest quarter",
+    12: "yearly precipitation",
+    13: "the precipitation of the wettest month",
+    14: "the precipitation of the driest month",
+    15: "the seasonality of precipitation",
+    16: "the precipitation of the wettest quarter",
+    17: "the precipitation of the driest quarter",
+    18: "the precipitation of the warmest quarter",
+    19: "the precipitation of the coldest quarter",
+}
 
 
 def bioclim(tmin: np.ndarray, tmax: np.ndarray, prcp: np.ndarray) -> Floats:

@@ -51,6 +51,11 @@ class Dropped:
         examples = f" ({self.examples})" if self.examples else ""
         return f"Left out {self.count:,} of the {self.what}: {self.reason}{examples}."
 
+    @property
+    def summary(self) -> str:
+        """The same without row numbers, which mean nothing to the reader of a report."""
+        return str(self if self.what == "variables" else replace(self, examples=""))
+
     @classmethod
     def rows(cls, what: str, reason: str, numbers: Integers) -> "Dropped":
         word = "row" if len(numbers) == 1 else "rows"

@@ -31,6 +31,7 @@ from sdm_engine.prepare.records.fields import Fields
 from sdm_engine.prepare.records.locating import locate, locate_on
 from sdm_engine.prepare.records.screening import places_for_folds
 from sdm_engine.prepare.records.species import Records
+from sdm_engine.prepare.region.occupied import OccupiedArea
 from sdm_engine.prepare.usable import usable_records, usable_rows
 from sdm_engine.prepare.values.dating import Dating, RecordYears
 from sdm_engine.prepare.values.extraction import Sites, all_points, sites_in, variables_in
@@ -77,7 +78,7 @@ class Training:
     `notes` say how the background was chosen, and `cautions` what that does to the scores.
     `coarsening` is the factor by which a study enlarged the cells of the `layers`, and 0 if that is
     unknown. With `dated`, each row has the values of its own years. `citations` are those that
-    downloaded inputs carry.
+    downloaded inputs carry. `occupied` is of the usable presences, before one is kept in each cell.
     """
 
     species: str
@@ -90,6 +91,7 @@ class Training:
     coarsening: int = 0
     dated: bool = False
     citations: tuple[str, ...] = ()
+    occupied: OccupiedArea | None = None
 
 
 def training_on_rasters(
@@ -157,7 +159,7 @@ def training_on_rasters(
     others = with_random_points(others, sources, random_points, add_random, seed, log)
     variables = [Variable(band.name, band.categorical) for band in stack.bands]
     sample = _build_sample(variables, sites, response, others, background, options, log, community)
-    training = _checked_training(sample, records, fields, log)
+    training = _checked_training(sample, presences, records, fields, log)
     if years:
         step = progress.part(1, 1)
         sample = years.in_own_years(training.sample, len(response), stack, step, threads)
@@ -210,7 +212,7 @@ def training_in_columns(
     add_random = options.add_random == "yes"
     others = with_random_points(others, sources, random_points, add_random, seed, log)
     sample = _build_sample(variables, sites, response, others, background, options, log, community)
-    return _checked_training(sample, records, fields, log)
+    return _checked_training(sample, sites.take(response > 0), records, fields, log)
 
 
 def training_stack(
@@ -298,7 +300,7 @@ def _build_sample(
 
 
 def _checked_training(
-    sample: Sample, records: Records, fields: Fields, log: PreparationLog
+    sample: Sample, presences: Sites, records: Records, fields: Fields, log: PreparationLog
 ) -> Training:
     sample = replace(sample, response_type=fields.response_type)
     name = records.table.name
@@ -325,4 +327,14 @@ def _checked_training(
                 "how common each is; use more background, or merge classes."
             )
     notes, cautions = tuple(log.notes), tuple(log.cautions)
-    return Training(records.species, sample, tuple(log.dropped), notes=notes, cautions=cautions)
+    occupied = (
+        OccupiedArea.of(presences.points) if sample.has_range and records.are_points else None
+    )
+    return Training(
+        records.species,
+        sample,
+        tuple(log.dropped),
+        notes=notes,
+        cautions=cautions,
+        occupied=occupied,
+    )

@@ -38,11 +38,11 @@ def obscured(points: Points) -> Points:
     return Points(np.round(points.x / step) * step, np.round(points.y / step) * step, points.crs)
 
 
-def new_figure(width: float, height: float, layout: Any = None) -> Any:
+def new_figure(width: float, height: float, layout: Any = None, dpi: int = 110) -> Any:
     """A figure of this size in inches."""
     from matplotlib.figure import Figure
 
-    return Figure(figsize=(width, height), dpi=110, layout=layout)
+    return Figure(figsize=(width, height), dpi=dpi, layout=layout)
 
 
 def new_plot(width: float, height: float, box: tuple[float, ...] = ()) -> tuple[Any, Any]:

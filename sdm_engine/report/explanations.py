@@ -61,6 +61,18 @@ def _bar_chart(table: Columns, series: Mapping[str, str], label: str, ends: Any 
     return figure
 
 
+def reliance_picture(shares: Mapping[str, float]) -> Picture:
+    table: Columns = {"variable": list(shares), "percent": [100 * x for x in shares.values()]}
+    caption = (
+        "How much the fitted model's scores change when one variable is shuffled among the rows, "
+        "as a share of the squared change for all variables. It shows what the map relies on, not "
+        "what causes the range, and correlated variables stand in for each other. The tool "
+        "sdm:explain tests importance on held-out rows."
+    )
+    figure = _bar_chart(table, {"percent": ""}, "Share of the change in scores (%)")
+    return Picture("Variable importance", figure, caption, table)
+
+
 def _importance_blocks(importance: Importance, table: Columns) -> list[Block]:
     loss, spread = np.asarray(table["permutation_loss"]), np.asarray(table["sd_among_folds"])
     label, ends = f"Loss of held-out {importance.measure}", (loss - spread, loss + spread)

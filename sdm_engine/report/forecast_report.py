@@ -1,25 +1,20 @@
 """The report of a run over many scenarios."""
 
-import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from sdm_engine.algorithms.common.algorithm import Finding
-from sdm_engine.maps.range_change import CHANGE_CLASSES, GAINED, KEPT, LOST
-from sdm_engine.maps.reach import assumption
 from sdm_engine.models.model import Model
 from sdm_engine.prepare.background.around import AT_EDGE
-from sdm_engine.raster.thumbnails import Thumbnail
-from sdm_engine.report.drawing import (
-    COLOURS,
-    as_map,
-    literal,
-    new_figure,
-    new_plot,
-    score_ramp,
+from sdm_engine.report.drawing import COLOURS, literal, new_plot
+from sdm_engine.report.forecast_pictures import (
+    ForecastMaps,
+    baseline_picture,
+    change_maps,
+    extrapolation_maps,
 )
 from sdm_engine.report.page import (
     Block,
@@ -31,14 +26,21 @@ from sdm_engine.report.page import (
     stacked,
     write_page,
 )
+from sdm_engine.report.sentences import (
+    TRACK_RECORD,
+    Rows,
+    headline,
+    horizon_loss,
+    occupied_area,
+    period_title,
+    reach_assumptions,
+)
 from sdm_engine.scenarios.labels import middle_year
 
-Rows = Sequence[Mapping[str, Any]]
-_Window = tuple[slice, slice]
-
 _MOST_PANELS = 60
-_UNCOVERED_TO_MENTION = 0.01
+_MOST_ZONES = 50
 _COLUMNS = {
+    "zone": "Zone",
     "scenario": "Scenario",
     "current_km2": "Baseline km²",
     "future_km2": "Future km²",
@@ -52,10 +54,6 @@ _COLUMNS = {
 }
 _PERCENTS = ("extrapolated_share", "rci", "rci_limited", "lost_share", "lost_share_lagged")
 
-_TRACK_RECORD = (
-    "On resurveys of 82 species after 6 to 28 years, maps of suitability like these foretold "
-    "single sites no better than a map that never changes; no test reaches further ahead."
-)
 _LAG = (
     " The maps of expected occurrence allow for a lag, and did a little better. Their smaller loss "
     "is what a survey might find at the time, and the rest may still follow."
@@ -68,12 +66,13 @@ def write_forecast_report(
     rule: str,
     threshold: float,
     result: Mapping[str, Any],
-    baseline: Thumbnail,
-    changes: Mapping[str, Thumbnail],
+    maps: ForecastMaps,
 ) -> None:
     scenarios, periods = result["scenarios"], result["periods"]
-    window = _range_window(list(changes.values()))
-    by_period = {_title(row): changes[row["scenario"]] for row in periods}
+    changes, occupied = maps.changes, model.training.occupied
+    titles = {row["scenario"]: period_title(row) for row in periods}
+    by_period = {title: changes[name] for name, title in titles.items()}
+    beyond = {titles[name]: item for name, item in maps.extrapolation.items()}
     by_scenario = {row["scenario"]: changes[row["scenario"]] for row in scenarios[:_MOST_PANELS]}
     n_novel = sum(row.get("extrapolated_share", 0) > 0.1 for row in scenarios)
     caution = (
@@ -88,72 +87,50 @@ def write_forecast_report(
     )
     blocks: list[Block | None] = [
         *(Text(headline(row, scenarios), "verdict") for row in periods),
+        *(Text(horizon_loss(row)) for row in result["horizon"]),
         Text(caution, "caution") if n_novel else None,
         Text(AT_EDGE, "caution") if AT_EDGE in model.training.cautions else None,
-        Text(_assumptions(periods), "note"),
+        Text(reach_assumptions(periods), "note"),
         Text(note, "note"),
-        Text(_TRACK_RECORD + _LAG * ("lost_share_lagged" in periods[0]), "note"),
+        Text(TRACK_RECORD + _LAG * ("lost_share_lagged" in periods[0]), "note"),
         *map(Text, result["notes"]),
+        Text(occupied_area(occupied)) if occupied else None,
         Heading("By pathway and period"),
         _table(periods),
-        _baseline_picture(baseline, window, model.scale),
-        _change_maps("Consensus change", by_period, window, most_across=3),
+        baseline_picture(maps, model.scale),
+        change_maps("Consensus change", by_period, most_across=3),
         _area_through_time(scenarios),
+        Heading("Extrapolation") if beyond else None,
+        extrapolation_maps(beyond) if beyond else None,
+        *_zone_blocks(result["zones"], titles),
         Heading("Sources of uncertainty"),
         _shares_picture(result["shares"]),
         Heading("Each scenario"),
-        _change_maps("Change by scenario", by_scenario, window, most_across=5),
+        change_maps("Change by scenario", by_scenario, most_across=5),
         _table(scenarios),
         *citation_blocks(result["citations"]),
     ]
     write_page(path, f"{model.species or 'A species'} under {len(scenarios)} scenarios", blocks)
 
 
-def headline(pathway: Mapping[str, Any], scenarios: Rows) -> str:
-    """Say what a pathway does to the range by a period, from its row and every scenario's."""
-    when, lost = _title(pathway), pathway["lost_share"]
-    if np.isnan(lost):
-        return (
-            f"{when}: the baseline has no range, and the future has {_km2(pathway['future_km2'])}."
-        )
-
-    def interval(name: str, sign: str) -> str:
-        low, high = pathway[f"{name}_low"], pathway[f"{name}_high"]
-        return "" if np.isnan(low) else f" (80% interval {low:{sign}z.0%} to {high:{sign}z.0%})"
-
-    text = (
-        f"{when}: {lost:.0%} of the range of {_km2(pathway['current_km2'])} is lost"
-        f"{interval('lost_share', '')}, which is the change if the species cannot move. With "
-        f"gains, it changes by {pathway['rci']:+z.0%}{interval('rci', '+')}."
+def _zone_blocks(zones: Rows, titles: Mapping[str, str]) -> list[Block]:
+    """Each pathway's totals in the zones that hold the most range."""
+    if not zones:
+        return []
+    rows = [
+        {**row, "scenario": titles[row["scenario"]]} for row in zones if row["scenario"] in titles
+    ]
+    sizes: dict[str, float] = {}
+    for row in rows:
+        sizes[row["zone"]] = max(sizes.get(row["zone"], 0), row["current_km2"], row["future_km2"])
+    listed = sorted(filter(sizes.__getitem__, sizes), key=lambda zone: -sizes[zone])[:_MOST_ZONES]
+    note = (
+        f"The range lies in {sum(map(bool, sizes.values())):,} of {len(sizes):,} zones. The table "
+        f"has up to {_MOST_ZONES} with the most of it, as medians over the climate models; "
+        "zones.csv has all."
     )
-    rows = [row for row in scenarios if _title(row) == when and not np.isnan(row["lost_share"])]
-    uncovered = max(r["uncovered_km2"] / (r["uncovered_km2"] + r["current_km2"]) for r in rows)
-    if uncovered >= _UNCOVERED_TO_MENTION:
-        text += f" Up to {uncovered:.0%} of the range has no future data, and is not counted."
-    if len(rows) < 2:
-        return f"{text} This rests on one climate model."
-    losses = [row["lost_share"] for row in rows]
-    return f"{text} Its {len(rows)} climate models lose {min(losses):.0%} to {max(losses):.0%}."
-
-
-def _title(row: Mapping[str, Any]) -> str:
-    return ", ".join(filter(None, (row["emissions"], row["period"]))) or "The future"
-
-
-def _km2(area: float) -> str:
-    return f"{float(f'{area:.3g}'):,.{0 if area >= 100 else 1}f} km²"
-
-
-def _assumptions(pathways: Rows) -> str:
-    reaches = {row["period"] or "the future": row["reach_km"] for row in pathways}
-    if np.isnan(list(reaches.values())).any():
-        return assumption(np.nan)
-    by_period = ", ".join(f"{km:,.0f} km for {period}" for period, km in reaches.items())
-    return (
-        "The range is the suitable ground that links to the records; another "
-        f"{_km2(pathways[0]['elsewhere_km2'])} are suitable elsewhere, and are in no total. Gains "
-        f"count only within reach of the range: {by_period}."
-    )
+    kept = [row for zone in listed for row in rows if row["zone"] == zone]
+    return [Heading("By zone"), Text(note, "note"), *([_table(kept)] if kept else [])]
 
 
 def _table(rows: Rows) -> Finding:
@@ -166,71 +143,6 @@ def _table(rows: Rows) -> Finding:
 
     body = tuple(tuple(cell(name, row.get(name, np.nan)) for name in kept) for row in rows)
     return Finding("", tuple(_COLUMNS[name] + " %" * (name in _PERCENTS) for name in kept), body)
-
-
-def _range_window(changes: Sequence[Thumbnail]) -> _Window:
-    """The rows and columns that hold every range, with a margin."""
-    ranges = np.any([np.isin(item.values, (LOST, GAINED, KEPT)) for item in changes], axis=0)
-    spans = []
-    for filled in (ranges.any(axis=1), ranges.any(axis=0)):
-        used = np.flatnonzero(filled) if filled.any() else np.arange(len(filled))
-        margin = max((used[-1] - used[0]) // 8, 4)
-        spans.append(slice(max(used[0] - margin, 0), min(used[-1] + margin + 1, len(filled))))
-    return spans[0], spans[1]
-
-
-def _draw_map(axes: Any, item: Thumbnail, window: _Window, **colours: Any) -> Any:
-    grid, (rows, columns) = item.grid, window
-    x = grid.west + grid.cell_width * np.array([columns.start, columns.stop])
-    y = grid.north - grid.cell_height * np.array([rows.stop, rows.start])
-    drawn = axes.imshow(item.values[window], extent=(*x, *y), interpolation="nearest", **colours)
-    as_map(axes, grid.crs, y)
-    return drawn
-
-
-def _aspect_ratio(window: _Window) -> float:
-    rows, columns = (part.stop - part.start for part in window)
-    return float(np.clip(1.15 * rows / columns, 0.3, 1.4))
-
-
-def _baseline_picture(item: Thumbnail, window: _Window, scale: str) -> Picture:
-    figure, axes = new_plot(8.6, min(7 * _aspect_ratio(window), 5) + 0.6)
-    axes.set_facecolor("#e8eef2")
-    limits = {"vmin": 0, "vmax": 1} if 0.2 < np.nanmax(item.values, initial=0) <= 1 else {}
-    drawn = _draw_map(axes, item, window, cmap=score_ramp(), **limits)
-    figure.colorbar(drawn, shrink=0.6, label=literal(scale))
-    cells = np.flatnonzero(~np.isnan(item.values))
-    places = item.grid.centres(cells)
-    data: dict[str, np.ndarray] = {"x": places.x, "y": places.y}
-    return Picture("Baseline", figure, "The baseline.", data | {"score": item.values.take(cells)})
-
-
-def _change_maps(
-    name: str, maps: Mapping[str, Thumbnail], window: _Window, most_across: int
-) -> Picture:
-    from matplotlib.colors import ListedColormap
-    from matplotlib.patches import Patch
-
-    across = min(len(maps), most_across if _aspect_ratio(window) > 0.6 else (most_across + 1) // 2)
-    down = math.ceil(len(maps) / across)
-    height = down * (min(8.4 / across * _aspect_ratio(window), 4.5) + 0.3) + 0.4
-    figure = new_figure(8.6, height)
-    ramp = ListedColormap([item.colour for item in CHANGE_CLASSES])
-    figure.subplots_adjust(0.01, 0.01, 0.99, 1 - 0.6 / height, 0.04, 0.25)
-    for place, (label, item) in enumerate(maps.items(), 1):
-        axes = figure.add_subplot(down, across, place)
-        _draw_map(axes, item, window, cmap=ramp, vmin=-0.5, vmax=len(CHANGE_CLASSES) - 0.5)
-        axes.set_axis_off()
-        axes.set_title(literal(label, 34), fontsize=10 if across < 3 else 7, pad=2)
-    keys = [Patch(color=item.colour, label=item.label) for item in CHANGE_CLASSES]
-    figure.legend(handles=keys, loc="upper center", ncols=6, frameon=False, fontsize=8)
-    # Each cell's class would make the page tens of megabytes; the maps themselves hold those.
-    labels, codes = zip(*((item.label, item.code) for item in CHANGE_CLASSES), strict=True)
-    data = stacked(
-        {"map": label, "class": labels, "cells": [(item.values == code).sum() for code in codes]}
-        for label, item in maps.items()
-    )
-    return Picture(name, figure, "Where the range is lost, gained and kept.", data)
 
 
 def _area_through_time(scenarios: Rows) -> Picture:

@@ -8,6 +8,7 @@ import numpy as np
 
 from sdm_engine.algorithms.common.algorithm import Finding
 from sdm_engine.analysis.explanation import response_curves
+from sdm_engine.analysis.reliance import reliance_of
 from sdm_engine.base.arrays import Flags
 from sdm_engine.base.progress import Progress
 from sdm_engine.data.sample import Sample
@@ -15,9 +16,11 @@ from sdm_engine.models.assessment import Assessment, cautions
 from sdm_engine.models.model import Model
 from sdm_engine.projection.preview import preview_of
 from sdm_engine.report import figures
+from sdm_engine.report.explanations import reliance_picture
 from sdm_engine.report.odmap import allows_for_detection, methods_blocks, title_of
 from sdm_engine.report.page import Block, Heading, Text, citation_blocks, shown, write_page
 from sdm_engine.report.scores import score_blocks, verdict
+from sdm_engine.report.sentences import occupied_area
 
 _RELATIVE = (
     "Without absences, scores rank places but are not probabilities, and they reflect where people "
@@ -46,11 +49,15 @@ def report_on(
     blocks += [figures.map_picture(model, preview) if preview else None]
     blocks += [Text(f"{_caveat(model)} {_ALWAYS}".strip(), "note")]
     if len(sample):
-        notes = [*model.training.dropped, *model.training.notes] or ["Nothing was left out."]
+        notes = [*(item.summary for item in model.training.dropped), *model.training.notes]
+        notes = notes or ["Nothing was left out."]
+        notes += [occupied_area(model.training.occupied)] if model.training.occupied else []
         blocks += [Heading("Data used"), figures.folds_picture(model)]
-        blocks += [*(Text(str(note)) for note in notes), _ranges_table(sample)]
+        blocks += [*map(Text, notes), _ranges_table(sample)]
     for assessment in assessments:
         blocks += score_blocks(assessment)
+    if len(sample.variables) > 1 and (shares := reliance_of(model)):
+        blocks += [Heading("Variable importance"), reliance_picture(shares)]
     if responses:
         blocks += [Heading("Responses"), figures.response_picture(responses, sample, model.scale)]
     if findings := [(member.label, item) for member in model.members for item in member.findings]:

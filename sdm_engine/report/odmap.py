@@ -113,7 +113,7 @@ def _data(model: Model) -> dict[str, str]:
     origin = f"From {listing(files, 60)}." if files else "From columns of the records."
     return {
         "Biodiversity data": f"{sample.description.capitalize()}, from {records}. {weighting}",
-        "Cleaning": " ".join(map(str, training.dropped)) or "Nothing was left out.",
+        "Cleaning": " ".join(item.summary for item in training.dropped) or "Nothing was left out.",
         "Background data": " ".join(training.notes),
         "Data partitioning": f"{model.held_out.design.capitalize()}; the same for every algorithm.",
         "Predictor variables": origin + (f" Categorical: {classes}." if classes else ""),

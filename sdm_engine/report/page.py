@@ -63,7 +63,10 @@ class Picture:
 Block = Heading | Text | Finding | Picture
 
 
-def write_page(path: Path, title: str, blocks: Iterable[Block | None]) -> None:
+def write_page(
+    path: Path, title: str, blocks: Iterable[Block | None], compact: bool = False
+) -> None:
+    """Write a page. A `compact` one has no menu, and is meant to print on one sheet."""
     import jinja2
 
     pages = jinja2.Environment(
@@ -76,7 +79,9 @@ def write_page(path: Path, title: str, blocks: Iterable[Block | None]) -> None:
     pages.filters["value"] = shown
     kept = [(type(block).__name__, block) for block in blocks if block is not None]
     sections = [block.text for _, block in kept if isinstance(block, Heading) and block.level == 2]
-    page = pages.get_template("page.html").render(title=title, blocks=kept, sections=sections)
+    page = pages.get_template("page.html").render(
+        title=title, blocks=kept, sections=sections, compact=compact
+    )
     path.write_text(page, encoding="utf-8")
 
 

@@ -79,7 +79,7 @@ def score_blocks(assessment: Assessment) -> Iterator[Block]:
         yield Text(f"Test: {assessment.description}.")
         return
     yield Text(f"Test: {assessment.description}. {_HOW[assessment.data]}")
-    yield from (Text(str(item)) for item in assessment.dropped)
+    yield from (Text(item.summary) for item in assessment.dropped)
     rows, scores = assessment.rows(), assessment.overall
     tables = ({"Against the observations": _ERRORS} if assessment.errors else {}) | _TABLES
     for title, columns in tables.items():

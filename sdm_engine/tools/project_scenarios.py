@@ -7,6 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
+from sdm_engine.analysis.reliance import change_drivers
 from sdm_engine.base.errors import InputError, OutputError
 from sdm_engine.base.options import Options, Value, option, takes
 from sdm_engine.base.output_record import OutputFolder, output_folder
@@ -18,6 +19,8 @@ from sdm_engine.fitting.consensus import member_skills, pooled_threshold
 from sdm_engine.fitting.merging import without_weak_members
 from sdm_engine.maps.dispersal import DispersalOptions, check_size
 from sdm_engine.maps.habitat import HabitatFilter
+from sdm_engine.maps.horizon import Horizon
+from sdm_engine.maps.patches import write_patches
 from sdm_engine.maps.pooling import POOL_HELP, POOLS, VOTES, Pool, Pooling
 from sdm_engine.maps.presence import RangeFinder
 from sdm_engine.maps.range_details import Change
@@ -27,6 +30,7 @@ from sdm_engine.models.lag import has_lagged_forecast
 from sdm_engine.models.model import Model
 from sdm_engine.models.model_file import ModelLike, as_model
 from sdm_engine.prepare.background.around import AT_EDGE
+from sdm_engine.prepare.region.study_area import check_geojson_name
 from sdm_engine.projection.forecast import Group, Period, forecast_stacks, joined_stacks
 from sdm_engine.projection.forecast_maps import map_file
 from sdm_engine.projection.lagged_maps import map_lagged
@@ -35,21 +39,23 @@ from sdm_engine.projection.projector import (
     EXTRAPOLATION,
     MEMBERS,
     NOVELTY_DETAILS,
-    SUITABILITY,
     Projection,
     Projector,
 )
 from sdm_engine.raster import tags
 from sdm_engine.raster.band import LayerLike, single_band
 from sdm_engine.raster.inputs import Layers, optional_bands, paths_of
-from sdm_engine.raster.thumbnails import thumbnail
+from sdm_engine.report.brief import check_brief_name, write_brief
+from sdm_engine.report.brief_text import BriefFacts, hardest
 from sdm_engine.report.forecast_report import write_forecast_report
+from sdm_engine.report.sentences import period_title
 from sdm_engine.scenarios.files import FoundClimates, find_climates, scenario_table
-from sdm_engine.scenarios.labels import Labels
+from sdm_engine.scenarios.labels import Labels, baseline_among
 from sdm_engine.scenarios.matching import Matching
 from sdm_engine.scenarios.values import training_bands
+from sdm_engine.tools.forecast_pages import forecast_maps
 from sdm_engine.tools.range_change import CHANGE, ChangeDetails, measure_change
-from sdm_engine.tools.scenario_run import BASELINE, TABLES, Forecast, ForecastRun
+from sdm_engine.tools.scenario_run import BASELINE, TABLES, ZONE_TOTALS, Forecast, ForecastRun
 from sdm_engine.tools.uncertainty import Refugia
 
 
@@ -77,6 +83,7 @@ class ForecastOptions(Options):
     Refugia,
     DispersalOptions,
     HabitatFilter,
+    Horizon,
 )
 def project_scenarios(
     model: ModelLike,
@@ -85,6 +92,8 @@ def project_scenarios(
     *,
     baseline: Layers | None = None,
     report: PathLike | None = None,
+    brief: PathLike | None = None,
+    patches: PathLike | None = None,
     threshold: float | None = None,
     elevation: LayerLike | None = None,
     zones: LayerLike | Table | None = None,
@@ -97,7 +106,8 @@ def project_scenarios(
     """Fill the folder `output` for the scenarios in folders, tables or rasters, on one grid.
 
     That is the baseline's, by default a present-day file's among the scenarios, or else the
-    training layers'. A GCM with a hindcast is compared with its hindcast.
+    training layers'. A GCM with a hindcast is compared with its hindcast. `brief` is one page of
+    HTML or PDF, and `patches` a GeoJSON file of the present range and each pathway's.
     """
     fitted = as_model(model)
     pooling = _pooling(fitted, settings)
@@ -117,6 +127,8 @@ def project_scenarios(
         raise InputError(
             "The layers that the model was fitted to are not at hand; give the baseline."
         )
+    future_periods = [item.labels.period for item in climates if not item.labels.is_hindcast]
+    Horizon.among(settings).check(future_periods, DispersalOptions.among(settings).baseline_year)
     stacks = forecast_stacks(fitted.training, bands, climates, matching, progress, threads)
     cover = None
     if habitat:
@@ -127,12 +139,18 @@ def project_scenarios(
     layers = [stack.bands for stack in stacks]
     inputs = paths_of(model, list(scenarios), layers, elevation, zones, barriers, habitat)
     with output_folder(output, inputs) as folder:
-        folder.check_free(TABLES if zones is not None else TABLES[:-1])
+        folder.check_free([*TABLES, *[ZONE_TOTALS] * (zones is not None)])
         labels = [Labels(), *(item.labels for item in climates)]
         files = safe_names([BASELINE, *(item.labels.name for item in climates)])
         run = ForecastRun(folder, labels, files, settings)
         _write_scenarios(found, scenarios, folder)
-        report_path = folder.outputs.stage(report) if report else None
+        report_path, brief_path, patches_path = folder.outputs.stage_optional(
+            report, brief, patches
+        )
+        if brief_path:
+            check_brief_name(brief_path)
+        if patches_path:
+            check_geojson_name(patches_path)
 
         kinds = [MEMBERS, *[EXTRAPOLATION] * bool(len(fitted.sample))]
         kinds += [NOVELTY_DETAILS] * ForecastOptions.among(settings).novelty_maps
@@ -177,15 +195,34 @@ def project_scenarios(
         result = run.finish(progress)
         cited = (band.tags.get(tags.CITATION) for stack in stacks for band in stack.bands)
         result.citations = list(dict.fromkeys([*fitted.training.citations, *filter(None, cited)]))
+        result.occupied = fitted.training.occupied
+        if patches_path:
+            changes = {
+                period_title(row): folder.stage(map_file(CHANGE, row["scenario"]))
+                for row in result.periods
+            }
+            write_patches(patches_path, changes, progress)
         if AT_EDGE in fitted.training.cautions:
             progress.warn(AT_EDGE)
+        if report_path or brief_path:
+            maps, rule = forecast_maps(run, bool(len(fitted.sample))), POOLS[pooling.method]
         if report_path:
-            shown = [row["scenario"] for row in (*result.periods, *result.scenarios)]
-            pictures = {name: thumbnail(folder.stage(map_file(CHANGE, name))) for name in shown}
-            now = thumbnail(folder.stage(map_file(SUITABILITY, BASELINE)))
-            write_forecast_report(
-                report_path, fitted, POOLS[pooling.method], cut, asdict(result), now, pictures
+            write_forecast_report(report_path, fitted, rule, cut, asdict(result), maps)
+        if brief_path:
+            worst = run.pathways[hardest(result.periods)["scenario"]]
+            pairs_of = [(stacks[baseline_among(labels, i)], stacks[i], pools[i]) for i in worst]
+            facts = BriefFacts(
+                model=fitted,
+                result=asdict(result),
+                drivers=change_drivers(fitted, pairs_of, projection.clamp, progress.quiet()),
+                rule=rule,
+                threshold=cut,
+                projection=projection,
+                static=matching.static_among(variables),
+                has_habitat=cover is not None,
+                has_hindcasts=any(item.is_hindcast for item in labels),
             )
+            write_brief(brief_path, facts, maps)
         progress.update(1)
     return result
 

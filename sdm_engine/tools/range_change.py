@@ -1,8 +1,10 @@
 """Mapping and totalling the range that is lost, kept and gained between two maps."""
 
 from dataclasses import replace
-from functools import reduce
+from functools import partial, reduce
 from operator import add
+from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import NamedTuple
 
 import numpy as np
@@ -14,6 +16,7 @@ from sdm_engine.base.outputs import Outputs, PathLike
 from sdm_engine.base.progress import DEFAULT_PROGRESS, Progress
 from sdm_engine.data.tables import Table
 from sdm_engine.maps.files import write_maps
+from sdm_engine.maps.patches import write_patches
 from sdm_engine.maps.presence import MapThresholds, RangeFinder, measured_stack
 from sdm_engine.maps.range_change import (
     CHANGE_CLASSES,
@@ -29,6 +32,7 @@ from sdm_engine.maps.range_change import (
 from sdm_engine.maps.range_details import Change, Extent
 from sdm_engine.maps.reach import Reach, assumption
 from sdm_engine.maps.tally import Tally
+from sdm_engine.prepare.region.study_area import check_geojson_name
 from sdm_engine.raster import tags
 from sdm_engine.raster.band import LayerLike, single_band
 from sdm_engine.raster.grid import Grid, Tile
@@ -51,6 +55,7 @@ def range_change(
     extrapolation: LayerLike | None = None,
     zones: LayerLike | Table | None = None,
     zone_field: str = "",
+    patches: PathLike | None = None,
     progress: Progress = DEFAULT_PROGRESS,
     threads: int = 0,
     **settings: Value,
@@ -59,11 +64,29 @@ def range_change(
 
     Without `threshold`, each map is cut at the one that it carries, or must be binary. `zones` are
     a raster of whole numbers, or polygons named by `zone_field`. If the current map carries its
-    species' sites, as ours do, only the range and its reach count.
+    species' sites, as ours do, only the range and its reach count. `patches` is a GeoJSON file
+    of the present and future ranges.
     """
     finder = RangeFinder(Reach.among(settings), progress, threads)
     details = ChangeDetails(elevation, zones, zone_field)
-    change = measure_change(current, future, output, finder, details, extrapolation, threshold)
+    measure = partial(
+        measure_change,
+        current,
+        future,
+        finder=finder,
+        details=details,
+        extrapolation=extrapolation,
+        threshold=threshold,
+    )
+    if patches:
+        inputs = paths_of(current, future, elevation, extrapolation, zones)
+        with Outputs(inputs) as outputs, TemporaryDirectory() as scratch:
+            check_geojson_name(path := outputs.stage(patches))
+            mapped = outputs.stage(output) if output else Path(scratch, "change.tif")
+            change = measure(mapped)
+            write_patches(path, {"future": mapped}, progress)
+    else:
+        change = measure(output)
     _log_change(change, progress)
     return change
 

@@ -17,9 +17,11 @@ from sdm_engine.data.rows import Row, columns_of
 from sdm_engine.maps.dispersal import DispersalOptions
 from sdm_engine.maps.habitat import HabitatFilter
 from sdm_engine.maps.headline import intervals, median_change
+from sdm_engine.maps.horizon import Horizon
 from sdm_engine.maps.range_change import check_cover
 from sdm_engine.maps.range_details import Change
 from sdm_engine.maps.reach import Reach
+from sdm_engine.prepare.region.occupied import OccupiedArea
 from sdm_engine.projection.forecast import (
     CONSENSUS,
     Group,
@@ -32,7 +34,7 @@ from sdm_engine.projection.lagged_maps import EXPECTED, LaggedMap
 from sdm_engine.projection.projector import EXTRAPOLATION, SUITABILITY
 from sdm_engine.raster import tags
 from sdm_engine.raster.band import Band, LayerLike, single_band
-from sdm_engine.report.forecast_report import headline
+from sdm_engine.report.sentences import headline, horizon_loss
 from sdm_engine.scenarios.labels import Labels, baseline_among
 from sdm_engine.tools.consensus import consensus
 from sdm_engine.tools.dispersal import dispersal
@@ -40,7 +42,8 @@ from sdm_engine.tools.uncertainty import Refugia, agreement
 
 BASELINE = "baseline"
 SCENARIO_TOTALS = "range_change.csv"
-TABLES = SCENARIO_TOTALS, "consensus_change.csv", "variance.csv", "zones.csv"
+TABLES = SCENARIO_TOTALS, "consensus_change.csv", "variance.csv"
+ZONE_TOTALS, HORIZON_TOTALS = "zones.csv", "horizon.csv"
 _DISPERSED = "occupied_km2", "rci_limited"
 
 # From two maps, the name of any map of change and any map of extrapolation, to the totals.
@@ -53,7 +56,8 @@ LossError = Callable[[int, int], float]
 class Forecast:
     """The rows of the output tables, and where the maps are.
 
-    `layers` follow `scenarios`, and `periods` has a row for each pathway and period.
+    `layers` follow `scenarios`, and `periods` has a row for each pathway and period. `horizon`
+    has one for each pathway, and `occupied` is what the model's records cover.
     """
 
     scenarios: list[Row] = field(default_factory=list)
@@ -64,6 +68,8 @@ class Forecast:
     citations: list[str] = field(default_factory=list)
     layers: list[Path] = field(default_factory=list)
     maps: list[Path] = field(default_factory=list)
+    horizon: list[Row] = field(default_factory=list)
+    occupied: OccupiedArea | None = None
 
 
 @dataclass
@@ -209,8 +215,10 @@ class ForecastRun:
     def finish(self, progress: Progress) -> Forecast:
         """Write the tables, and log the ranges."""
         result = self.result
-        tables = result.scenarios, result.periods, result.shares, result.zones
-        for name, rows in zip(TABLES, tables, strict=True):
+        baseline_year = DispersalOptions.among(self.settings).baseline_year
+        result.horizon = Horizon.among(self.settings).losses(result.periods, baseline_year)
+        tables = result.scenarios, result.periods, result.shares, result.zones, result.horizon
+        for name, rows in zip((*TABLES, ZONE_TOTALS, HORIZON_TOTALS), tables, strict=True):
             if rows:
                 write_table(self.folder.stage(name), columns_of(rows))
         for row in result.scenarios:
@@ -220,6 +228,8 @@ class ForecastRun:
             progress.log(f"{row['scenario']}: {sizes}{novel}.")
         for row in result.periods:
             progress.log(headline(row, result.scenarios))
+        for row in result.horizon:
+            (progress.warn if np.isnan(row["lost_share"]) else progress.log)(horizon_loss(row))
         if not all(row["current_km2"] for row in result.scenarios):
             result.notes.append(
                 "The baseline range is empty, so the index and the shifts are undefined."

@@ -8,6 +8,7 @@ from qgis.core import (
     QgsProcessingOutputMultipleLayers,
     QgsProcessingParameterBoolean,
     QgsProcessingParameterFile,
+    QgsProcessingParameterFileDestination,
     QgsProcessingParameterFolderDestination,
 )
 
@@ -19,7 +20,13 @@ from ..call import Call
 from ..periods import years_of
 from ..tool import MAP, Results, SdmTool
 from ..translation import tr
-from .range_change import CHANGE_CODES, add_detail_inputs, detail_inputs
+from .range_change import (
+    CHANGE_CODES,
+    add_detail_inputs,
+    add_patches_output,
+    detail_inputs,
+    patches_output,
+)
 
 # The title and meaning of the maps in each subfolder.
 MAP_KINDS = {
@@ -105,8 +112,18 @@ class ProjectScenarios(SdmTool):
                 parameters.report_output(), "Maps, areas and sources of uncertainty."
             )
         )
+        formats = "HTML files (*.html);;PDF files (*.pdf)"
+        brief = QgsProcessingParameterFileDestination(
+            "BRIEF", "One-page brief", formats, optional=True, createByDefault=False
+        )
+        add(parameters.with_help(brief, "For a manager. End its name in .html or .pdf."))
+        add_patches_output(self)
         self.addOutput(QgsProcessingOutputMultipleLayers("LAYERS", "Each scenario's suitability"))
         self.addOutput(QgsProcessingOutputFile("TABLE", "Range change of each scenario"))
+        self.add_numbers(
+            EOO_KM2="The records' extent of occurrence (km²)",
+            AOO_KM2="The records' area of occupancy (km²)",
+        )
 
     def execute(self, call: Call) -> Results:
         sources = [
@@ -123,6 +140,8 @@ class ProjectScenarios(SdmTool):
             folder,
             baseline=call.rasters("BASELINE"),
             report=call.output("REPORT"),
+            brief=call.output("BRIEF"),
+            patches=patches_output(call),
             threshold=call.number("THRESHOLD"),
             barriers=call.raster("BARRIERS"),
             habitat=call.raster("HABITAT"),
@@ -134,6 +153,8 @@ class ProjectScenarios(SdmTool):
         return {
             "LAYERS": list(map(str, forecast.layers)),
             "TABLE": str(Path(folder, "range_change.csv")),
+            "EOO_KM2": forecast.occupied and forecast.occupied.eoo_km2,
+            "AOO_KM2": forecast.occupied and forecast.occupied.aoo_km2,
         }
 
 

@@ -2,11 +2,14 @@
 
 from typing import Any
 
+from qgis.core import QgsProcessingParameterFileDestination
+
 import sdm_engine as sdm
 
-from .. import parameters
+from .. import parameters, symbols
 from ..call import Call
 from ..tool import MAP, Results, SdmTool
+from ..translation import tr
 
 CHANGE_CODES = (
     "0 unsuitable in both, 1 lost, 2 gained, 3 kept, 4 suitable elsewhere, 5 newly suitable but "
@@ -60,6 +63,7 @@ class RangeChange(SdmTool):
         )
         by_zone.setCreateByDefault(False)
         add(by_zone)
+        add_patches_output(self)
         self.add_numbers(**_NUMBERS)
 
     def execute(self, call: Call) -> Results:
@@ -76,6 +80,7 @@ class RangeChange(SdmTool):
             call.required_output("OUTPUT"),
             threshold=call.number("THRESHOLD"),
             extrapolation=novel,
+            patches=patches_output(call),
             progress=call.progress,
             **details,
             **call.settings(sdm.range_change),
@@ -102,6 +107,25 @@ def add_detail_inputs(tool: SdmTool) -> None:
         ),
     ):
         tool.addParameter(parameters.with_help(parameter, parameter.help(), advanced=True))
+
+
+def add_patches_output(tool: SdmTool) -> None:
+    output = QgsProcessingParameterFileDestination(
+        "PATCHES",
+        "Range polygons",
+        "GeoJSON files (*.geojson)",
+        optional=True,
+        createByDefault=False,
+    )
+    help = "Each patch of the present and future ranges, with its area in km²."
+    tool.addParameter(parameters.with_help(output, help))
+
+
+def patches_output(call: Call) -> str | None:
+    """The path of the range polygons, if they are wanted. They open when the run ends."""
+    if path := call.output("PATCHES"):
+        call.open_points(path, tr("Range polygons"), "", symbols.area)
+    return path
 
 
 def detail_inputs(call: Call) -> dict[str, Any]:

@@ -64,7 +64,9 @@ def test_every_dropped_record_is_counted_with_its_reason(heat, tmp_path):
         "1 of the cells: no value of rain",
         "the same value in every row (flat)",
     ):
-        assert text in "\n".join(messages) and text in (tmp_path / "r.html").read_text()
+        assert text in "\n".join(messages)
+        page = (tmp_path / "r.html").read_text()
+        assert text.partition(" (row")[0] in page and "(row" not in page
 
 
 def test_a_point_on_an_edge_belongs_to_the_cell_east_and_south(heat):

@@ -130,7 +130,7 @@ def test_a_period_pools_every_member_of_its_own_scenarios(example, small, folder
     with pytest.raises(sdm.InputError, match="several periods"):
         sdm.consensus(sorted((folder / "consensus").glob("*.tif")), tmp_path / "c.tif")
     page = (folder.parents[1] / "r.html").read_text()
-    assert page.count("data:image/png") == page.count("data:text/csv") == 5
+    assert page.count("data:image/png") == page.count("data:text/csv") == 6
 
 
 @pytest.mark.parametrize("method", POOLS)

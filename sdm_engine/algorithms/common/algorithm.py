@@ -46,6 +46,8 @@ class Algorithm(Options, ABC):
     name: ClassVar[str]
     title: ClassVar[str]
     family: ClassVar[str]
+    # What a methods paragraph cites for it.
+    paper: ClassVar[str] = ""
     # Imported before the threads start, because concurrent first imports can deadlock.
     libraries: ClassVar[tuple[str, ...]] = ()
     response_types: ClassVar[tuple[str, ...]] = (PRESENCE,)

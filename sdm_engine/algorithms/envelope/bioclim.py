@@ -22,6 +22,7 @@ class Bioclim(EnvelopeAlgorithm):
 
     name = "bioclim"
     title = "BIOCLIM"
+    paper = "Busby 1991"
 
     envelope: str = option(
         "percentile",

@@ -28,6 +28,7 @@ class BoostedTrees(Algorithm):
 
     name = "brt"
     title = "BRT (boosted regression trees)"
+    paper = "Elith et al. 2008"
     remembers_sites = True
     family = MACHINE_LEARNING
     libraries = ("sklearn.ensemble",)

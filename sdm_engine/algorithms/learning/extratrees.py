@@ -15,5 +15,6 @@ class ExtraTrees(RandomForest):
 
     name = "extratrees"
     title = "Extra trees"
+    paper = "Geurts et al. 2006"
     splitter = "random"
     quantity_share = 1.0

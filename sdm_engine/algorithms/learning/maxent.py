@@ -35,6 +35,7 @@ class Maxent(Algorithm):
 
     name = "maxent"
     title = "Maxent"
+    paper = "Phillips et al. 2006"
     family = MACHINE_LEARNING
     calibrated = False
 

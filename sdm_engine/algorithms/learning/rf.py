@@ -29,6 +29,7 @@ class RandomForest(Algorithm):
 
     name = "rf"
     title = "Random forest"
+    paper = "Breiman 2001"
     remembers_sites = True
     family = MACHINE_LEARNING
     libraries = ("sklearn.tree",)

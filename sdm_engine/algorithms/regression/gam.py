@@ -39,6 +39,7 @@ class Gam(Algorithm):
 
     name = "gam"
     title = "GAM (generalised additive model)"
+    paper = "Wood 2017"
     family = REGRESSION
     libraries = ("pygam", "scipy.linalg")
     response_types = tuple(LINKS)

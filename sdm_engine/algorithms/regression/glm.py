@@ -52,6 +52,7 @@ class Glm(Algorithm):
 
     name = "glm"
     title = "GLM (generalised linear model)"
+    paper = "McCullagh & Nelder 1989"
     family = REGRESSION
     libraries = ("statsmodels.genmod.families", "scipy.special")
     response_types = RESPONSE_TYPES

@@ -31,6 +31,7 @@ class Mars(Algorithm):
 
     name = "mars"
     title = "MARS (multivariate adaptive regression splines)"
+    paper = "Friedman 1991"
     family = REGRESSION
     response_types = tuple(LINKS)
     least_records = 10

@@ -91,7 +91,9 @@ def records_of(
     )
     if isinstance(occurrences, Band):
         occurrences = Records(table, fields.species or occurrences.name, None, ())
-    return replace(occurrences, table=table, response=None if response.all() else response)
+    return replace(
+        occurrences, table=table, response=None if response.all() else response, are_points=False
+    )
 
 
 def covered_cells(

@@ -34,7 +34,8 @@ from sdm_engine.prepare.records.taxa import Taxa
 class Records:
     """The rows of one species. `response` is None where every row is a presence.
 
-    `background` says that the zeros of the response are no absences.
+    `background` says that the zeros of the response are no absences. `are_points` is false if the
+    rows stand for the cells of a range map.
     """
 
     table: Table
@@ -42,6 +43,7 @@ class Records:
     response: Floats | None
     dropped: tuple[Dropped, ...]
     background: bool = False
+    are_points: bool = True
 
     def take(self, rows: Flags, dropped: Sequence[Dropped] = ()) -> "Records":
         """Keep some rows, and add the account of the others."""

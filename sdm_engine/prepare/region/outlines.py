@@ -59,6 +59,21 @@ def hull_of(records: Points, margin_km: float) -> StudyArea:
     return StudyArea(np.array([shapely.union_all([shape, *circles])], object), geodesy.LONLAT)
 
 
+def hull_area_km2(records: Points) -> float:
+    """The area of the convex hull on the ellipsoid; NaN if the records span over a hemisphere."""
+    try:
+        corners = _corners(records.in_space())
+    except InputError:
+        return np.nan
+    if len(corners) < 3:
+        return 0.0
+    lon, lat = np.transpose([geodesy.lonlat_of(corner) for corner in corners[::-1]])
+    area = geodesy.ring_area_km2(Points(lon, lat, geodesy.LONLAT))
+    # On the ellipsoid a sliver can turn inside out, and no hull holds most of the Earth.
+    earth = geodesy.band_areas_km2(np.array([-90.0, 90.0]), 360).item()
+    return min(area, earth - area)
+
+
 def _corners(directions: Floats) -> Floats:
     """The hull's corners, clockwise. The gnomonic projection makes great circles straight."""
     import shapely

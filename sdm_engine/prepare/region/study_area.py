@@ -14,6 +14,7 @@ from sdm_engine.base.arrays import Flags, Floats
 from sdm_engine.base.errors import InputError, OutputError
 from sdm_engine.data import geodesy
 from sdm_engine.data.geodesy import Points
+from sdm_engine.data.rows import Row
 from sdm_engine.data.tables import Table
 
 MOST_VERTICES = 20_000_000
@@ -198,13 +199,16 @@ def check_geojson_name(path: Path) -> None:
 
 
 def write_geojson(path: Path, area: StudyArea) -> None:
-    """Write the area as one feature. A CRS other than EPSG:4326 is named as GDAL reads it."""
-    feature = {
-        "type": "Feature",
-        "properties": {"area_km2": area.area_km2},
-        "geometry": area.shape.__geo_interface__,
-    }
-    content: dict[str, object] = {"type": "FeatureCollection", "features": [feature]}
-    if area.crs and not geodesy.same_crs(area.crs, geodesy.LONLAT):
-        content["crs"] = {"type": "name", "properties": {"name": area.crs}}
+    write_features(path, [(area.shape, {"area_km2": area.area_km2})], area.crs)
+
+
+def write_features(path: Path, features: Iterable[tuple[Any, Row]], crs: str | None) -> None:
+    """Write shapes and their values. A CRS other than EPSG:4326 is named as GDAL reads it."""
+    items = [
+        {"type": "Feature", "properties": row, "geometry": shape.__geo_interface__}
+        for shape, row in features
+    ]
+    content: dict[str, object] = {"type": "FeatureCollection", "features": items}
+    if crs and not geodesy.same_crs(crs, geodesy.LONLAT):
+        content["crs"] = {"type": "name", "properties": {"name": crs}}
     path.write_text(json.dumps(content), encoding="utf-8")
