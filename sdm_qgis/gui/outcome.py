@@ -68,6 +68,7 @@ def _assumptions(run: Run) -> str:
 
 def described(run: Run, more_links: dict[str, Path | str]) -> str:
     paths = {
+        tr("One-page brief"): run.folder / plan.BRIEF,
         tr("Model report"): Path(run.report),
         tr("Forecast report"): run.folder / plan.FORECAST_REPORT,
     }
@@ -103,6 +104,8 @@ def _labels() -> dict[str, str]:
         "area_field": tr("Totals for"),
         "anywhere": tr("Range anywhere"),
         "threshold": tr("Threshold"),
+        "horizon_start": tr("Loss from"),
+        "horizon_year": tr("Loss to"),
     }
 
 

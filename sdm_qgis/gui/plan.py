@@ -29,6 +29,7 @@ REPORT = "model.html"
 PRESENT = "suitability.tif"
 FORECAST = "forecast"
 FORECAST_REPORT = "forecast.html"
+BRIEF = "brief.pdf"
 PRESENCES = "presences.gpkg"
 BASELINE = f"{FORECAST}/suitability/baseline.tif"
 COUNTRIES = f"{QgsApplication.pkgDataPath()}/resources/data/world_map.gpkg|layername=countries"
@@ -58,6 +59,8 @@ class Choices:
     area_field: str = ""
     anywhere: bool = False
     threshold: float = 0.0
+    horizon_start: int = 0
+    horizon_year: int = 0
 
     @property
     def used_classes(self) -> list[str]:
@@ -141,8 +144,11 @@ def steps_of(
         ZONE_FIELD=choices.area_field,
         REACH="anywhere" if choices.anywhere else "",
         THRESHOLD=choices.threshold,
+        HORIZON_START=choices.horizon_start,
+        HORIZON_YEAR=choices.horizon_year,
         OUTPUT=str(folder / FORECAST),
         REPORT=str(folder / FORECAST_REPORT),
+        BRIEF=str(folder / BRIEF),
     )
     return [
         fit,

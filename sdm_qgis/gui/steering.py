@@ -11,7 +11,7 @@ from qgis.gui import (
     QgsMapCanvas,
 )
 from qgis.PyQt.QtCore import pyqtSignal
-from qgis.PyQt.QtWidgets import QComboBox, QFormLayout
+from qgis.PyQt.QtWidgets import QComboBox, QFormLayout, QSpinBox
 
 from ..translation import tr
 from .choosers import TableChooser, add_row, narrow, row, tool_button
@@ -44,6 +44,9 @@ class Steering(QgsCollapsibleGroupBoxBasic):
         self.reach.addItems([tr("Within reach of the records"), tr("Anywhere, as for an invader")])
         self.threshold = QgsDoubleSpinBox(decimals=3, maximum=1, singleStep=0.01)
         self.threshold.setSpecialValueText(tr("The model's own"))
+        self.start, self.horizon = QSpinBox(maximum=3000), QSpinBox(maximum=3000)
+        self.start.setSpecialValueText(tr("Baseline"))
+        self.horizon.setSpecialValueText(tr("No year"))
         self._unused: tuple[str, ...] = ()
 
         form = QFormLayout(self)
@@ -58,6 +61,8 @@ class Steering(QgsCollapsibleGroupBoxBasic):
         add_row(form, tr("Totals for"), self.area_names, tr("The field that names the polygons."))
         add_row(form, tr("Range"), self.reach, tr("Which suitable ground a forecast counts."))
         add_row(form, tr("Threshold"), self.threshold, tr("The least score of a forecast's range."))
+        tip = tr("The reports also give the loss between two years, such as three generations.")
+        add_row(form, tr("Loss from, to"), row(self.start, self.horizon), tip)
         self.setCollapsed(True)
 
         self._list_fields()
@@ -75,6 +80,8 @@ class Steering(QgsCollapsibleGroupBoxBasic):
             "area_field": self.area_names.currentData(),
             "anywhere": self.reach.currentIndex() == 1,
             "threshold": self.threshold.value(),
+            "horizon_start": self.start.value(),
+            "horizon_year": self.horizon.value(),
         }
 
     def fill(self, choices: Choices) -> None:
@@ -84,6 +91,8 @@ class Steering(QgsCollapsibleGroupBoxBasic):
         self._set_area(choices.report_area, choices.area_field)
         self.reach.setCurrentIndex(int(choices.anywhere))
         self.threshold.setValue(choices.threshold)
+        self.start.setValue(choices.horizon_start)
+        self.horizon.setValue(choices.horizon_year)
         if any(self.values().values()):
             self.setCollapsed(False)
 

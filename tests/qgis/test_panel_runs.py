@@ -62,7 +62,12 @@ def test_a_steered_run_equals_the_engine_with_the_same_choices(panel, project, t
     steering.variables.toggleItemCheckState(steering.variables.findText("bio4"))
     assert "bio4" not in said(panel) and "bio1" in said(panel)
     area = steering.region.value()
-    text = run_with(panel, report_area=area, anywhere=True, threshold=0.3)
+    text = run_with(panel, report_area=area, anywhere=True, threshold=0.3, horizon_year=2050)
+    assert (
+        "One-page brief" in text
+        and next(project.glob("runs/*/brief.pdf")).read_bytes()[:4] == b"%PDF"
+    )
+    assert "2050" in next(project.glob("runs/*/forecast.html")).read_text(encoding="utf-8")
 
     model = sdm.load_model(next(project.glob("runs/Lynx*/model.sdmz")))
     assert model.species == "Lynx [% 1+1 %]" and "bio4" not in model.sample.names
