@@ -391,6 +391,8 @@ class Guide(QWidget):
         inputs = [plan.project_layer(value) for value in self.form.choices().layers]
         run_group.gather(folder.name, layers, records, inputs)
         legend.show_top_map(layers, self._iface.mapCanvas())
+        if records is not None:
+            legend.spread_out(records, self._iface.mapCanvas())
         for layer in layers:
             if Path(layer.source()) in (folder / plan.PRESENT, folder / plan.BASELINE):
                 self.mapped.emit(model, layer.id())

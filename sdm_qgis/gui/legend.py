@@ -4,6 +4,7 @@ from collections.abc import Collection
 
 from qgis.core import QgsMapLayer, QgsProject, QgsRasterLayer
 from qgis.gui import QgsMapCanvas
+from qgis.PyQt.QtCore import QTimer
 
 
 def show_top_map(layers: Collection[QgsMapLayer], canvas: QgsMapCanvas) -> None:
@@ -28,6 +29,20 @@ def zoom_to(layers: Collection[QgsMapLayer], canvas: QgsMapCanvas) -> None:
         canvas.refresh()
 
 
+def spread_out(points: QgsMapLayer, canvas: QgsMapCanvas) -> None:
+    """Zoom in on points that lie so close on the screen that they would hide the range."""
+
+    def zoom() -> None:
+        extent = canvas.mapSettings().layerExtentToOutputExtent(points, points.extent())
+        if 0 < max(extent.width(), extent.height()) < canvas.extent().width() / 4:
+            zoom_to([points], canvas)
+
+    # QGIS has yet to zoom to a project's first layers. The timer dies with the layer.
+    timer = QTimer(points, singleShot=True)
+    timer.timeout.connect(zoom)
+    timer.start(0)
+
+
 def make_visible(layer: QgsRasterLayer) -> None:
     """Tick a map and untick the rasters above it."""
     for node in QgsProject.instance().layerTreeRoot().findLayers():
@@ -37,3 +52,4 @@ def make_visible(layer: QgsRasterLayer) -> None:
             return
         if isinstance(node.layer(), QgsRasterLayer):
             node.setItemVisibilityChecked(False)
+            node.setExpanded(False)

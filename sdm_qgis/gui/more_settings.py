@@ -17,11 +17,8 @@ def ask_for_settings(fit: Step, run: Callable[[dict[str, Any]], None]) -> QDialo
     dialog = processing.createAlgorithmDialog(fit.tool, fit.values)
 
     def hand_over() -> None:
-        try:
-            values = dialog.createProcessingParameters()
-        except (dialog.InvalidParameterValue, dialog.InvalidOutputExtension):
-            type(dialog).runAlgorithm(dialog)  # which points at the field, and runs nothing
-            return
+        if not (values := dialog.createProcessingParameters()):
+            return  # the dialog points at the faulty field
         valid, problem = dialog.algorithm().checkParameterValues(values, dialog.processingContext())
         if valid:
             dialog.close()

@@ -50,6 +50,7 @@ def gather(
         layer = node.layer()
         if layer is not None and node.isVisible() and (is_output(layer) or layer in inputs):
             node.setItemVisibilityChecked(False)
+            node.setExpanded(False)
     run = root.insertGroup(0, name)
     run.setCustomProperty(_RUN, True)
     if records is not None:

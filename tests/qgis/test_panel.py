@@ -21,6 +21,7 @@ from qgis.core import (
     QgsPointXY,
     QgsProject,
     QgsRasterLayer,
+    QgsRectangle,
     QgsVectorLayer,
 )
 from qgis.gui import QgsMapCanvas, QgsMessageBar
@@ -230,10 +231,14 @@ def test_cancelling_leaves_nothing_and_the_next_run_works(panel, example, tmp_pa
     button(panel, "run").click()
     button(panel, "cancel").click()
     assert said(panel) == "Cancelled." and not list((tmp_path / "my runs, été").iterdir())
+    canvas = panel.parent().mapCanvas()
+    canvas.setExtent(QgsRectangle(-180, -90, 180, 90))
     button(panel, "run").click()
     assert "a presence above an absence" in said(panel)
     presences, layer = QgsProject.instance().layerTreeRoot().checkedLayers()
     assert presences.name() == "Presences used" and QgsProject.instance().count() == 2
+    QCoreApplication.processEvents()
+    assert canvas.extent().contains(presences.extent()) and canvas.extent().height() < 90
     assert layer.renderer().type() == "singlebandpseudocolor"
     assert panel.explorer.map.currentLayer() is layer
 
