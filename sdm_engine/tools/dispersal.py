@@ -81,7 +81,7 @@ def dispersal(
             after = float(areas.sum(where=known & (classes == OCCUPIED)))
             year, change = steps[index][0], after / before - 1 if before else np.nan
             rows.append({"year": year, "occupied_km2": after, "rci_limited": change})
-            progress.log(f"By {year:g} the species occupies {after:,.0f} km².")
+            progress.log(f"By {int(year)} the species occupies {after:,.0f} km².")
         metadata = subject_tags(later) | {tags.KIND: tags.DISPERSAL}
         content = Content([f"{year:g}" for year, _ in steps], DISPERSAL_CLASSES, metadata)
         with raster_writer(outputs.stage(output), grid, content, (16, grid.width)) as write:
