@@ -368,6 +368,7 @@ class Guide(QWidget):
         except OSError as error:
             self.summary.setHtml(texts.unwritable(folder, error))
             return
+        self.form.steering.setCollapsed(True)  # to leave room for the results
         finished: list[jobs.Job] = []
         total = sum(step.weight for step in steps)
 
