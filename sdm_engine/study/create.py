@@ -1,8 +1,9 @@
 """Write a study file from a preset."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 from sdm_engine.base.errors import InputError
 from sdm_engine.base.options import Options, option, takes
@@ -33,13 +34,18 @@ def create_study(
     *,
     elevation: PathLike | None = None,
     preset: str = PresetOptions.preset,
+    keys: Mapping[str, Any] | None = None,
     progress: Progress = DEFAULT_PROGRESS,
 ) -> Path:
-    """Write a study file with absolute paths. A warning says what to edit if it cannot yet run."""
+    """Write a study file with absolute paths. A warning says what to edit if it cannot yet run.
+
+    `keys` gives any of its other keys a value.
+    """
     records, layers, climates, heights = map(
         _paths, (occurrences, predictors, scenarios, elevation)
     )
-    text = study_text(preset, records, layers, climates, elevation=heights[0] if heights else None)
+    more = {"elevation": heights[0] if heights else None, **(keys or {})}
+    text = study_text(preset, records, layers, climates, **more)
     with Outputs([*records, *layers, *climates, *heights]) as outputs:
         outputs.stage(output).write_text(text, encoding="utf-8")
     try:

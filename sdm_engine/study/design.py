@@ -62,6 +62,11 @@ class StudyOptions(Options):
         "periods: the baseline and each pooled period; all: every scenario too.",
         choices=("none", "periods", "all"),
     )
+    richness: bool = option(
+        False,
+        "Map richness",
+        "Also writes each species' maps of change, and the number of species in each cell.",
+    )
 
     @property
     def judges_on_training(self) -> bool:

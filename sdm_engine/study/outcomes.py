@@ -19,7 +19,6 @@ from sdm_engine.maps.headline import intervals, median_change
 from sdm_engine.maps.linkage import RangeRule, find_linkages
 from sdm_engine.maps.range_change import Cells, RangeChange, binary, check_cover
 from sdm_engine.maps.reach import Reach
-from sdm_engine.projection.contents import climate_tags
 from sdm_engine.projection.forecast import Period, futures_by_period, joined_stacks
 from sdm_engine.projection.loss_error import LossErrors
 from sdm_engine.projection.projector import MEMBERS, SUITABILITY, Projection, Projector
@@ -28,7 +27,7 @@ from sdm_engine.raster.grid import Tile
 from sdm_engine.raster.stack import Stack
 from sdm_engine.raster.writer import Content
 from sdm_engine.scenarios.labels import Labels
-from sdm_engine.study.analyses.map_names import ALL, BASELINE, OVERLAY, map_names
+from sdm_engine.study.analyses.map_names import ALL, BASELINE, OVERLAY, map_names, map_tags
 from sdm_engine.study.design import Climates, Comparison
 from sdm_engine.study.ensemble import Ensemble
 from sdm_engine.study.spec import Study
@@ -90,8 +89,7 @@ class _Forecast:
     def contents(self, labels: Labels) -> dict[str, Content]:
         """What each rule's map of a climate or period holds, and then any overlay."""
         species = self.keys["species"]
-        climate = {key: text for key, text in climate_tags(labels).items() if text != ALL}
-        common = {tags.SPECIES: species} | climate
+        common = {tags.SPECIES: species} | map_tags(labels)
         contents = {}
         for rule, cut in zip(self.study.decisions.consensus, self.map_cuts, strict=True):
             score_tags = common | {tags.KIND: SUITABILITY, tags.THRESHOLD: repr(cut)}

@@ -16,6 +16,7 @@ from sdm_engine.data.rows import Row, columns_of, rows_of
 from sdm_engine.study.analysis import analyse_study
 from sdm_engine.study.checks import check_shared_inputs
 from sdm_engine.study.mantel import composition_test
+from sdm_engine.study.richness import write_richness
 from sdm_engine.study.spec import Study, read_study
 from sdm_engine.study.steps import read_steps, run_steps
 from sdm_engine.study.workers import on_cluster, on_threads
@@ -126,6 +127,7 @@ def run_study(
                     f"Every species failed (see {tables['failures']}), so no other table or map "
                     f"was changed. {first}: {reason}"
                 )
+            _map_richness(study, failed, folder, new_folder(scratch), progress.part(0.95, 0.95))
             _analyse(study, tables, failed, folder, new_folder(scratch), progress.part(0.95, 1))
             if report is not None and Path(report).resolve() != (folder.path / REPORT).resolve():
                 with Outputs([path]) as outputs:
@@ -234,6 +236,20 @@ def joined(parts: Iterable[Tables]) -> Tables:
             for row in rows_of(columns):
                 rows[len(rows) if "species" in row else repr(row)] = row
     return {name: columns_of(list(rows.values())) for name, rows in tables.items()}
+
+
+def _map_richness(
+    study: Study, failed: dict[str, str], folder: StudyFolder, scratch: Path, progress: Progress
+) -> None:
+    species = [name for name in study.species if name not in failed]
+    fingerprint = " ".join(map(study.fingerprint, species))
+    if folder.is_finished("richness", fingerprint):
+        return
+    if study.options.richness and study.mapped:
+        write_richness(study, species, folder.path / "species", scratch, progress)
+    elif study.options.richness:
+        progress.warn("There is no map of richness, because the study writes no species' maps.")
+    folder.publish("richness", scratch, fingerprint=fingerprint)
 
 
 def _analyse(

@@ -49,6 +49,11 @@ class Form(QWidget):
         self.name = QLineEdit()
         self.name.setPlaceholderText(tr("Optional: its name"))
         self.steering = Steering()
+        self.all_species = QCheckBox(tr("All"))
+        self.all_species.setToolTip(tr("Model every species, and map their richness"))
+        self._species_row = QWidget()
+        self._species_row.setLayout(row(self.species, self.all_species))
+        self._species_row.layout().setStretch(0, 1)
         self.response = ColumnChooser(tr("None: presences only"))
         self.allow_loss = QCheckBox(tr("Go on when most records are left out"))
         self.target_group = TableChooser(tr("Optional"))
@@ -74,7 +79,7 @@ class Form(QWidget):
         add_row(form, tr("Their CRS"), self.crs, tr("The system that the coordinates are in."))
         tip = tr("The column that names each row's species.")
         add_row(form, tr("Species field"), self.species_column, tip)
-        add_row(form, tr("Species"), self.species, tr("Which one to model."))
+        add_row(form, tr("Species"), self._species_row, tr("Which one to model."))
         add_row(form, tr("Species"), self.name, tr("The records name none. It titles the maps."))
         tip = tr("The column that tells presences from absences.")
         add_row(form, tr("Response field"), self.response, tip)
@@ -108,6 +113,7 @@ class Form(QWidget):
             self.species.activated,
             self.response.activated,
             self.allow_loss.clicked,
+            self.all_species.clicked,
             self.target_group.changed,
             self.layers.changed,
             self.classes.model().dataChanged,
@@ -118,10 +124,11 @@ class Form(QWidget):
         self.name.textEdited.connect(lambda: self.changed.emit())
 
     def choices(self) -> Choices:
-        crs = self.crs.crs()
+        crs, every = self.crs.crs(), self.all_species.isChecked()
         return Choices(
             records=self.records.value(),
-            species=self.species.currentData() or self.name.text().strip(),
+            species="" if every else self.species.currentData() or self.name.text().strip(),
+            all_species=every,
             target_group=self.target_group.value(),
             layers=tuple(self.layers.values()),
             classes=tuple(self.classes.checkedItems()),
@@ -142,6 +149,7 @@ class Form(QWidget):
         self.species.addItem(choices.species, choices.species)
         self.response.choose(choices.response_field, choices.ignored)
         self.species_column.choose(choices.species_field, choices.ignored)
+        self.all_species.setChecked(choices.all_species)
         self.allow_loss.setChecked(choices.allow_loss)
         self.allow_loss.setVisible(choices.allow_loss)
         self.target_group.set_value(choices.target_group)
@@ -196,10 +204,12 @@ class Form(QWidget):
         for name, count in counts.items():
             self.species.addItem(f"{name} ({count:,})", name if len(counts) > 1 else "")
         self.species.setCurrentIndex(max(self.species.findData(chosen), 0))
-        self.species.setEnabled(len(counts) > 1)
+        self.all_species.setVisible(len(counts) > 1)
+        self.all_species.setChecked(self.all_species.isChecked() and len(counts) > 1)
+        self.species.setEnabled(len(counts) > 1 and not self.all_species.isChecked())
         if self.name.text().strip() != (name := "" if counts else chosen):
             self.name.setText(name)
-        self._show_row(self.species, bool(counts))
+        self._show_row(self._species_row, bool(counts))
         self._show_row(self.name, not counts)
 
     def list_variables(self, names: list[str]) -> None:

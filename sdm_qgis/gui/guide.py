@@ -18,26 +18,21 @@ from qgis.PyQt.QtWidgets import (
 )
 
 from sdm_engine import (
-    Fields,
     InputError,
     InputSummary,
-    column_roles,
-    inspect_inputs,
     load_model,
-    open_bands,
-    species_in,
 )
-from sdm_engine.base.errors import RecordsLost, listing
+from sdm_engine.base.errors import OutputError, listing
 
 from .. import dependencies
-from ..call import Call
 from ..translation import tr
 from ..vectors import path_of
-from . import jobs, legend, outcome, plan, run_group, texts
+from . import all_species, jobs, legend, outcome, plan, run_group, texts
 from .by_name import CONFIRM, ByName
 from .choosers import push_button, row, scrolling
 from .commands import CommandsDialog
 from .form import Form
+from .form_check import inspect_form
 from .map_chooser import MapChooser
 from .more_settings import ask_for_settings
 from .plan import Choices, Step
@@ -49,42 +44,6 @@ _EXPLORE = "sdm:explore"
 _SETTINGS = "sdm:settings"
 _CHECK = "sdm:check"
 _RUNS = "sdm:runs"
-
-
-def _inspect(choices: Choices, call: Call, answers: dict[str, Any]) -> None:
-    """Read the inputs into `answers`.
-
-    The form's lists come first, so that an error later on still leaves them.
-    """
-    layers = call.rasters("PREDICTORS")
-    answers["variables"] = [band.name for band in open_bands(layers)] if layers else []
-    if (table := call.table("OCCURRENCES")) is None:
-        return
-    reading = choices.for_reading()
-    answers["columns"] = column_roles(table, Fields(**reading), answers["variables"])
-    answers["species"] = species = species_in(table, **reading)
-    if not layers or (len(species) > 1 and choices.species not in species):
-        return
-    target_group = call.table("TARGET_GROUP")
-    try:
-        answers["summary"] = inspect_inputs(
-            table,
-            layers,
-            target_group=target_group,
-            study_area=call.table("STUDY_AREA"),
-            scenarios=choices.futures,
-            progress=call.progress,
-            **reading,
-            categorical=",".join(x for x in choices.used_classes if x in answers["variables"]),
-            unused_variables=",".join(x for x in choices.unused if x in answers["variables"]),
-        )
-    except InputError as error:
-        answers["loses_most"] = isinstance(error, RecordsLost)
-        locations = [call.locate(item) for item in (table, target_group) if item is not None]
-        answers["lacks_crs"] = any(
-            points is not None and points.crs is None for points in locations
-        )
-        raise
 
 
 class Guide(QWidget):
@@ -151,8 +110,9 @@ class Guide(QWidget):
         self.form.setEnabled(idle and ready)
         self.by_name.setEnabled(idle and ready)
         self._load.setEnabled(idle and ready)
-        for button in (self._run, self._commands):
-            button.setEnabled(idle and self._inputs is not None)
+        self._run.setEnabled(idle and self._inputs is not None)
+        # A study's command needs its file, which the run writes.
+        self._commands.setEnabled(self._run.isEnabled() and not self.form.all_species.isChecked())
         for widget in (self._load, self._commands, self._run):
             widget.setVisible(idle)
         for widget in (self._bar, self._cancel):
@@ -193,7 +153,9 @@ class Guide(QWidget):
     def _start_check(self) -> None:
         choices = self.form.choices()
         self._check = jobs.run_query(
-            lambda call, answers: _inspect(choices, call, answers), choices.for_fit(), self._checked
+            lambda call, answers: inspect_form(choices, call, answers),
+            choices.for_fit(),
+            self._checked,
         )
 
     def _checked(self, answers: dict[str, Any], error: str) -> None:
@@ -212,6 +174,11 @@ class Guide(QWidget):
             self.form.ask_for_crs(True)
         if error:
             self.summary.setHtml(texts.problem(error) + self._links())
+        elif self._inputs is not None and choices.all_species:
+            text = tr("{count:,} will be modelled. Below is the most recorded, {name}.")
+            text = text.format(count=len(answers["species"]), name=self._inputs.training.species)
+            summary = texts.paragraph(text, tr("Species:")) + texts.input_summary(self._inputs)
+            self.summary.setHtml(summary + self._links())
         elif self._inputs is not None:
             needs_tip = self._inputs.training.sample.background and not choices.target_group
             tip = texts.target_group_tip() if needs_tip else ""
@@ -225,9 +192,10 @@ class Guide(QWidget):
         self._update()
 
     def _links(self) -> str:
-        return texts.links(
-            {tr("Look again"): _CHECK, tr("More settings, in the full tool"): _SETTINGS}
-        )
+        links: dict[str, Path | str] = {tr("Look again"): _CHECK}
+        if not self.form.all_species.isChecked():
+            links[tr("More settings, in the full tool")] = _SETTINGS
+        return texts.links(links)
 
     def _start(
         self,
@@ -349,7 +317,8 @@ class Guide(QWidget):
         inputs = self._inputs
         choices = self.form.choices()
         species = inputs.training.species if inputs else choices.species
-        if (folder := self._new_folder(species or "model")) is None:
+        name = "all species" if choices.all_species else species or "model"
+        if (folder := self._new_folder(name)) is None:
             return None
         static, baseline = (inputs.static, inputs.baseline) if inputs else ((), ())
         return plan.steps_of(choices, static, folder, baseline, settings), folder
@@ -364,9 +333,15 @@ class Guide(QWidget):
         steps, folder = planned
         choices = self.form.choices()
         try:
-            folder.mkdir(parents=True)
+            if choices.all_species and self._inputs is not None:
+                steps = [all_species.study_step(choices, self._inputs, folder)]
+            else:
+                folder.mkdir(parents=True)
         except OSError as error:
             self.summary.setHtml(texts.unwritable(folder, error))
+            return
+        except (InputError, OutputError) as error:
+            self.summary.setHtml(texts.problem(str(error)))
             return
         self.form.steering.setCollapsed(True)  # to leave room for the results
         finished: list[jobs.Job] = []
@@ -378,11 +353,10 @@ class Guide(QWidget):
                     folder.rmdir()
                 return ""
             run = finished_run(finished, folder, choices)
-            links: dict[str, Path | str] = {
-                tr("Explore the map"): _EXPLORE,
-                tr("Print or compare"): _RUNS,
-            }
-            text = outcome.described(run, links if len(finished) > 1 else {})
+            links: dict[str, Path | str] = {tr("Print or compare"): _RUNS}
+            if len(finished) > 1:
+                links = {tr("Explore the map"): _EXPLORE, **links}
+            text = outcome.described(run, links)
             try:
                 run.save()
             except OSError as error:
@@ -405,8 +379,9 @@ class Guide(QWidget):
 
     def _load_layers(self, job: jobs.Job, folder: Path) -> None:
         layers = job.load_layers()
-        model = job.values["MODEL"]
-        records = run_group.presences_layer(load_model(model), folder / plan.PRESENCES)
+        records = None
+        if model := job.values.get("MODEL"):
+            records = run_group.presences_layer(load_model(model), folder / plan.PRESENCES)
         inputs = [plan.project_layer(value) for value in self.form.choices().layers]
         run_group.gather(folder.name, layers, records, inputs)
         legend.show_top_map(layers, self._iface.mapCanvas())

@@ -146,7 +146,7 @@ class History(QWidget):
     def _open_layout(self) -> None:
         _, title, caption, model = self._maps[self.maps.currentIndex()]
         try:
-            sites = load_model(model).sample.points
+            sites = load_model(model).sample.points if model else None
         except InputError as error:
             self.details.setHtml(texts.problem(str(error)))
             return

@@ -13,6 +13,7 @@ from . import plan, texts
 from .runs import Run
 
 _MOST_AREAS = 5
+_POOLED = "all"
 
 Row = dict[str, str]
 
@@ -29,12 +30,21 @@ def pathways(run: Run) -> list[Row]:
     return _rows(run.folder / plan.FORECAST / "consensus_change.csv")
 
 
+def _species_rows(run: Run) -> list[Row]:
+    """The study's row for each species, pathway and period."""
+    rows = _rows(run.folder / plan.STUDY_RESULTS / "results.csv")
+    return [row for row in rows if row["gcm"] == _POOLED]
+
+
 def when(row: Row) -> str:
-    return ", ".join(filter(None, (row["period"], row["emissions"]))) or tr("the future")
+    parts = (text for text in (row["period"], row["emissions"]) if text not in ("", _POOLED))
+    return ", ".join(parts) or tr("the future")
 
 
 def _changes(run: Run) -> dict[str, str]:
     """Each change in words, by its title: the whole range's, and then each report area's."""
+    if run.choices.all_species:
+        return {f"{r['species']}, {when(r)}:": texts.range_change(r) for r in _species_rows(run)}
     whole = {row["scenario"]: row for row in pathways(run)}
     changes = {tr("Range in {period}:").format(period=when(r)): r for r in whole.values()}
     zones = [r for r in _rows(run.folder / plan.FORECAST / "zones.csv") if r["scenario"] in whole]
@@ -48,7 +58,7 @@ def _changes(run: Run) -> dict[str, str]:
 
 
 def _assumptions(run: Run) -> str:
-    rows, sentences = pathways(run), []
+    rows, sentences = pathways(run) or _species_rows(run), []
     if rows and rows[0]["reach_km"]:
         sentences.append(
             tr(
@@ -69,10 +79,13 @@ def _assumptions(run: Run) -> str:
 def described(run: Run, more_links: dict[str, Path | str]) -> str:
     paths = {
         tr("One-page brief"): run.folder / plan.BRIEF,
-        tr("Model report"): Path(run.report),
+        tr("Report") if run.choices.all_species else tr("Model report"): Path(run.report),
+        tr("Table"): run.folder / plan.STUDY_RESULTS / "results.csv",
         tr("Forecast report"): run.folder / plan.FORECAST_REPORT,
     }
     verdict, meaning = texts.score_words(run.auc, run.background)
+    if run.choices.all_species:
+        verdict, meaning = tr("All species:"), tr("The report has each one's test scores.")
     targets: dict[str, Path | str] = {k: path for k, path in paths.items() if path.exists()}
     return (
         texts.paragraph(meaning, verdict)
@@ -91,6 +104,7 @@ def _labels() -> dict[str, str]:
         "crs": tr("Their CRS"),
         "species_field": tr("Species field"),
         "species": tr("Species"),
+        "all_species": tr("All species"),
         "response_field": tr("Response field"),
         "ignored": tr("Ignored fields"),
         "allow_loss": tr("Go on when most records are left out"),
@@ -147,6 +161,8 @@ def compared(first: Run, second: Run) -> str:
 
 def maps_of(run: Run) -> dict[str, tuple[Path, str]]:
     """The file and caption of each map that is still there, by its title."""
+    if run.choices.all_species:
+        return _study_maps(run.folder / plan.STUDY_RESULTS)
     maps = {}
     for row in pathways(run):
         path = run.folder / plan.FORECAST / "change" / f"{row['scenario']}.tif"
@@ -158,3 +174,14 @@ def maps_of(run: Run) -> dict[str, tuple[Path, str]]:
     maps[tr("Suitability now")] = run.folder / present, caption
     trust = " ".join(texts.score_words(run.auc, run.background))
     return {k: (path, f"{text} {trust}") for k, (path, text) in maps.items() if path.is_file()}
+
+
+def _study_maps(folder: Path) -> dict[str, tuple[Path, str]]:
+    maps = {}
+    for path in sorted(folder.glob("richness/*.tif"), key=lambda path: path.stem != "baseline"):
+        caption = tr("The number of species whose modelled range covers each cell.")
+        maps[tr("Richness, {when}").format(when=path.stem.replace("_", " "))] = path, caption
+    for path in sorted(folder.glob("change/*/*.tif")):
+        title = f"{path.parent.name}, {path.stem}".replace("_", " ")
+        maps[title] = path, tr("Change in the modelled range, pooled over the climate models.")
+    return maps

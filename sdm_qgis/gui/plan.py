@@ -30,6 +30,8 @@ PRESENT = "suitability.tif"
 FORECAST = "forecast"
 FORECAST_REPORT = "forecast.html"
 BRIEF = "brief.pdf"
+STUDY = "study.toml"
+STUDY_RESULTS = "results"
 PRESENCES = "presences.gpkg"
 BASELINE = f"{FORECAST}/suitability/baseline.tif"
 COUNTRIES = f"{QgsApplication.pkgDataPath()}/resources/data/world_map.gpkg|layername=countries"
@@ -61,6 +63,7 @@ class Choices:
     threshold: float = 0.0
     horizon_start: int = 0
     horizon_year: int = 0
+    all_species: bool = False
 
     @property
     def used_classes(self) -> list[str]:

@@ -16,7 +16,7 @@ from sdm_engine import load_model
 from ..translation import tr
 from ..vectors import path_of
 from .jobs import Job
-from .plan import Choices
+from .plan import STUDY_RESULTS, Choices
 
 FILE = "run.json"
 _VERSION = 1
@@ -54,18 +54,18 @@ class Run:
 
 
 def finished_run(finished: list[Job], folder: Path, choices: Choices) -> Run:
-    """The run of these jobs, of which the first is the fit."""
-    fit = finished[0]
+    """The run of these jobs, of which the first is the fit, or else the study of all species."""
+    fit, model = finished[0], "" if choices.all_species else finished[0].values["OUTPUT"]
     return Run(
         folder=folder,
         name=folder.name,
         finished=datetime.now(UTC).isoformat(),
         choices=choices,
-        settings=_beyond_the_form(fit, choices.for_fit()),
-        model=fit.values["OUTPUT"],
-        report=fit.values["REPORT"],
+        settings=_beyond_the_form(fit, choices.for_fit()) if model else {},
+        model=model,
+        report=fit.values.get("REPORT") or str(folder / STUDY_RESULTS / "report.html"),
         auc=fit.results.get("AUC"),
-        background=load_model(fit.values["OUTPUT"]).sample.background,
+        background=bool(model) and load_model(model).sample.background,
         warnings=tuple(text for job in finished for text in job.feedback.warnings),
     )
 

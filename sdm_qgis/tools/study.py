@@ -96,11 +96,16 @@ class RunStudy(SdmTool):
             progress=call.progress,
             **call.settings(sdm.run_study),
         )
-        for path in sorted(Path(call.required_output("OUTPUT")).glob("species/*/*.tif")):
+        folder = Path(call.required_output("OUTPUT"))
+        for path in sorted([*folder.glob("species/*/*.tif"), *folder.glob("change/*/*.tif")]):
             style = path.with_suffix(".qml")
             if not (style.exists() and style.stat().st_mtime >= path.stat().st_mtime):
                 overlay = bands_of(path)[0].tags.get(tags.KIND) == "overlay"
-                call.add_map(path, tr("Overlay of ranges") if overlay else tr("Suitability"))
+                kind = tr("Overlay of ranges") if overlay else tr("Suitability")
+                is_change = path.parents[1].name == "change"
+                call.add_map(path, tr("Range change") if is_change else kind)
+        for path in [] if call.flag("DRY_RUN") else sorted(folder.glob("richness/*.tif")):
+            call.add_map(path, tr("Species richness"), load=True)
         return {
             "TABLE": str(result.tables.get("results", "")),
             "SPECIES": len(result.pending) + len(result.reused),

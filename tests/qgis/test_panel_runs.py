@@ -3,10 +3,14 @@
 import json
 import shutil
 from dataclasses import replace
+from itertools import pairwise
 
+import numpy as np
 import pandas as pd
 import pytest
+import rasterio
 from panel_support import add, button, fill, gui, said
+from pyproj import Geod
 from qgis.core import (
     QgsCoordinateReferenceSystem,
     QgsLayoutItemLabel,
@@ -17,6 +21,7 @@ from qgis.core import (
     QgsRasterLayer,
     QgsRectangle,
 )
+from support import read_raster
 
 import sdm_engine as sdm
 
@@ -156,3 +161,46 @@ def test_answers_about_columns_come_back_with_a_run(panel, example, tmp_path):
     ):
         panel.guide.form.fill(choices := replace(plain, **answers))
         assert "kept" in said(panel) and panel.guide.form.choices() == choices
+
+
+def test_six_species_go_from_one_table_to_maps_and_a_summary(panel, project, example):
+    records = pd.read_csv(example.occurrences)
+    records["species"] += np.where(np.arange(len(records)) % 2, "alis", "")
+    records.to_csv(project / "six.csv", index=False)
+    form = panel.guide.form
+    assert "choose the species" in fill(
+        panel, project / "six.csv", form.choices().layers, futures=project / "future"
+    )
+    form.all_species.click()
+    assert "Species: 6 will be modelled" in said(panel)
+    assert "has no report area" in run_with(panel, horizon_year=2050)
+    text = run_with(panel, horizon_year=0, unused=("bio4",))
+
+    folder = project / "runs" / "all_species" / "results"
+    rows = pd.read_csv(folder / "results.csv").query("gcm == 'all'")
+    assert len(rows) == 6 and "bio4" not in set(pd.read_csv(folder / "variables.csv").variable)
+    for row in rows.itertuples():
+        assert f"{row.species}, 2081-2100: {row.lost_share:.0%} lost" in text
+    # Richness times area adds up to the ranges, which leave out suitable ground elsewhere.
+    now, later = folder / "richness" / "baseline.tif", folder / "richness" / "2081-2100.tif"
+    for path, column in (now, "current_km2"), (later, "future_km2"):
+        assert np.nansum(read_raster(path) * cell_areas(path)) == pytest.approx(
+            rows[column].sum(), rel=1e-3
+        )
+    assert {layer.source() for layer in QgsProject.instance().mapLayers().values()} > {str(now)}
+    assert runs_tab(panel).maps.count() == 2 + 6
+
+
+def cell_areas(path):
+    """On the ellipsoid, for each row of a map in degrees."""
+    with rasterio.open(path) as source:
+        edges, width = (
+            source.bounds.top - source.res[1] * np.arange(source.height + 1),
+            source.res[0],
+        )
+    rings = (
+        ([0, width, width, 0], [south, south, north, north]) for north, south in pairwise(edges)
+    )
+    return np.array(
+        [[Geod(ellps="WGS84").polygon_area_perimeter(*ring)[0] / 1e6] for ring in rings]
+    )

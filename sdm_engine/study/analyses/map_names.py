@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from dataclasses import astuple
 
 from sdm_engine.base.outputs import safe_names
+from sdm_engine.projection.contents import climate_tags
 from sdm_engine.scenarios.labels import Labels
 
 # As a GCM or a pathway, all those of a period together.
@@ -16,6 +17,11 @@ ENSEMBLE_COLUMNS = "resolution", "predictors", "collinearity"
 def ensemble_names(levels: Iterable[Iterable[object]]) -> list[str]:
     """Name each ensemble by its values of the `ENSEMBLE_COLUMNS`."""
     return safe_names("x" + "_".join(map(str, level)) for level in levels)
+
+
+def map_tags(labels: Labels) -> dict[str, str]:
+    """The tags that say which climate a map is of, without what it pools."""
+    return {key: text for key, text in climate_tags(labels).items() if text != ALL}
 
 
 def map_names(climates: Iterable[Labels]) -> list[str]:
