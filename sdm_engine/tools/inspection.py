@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from difflib import get_close_matches
+from itertools import combinations
 from pathlib import Path
 
 import numpy as np
@@ -17,6 +18,8 @@ from sdm_engine.data.delimited import TableLike, as_table
 from sdm_engine.data.sample import Sample
 from sdm_engine.fitting.assembly import FitInputs, open_background_sources
 from sdm_engine.fitting.options import Fitting
+from sdm_engine.models.member import varying
+from sdm_engine.prepare.collinearity import correlations
 from sdm_engine.prepare.records.fields import Fields
 from sdm_engine.prepare.records.ranges import RangeOptions
 from sdm_engine.prepare.records.species import species_column, wide_columns
@@ -50,6 +53,20 @@ class InputSummary:
     static: tuple[str, ...]
     cautions: tuple[str, ...]
     baseline: tuple[str, ...] = ()
+
+    def correlated(self, limit: float = 0.7) -> list[tuple[str, str, float]]:
+        """The pairs of variables that are more strongly correlated than this, strongest first."""
+        sample = self.training.sample
+        places = np.flatnonzero(~sample.categorical & varying(sample))
+        if len(places) < 2:
+            return []
+        matrix = correlations(sample.columns[places].T)
+        pairs = [
+            (sample.names[places[i]], sample.names[places[j]], float(matrix[i, j]))
+            for i, j in combinations(range(len(places)), 2)
+            if abs(matrix[i, j]) > limit
+        ]
+        return sorted(pairs, key=lambda pair: -abs(pair[2]))
 
 
 @takes(Fields)

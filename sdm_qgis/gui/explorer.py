@@ -20,7 +20,7 @@ from qgis.gui import (
     QgsRubberBand,
 )
 from qgis.PyQt import sip
-from qgis.PyQt.QtCore import Qt, QTimer
+from qgis.PyQt.QtCore import Qt, QTimer, pyqtSignal
 from qgis.PyQt.QtGui import QColor
 from qgis.PyQt.QtWidgets import (
     QFormLayout,
@@ -40,7 +40,7 @@ from ..model_link import linked_model
 from ..rasters import crs_text
 from ..translation import tr
 from . import jobs, legend, original_colours, texts
-from .choosers import RasterList, add_row, narrow, row, scrolling
+from .choosers import RasterList, add_row, narrow, push_button, row, scrolling
 
 # QGIS's classes include their upper end, and values within 1e-7 above it.
 _JUST_BELOW = 1.1e-7
@@ -64,6 +64,8 @@ def _threshold_renderer(layer: QgsRasterLayer, threshold: float) -> QgsRasterRen
 
 
 class Explorer(QWidget):
+    threshold_kept = pyqtSignal(float)
+
     def __init__(self, iface: Any) -> None:
         super().__init__()
         self._canvas = iface.mapCanvas()
@@ -88,6 +90,8 @@ class Explorer(QWidget):
             key: QLabel() for key in ("threshold", "area", "sensitivity", "specificity")
         }
         self.model_threshold = QPushButton(tr("Model's threshold"))
+        tip = tr("Put this threshold in the form, for the next run's forecast")
+        self.keep = push_button("keep", tr("Use this threshold"), tip, self._keep_threshold)
         self.restore = QPushButton(tr("Original colours"))
         self.pick = QPushButton(tr("Explain a place: click on the map"))
         self.pick.setCheckable(True)
@@ -139,6 +143,7 @@ class Explorer(QWidget):
         layout.addWidget(group)
         layout.addLayout(readings)
         layout.addLayout(row(self.model_threshold, self.restore))
+        layout.addWidget(self.keep)
         layout.addWidget(self.pick)
         layout.addWidget(self.answer, 1)
         self.setLayout(row(scrolling(layout)))
@@ -217,6 +222,7 @@ class Explorer(QWidget):
         curve = self.curve
         index = self.slider.value()
         self.slider.setEnabled(curve is not None)
+        self.keep.setEnabled(curve is not None)
         self.model_threshold.setEnabled(curve is not None and curve.own is not None)
         self.pick.setEnabled(self._explainer is not None)
         self.restore.setEnabled(original_colours.are_kept(self.map.currentLayer()))
@@ -256,6 +262,10 @@ class Explorer(QWidget):
         if self.curve is not None and self.curve.own is not None:
             self.slider.setValue(self.curve.own)
             self._restyle()
+
+    def _keep_threshold(self) -> None:
+        if self.curve is not None:
+            self.threshold_kept.emit(float(self.curve.thresholds[self.slider.value()]))
 
     def _restore(self, layer_id: str) -> None:
         self._painted_id = ""

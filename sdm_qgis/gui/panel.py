@@ -29,6 +29,12 @@ class Panel(QgsDockWidget):
         self.guide.explore.connect(self.show_explorer)
         self.guide.list_runs.connect(lambda: self.tabs.setCurrentWidget(self.history))
         self.history.reopened.connect(self._reopen)
+        self.explorer.threshold_kept.connect(self._use_threshold)
+
+    def _use_threshold(self, threshold: float) -> None:
+        self.guide.form.steering.threshold.setValue(threshold)
+        self.guide.form.steering.setCollapsed(False)
+        self.show_guide()
 
     def _reopen(self, choices: Choices) -> None:
         if self.guide.form.isEnabled():

@@ -74,6 +74,8 @@ def input_summary(inputs: InputSummary) -> str:
         *dropped,
         paragraph(listing(variables, 40), tr("Variables:")),
     ]
+    if pairs := [f"{a} ~ {b} ({r:.2f})" for a, b, r in inputs.correlated()]:
+        parts.append(paragraph(listing(pairs, 4), tr("Closely correlated:")))
     if futures := [labels for labels in inputs.scenarios if not labels.is_hindcast]:
         facets = [
             dict.fromkeys(getattr(x, k) for x in futures) for k in ("gcm", "emissions", "period")

@@ -105,7 +105,8 @@ class RunStudy(SdmTool):
                 is_change = path.parents[1].name == "change"
                 call.add_map(path, tr("Range change") if is_change else kind)
         for path in [] if call.flag("DRY_RUN") else sorted(folder.glob("richness/*.tif")):
-            call.add_map(path, tr("Species richness"), load=True)
+            kind = tr("Species richness {when}").format(when=path.stem.replace("_", " "))
+            call.add_map(path, kind, load=True)
         return {
             "TABLE": str(result.tables.get("results", "")),
             "SPECIES": len(result.pending) + len(result.reused),

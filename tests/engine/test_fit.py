@@ -215,6 +215,13 @@ def test_names_stay_text_in_the_report(tmp_path):
     assert page.count("data:image/png") - 1 == page.count("data:text/csv") >= 4
 
 
+def test_inspection_lists_the_closely_correlated_variables(tmp_path):
+    grids = {"heat": HEAT, "cold": -HEAT, "rain": HEAT.T, "flat": 0 * HEAT}
+    layers = [write_raster(tmp_path / f"{name}.tif", grid) for name, grid in grids.items()]
+    pairs = sdm.inspect_inputs(RECORDS, layers, region="layers").correlated()
+    assert pairs == [("heat", "cold", pytest.approx(-1))]
+
+
 def test_a_variable_that_is_left_out_equals_layers_without_it(tmp_path):
     heat, rain = (
         write_raster(tmp_path / f"{k}.tif", v) for k, v in (("heat", HEAT), ("rain", HEAT.T))

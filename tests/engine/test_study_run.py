@@ -8,11 +8,12 @@ import subprocess
 import sys
 import time
 
+import numpy as np
 import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from support import ROOT, listener, rewrite_raster
+from support import ROOT, listener, read_raster, rewrite_raster
 
 from sdm_engine import Cancelled, FitError, InputError, OutputError, Progress
 from sdm_engine.__main__ import main
@@ -273,3 +274,22 @@ def test_tables_with_different_columns_are_joined():
         "traits": {"species": ["a", "b"], "x": [1, None], "y": [None, 2]},
         "climates": {"gcm": ["g", "h"]},
     }
+
+
+def test_richness_counts_the_ranges_and_goes_with_its_setting(example, records, tmp_path):
+    out = tmp_path / "out"
+    run_study(path := write_study(tmp_path, example, records, richness=True), out)
+    futures = sorted({item.name for item in out.glob("change/*/*.tif")})
+    assert len(futures) > 1 and len(list(out.glob("change/*/*.tif"))) == 3 * len(futures)
+    now = read_raster(out / "richness" / "baseline.tif")
+    for name in futures:
+        classes = np.array([read_raster(item) for item in out.glob(f"change/*/{name}")])
+        later, gain, loss, _ = read_raster(out / "richness" / name, None)
+        known = ~np.isnan(now)
+        np.testing.assert_array_equal(loss[known], (classes == 1).sum(axis=0)[known])
+        np.testing.assert_array_equal(later, now + gain - loss)
+    before = files_in(out / "richness")
+    run_study(path, out)
+    assert files_in(out / "richness") == before
+    run_study(write_study(tmp_path, example, records), out)
+    assert not [*out.glob("richness/*"), *out.glob("change/*/*")]

@@ -240,6 +240,14 @@ def test_the_slider_paints_the_cells_that_it_counts(explorer, model, tmp_path):
     assert layer.renderer().type() == before != "singlebandpseudocolor"
 
 
+def test_the_sliders_threshold_goes_to_the_form(panel, explorer):
+    explorer.slider.setValue(700)
+    explorer.keep.click()
+    cut = explorer.curve.thresholds[700]
+    assert panel.guide.form.choices().threshold == pytest.approx(cut, abs=5e-4)
+    assert panel.guide.form.steering.threshold.isVisible()
+
+
 def test_a_click_in_another_crs_explains_the_cell(explorer, model, tmp_path):
     site, mercator = (model.sample.points.x[0], model.sample.points.y[0]), "EPSG:3857"
     systems = [QgsCoordinateReferenceSystem(code) for code in ("EPSG:4326", mercator)]
