@@ -60,7 +60,7 @@ class InputSummary:
         places = np.flatnonzero(~sample.categorical & varying(sample))
         if len(places) < 2:
             return []
-        matrix = correlations(sample.columns[places].T)
+        matrix = correlations(sample.columns[places].T.astype(float))
         pairs = [
             (sample.names[places[i]], sample.names[places[j]], float(matrix[i, j]))
             for i, j in combinations(range(len(places)), 2)

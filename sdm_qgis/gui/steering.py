@@ -71,6 +71,11 @@ class Steering(QgsCollapsibleGroupBoxBasic):
         self.variables.model().dataChanged.connect(self._ticked)
         self.region.changed.connect(self.changed)
 
+    def showEvent(self, event: Any) -> None:
+        """QGIS's box does not act on being folded or unfolded while it is hidden."""
+        super().showEvent(event)
+        self.setCollapsed(self.isCollapsed())
+
     def values(self) -> dict[str, Any]:
         """Its fields of `Choices`."""
         return {

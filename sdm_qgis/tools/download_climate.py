@@ -1,10 +1,6 @@
 """`sdm:downloadclimate`."""
 
-from typing import Any
-
 from qgis.core import (
-    QgsProcessingContext,
-    QgsProcessingFeedback,
     QgsProcessingOutputFolder,
     QgsProcessingOutputRasterLayer,
     QgsProcessingOutputString,
@@ -16,11 +12,12 @@ import sdm_engine as sdm
 
 from .. import parameters
 from ..call import Call
-from ..tool import PREPARE, Results, SdmTool
+from ..tool import PREPARE, Results
 from ..translation import tr
+from .network import NetworkTool
 
 
-class DownloadClimate(SdmTool):
+class DownloadClimate(NetworkTool):
     """Download the present and future climate around a species' records, ready for a forecast.
 
     It takes only the region and the ground that the species could reach, from CHELSA or WorldClim,
@@ -52,17 +49,6 @@ class DownloadClimate(SdmTool):
         self.addOutput(QgsProcessingOutputFolder("SCENARIOS", "Folder of futures"))
         self.add_numbers(BYTES="Size of the download (bytes)")
         self.addOutput(QgsProcessingOutputString("SUMMARY", "Size, region and contents"))
-
-    def prepareAlgorithm(
-        self,
-        parameters: dict[str, Any],
-        context: QgsProcessingContext,
-        feedback: QgsProcessingFeedback | None,
-    ) -> bool:
-        from ..dependencies.proxy import proxy_variables
-
-        self._proxies = proxy_variables()
-        return True
 
     def execute(self, call: Call) -> Results:
         climate = sdm.download_climate(

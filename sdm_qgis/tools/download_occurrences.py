@@ -21,10 +21,11 @@ import sdm_engine as sdm
 from .. import parameters, symbols
 from ..call import Call
 from ..parameters import with_help
-from ..tool import RECORDS, Results, SdmTool
+from ..tool import RECORDS, Results
+from .network import NetworkTool
 
 
-class DownloadOccurrences(SdmTool):
+class DownloadOccurrences(NetworkTool):
     """Download and clean a species' records from GBIF, with those of related species.
 
     A synonym is followed, and the log says what the name matched. The related species are the
@@ -73,13 +74,10 @@ class DownloadOccurrences(SdmTool):
         context: QgsProcessingContext,
         feedback: QgsProcessingFeedback | None,
     ) -> bool:
-        from ..dependencies.proxy import proxy_variables
-
-        self._proxies = proxy_variables()
         # QGIS may ask for its master password, which it can do only on the main thread.
         entry = self.parameterAsString(parameters, "ACCOUNT", context)
         self._account = _stored_account(entry) if entry else None
-        return True
+        return super().prepareAlgorithm(parameters, context, feedback)
 
     def execute(self, call: Call) -> Results:
         if self._account and not all(self._account):

@@ -1,11 +1,7 @@
 """`sdm:installdependencies`."""
 
-from typing import Any
-
 from qgis.core import (
     Qgis,
-    QgsProcessingContext,
-    QgsProcessingFeedback,
     QgsProcessingOutputString,
     QgsProcessingParameterBoolean,
     QgsProcessingParameterFile,
@@ -13,10 +9,11 @@ from qgis.core import (
 
 from ..call import Call
 from ..parameters import with_help
-from ..tool import START, Results, SdmTool
+from ..tool import START, Results
+from .network import NetworkTool
 
 
-class InstallDependencies(SdmTool):
+class InstallDependencies(NetworkTool):
     """Download the Python packages that the other tools need, and test them.
 
     What QGIS lacks comes from pypi.org (up to 200 MB) and goes into your QGIS profile (up to 700
@@ -44,19 +41,8 @@ class InstallDependencies(SdmTool):
         self.addParameter(with_help(afresh, repair, advanced=True))
         self.addOutput(QgsProcessingOutputString("INSTALLED", "Packages that were installed"))
 
-    def prepareAlgorithm(
-        self,
-        parameters: dict[str, Any],
-        context: QgsProcessingContext,
-        feedback: QgsProcessingFeedback | None,
-    ) -> bool:
-        from ..dependencies.proxy import proxy_variables
-
-        self._proxy = proxy_variables()
-        return True
-
     def execute(self, call: Call) -> Results:
         from ..dependencies.install import install
 
-        installed = install(call.file("WHEELS"), call.flag("AFRESH"), self._proxy, call.progress)
+        installed = install(call.file("WHEELS"), call.flag("AFRESH"), self._proxies, call.progress)
         return {"INSTALLED": " ".join(installed)}

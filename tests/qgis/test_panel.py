@@ -246,6 +246,11 @@ def test_the_sliders_threshold_goes_to_the_form(panel, explorer):
     cut = explorer.curve.thresholds[700]
     assert panel.guide.form.choices().threshold == pytest.approx(cut, abs=5e-4)
     assert panel.guide.form.steering.threshold.isVisible()
+    panel.guide.form.steering.setCollapsed(True)
+    panel.show_explorer()
+    panel.show_guide()
+    panel.guide.form.steering.setCollapsed(False)
+    assert panel.guide.form.steering.threshold.isVisible()
 
 
 def test_a_click_in_another_crs_explains_the_cell(explorer, model, tmp_path):
