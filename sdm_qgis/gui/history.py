@@ -136,7 +136,7 @@ class History(QWidget):
     def _show_map(self) -> QgsRasterLayer:
         """Show the chosen map. It is added to the project if it was taken out."""
         path, title, *_ = self._maps[self.maps.currentIndex()]
-        layers = QgsProject.instance().mapLayers().values()
+        layers = QgsProject.instance().layerTreeRoot().layerOrder()
         layer = next((item for item in layers if Path(item.source()) == path), None)
         layer = layer or QgsProject.instance().addMapLayer(QgsRasterLayer(str(path), title))
         legend.make_visible(layer)

@@ -48,6 +48,8 @@ def add_layout(
     layout.initializeDefaults()
     names = (title if n == 1 else f"{title} ({n})" for n in count(1))
     layout.setName(next(name for name in names if manager.layoutByName(name) is None))
+    # A copy in the style of its file, since a printed legend cannot draw see-through colours.
+    layer = project.addMapLayer(QgsRasterLayer(layer.source(), layer.name()), False)
     frame = _placed(layout, QgsLayoutItemMap(layout), _MAP)
     frame.setLayers([_borders(), layer])
     frame.setKeepLayerSet(True)

@@ -27,8 +27,8 @@ from ..translation import tr
 from .shapes import save_shapes
 
 _RUN = "sdm/run"
-# On white this is the usual grey, and a base map shows through. A printed legend draws it opaque.
-_SEE_THROUGH = QColor(215, 215, 215, 128)
+# On white this is the usual grey, which outlines the land. A base map shows through it.
+_SEE_THROUGH = QColor(0, 0, 0, 20)
 _DOT = {"size": "1", "color": "#222222", "outline_color": "white", "outline_width": "0.1"}
 
 
