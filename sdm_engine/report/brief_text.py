@@ -10,6 +10,7 @@ import numpy as np
 from sdm_engine.algorithms.table import REFITTABLE
 from sdm_engine.analysis.reliance import Driver
 from sdm_engine.base.errors import listing
+from sdm_engine.base.names import bioclim_key
 from sdm_engine.climate.bioclim import WORDS
 from sdm_engine.models.assessment import cautions, skill_word
 from sdm_engine.models.member import Member
@@ -135,8 +136,8 @@ def _drivers(facts: BriefFacts) -> str:
         return "This cannot be told, because the model has no located records on these layers."
 
     def named(driver: Driver) -> str:
-        match = re.search(r"(?<![a-z])bioc?_?0?(\d\d?)$", driver.name.lower())
-        words = WORDS.get(int(match[1])) if match else None
+        key = bioclim_key(driver.name)
+        words = WORDS.get(int(key.removeprefix("bio"))) if key else None
         way = "a rise" if driver.change > 0 else "a fall" if driver.change < 0 else "a change"
         return f"{way} in {f'{words} ({driver.name})' if words else driver.name}"
 

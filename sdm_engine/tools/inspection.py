@@ -18,8 +18,7 @@ from sdm_engine.data.delimited import TableLike, as_table
 from sdm_engine.data.sample import Sample
 from sdm_engine.fitting.assembly import FitInputs, open_background_sources
 from sdm_engine.fitting.options import Fitting
-from sdm_engine.models.member import varying
-from sdm_engine.prepare.collinearity import correlations
+from sdm_engine.prepare.collinearity import correlations, varying_continuous
 from sdm_engine.prepare.records.fields import Fields
 from sdm_engine.prepare.records.ranges import RangeOptions
 from sdm_engine.prepare.records.species import species_column, wide_columns
@@ -57,7 +56,7 @@ class InputSummary:
     def correlated(self, limit: float = 0.7) -> list[tuple[str, str, float]]:
         """The pairs of variables that are more strongly correlated than this, strongest first."""
         sample = self.training.sample
-        places = np.flatnonzero(~sample.categorical & varying(sample))
+        places = varying_continuous(sample)
         if len(places) < 2:
             return []
         matrix = correlations(sample.columns[places].T.astype(float))

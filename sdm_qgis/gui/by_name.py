@@ -6,11 +6,11 @@ from typing import Any
 
 from qgis.core import QgsProcessingOutputLayerDefinition, QgsProject
 from qgis.PyQt.QtCore import pyqtSignal
-from qgis.PyQt.QtWidgets import QComboBox, QLineEdit, QPushButton, QWidget
+from qgis.PyQt.QtWidgets import QComboBox, QLineEdit, QWidget
 
 from ..translation import tr
 from . import texts
-from .choosers import row
+from .choosers import push_button, row
 from .jobs import Job
 from .plan import Choices, Step
 
@@ -29,9 +29,9 @@ class ByName(QWidget):
     loaded = pyqtSignal(list)
     ready = pyqtSignal(Choices)
 
-    def __init__(self, start: Start, new_folder: Callable[[str], Path | None]) -> None:
+    def __init__(self, start: Start, make_folder: Callable[[str], Path | None]) -> None:
         super().__init__()
-        self._start, self._new_folder = start, new_folder
+        self._start, self._make_folder = start, make_folder
         self._folder: Path | None = None
         self._found: dict[str, Any] = {}
         self.name = QLineEdit()
@@ -40,21 +40,14 @@ class ByName(QWidget):
         self.source.addItem("CHELSA", "chelsa")
         self.source.addItem("WorldClim", "worldclim")
         self.source.setToolTip(tr("Where the climate comes from"))
-        button = QPushButton(tr("Find"))
-        button.setObjectName("find")
-        button.setToolTip(tr("Download the records from GBIF, and show the climate's size"))
-        button.clicked.connect(self.find_records)
+        tip = tr("Download the records from GBIF, and show the climate's size")
+        button = push_button("find", tr("Find"), tip, self.find_records)
         self.name.returnPressed.connect(self.find_records)
         self.setLayout(row(self.name, self.source, button))
 
     def find_records(self) -> None:
         name = self.name.text().strip()
-        if not name or (folder := self._new_folder(f"{name} data")) is None:
-            return
-        try:
-            folder.mkdir(parents=True)
-        except OSError as error:
-            self.said.emit(texts.unwritable(folder, error))
+        if not name or (folder := self._make_folder(f"{name} data")) is None:
             return
         self._folder, self._found = folder, {}
         records = QgsProcessingOutputLayerDefinition(str(folder / _RECORDS), QgsProject.instance())

@@ -17,11 +17,7 @@ from qgis.PyQt.QtWidgets import (
     QWidget,
 )
 
-from sdm_engine import (
-    InputError,
-    InputSummary,
-    load_model,
-)
+from sdm_engine import InputError, InputSummary, load_model
 from sdm_engine.base.errors import OutputError, listing
 
 from .. import dependencies
@@ -67,7 +63,7 @@ class Guide(QWidget):
 
         self.form = Form()
         self.summary = QTextBrowser()
-        self.by_name = ByName(self._start, self._new_folder)
+        self.by_name = ByName(self._start, self._make_folder)
         self.by_name.said.connect(self.summary.setHtml)
         self.by_name.loaded.connect(lambda layers: legend.zoom_to(layers, iface.mapCanvas()))
         self.by_name.ready.connect(self.form.fill)
@@ -276,6 +272,15 @@ class Guide(QWidget):
         self.summary.setHtml(texts.problem(tr("Choose a folder to save in, with its full path.")))
         return None
 
+    def _make_folder(self, name: str) -> Path | None:
+        if (folder := self._new_folder(name)) is not None:
+            try:
+                folder.mkdir(parents=True)
+            except OSError as error:
+                self.summary.setHtml(texts.unwritable(folder, error))
+                return None
+        return folder
+
     def load_example(self) -> None:
         def made(job: jobs.Job) -> None:
             files = job.results
@@ -305,7 +310,7 @@ class Guide(QWidget):
 
     def _use_view(self) -> None:
         """Save the map's extent as a polygon, so that the run and its commands can be repeated."""
-        if (folder := self._new_folder("region")) is None:
+        if (folder := self._make_folder("region")) is None:
             return
         try:
             self.form.steering.region.set_value(save_view(self._iface.mapCanvas(), folder))

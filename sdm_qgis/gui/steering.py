@@ -20,10 +20,9 @@ from .shapes import save_shapes
 
 
 def save_view(canvas: QgsMapCanvas, folder: Path) -> str:
-    """Write the map's extent as a polygon in a new folder, and give the file's path."""
+    """Write the map's extent as a polygon in the folder, and give the file's path."""
     # Its edges bend in the layers' CRS.
     outline = QgsGeometry.fromRect(canvas.extent()).densifyByCount(50)
-    folder.mkdir(parents=True)
     save_shapes([outline], "Polygon", canvas.mapSettings().destinationCrs(), folder / "view.gpkg")
     return str(folder / "view.gpkg")
 
