@@ -2,12 +2,15 @@
 
 import re
 import threading
-import time
 from contextlib import contextmanager, suppress
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 from typing import NamedTuple
 from urllib.parse import parse_qs, urlsplit
+
+# The server shares its process with the tests, so a busy machine or a garbage collection delays
+# good replies too. Under a shorter timeout those would count as stalls.
+TIMEOUT_S = 5
 
 
 class Request(NamedTuple):
@@ -29,7 +32,8 @@ class _Handler(BaseHTTPRequestHandler):
         server.requests.append(request)
         fault = server.faults.pop(0) if server.faults else server.always
         if fault == "stall":
-            time.sleep(1)
+            self.close_connection = True
+            return self.rfile.read()  # silent until the client hangs up
         if fault == "html":
             return self._send(200, b"<html><body>Down for maintenance</body></html>")
         if isinstance(fault, int):

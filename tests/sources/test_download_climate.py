@@ -12,7 +12,7 @@ import pytest
 import rasterio
 import shapely
 from climate_server import GCMS, climate_server, plain_climate, warming_of
-from local_server import serving
+from local_server import TIMEOUT_S, serving
 from numpy.testing import assert_allclose, assert_array_equal
 from rasterio.windows import from_bounds
 from support import ROOT, listener, read_raster, values_at, write_raster
@@ -54,7 +54,7 @@ def server(tmp_path):
 
 def download(server, folder, where=BOX, **settings):
     table, area = (where, None) if isinstance(where, pd.DataFrame) else (None, where)
-    settings = {"server": server.address, "timeout_s": 5, **FEW, **settings}
+    settings = {"server": server.address, "timeout_s": TIMEOUT_S, **FEW, **settings}
     return sdm.download_climate(table, folder / "out", study_area=area, **settings)
 
 
@@ -300,7 +300,7 @@ def test_a_failing_host_is_named_and_the_other_source_offered(fault, cause, serv
 def test_passing_faults_are_ridden_out(server, tmp_path):
     download(server, tmp_path, dry_run=True)
     server.faults = [429, "cut", "stall", 500]
-    result = download(server, tmp_path, timeout_s=0.4)
+    result = download(server, tmp_path)
     expected = cut_by_hand(server.file(PRESENT.format("01")), result.extent)
     assert not server.faults
     assert_allclose(read_raster(result.current), expected, atol=1e-4)

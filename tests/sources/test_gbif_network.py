@@ -11,6 +11,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from gbif_server import ACCOUNT, DOI, serving_gbif
+from local_server import TIMEOUT_S
 from support import ROOT, listener
 
 import sdm_engine as sdm
@@ -37,7 +38,7 @@ def download(server, tmp_path):
 @pytest.mark.parametrize("fault", [429, 500, "stall", "cut"])
 def test_a_passing_fault_is_retried(server, download, fault):
     server.faults = [None, None, None, fault]
-    assert download(timeout_s=0.5).records == 650
+    assert download(timeout_s=TIMEOUT_S).records == 650
     assert len(server.requests) == 6 and server.requests[3].query == server.requests[4].query
 
 
@@ -45,7 +46,7 @@ def test_a_passing_fault_is_retried(server, download, fault):
 def test_a_lasting_fault_names_the_host_and_is_not_cached(server, download, tmp_path, fault):
     server.faults, server.always = [None] * 3, fault
     with pytest.raises(sdm.DownloadError, match=r"^127.0.0.1:\d+ .*'Import occurrences'"):
-        download(timeout_s=0.5, retries=0)
+        download(timeout_s=TIMEOUT_S, retries=0)
     assert not (tmp_path / "out.csv").exists()
     server.always = None
     assert download().records == 650 and len(server.requests) == 6

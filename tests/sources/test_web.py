@@ -3,7 +3,7 @@
 import time
 
 import pytest
-from local_server import serving
+from local_server import TIMEOUT_S, serving
 
 import sdm_engine as sdm
 from sdm_engine.sources.web import Network, Reply, Web
@@ -16,7 +16,7 @@ def server():
 
 
 def count(address, folder, progress=None, proxies=(), **settings):
-    options = Network(cache_folder=str(folder), timeout_s=0.3, retries=2, **settings)
+    options = Network(cache_folder=str(folder), timeout_s=TIMEOUT_S, retries=2, **settings)
     options.empty_cache_if_asked()
     web = Web(options, progress or sdm.Progress(), "or use files", dict(proxies))
     return web.get(f"{address}/page", lambda reply: Reply.json(reply)["count"], {"a": [1, 2]})
@@ -57,7 +57,7 @@ def test_a_proxy_carries_the_request(server, tmp_path):
 
 
 def test_a_range_is_whole_and_knows_its_files_size(server, tmp_path):
-    web = Web(Network(cache_folder=str(tmp_path), timeout_s=1), sdm.Progress(), "")
+    web = Web(Network(cache_folder=str(tmp_path), timeout_s=TIMEOUT_S), sdm.Progress(), "")
     server.faults = ["cut"]
     for _ in range(2):
         assert web.get(server.address, lambda reply: reply, span=(10, 99)) == Reply(b"12345}", 16)
