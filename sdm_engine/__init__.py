@@ -19,6 +19,8 @@ from sdm_engine.base.progress import Progress
 from sdm_engine.models.assessment import score_table, skill_word
 from sdm_engine.models.model import Model
 from sdm_engine.models.model_file import load_model, save_model
+from sdm_engine.prepare.record_map import RecordMap
+from sdm_engine.prepare.records.by_hand import BY_HAND
 from sdm_engine.prepare.records.fields import Fields
 from sdm_engine.prepare.records.locating import locate
 from sdm_engine.prepare.records.roles import ColumnRole, column_roles
@@ -80,6 +82,7 @@ from sdm_engine.version import VERSION
 __version__ = VERSION
 __all__ = [
     "ALGORITHMS",
+    "BY_HAND",
     "MOST_HOMES",
     "Algorithm",
     "Cancelled",
@@ -98,6 +101,7 @@ __all__ = [
     "OutputError",
     "Place",
     "Progress",
+    "RecordMap",
     "SdmError",
     "ThresholdCurve",
     "agreement",

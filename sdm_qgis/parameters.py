@@ -55,7 +55,13 @@ _FINE = {"COMPLEXITY", "ERROR", "LASSO", "RATE", "SE", "THRESHOLD", "VALUE"}
 
 COORDINATE_FIELDS = "x_field", "y_field", "crs"
 RECORD_FIELDS = "response_field", "species_field", "species", "ignored_fields", *COORDINATE_FIELDS
-CLEANED_RECORD_FIELDS = *RECORD_FIELDS, "clean", "uncertainty_limit_m", "allow_loss"
+CLEANED_RECORD_FIELDS = (
+    *RECORD_FIELDS,
+    "clean",
+    "uncertainty_limit_m",
+    "left_out_places",
+    "allow_loss",
+)
 QUANTITY_SCORES = {
     "CORRELATION": "Correlation, for counts and measurements",
     "RMSE": "Root mean squared error, for counts and measurements",

@@ -5,7 +5,7 @@ from contextlib import ExitStack
 from pathlib import Path
 
 import qgis.utils
-from qgis.core import QgsApplication, QgsProcessingProvider
+from qgis.core import QgsProcessingProvider
 from qgis.PyQt.QtCore import QCoreApplication
 from qgis.PyQt.QtGui import QIcon
 
@@ -16,6 +16,7 @@ from .optional import optional_part
 from .tools.fit import FitAlgorithm
 from .tools.table import TOOLS
 from .translation import install_translator, tr
+from .vectors import world_map
 from .workflows import TITLES, Workflow
 
 
@@ -44,8 +45,7 @@ class Provider(QgsProcessingProvider):
 
     def load(self) -> bool:
         # The engine masks the sea in downloaded climates with this map.
-        world_map = Path(QgsApplication.pkgDataPath(), "resources", "data", "world_map.gpkg")
-        os.environ.setdefault("SDM_WORLD_MAP", str(world_map))
+        os.environ.setdefault("SDM_WORLD_MAP", world_map())
         if translator := install_translator():
             self._undo.callback(QCoreApplication.removeTranslator, translator)
         if qgis.utils.iface is not None:

@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 from qgis.core import (
     Qgis,
+    QgsApplication,
     QgsFeature,
     QgsFeatureRequest,
     QgsMapLayer,
@@ -249,3 +250,8 @@ def _python_value(value: object) -> object:
         if isinstance(value, QDate | QDateTime)
         else str(value)
     )
+
+
+def world_map() -> str:
+    """The file of countries that comes with QGIS."""
+    return f"{QgsApplication.pkgDataPath()}/resources/data/world_map.gpkg"

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
@@ -40,12 +40,18 @@ class Variable:
 
 @dataclass(frozen=True)
 class Dropped:
-    """Records or variables that were left out for one reason; `examples` names the first few."""
+    """Records or variables that were left out for one reason; `examples` names the first few.
+
+    `numbers` are all the rows, which a model file does not keep.
+    """
 
     what: str
     count: int
     reason: str
     examples: str = ""
+    numbers: Integers | None = field(
+        default=None, compare=False, repr=False, metadata={"stored": False}
+    )
 
     def __str__(self) -> str:
         examples = f" ({self.examples})" if self.examples else ""
@@ -59,7 +65,7 @@ class Dropped:
     @classmethod
     def rows(cls, what: str, reason: str, numbers: Integers) -> "Dropped":
         word = "row" if len(numbers) == 1 else "rows"
-        return cls(what, len(numbers), reason, f"{word} {listing(numbers, 20)}")
+        return cls(what, len(numbers), reason, f"{word} {listing(numbers, 20)}", numbers)
 
 
 @dataclass(frozen=True, eq=False)

@@ -151,7 +151,8 @@ def _encode(value: Any, entries: dict[str, bytes]) -> Any:
         return name
     if is_dataclass(value):
         form: dict[str, Any] = {"form": value.form} if isinstance(value, Predictor) else {}
-        return form | {f.name: _encode(getattr(value, f.name), entries) for f in fields(value)}
+        stored = (item.name for item in fields(value) if item.metadata.get("stored", True))
+        return form | {name: _encode(getattr(value, name), entries) for name in stored}
     if isinstance(value, tuple):
         return [_encode(item, entries) for item in value]
     if isinstance(value, dict):

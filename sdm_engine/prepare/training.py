@@ -40,6 +40,8 @@ from sdm_engine.raster.band import Band, Layer, layers_of
 from sdm_engine.raster.class_names import have_class_names
 from sdm_engine.raster.stack import Stack, stack_of
 
+REPEATS = "repeats within a cell"
+
 
 @dataclass(frozen=True)
 class Sampling(BackgroundOptions):
@@ -79,6 +81,7 @@ class Training:
     `coarsening` is the factor by which a study enlarged the cells of the `layers`, and 0 if that is
     unknown. With `dated`, each row has the values of its own years. `citations` are those that
     downloaded inputs carry. `occupied` is of the usable presences, before one is kept in each cell.
+    Background lies within `region_km` of a presence, or anywhere if that is 0.
     """
 
     species: str
@@ -92,6 +95,7 @@ class Training:
     dated: bool = False
     citations: tuple[str, ...] = ()
     occupied: OccupiedArea | None = None
+    region_km: float = 0.0
 
 
 def training_on_rasters(
@@ -137,7 +141,7 @@ def training_on_rasters(
         if years:
             distinct = replace(presences, cells=np.c_[presences.cells, years.at(presences.ids)])
         repeats = np.delete(rows, first_of_each(distinct))
-        log.drop("records", "repeats within a cell" + " and year" * bool(years), sites.ids[repeats])
+        log.drop("records", REPEATS + " and year" * bool(years), sites.ids[repeats])
         keep = np.delete(np.arange(len(response)), repeats)
         sites, response = sites.take(keep), response[keep]
     if needs_background and len(presences.ids):
@@ -164,7 +168,8 @@ def training_on_rasters(
         step = progress.part(1, 1)
         sample = years.in_own_years(training.sample, len(response), stack, step, threads)
         training = replace(training, sample=sample, dated=True)
-    return replace(training, layers=layers_of(stack.bands), gaps=gaps, coarsening=1)
+    layers, region_km = layers_of(stack.bands), options.most_distance_km
+    return replace(training, layers=layers, gaps=gaps, coarsening=1, region_km=region_km)
 
 
 def training_in_columns(

@@ -19,6 +19,7 @@ from sdm_engine.data.sample import Sample
 from sdm_engine.fitting.assembly import FitInputs, open_background_sources
 from sdm_engine.fitting.options import Fitting
 from sdm_engine.prepare.collinearity import correlations, varying_continuous
+from sdm_engine.prepare.record_map import RecordMap
 from sdm_engine.prepare.records.fields import Fields
 from sdm_engine.prepare.records.ranges import RangeOptions
 from sdm_engine.prepare.records.species import species_column, wide_columns
@@ -27,7 +28,7 @@ from sdm_engine.prepare.region.study_area import AreaLike
 from sdm_engine.prepare.training import Sampling, Training
 from sdm_engine.prepare.values.choice import VariableChoice
 from sdm_engine.prepare.values.dating import Dating
-from sdm_engine.raster.band import RASTER_SUFFIXES
+from sdm_engine.raster.band import RASTER_SUFFIXES, LayerLike
 from sdm_engine.raster.inputs import Layers
 from sdm_engine.raster.stack import open_bands
 from sdm_engine.scenarios.band_names import lacking_in, match_bands
@@ -44,6 +45,7 @@ class InputSummary:
 
     `static` names the variables that no scenario holds, which a forecast must keep as they are.
     `baseline` names any present-day files among the scenarios, which they are compared with.
+    `map` has the places of the records, kept or not, and the region.
     """
 
     records: int
@@ -51,7 +53,8 @@ class InputSummary:
     scenarios: tuple[Labels, ...]
     static: tuple[str, ...]
     cautions: tuple[str, ...]
-    baseline: tuple[str, ...] = ()
+    baseline: tuple[str, ...]
+    map: RecordMap
 
     def correlated(self, limit: float = 0.7) -> list[tuple[str, str, float]]:
         """The pairs of variables that are more strongly correlated than this, strongest first."""
@@ -98,8 +101,10 @@ def inspect_inputs(
     occurrences: TableLike,
     predictors: Layers,
     *,
+    background: TableLike | None = None,
     target_group: TableLike | None = None,
     study_area: AreaLike | None = None,
+    bias: LayerLike | None = None,
     scenarios: PathLike | None = None,
     progress: Progress = DEFAULT_PROGRESS,
     **settings: Value,
@@ -108,7 +113,8 @@ def inspect_inputs(
     cautions: list[str] = []
     progress = replace(progress, warn=cautions.append)
     table, bands = as_table(occurrences, "the occurrences"), open_bands(predictors)
-    sources = open_background_sources(None, target_group, study_area, None, Fields.among(settings))
+    fields = Fields.among(settings)
+    sources = open_background_sources(background, target_group, study_area, bias, fields)
     inputs = FitInputs.read(table, bands, (), sources, settings, progress)
     training = inputs.assemble(settings, None, progress)
     cautions += [*training.cautions, *_sample_cautions(training.sample, target_group is not None)]
@@ -120,6 +126,8 @@ def inspect_inputs(
     static = _static_variables(training.sample, futures, matching) if futures else ()
     checked = [Scenario(PRESENT, found.present)] * bool(found.present) + futures
     scenario_stacks(training, checked, bands, replace(matching, static=",".join(static)), progress)
+    # Range polygons stand for the cells that they cover.
+    mapped = table if inputs.records.are_points else inputs.records.table
     return InputSummary(
         records=len(inputs.records.table) + sum(item.count for item in inputs.records.dropped),
         training=training,
@@ -127,6 +135,7 @@ def inspect_inputs(
         static=static,
         cautions=tuple(dict.fromkeys(cautions)),
         baseline=tuple(dict.fromkeys(band.layer.path for band in found.present)),
+        map=RecordMap.of(mapped, fields, training, sources.area, progress),
     )
 
 

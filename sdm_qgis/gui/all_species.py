@@ -15,10 +15,14 @@ from .plan import STUDY, STUDY_RESULTS, Choices, Step, layers_unlike_files
 
 def _check(choices: Choices) -> None:
     """Refuse what a study would not heed."""
-    if choices.report_area or choices.horizon_start or choices.horizon_year:
+    if choices.report_area or choices.horizon_start or choices.horizon_year or choices.polygons:
         raise InputError(
-            tr("A run of all species has no report area and no years of loss; empty those fields.")
+            tr(
+                "A run of all species has no report area, years of loss or polygons; empty those fields."
+            )
         )
+    if choices.settings:
+        raise InputError(tr("A run of all species takes none of the More settings; reset them."))
     layers = map(
         QgsProject.instance().mapLayer, (choices.records, choices.target_group, choices.region)
     )

@@ -1,10 +1,10 @@
 """Widgets that choose project layers or files. Their values are layer ids or paths."""
 
 import os
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Collection, Iterable
 
 from qgis.core import Qgis, QgsApplication, QgsProject, QgsRasterLayer
-from qgis.gui import QgsMapLayerComboBox
+from qgis.gui import QgsCheckableComboBox, QgsMapLayerComboBox
 from qgis.PyQt.QtCore import Qt, pyqtSignal
 from qgis.PyQt.QtWidgets import (
     QAbstractItemView,
@@ -32,7 +32,11 @@ from sdm_engine.data import delimited
 from ..translation import tr
 from .texts import escape
 
+# The mark of layers that only show the form, and so are no input to it.
+PREVIEW = "sdm/preview"
+
 _VALUE = Qt.ItemDataRole.UserRole
+_WIDEST_LIST = 600
 
 
 def row(*widgets: QWidget, layout: QLayout | None = None) -> QLayout:
@@ -122,6 +126,42 @@ class ColumnChooser(QComboBox):
         return self._role.candidates if self.currentIndex() == self.count() - 1 else ()
 
 
+class VariableList(QgsCheckableComboBox):
+    """Variables to tick. The open list has their words and units, and the box their names."""
+
+    changed = pyqtSignal()
+
+    def __init__(self) -> None:
+        super().__init__()
+        narrow(self)
+        self.labels: dict[str, str] = {}
+        self.model().dataChanged.connect(self.changed)
+        self.lineEdit().textChanged.connect(self._show_names)
+
+    def offer(self, labels: dict[str, str], ticked: Collection[str]) -> None:
+        if list(labels.items()) == list(self.labels.items()) and set(ticked) == set(self.ticked()):
+            return  # refilling would move a list that is open
+        self.blockSignals(True)
+        self.labels = labels
+        self.deselectAllOptions()
+        self.clear()
+        for name, label in labels.items():
+            state = Qt.CheckState.Checked if name in ticked else Qt.CheckState.Unchecked
+            self.addItemWithCheckState(label, state, name)
+        self.view().setMinimumWidth(min(self.view().sizeHintForColumn(0) + 30, _WIDEST_LIST))
+        self.blockSignals(False)
+        self._show_names()
+
+    def ticked(self) -> list[str]:
+        return self.checkedItemsData()
+
+    def _show_names(self) -> None:
+        text = ", ".join(self.ticked()) or self.defaultText()
+        if self.lineEdit().text() != text:
+            self.lineEdit().setText(text)
+            self.lineEdit().setCursorPosition(0)
+
+
 class TableChooser(QWidget):
     """A layer or table of the project, or a file."""
 
@@ -141,6 +181,8 @@ class TableChooser(QWidget):
         self._box.activated.connect(self._picked)
         self._box.currentIndexChanged.connect(self._restore_choice)
         QgsProject.instance().layersRemoved.connect(self._restore_choice)
+        QgsProject.instance().layersAdded.connect(self._omit_previews)
+        QgsProject.instance().layersRemoved.connect(self._omit_previews)
         browse = tool_button("…", tr("Choose a file"))
         browse.clicked.connect(self._browse)
         self.setLayout(row(self._box, browse))
@@ -164,6 +206,10 @@ class TableChooser(QWidget):
     def _picked(self, index: int) -> None:
         layer = self._box.currentLayer()
         self.set_value(layer.id() if layer is not None else self._path if index else "")
+
+    def _omit_previews(self) -> None:
+        layers = QgsProject.instance().mapLayers().values()
+        self._box.setExceptedLayerList([x for x in layers if x.customProperty(PREVIEW)])
 
     def _restore_choice(self) -> None:
         """Show the user's choice again, because QGIS's box moves as layers come and go."""

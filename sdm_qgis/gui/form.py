@@ -1,9 +1,10 @@
 """The panel's form: records, layers, futures and where to save."""
 
 import os
+from typing import Any
 
 from qgis.core import QgsCoordinateReferenceSystem, QgsProject
-from qgis.gui import QgsCheckableComboBox, QgsFileWidget, QgsProjectionSelectionWidget
+from qgis.gui import QgsFileWidget, QgsProjectionSelectionWidget
 from qgis.PyQt.QtCore import QStandardPaths, pyqtSignal
 from qgis.PyQt.QtWidgets import (
     QCheckBox,
@@ -18,7 +19,16 @@ from sdm_engine import ColumnRole
 
 from ..rasters import crs_text
 from ..translation import tr
-from .choosers import ColumnChooser, RasterList, TableChooser, add_row, narrow, row, tool_button
+from .choosers import (
+    ColumnChooser,
+    RasterList,
+    TableChooser,
+    VariableList,
+    add_row,
+    narrow,
+    row,
+    tool_button,
+)
 from .plan import Choices
 from .steering import Steering
 
@@ -42,6 +52,11 @@ class Form(QWidget):
     def __init__(self) -> None:
         super().__init__()
         self.records = TableChooser(tr("Choose a layer or file"))
+        tip = tr("Click a record on the map to leave it out, and again to bring it back")
+        self.leave_out = tool_button(tr("Leave out"), tip, "mActionDeselectActiveLayer.svg")
+        self.leave_out.setCheckable(True)
+        self._left_out: tuple[str, ...] = ()
+        self.settings: dict[str, Any] = {}
         self.crs = QgsProjectionSelectionWidget()
         self.crs.setOptionVisible(QgsProjectionSelectionWidget.CrsOption.CrsNotSet, True)
         self.species_column = ColumnChooser(tr("None: all are one species"))
@@ -58,7 +73,7 @@ class Form(QWidget):
         self.allow_loss = QCheckBox(tr("Go on when most records are left out"))
         self.target_group = TableChooser(tr("Optional"))
         self.layers = RasterList(3)
-        self.classes = narrow(QgsCheckableComboBox())
+        self.classes = VariableList()
         self.classes.setDefaultText(tr("None"))
         self.futures = _folder_widget(tr("Folder of future climates"))
         self.futures.lineEdit().setPlaceholderText(tr("Optional: a folder"))
@@ -75,7 +90,7 @@ class Form(QWidget):
         form.setVerticalSpacing(4)
         form.setFieldGrowthPolicy(QFormLayout.FieldGrowthPolicy.AllNonFixedFieldsGrow)
         tip = tr("Where the species was found: points, or a table with longitude and latitude.")
-        add_row(form, tr("Records"), self.records, tip)
+        add_row(form, tr("Records"), row(self.records, self.leave_out), tip)
         add_row(form, tr("Their CRS"), self.crs, tr("The system that the coordinates are in."))
         tip = tr("The column that names each row's species.")
         add_row(form, tr("Species field"), self.species_column, tip)
@@ -116,7 +131,7 @@ class Form(QWidget):
             self.all_species.clicked,
             self.target_group.changed,
             self.layers.changed,
-            self.classes.model().dataChanged,
+            self.classes.changed,
             self.futures.fileChanged,
             self.steering.changed,
         ):
@@ -131,13 +146,15 @@ class Form(QWidget):
             all_species=every,
             target_group=self.target_group.value(),
             layers=tuple(self.layers.values()),
-            classes=tuple(self.classes.checkedItems()),
+            classes=tuple(self.classes.ticked()),
             futures=self.futures.filePath(),
             crs=crs.authid() if crs.authid().startswith("EPSG:") else crs_text(crs) or "",
             response_field=self.response.column(),
             species_field=self.species_column.column(),
             ignored=tuple(dict.fromkeys(self.response.ignored() + self.species_column.ignored())),
             allow_loss=self.allow_loss.isChecked(),
+            left_out=self._left_out,
+            settings=self.settings,
             **self.steering.values(),
         )
 
@@ -146,6 +163,7 @@ class Form(QWidget):
         self.records.set_value(choices.records)
         self.crs.setCrs(QgsCoordinateReferenceSystem(choices.crs))
         self.ask_for_crs(bool(choices.crs))
+        self._left_out, self.settings = choices.left_out, choices.settings
         self.species.addItem(choices.species, choices.species)
         self.response.choose(choices.response_field, choices.ignored)
         self.species_column.choose(choices.species_field, choices.ignored)
@@ -153,16 +171,17 @@ class Form(QWidget):
         self.allow_loss.setChecked(choices.allow_loss)
         self.allow_loss.setVisible(choices.allow_loss)
         self.target_group.set_value(choices.target_group)
-        self.list_variables(list(dict.fromkeys(choices.classes + choices.unused)))
-        self.classes.setCheckedItems(list(choices.classes))
+        self.list_variables({name: name for name in choices.classes + choices.unused})
+        self.classes.offer(self.classes.labels, choices.classes)
         self.futures.setFilePath(choices.futures)
         self.steering.fill(choices)
         self.layers.set_values(choices.layers)
 
     def clear(self) -> None:
+        self.settings = {}
         self.records.clear()
         self.target_group.clear()
-        self.list_variables([])
+        self.list_variables({})
         self.steering.fill(Choices("", "", "", (), (), ""))
         self.futures.setFilePath("")
         self.layers.set_values([])
@@ -173,7 +192,22 @@ class Form(QWidget):
             self._offered_folder = _default_folder()
             self.folder.setFilePath(self._offered_folder)
 
+    def toggle_place(self, place: str) -> None:
+        """Leave out the records at a place, or bring them back."""
+        others = tuple(item for item in self._left_out if item != place)
+        self._left_out = others if place in self._left_out else (*others, place)
+        self.changed.emit()
+
+    def keep_every_place(self) -> None:
+        self._left_out = ()
+        self.changed.emit()
+
+    def reset_settings(self) -> None:
+        self.settings = {}
+        self.changed.emit()
+
     def _reset_answers(self) -> None:
+        self._left_out = ()
         self.list_species({})
         self.crs.setCrs(QgsCoordinateReferenceSystem())
         self.ask_for_crs(False)
@@ -212,16 +246,9 @@ class Form(QWidget):
         self._show_row(self._species_row, bool(counts))
         self._show_row(self.name, not counts)
 
-    def list_variables(self, names: list[str]) -> None:
-        if names != [self.classes.itemText(index) for index in range(self.classes.count())]:
-            ticked = self.classes.checkedItems()
-            self.blockSignals(True)
-            self.classes.deselectAllOptions()
-            self.classes.clear()
-            self.classes.addItems(names)
-            self.steering.list_variables(names)
-            self.classes.setCheckedItems([name for name in ticked if name in names])
-            self.blockSignals(False)
+    def list_variables(self, labels: dict[str, str]) -> None:
+        self.classes.offer(labels, [name for name in self.classes.ticked() if name in labels])
+        self.steering.list_variables(labels)
 
     def _choose_table(self) -> None:
         kinds = f"{tr('Tables')} (*.csv *.txt *.xlsx)"

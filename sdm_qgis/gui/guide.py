@@ -1,44 +1,34 @@
 """The panel's Model tab: it checks the form, runs the tools and shows their results."""
 
 import os
-from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from qgis.core import QgsProcessingOutputLayerDefinition, QgsProject
-from qgis.PyQt.QtCore import QTimer, QUrl, pyqtSignal
+from qgis.core import QgsProject
+from qgis.PyQt.QtCore import QUrl, pyqtSignal
 from qgis.PyQt.QtGui import QDesktopServices
-from qgis.PyQt.QtWidgets import (
-    QDialog,
-    QProgressBar,
-    QTextBrowser,
-    QVBoxLayout,
-    QWidget,
-)
+from qgis.PyQt.QtWidgets import QDialog, QTextBrowser, QVBoxLayout, QWidget
 
-from sdm_engine import InputError, InputSummary, load_model
+from sdm_engine import InputError, Model, load_model
 from sdm_engine.base.errors import OutputError, listing
 
 from .. import dependencies
 from ..translation import tr
 from ..vectors import path_of
-from . import all_species, jobs, legend, outcome, plan, run_group, texts
+from . import all_species, form_check, jobs, legend, outcome, plan, run_group, texts
 from .by_name import CONFIRM, ByName
 from .choosers import push_button, row, scrolling
 from .commands import CommandsDialog
 from .form import Form
-from .form_check import inspect_form
 from .map_chooser import MapChooser
-from .more_settings import ask_for_settings
+from .more_settings import ask_for_settings, beyond_the_form
 from .plan import Choices, Step
 from .runs import finished_run
 from .steering import save_view
+from .step_runner import StepRunner
 
-_DELAY_MS = 250
 _EXPLORE = "sdm:explore"
-_SETTINGS = "sdm:settings"
-_CHECK = "sdm:check"
 _RUNS = "sdm:runs"
 
 
@@ -52,18 +42,17 @@ class Guide(QWidget):
         super().__init__()
         self._iface = iface
         self._missing = dependencies.missing()
-        self._inputs: InputSummary | None = None
-        self._check: jobs.Job | None = None
-        self._job: jobs.Job | None = None
-        self._progress_range = 0.0, 1.0
-        self._title = ""
-        self._shown_message: str | None = None
         self._example: Choices | None = None
         self.settings_dialog: QDialog | None = None
 
         self.form = Form()
         self.summary = QTextBrowser()
-        self.by_name = ByName(self._start, self._make_folder)
+        self.check = form_check.FormCheck(self.form, iface.mapCanvas())
+        self.check.said.connect(self._show)
+        self._runner = StepRunner()
+        self._runner.said.connect(self.summary.setHtml)
+        self._runner.changed.connect(self._update)
+        self.by_name = ByName(self._runner.start, self._make_folder)
         self.by_name.said.connect(self.summary.setHtml)
         self.by_name.loaded.connect(lambda layers: legend.zoom_to(layers, iface.mapCanvas()))
         self.by_name.ready.connect(self.form.fill)
@@ -71,7 +60,6 @@ class Guide(QWidget):
         self.summary.setOpenLinks(False)
         self.summary.anchorClicked.connect(self._open_link)
         self.maps = MapChooser(self)
-        self._bar = QProgressBar()
         tip = tr("Download the missing Python packages into your QGIS profile")
         self._install = push_button("install", tr("Download and install"), tip, self.install)
         tip = tr("Make up a country with records and climates, and fill in the form")
@@ -79,7 +67,6 @@ class Guide(QWidget):
         tip = tr("Show the qgis_process commands that do the same")
         self._commands = push_button("commands", tr("Commands…"), tip, self._show_commands)
         self._run = push_button("run", tr("Run"), tr("Fit, test and map the model"), self.run)
-        self._cancel = push_button("cancel", tr("Cancel"), tr("Stop the run"), self.cancel)
         self._run.setStyleSheet("font-weight: bold")
         layout = QVBoxLayout(self)
         layout.setContentsMargins(6, 6, 6, 6)
@@ -88,163 +75,44 @@ class Guide(QWidget):
         layout.addWidget(scrolling(page), 1)
         layout.addWidget(self.maps)
         layout.addWidget(self._install)
-        layout.addLayout(row(self._load, self._commands, self._run, self._bar, self._cancel))
+        layout.addLayout(row(self._load, self._commands, self._run, self._runner))
 
-        self._delay = QTimer(self, singleShot=True, interval=_DELAY_MS)
-        self._delay.timeout.connect(self._start_check)
-        self._progress_timer = QTimer(self, interval=100)
-        self._progress_timer.timeout.connect(self._show_progress)
         self.form.changed.connect(self._changed)
         self.form.steering.use_view.clicked.connect(self._use_view)
         QgsProject.instance().cleared.connect(self.form.clear)
         self._changed()
 
     def _update(self) -> None:
-        idle = self._job is None
+        idle = self._runner.idle
         ready = not self._missing
         self._install.setVisible(idle and not ready)
         self.form.setEnabled(idle and ready)
         self.by_name.setEnabled(idle and ready)
         self._load.setEnabled(idle and ready)
-        self._run.setEnabled(idle and self._inputs is not None)
+        self._run.setEnabled(idle and self.check.inputs is not None)
         # A study's command needs its file, which the run writes.
         self._commands.setEnabled(self._run.isEnabled() and not self.form.all_species.isChecked())
         for widget in (self._load, self._commands, self._run):
             widget.setVisible(idle)
-        for widget in (self._bar, self._cancel):
-            widget.setVisible(not idle)
+        self._runner.setVisible(not idle)
 
-    def _show_message(self, text: str, title: str = "") -> None:
-        self.summary.setHtml(texts.paragraph(text, title))
+    def _show(self, text: str) -> None:
+        self.summary.setHtml(text)
+        self._update()
 
     def _changed(self) -> None:
-        self._inputs = None
-        self._stop_check()
-        choices = self.form.choices()
-        if self._job is not None:
+        self.check.stop()
+        if not self._runner.idle:
             return
         if self._missing:
             text = tr(
                 "It needs these Python packages: {names}. The button below downloads them from "
                 "PyPI into your QGIS profile, once. It needs no administrator rights and leaves "
                 "QGIS's own packages as they are."
-            )
-            self._show_message(text.format(names=listing(self._missing, 20)), tr("One step to go."))
-        elif choices.records or choices.layers:
-            self._show_message(tr("Looking at the data…"))
-            self._delay.start()
+            ).format(names=listing(self._missing, 20))
+            self._show(texts.paragraph(text, tr("One step to go.")))
         else:
-            self.form.list_variables([])
-            self._show_message(
-                tr("Type a name, or choose records and layers, or press Load the example.")
-            )
-        self._update()
-
-    def _stop_check(self) -> None:
-        self._delay.stop()
-        if self._check is not None:
-            self._check.abandon()
-            self._check = None
-
-    def _start_check(self) -> None:
-        choices = self.form.choices()
-        self._check = jobs.run_query(
-            lambda call, answers: inspect_form(choices, call, answers),
-            choices.for_fit(),
-            self._checked,
-        )
-
-    def _checked(self, answers: dict[str, Any], error: str) -> None:
-        choices = self.form.choices()
-        self._check = None
-        self._inputs = answers.get("summary")
-        if "variables" in answers:
-            self.form.list_variables(answers["variables"])
-        if "columns" in answers:
-            self.form.list_columns(*answers["columns"])
-        if answers.get("loses_most"):
-            self.form.allow_loss.show()
-        if "species" in answers:
-            self.form.list_species(answers["species"], choices.species)
-        if answers.get("lacks_crs"):
-            self.form.ask_for_crs(True)
-        if error:
-            self.summary.setHtml(texts.problem(error) + self._links())
-        elif self._inputs is not None and choices.all_species:
-            text = tr("{count:,} will be modelled. Below is the most recorded, {name}.")
-            text = text.format(count=len(answers["species"]), name=self._inputs.training.species)
-            summary = texts.paragraph(text, tr("Species:")) + texts.input_summary(self._inputs)
-            self.summary.setHtml(summary + self._links())
-        elif self._inputs is not None:
-            needs_tip = self._inputs.training.sample.background and not choices.target_group
-            tip = texts.target_group_tip() if needs_tip else ""
-            self.summary.setHtml(texts.input_summary(self._inputs) + tip + self._links())
-        elif not choices.records:
-            self._show_message(tr("Next, choose the records."))
-        elif not choices.layers:
-            self._show_message(tr("Next, add the layers of the present climate with the + button."))
-        else:
-            self._show_message(tr("Next, choose the species."))
-        self._update()
-
-    def _links(self) -> str:
-        links: dict[str, Path | str] = {tr("Look again"): _CHECK}
-        if not self.form.all_species.isChecked():
-            links[tr("More settings, in the full tool")] = _SETTINGS
-        return texts.links(links)
-
-    def _start(
-        self,
-        step: Step,
-        on_success: Callable[[jobs.Job], None],
-        failure_details: Callable[[], str] = str,
-        progress_range: tuple[float, float] = (0, 1),
-    ) -> None:
-        """Run a step. If it fails or is cancelled, `failure_details` adds to the message."""
-
-        def ended(job: jobs.Job) -> None:
-            self._job = None
-            self._progress_timer.stop()
-            try:
-                if job.succeeded and not job.feedback.isCanceled():
-                    on_success(job)
-                elif job.feedback.isCanceled():
-                    self.summary.setHtml(texts.paragraph(tr("Cancelled.")) + failure_details())
-                else:
-                    self.summary.setHtml(texts.problem(job.error) + failure_details())
-            finally:
-                self._update()
-
-        values = dict(step.values)
-        if step.output_to_open:
-            project = QgsProject.instance()
-            values[step.output_to_open] = QgsProcessingOutputLayerDefinition(
-                values[step.output_to_open], project
-            )
-        self._job = jobs.run_tool(step.tool, values, ended)
-        self._progress_range = progress_range
-        self._title = f"{step.title}…"
-        self._shown_message = None
-        self._cancel.setEnabled(True)
-        self._progress_timer.start()
-        self._show_progress()
-        self._update()
-
-    def _show_progress(self) -> None:
-        if self._job is not None:
-            start, stop = self._progress_range
-            feedback = self._job.feedback
-            self._bar.setValue(round(100 * start + feedback.progress() * (stop - start)))
-            if self._shown_message != feedback.last_message:
-                self._shown_message = feedback.last_message
-                self.summary.setHtml(
-                    texts.paragraph("", self._title) + texts.paragraph(self._shown_message)
-                )
-
-    def cancel(self) -> None:
-        if self._job is not None:
-            self._cancel.setEnabled(False)
-            self._job.cancel()
+            self.check.start()
 
     def install(self) -> None:
         def installed(job: jobs.Job) -> None:
@@ -254,14 +122,14 @@ class Guide(QWidget):
                 self.summary.append(texts.paragraph("", tr("The packages are installed and work.")))
             self.summary.append(texts.cautions(job.feedback.warnings))
 
-        if self._job is None:
+        if self._runner.idle:
             self.installing.emit()
-            self._start(Step(tr("Installing"), "sdm:installdependencies", {}), installed)
+            self._runner.start(Step(tr("Installing"), "sdm:installdependencies", {}), installed)
 
     def showEvent(self, event: Any) -> None:
         """Check the packages again, since they may have been installed from the toolbox."""
         super().showEvent(event)
-        if self._missing and self._job is None and not dependencies.missing():
+        if self._missing and self._runner.idle and not dependencies.missing():
             self._missing = []
             self._changed()
 
@@ -306,7 +174,7 @@ class Guide(QWidget):
             self.form.fill(self._example)
         elif folder := self._new_folder("example"):
             values = {"OUTPUT": str(folder)}
-            self._start(Step(tr("Making the example"), "sdm:createexample", values), made)
+            self._runner.start(Step(tr("Making the example"), "sdm:createexample", values), made)
 
     def _use_view(self) -> None:
         """Save the map's extent as a polygon, so that the run and its commands can be repeated."""
@@ -317,30 +185,32 @@ class Guide(QWidget):
         except OSError as error:
             self.summary.setHtml(texts.unwritable(folder, error))
 
-    def _plan(self, settings: dict[str, Any] | None = None) -> tuple[list[Step], Path] | None:
-        """Plan a run. The form may have failed its check, which `settings` can put right."""
-        inputs = self._inputs
-        choices = self.form.choices()
+    def _run_folder(self) -> Path | None:
+        choices, inputs = self.form.choices(), self.check.inputs
         species = inputs.training.species if inputs else choices.species
-        name = "all species" if choices.all_species else species or "model"
-        if (folder := self._new_folder(name)) is None:
-            return None
+        return self._new_folder("all species" if choices.all_species else species or "model")
+
+    def _steps(self, folder: Path, settings: dict[str, Any] | None = None) -> list[Step]:
+        """Plan one species' run. The form may have failed its check, which `settings` can mend."""
+        inputs = self.check.inputs
         static, baseline = (inputs.static, inputs.baseline) if inputs else ((), ())
-        return plan.steps_of(choices, static, folder, baseline, settings), folder
+        return plan.steps_of(self.form.choices(), static, folder, baseline, settings)
 
     def _more_settings(self) -> None:
-        if self._job is None and (planned := self._plan()):
-            self.settings_dialog = ask_for_settings(planned[0][0], self.run)
+        if self._runner.idle and (folder := self._run_folder()):
+            self.settings_dialog = ask_for_settings(self._steps(folder)[0], self.run)
 
     def run(self, settings: dict[str, Any] | None = None) -> None:
-        if (planned := self._plan(settings)) is None:
+        if (folder := self._run_folder()) is None:
             return
-        steps, folder = planned
+        if settings:
+            self.form.settings = beyond_the_form(settings, self.form.choices())
         choices = self.form.choices()
         try:
-            if choices.all_species and self._inputs is not None:
-                steps = [all_species.study_step(choices, self._inputs, folder)]
+            if choices.all_species and self.check.inputs is not None:
+                steps = [all_species.study_step(choices, self.check.inputs, folder)]
             else:
+                steps = self._steps(folder, settings)
                 folder.mkdir(parents=True)
         except OSError as error:
             self.summary.setHtml(texts.unwritable(folder, error))
@@ -349,44 +219,34 @@ class Guide(QWidget):
             self.summary.setHtml(texts.problem(str(error)))
             return
         self.form.steering.setCollapsed(True)  # to leave room for the results
-        finished: list[jobs.Job] = []
-        total = sum(step.weight for step in steps)
+        self._runner.start_all(
+            steps,
+            lambda done: self.summary.setHtml(self._finish(done, folder, choices, whole=True)),
+            lambda done: self._finish(done, folder, choices, whole=False),
+        )
 
-        def ending() -> str:
-            if not finished:
-                with suppress(OSError):
-                    folder.rmdir()
-                return ""
-            run = finished_run(finished, folder, choices)
-            links: dict[str, Path | str] = {tr("Print or compare"): _RUNS}
-            if len(finished) > 1:
-                links = {tr("Explore the map"): _EXPLORE, **links}
-            text = outcome.described(run, links)
-            try:
-                run.save()
-            except OSError as error:
-                text += texts.unwritable(folder, error)
-            return text
+    def _finish(self, done: list[jobs.Job], folder: Path, choices: Choices, whole: bool) -> str:
+        """Keep what a run made, load its maps if it is `whole`, and describe it."""
+        if not done:
+            with suppress(OSError):
+                folder.rmdir()
+            return ""
+        model = None if choices.all_species else load_model(done[0].values["OUTPUT"])
+        if whole:
+            self._load_layers(done[-1], folder, model)
+        run = finished_run(done, folder, choices, model)
+        links: dict[str, Path | str] = {tr("Explore the map"): _EXPLORE} if len(done) > 1 else {}
+        text = outcome.described(run, links | {tr("Print or compare"): _RUNS})
+        try:
+            run.save()
+        except OSError as error:
+            text += texts.unwritable(folder, error)
+        return text
 
-        def advance(job: jobs.Job | None = None) -> None:
-            if job is not None:
-                finished.append(job)
-            if len(finished) == len(steps):
-                self._load_layers(finished[-1], folder)
-                self.summary.setHtml(ending())
-                return
-            step = steps[len(finished)]
-            before = sum(step.weight for step in steps[: len(finished)])
-            progress_range = before / total, (before + step.weight) / total
-            self._start(step, advance, failure_details=ending, progress_range=progress_range)
-
-        advance()
-
-    def _load_layers(self, job: jobs.Job, folder: Path) -> None:
+    def _load_layers(self, job: jobs.Job, folder: Path, model: Model | None) -> None:
         layers = job.load_layers()
-        records = None
-        if model := job.values.get("MODEL"):
-            records = run_group.presences_layer(load_model(model), folder / plan.PRESENCES)
+        self.check.preview.hide()
+        records = run_group.presences_layer(model, folder / plan.PRESENCES) if model else None
         inputs = [plan.project_layer(value) for value in self.form.choices().layers]
         run_group.gather(folder.name, layers, records, inputs)
         legend.show_top_map(layers, self._iface.mapCanvas())
@@ -394,30 +254,29 @@ class Guide(QWidget):
             legend.spread_out(records, self._iface.mapCanvas())
         for layer in layers:
             if Path(layer.source()) in (folder / plan.PRESENT, folder / plan.BASELINE):
-                self.mapped.emit(model, layer.id())
+                self.mapped.emit(job.values["MODEL"], layer.id())
 
     def commands(self) -> str:
-        planned = self._plan()
-        return plan.commands_of(*planned) if planned else ""
+        folder = self._run_folder()
+        return plan.commands_of(self._steps(folder), folder) if folder else ""
 
     def _show_commands(self) -> None:
         if commands := self.commands():
             CommandsDialog(commands, plan.layers_unlike_files(self.form.choices()), self).show()
 
     def _open_link(self, url: QUrl) -> None:
-        if url.toString() == _EXPLORE:
-            self.explore.emit()
-        elif url.toString() == _RUNS:
-            self.list_runs.emit()
-        elif url.toString() == CONFIRM:
-            self.by_name.download_climate()
-        elif url.toString() == _CHECK:
-            self._changed()
-        elif url.toString() == _SETTINGS:
-            self._more_settings()
-        else:
-            QDesktopServices.openUrl(url)
+        actions = {
+            _EXPLORE: self.explore.emit,
+            _RUNS: self.list_runs.emit,
+            CONFIRM: self.by_name.download_climate,
+            form_check.LOOK_AGAIN: self._changed,
+            form_check.SETTINGS: self._more_settings,
+            form_check.RESET: self.form.reset_settings,
+            form_check.KEEP_ALL: self.form.keep_every_place,
+        }
+        actions.get(url.toString(), lambda: QDesktopServices.openUrl(url))()
 
     def shut_down(self) -> None:
-        self._stop_check()
-        self._progress_timer.stop()
+        self.check.stop()
+        self.check.preview.shut_down()
+        self._runner.shut_down()

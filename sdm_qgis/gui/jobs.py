@@ -17,6 +17,8 @@ from qgis.core import (
 from qgis.PyQt import sip
 from qgis.PyQt.QtCore import QCoreApplication, QEventLoop
 
+from sdm_engine import inspect_inputs
+
 from .. import parameters
 from ..call import Call
 from ..tool import START, Results, SdmTool
@@ -131,10 +133,13 @@ class _Query(SdmTool):
         return _Query(self._work)
 
     def initAlgorithm(self, config: dict | None = None) -> None:
-        for name in ("OCCURRENCES", "TARGET_GROUP", "STUDY_AREA"):
+        for name in ("OCCURRENCES", "BACKGROUND", "TARGET_GROUP", "STUDY_AREA"):
             self.addParameter(parameters.table_input(name, name, "", optional=True))
         self.addParameter(parameters.rasters_input("PREDICTORS", "PREDICTORS", "", optional=True))
-        self.addParameter(parameters.raster_input("INPUT", "INPUT", "", optional=True))
+        for name in ("INPUT", "BIAS"):
+            self.addParameter(parameters.raster_input(name, name, "", optional=True))
+        self.add_fields("OCCURRENCES")
+        self.add_settings(inspect_inputs)
 
     def execute(self, call: Call) -> Results:
         self._work(call)

@@ -2,7 +2,7 @@
 
 from collections.abc import Collection
 
-from qgis.core import QgsMapLayer, QgsProject, QgsRasterLayer
+from qgis.core import QgsMapLayer, QgsProject, QgsRasterLayer, QgsRectangle
 from qgis.gui import QgsMapCanvas
 from qgis.PyQt.QtCore import QTimer
 
@@ -21,11 +21,15 @@ def show_top_map(layers: Collection[QgsMapLayer], canvas: QgsMapCanvas) -> None:
             canvas.refresh()
 
 
-def zoom_to(layers: Collection[QgsMapLayer], canvas: QgsMapCanvas) -> None:
-    """Show the first of the layers whole, with some ground around it."""
-    for layer in list(layers)[:1]:
-        extent = canvas.mapSettings().layerExtentToOutputExtent(layer, layer.extent())
-        canvas.setExtent(extent.scaled(1.6))
+def zoom_to(layers: Collection[QgsMapLayer], canvas: QgsMapCanvas, margin: float = 1.6) -> None:
+    """Show the layers whole, with some ground around them."""
+    extent = QgsRectangle()
+    for layer in layers:
+        extent.combineExtentWith(
+            canvas.mapSettings().layerExtentToOutputExtent(layer, layer.extent())
+        )
+    if not extent.isNull():
+        canvas.setExtent(extent.scaled(margin))
         canvas.refresh()
 
 

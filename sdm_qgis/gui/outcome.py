@@ -70,7 +70,7 @@ def _assumptions(run: Run) -> str:
         text = tr("Up to {count} report areas that hold any range are listed; zones.csv has all.")
         sentences.append(text.format(count=_MOST_AREAS))
     if run.settings:
-        text = tr("Set in the full tool, and not kept in the form: {settings}.")
+        text = tr("Set in the full tool: {settings}.")
         given = [f"{label} = {value}" for label, value in run.settings.items()]
         sentences.append(text.format(settings=listing(given, 40)))
     return "".join(map(texts.paragraph, sentences))
@@ -108,6 +108,7 @@ def _labels() -> dict[str, str]:
         "response_field": tr("Response field"),
         "ignored": tr("Ignored fields"),
         "allow_loss": tr("Go on when most records are left out"),
+        "left_out": tr("Places left out"),
         "target_group": tr("Other species"),
         "layers": tr("Layers"),
         "classes": tr("Classes"),

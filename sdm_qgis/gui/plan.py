@@ -6,7 +6,7 @@ import re
 import shlex
 import shutil
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import count
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -23,6 +23,7 @@ from qgis.core import (
 from sdm_engine.base.outputs import safe_names
 
 from ..translation import tr
+from ..vectors import world_map
 
 MODEL = "model.sdmz"
 REPORT = "model.html"
@@ -30,19 +31,24 @@ PRESENT = "suitability.tif"
 FORECAST = "forecast"
 FORECAST_REPORT = "forecast.html"
 BRIEF = "brief.pdf"
+POLYGONS = "range.geojson"
+FIT_TOOL = "sdm:fitensemble"
 STUDY = "study.toml"
 STUDY_RESULTS = "results"
 PRESENCES = "presences.gpkg"
 BASELINE = f"{FORECAST}/suitability/baseline.tif"
-COUNTRIES = f"{QgsApplication.pkgDataPath()}/resources/data/world_map.gpkg|layername=countries"
+COUNTRIES = f"{world_map()}|layername=countries"
 COUNTRY_FIELD = "NAME"
 # The choices that decide which rows a model is tested on.
-TESTED_ON = "records", "species", "response_field", "target_group", "region"
+TESTED_ON = "records", "species", "response_field", "target_group", "region", "left_out"
 
 
 @dataclass(frozen=True)
 class Choices:
-    """The form's values. Records and layers are paths, or the ids of layers in the project."""
+    """The form's values. Records and layers are paths, or the ids of layers in the project.
+
+    `settings` are the fit tool's values that the form has no field for.
+    """
 
     records: str
     species: str
@@ -63,7 +69,10 @@ class Choices:
     threshold: float = 0.0
     horizon_start: int = 0
     horizon_year: int = 0
+    polygons: bool = False
     all_species: bool = False
+    left_out: tuple[str, ...] = ()
+    settings: dict[str, Any] = field(default_factory=dict)
 
     @property
     def used_classes(self) -> list[str]:
@@ -71,19 +80,27 @@ class Choices:
 
     def for_reading(self) -> dict[str, Any]:
         """The engine's settings that say how to read the records."""
-        return _without_empty(
-            crs=self.crs,
-            species=self.species,
-            response_field=self.response_field,
-            species_field=self.species_field,
-            ignored_fields=",".join(self.ignored),
-            allow_loss=self.allow_loss,
-        )
+        return _without_empty(**self._reading())
+
+    def _reading(self) -> dict[str, Any]:
+        return {
+            "crs": self.crs,
+            "species": self.species,
+            "response_field": self.response_field,
+            "species_field": self.species_field,
+            "ignored_fields": ",".join(self.ignored),
+            "allow_loss": self.allow_loss,
+            "left_out_places": "; ".join(self.left_out),
+        }
 
     def for_fit(self) -> dict[str, Any]:
-        return _without_empty(
+        return _without_empty(**self.fit_fields()) | self.settings
+
+    def fit_fields(self) -> dict[str, Any]:
+        """The fit tool's values that the form has a field for."""
+        return dict(
             OCCURRENCES=self.records,
-            **{name.upper(): value for name, value in self.for_reading().items()},
+            **{name.upper(): value for name, value in self._reading().items()},
             PREDICTORS=list(self.layers),
             CATEGORICAL=",".join(self.used_classes),
             UNUSED_VARIABLES=",".join(self.unused),
@@ -130,7 +147,7 @@ def steps_of(
             values[name] = str(folder / file)
     model = values["OUTPUT"]
     layers = list(values.get("PREDICTORS") or choices.layers)
-    fit = Step(tr("Fitting and testing"), "sdm:fitensemble", values, weight=3)
+    fit = Step(tr("Fitting and testing"), FIT_TOOL, values, weight=3)
     if not choices.futures:
         values = {"MODEL": model, "PREDICTORS": layers, "OUTPUT": str(folder / PRESENT)}
         return [
@@ -152,6 +169,7 @@ def steps_of(
         OUTPUT=str(folder / FORECAST),
         REPORT=str(folder / FORECAST_REPORT),
         BRIEF=str(folder / BRIEF),
+        PATCHES=str(folder / POLYGONS) if choices.polygons else "",
     )
     return [
         fit,

@@ -6,7 +6,6 @@ from qgis.core import (
     Qgis,
     QgsCoordinateReferenceSystem,
     QgsCoordinateTransform,
-    QgsFillSymbol,
     QgsLayoutItem,
     QgsLayoutItemLabel,
     QgsLayoutItemLegend,
@@ -22,13 +21,12 @@ from qgis.core import (
     QgsRasterLayer,
     QgsRectangle,
     QgsTextFormat,
-    QgsVectorLayer,
 )
 
 from sdm_engine.data.geodesy import Points
 
 from ..translation import tr
-from .plan import COUNTRIES
+from .shapes import borders
 
 # Left, top, width and height in mm, on A4 landscape.
 _TITLE, _MAP, _LEGEND = (12, 10, 273, 12), (12, 24, 195, 160), (211, 24, 74, 120)
@@ -126,9 +124,6 @@ def _borders() -> QgsMapLayer:
     for layer in project.mapLayers().values():
         if layer.customProperty(_BORDERS_MARK):
             return layer
-    layer = QgsVectorLayer(COUNTRIES, tr("Borders"))
-    style = {"style": "no", "outline_color": "#444444", "outline_width": "0.15"}
-    layer.renderer().setSymbol(QgsFillSymbol.createSimple(style))
-    layer.setLabelsEnabled(False)
+    layer = borders()
     layer.setCustomProperty(_BORDERS_MARK, True)
     return project.addMapLayer(layer, False)

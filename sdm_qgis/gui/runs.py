@@ -11,11 +11,12 @@ from typing import Any
 from qgis.core import QgsProcessingUtils, QgsProject
 from qgis.PyQt.QtCore import QIODevice, QSaveFile
 
-from sdm_engine import load_model
+from sdm_engine import Model
 
 from ..translation import tr
 from ..vectors import path_of
 from .jobs import Job
+from .more_settings import changed, in_words
 from .plan import STUDY_RESULTS, Choices
 
 FILE = "run.json"
@@ -42,7 +43,7 @@ class Run:
 
     def save(self) -> None:
         inputs = self.choices.layers + tuple(getattr(self.choices, key) for key in _INPUTS)
-        inputs += self.model, self.report
+        inputs += self.model, self.report, *filter(_is_path, self.choices.settings.values())
         content = asdict(self) | {"version": _VERSION}
         content["places"] = {value: _places(value, self.folder) for value in inputs if value}
         del content["folder"]
@@ -53,37 +54,26 @@ class Run:
             raise OSError(0, file.errorString())
 
 
-def finished_run(finished: list[Job], folder: Path, choices: Choices) -> Run:
+def finished_run(finished: list[Job], folder: Path, choices: Choices, fitted: Model | None) -> Run:
     """The run of these jobs, of which the first is the fit, or else the study of all species."""
     fit, model = finished[0], "" if choices.all_species else finished[0].values["OUTPUT"]
+    form_only = replace(choices, settings={}).for_fit()
     return Run(
         folder=folder,
         name=folder.name,
         finished=datetime.now(UTC).isoformat(),
         choices=choices,
-        settings=_beyond_the_form(fit, choices.for_fit()) if model else {},
+        settings=in_words(changed(fit.values, form_only)) if model else {},
         model=model,
         report=fit.values.get("REPORT") or str(folder / STUDY_RESULTS / "report.html"),
         auc=fit.results.get("AUC"),
-        background=bool(model) and load_model(model).sample.background,
+        background=fitted is not None and fitted.sample.background,
         warnings=tuple(text for job in finished for text in job.feedback.warnings),
     )
 
 
-def _beyond_the_form(fit: Job, form: dict[str, Any]) -> dict[str, str]:
-    settings = {}
-    for parameter in fit.tool.parameterDefinitions():
-        if parameter.name() in fit.values and not parameter.isDestination():
-            values = (
-                fit.values[parameter.name()],
-                form.get(parameter.name(), parameter.defaultValue()),
-            )
-            given, usual = (
-                ", ".join(parameter.valueAsStringList(value, fit.context)[0]) for value in values
-            )
-            if given != usual:
-                settings[parameter.description()] = given
-    return settings
+def _is_path(value: object) -> bool:
+    return isinstance(value, str) and os.path.isabs(value)
 
 
 def _places(value: str, folder: Path) -> list[str]:
@@ -123,6 +113,7 @@ def _run_of(content: dict[str, Any], folder: Path) -> Run:
     }
     choices = Choices(**given)
     moved: dict[str, Any] = {key: found(given[key]) for key in _INPUTS}
+    moved["settings"] = {k: found(v) if _is_path(v) else v for k, v in choices.settings.items()}
     choices = replace(choices, layers=tuple(map(found, choices.layers)), **moved)
     return Run(
         folder=folder,

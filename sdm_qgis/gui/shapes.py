@@ -1,4 +1,4 @@
-"""Saving shapes that the panel makes, so that they outlast the project's closing."""
+"""Shapes that the panel adds to a map: borders, and its own, saved to outlast the project."""
 
 from collections.abc import Iterable
 from pathlib import Path
@@ -6,11 +6,23 @@ from pathlib import Path
 from qgis.core import (
     QgsCoordinateReferenceSystem,
     QgsFeature,
+    QgsFillSymbol,
     QgsGeometry,
     QgsProject,
     QgsVectorFileWriter,
     QgsVectorLayer,
 )
+
+from ..translation import tr
+from .plan import COUNTRIES
+
+
+def borders() -> QgsVectorLayer:
+    layer = QgsVectorLayer(COUNTRIES, tr("Borders"))
+    style = {"style": "no", "outline_color": "#444444", "outline_width": "0.15"}
+    layer.renderer().setSymbol(QgsFillSymbol.createSimple(style))
+    layer.setLabelsEnabled(False)
+    return layer
 
 
 def save_shapes(

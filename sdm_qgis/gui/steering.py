@@ -5,16 +5,15 @@ from typing import Any
 
 from qgis.core import Qgis, QgsGeometry, QgsVectorLayer
 from qgis.gui import (
-    QgsCheckableComboBox,
     QgsCollapsibleGroupBoxBasic,
     QgsDoubleSpinBox,
     QgsMapCanvas,
 )
 from qgis.PyQt.QtCore import pyqtSignal
-from qgis.PyQt.QtWidgets import QComboBox, QFormLayout, QSpinBox
+from qgis.PyQt.QtWidgets import QCheckBox, QComboBox, QFormLayout, QSpinBox
 
 from ..translation import tr
-from .choosers import TableChooser, add_row, narrow, row, tool_button
+from .choosers import TableChooser, VariableList, add_row, narrow, row, tool_button
 from .plan import COUNTRIES, COUNTRY_FIELD, Choices, project_layer
 from .shapes import save_shapes
 
@@ -33,7 +32,7 @@ class Steering(QgsCollapsibleGroupBoxBasic):
     def __init__(self) -> None:
         super().__init__(tr("More choices"))
         polygons = Qgis.LayerFilter.PolygonLayer
-        self.variables = narrow(QgsCheckableComboBox())
+        self.variables = VariableList()
         self.region = TableChooser(tr("Around the records"), polygons)
         self.use_view = tool_button(tr("View"), tr("Use the map's extent"), "mActionZoomToArea.svg")
         self.report_area = TableChooser(tr("The whole range"), polygons)
@@ -46,6 +45,7 @@ class Steering(QgsCollapsibleGroupBoxBasic):
         self.start, self.horizon = QSpinBox(maximum=3000), QSpinBox(maximum=3000)
         self.start.setSpecialValueText(tr("Baseline"))
         self.horizon.setSpecialValueText(tr("No year"))
+        self.polygons = QCheckBox(tr("Also save the ranges as polygons"))
         self._unused: tuple[str, ...] = ()
 
         form = QFormLayout(self)
@@ -62,12 +62,13 @@ class Steering(QgsCollapsibleGroupBoxBasic):
         add_row(form, tr("Threshold"), self.threshold, tr("The least score of a forecast's range."))
         tip = tr("The reports also give the loss between two years, such as three generations.")
         add_row(form, tr("Loss from, to"), row(self.start, self.horizon), tip)
+        form.addRow(self.polygons)
         self.setCollapsed(True)
 
         self._list_fields()
         self.report_area.changed.connect(self._list_fields)
         self.countries.clicked.connect(lambda: self._set_area(COUNTRIES, COUNTRY_FIELD))
-        self.variables.model().dataChanged.connect(self._ticked)
+        self.variables.changed.connect(self._ticked)
         self.region.changed.connect(self.changed)
 
     def showEvent(self, event: Any) -> None:
@@ -86,34 +87,29 @@ class Steering(QgsCollapsibleGroupBoxBasic):
             "threshold": self.threshold.value(),
             "horizon_start": self.start.value(),
             "horizon_year": self.horizon.value(),
+            "polygons": self.polygons.isChecked(),
         }
 
     def fill(self, choices: Choices) -> None:
         self._unused = choices.unused
-        self.list_variables(self._names())
+        self.list_variables(self.variables.labels)
         self.region.set_value(choices.region)
         self._set_area(choices.report_area, choices.area_field)
         self.reach.setCurrentIndex(int(choices.anywhere))
         self.threshold.setValue(choices.threshold)
         self.start.setValue(choices.horizon_start)
         self.horizon.setValue(choices.horizon_year)
+        self.polygons.setChecked(choices.polygons)
         if any(self.values().values()):
             self.setCollapsed(False)
 
-    def list_variables(self, names: list[str]) -> None:
-        self._unused = tuple(name for name in self._unused if name in names)
-        self.variables.model().dataChanged.disconnect(self._ticked)
-        self.variables.clear()
-        self.variables.addItems(names)
-        self.variables.setCheckedItems([name for name in names if name not in self._unused])
-        self.variables.model().dataChanged.connect(self._ticked)
-
-    def _names(self) -> list[str]:
-        return [self.variables.itemText(index) for index in range(self.variables.count())]
+    def list_variables(self, labels: dict[str, str]) -> None:
+        self._unused = tuple(name for name in self._unused if name in labels)
+        self.variables.offer(labels, [name for name in labels if name not in self._unused])
 
     def _ticked(self) -> None:
-        ticked = self.variables.checkedItems()
-        self._unused = tuple(name for name in self._names() if name not in ticked)
+        ticked = self.variables.ticked()
+        self._unused = tuple(name for name in self.variables.labels if name not in ticked)
         self.changed.emit()
 
     def _set_area(self, area: str, field: str) -> None:

@@ -119,7 +119,7 @@ def score_words(auc: float | None, background: bool) -> tuple[str, str]:
 
 
 def range_change(row: dict[str, str]) -> str:
-    """A row of a forecast's table in plain text. A zone's row has no interval."""
+    """A row of a forecast's table in plain text."""
 
     def number(name: str) -> float:
         return float(row.get(name) or "nan")

@@ -126,8 +126,31 @@ def open_dialogs():
         dialog.close()
 
 
+def after_a_restart(panel):
+    iface.addProject(str(FOLDER / "saved.qgz"))
+    history, run = panel.history, panel.findChild(QPushButton, "run")
+    panel.tabs.setCurrentWidget(history)
+    seen["reopened"] = history.details.toPlainText()
+    seen["links"] = history.details.toHtml()
+    seen["valid"] = [layer.isValid() for layer in project.mapLayers().values()]
+    panel.findChild(QPushButton, "reopen").click()
+    until(run.isEnabled, 60)
+    seen["form"] = panel.guide.form.choices().for_fit()
+    seen["commands"] = panel.guide.commands()
+    panel.guide.form.steering.reach.setCurrentIndex(1)
+    run.click()
+    until(run.isVisible, 60)
+    panel.tabs.setCurrentWidget(history)
+    history.list.selectAll()
+    seen["compared"] = history.details.toPlainText()
+
+
 def main():
     panel = open_panel()
+    if GIVEN.get("restarted"):
+        after_a_restart(panel)
+        (FOLDER / "seen.json").write_text(json.dumps(seen), encoding="utf-8")
+        return
     reopen_and_start_afresh(panel)
     crowd_the_window(panel)
     open_dialogs()

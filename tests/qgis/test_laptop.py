@@ -34,9 +34,26 @@ def seen(run, example, folder):
         "futures": str(folder / "future"),
         "dialogs": ["projectscenarios", "fitensemble", "rangechange", "forecastscenarios"],
     }
+    return in_a_new_qgis(inputs)
+
+
+def in_a_new_qgis(inputs):
     script = Path(__file__).with_name("laptop_checks.py")
     assert not in_window(script, SDM_ROOT=str(ROOT), SDM_LAPTOP_INPUTS=json.dumps(inputs))
-    return json.loads((folder / "seen.json").read_text(encoding="utf-8"))
+    return json.loads(Path(inputs["folder"], "seen.json").read_text(encoding="utf-8"))
+
+
+def test_a_moved_run_reopens_whole_after_a_restart(seen, folder, tmp_path):
+    moved = tmp_path / "moved"
+    shutil.copytree(folder, moved, ignore=shutil.ignore_patterns("Virtualis_montana_*"))
+    later = in_a_new_qgis({"folder": str(moved), "restarted": True})
+    assert later["reopened"].splitlines()[:2] == seen["first run"].splitlines()[:2]
+    assert all(later["valid"]) and f"{moved}/Virtualis_montana/brief.pdf" in later["links"]
+    assert later["form"]["OCCURRENCES"] == str(moved / "records.csv")
+    assert later["form"]["ALGORITHMS"] == ["bioclim"] and "ALGORITHMS=bioclim" in later["commands"]
+    cells = later["compared"].split("\n")
+    assert cells[cells.index("AUC") - 3 :][:3] == ["Range anywhere", "no", "yes"]
+    assert "Algorithms" not in later["compared"]
 
 
 def test_more_settings_keep_the_futures_and_the_folder(seen, folder):

@@ -64,10 +64,12 @@ def test_a_steered_run_equals_the_engine_with_the_same_choices(panel, project, t
     steering, records = panel.guide.form.steering, pd.read_csv(project / "records.csv")
     west, middle = records.longitude.min() - 1, records.longitude.quantile(0.8)
     extent = view_as_region(panel, west, records.latitude.min(), middle, records.latitude.max())
-    steering.variables.toggleItemCheckState(steering.variables.findText("bio4"))
+    steering.variables.toggleItemCheckState(steering.variables.findData("bio4"))
     assert "bio4" not in said(panel) and "bio1" in said(panel)
     area = steering.region.value()
-    text = run_with(panel, report_area=area, anywhere=True, threshold=0.3, horizon_year=2050)
+    more = {"anywhere": True, "threshold": 0.3, "horizon_year": 2050, "polygons": True}
+    text = run_with(panel, report_area=area, **more)
+    assert QgsProject.instance().mapLayersByName("Range polygons")[0].featureCount() > 1
     assert (
         "One-page brief" in text
         and next(project.glob("runs/*/brief.pdf")).read_bytes()[:4] == b"%PDF"

@@ -53,7 +53,7 @@ class BackgroundTable:
 
     def faults(self, points: Points | None, grid: Grid | None, fields: Fields) -> dict[str, Flags]:
         """The rows to leave out, by reason. A target group is cleaned as the records are."""
-        fields = replace(fields, clean=fields.clean and self.distinct)
+        fields = replace(fields, clean=fields.clean and self.distinct, left_out_places="")
         reasons = reasons_to_leave_out(self.table, points, grid, fields)
         return {reason: reasons == reason for reason in dict.fromkeys(reasons[reasons != ""])}
 

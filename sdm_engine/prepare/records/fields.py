@@ -59,6 +59,13 @@ class Fields(Options):
         low=0,
         advanced=True,
     )
+    left_out_places: str = option(
+        "",
+        "Places to leave out",
+        "The records at these coordinates, as their own table gives them, are not used. Write X "
+        "and Y with a space between, and a semicolon between places: -3.5 40.25; 12 47.",
+        advanced=True,
+    )
     allow_loss: bool = option(
         False,
         "Go on when most records are left out",

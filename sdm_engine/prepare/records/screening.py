@@ -9,6 +9,7 @@ from sdm_engine.base.errors import InputError
 from sdm_engine.data.geodesy import Points
 from sdm_engine.data.sample import Dropped
 from sdm_engine.data.tables import Table
+from sdm_engine.prepare.records.by_hand import BY_HAND, at_listed_places
 from sdm_engine.prepare.records.cleaning import (
     NO_COORDINATES,
     USUAL_UNCERTAINTY_M,
@@ -37,6 +38,13 @@ def reasons_to_leave_out(
 
     Repeats and rows off the layers are left to the steps that look up cells.
     """
+    reasons = _faults(table, points, grid, fields)
+    if points is not None:
+        reasons[at_listed_places(points, fields.left_out_places)] = BY_HAND
+    return reasons
+
+
+def _faults(table: Table, points: Points | None, grid: Grid | None, fields: Fields) -> np.ndarray:
     if not fields.clean:
         if points is None:
             return first_reasons(len(table), [])
