@@ -15,27 +15,26 @@ UNITS = {
 # Quarters that differ by less are tied: the difference is the rounding of float32.
 _TIED_DEGREES = 1e-4
 _TIED_SHARE = 1e-6
-# What each variable is, by its number, as it reads inside a sentence.
 WORDS = {
-    1: "mean temperature",
-    2: "the daily range of temperature",
-    3: "the evenness of temperature",
-    4: "the seasonality of temperature",
-    5: "the highs of the warmest month",
-    6: "the lows of the coldest month",
-    7: "the yearly range of temperature",
-    8: "the temperature of the wettest quarter",
-    9: "the temperature of the driest quarter",
-    10: "the temperature of the warmest quarter",
-    11: "the temperature of the coldest quarter",
-    12: "yearly precipitation",
-    13: "the precipitation of the wettest month",
-    14: "the precipitation of the driest month",
-    15: "the seasonality of precipitation",
-    16: "the precipitation of the wettest quarter",
-    17: "the precipitation of the driest quarter",
-    18: "the precipitation of the warmest quarter",
-    19: "the precipitation of the coldest quarter",
+    "bio1": "Annual mean temperature",
+    "bio2": "Mean daily range of temperature",
+    "bio3": "Evenness of temperature",
+    "bio4": "Temperature seasonality",
+    "bio5": "Max temperature of the warmest month",
+    "bio6": "Min temperature of the coldest month",
+    "bio7": "Annual range of temperature",
+    "bio8": "Mean temperature of the wettest quarter",
+    "bio9": "Mean temperature of the driest quarter",
+    "bio10": "Mean temperature of the warmest quarter",
+    "bio11": "Mean temperature of the coldest quarter",
+    "bio12": "Annual precipitation",
+    "bio13": "Precipitation of the wettest month",
+    "bio14": "Precipitation of the driest month",
+    "bio15": "Precipitation seasonality",
+    "bio16": "Precipitation of the wettest quarter",
+    "bio17": "Precipitation of the driest quarter",
+    "bio18": "Precipitation of the warmest quarter",
+    "bio19": "Precipitation of the coldest quarter",
 }
 
 

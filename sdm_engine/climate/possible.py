@@ -10,6 +10,7 @@ import numpy as np
 
 from sdm_engine.base import names
 from sdm_engine.base.errors import refuse
+from sdm_engine.climate.units import TEMPERATURES
 
 TEMPERATURE, SPAN, PRECIPITATION, OTHER = "temperature", "span", "precipitation", "other"
 
@@ -60,7 +61,7 @@ _CHAINS = [
 ]
 _ORDERED = list(dict.fromkeys(p for chain in _CHAINS for p in combinations(chain.split(), 2)))
 # Standard scores, logarithms and shares stay below this. They obey none of the rules.
-_RESCALED = 10.0
+RESCALED = 10.0
 _MOST_PLACES = 0.75
 
 
@@ -74,6 +75,13 @@ def quantity_of(name: str) -> Quantity:
     return next((item for item, known in _WORDS.items() if words and words <= known), Quantity())
 
 
+def temperature_units(quantity: Quantity, values: np.ndarray) -> Iterator[str]:
+    """The units in which these are possible temperatures."""
+    for units, (factor, shift) in TEMPERATURES.items():
+        if quantity.allows(values * factor + shift):
+            yield units
+
+
 def reversed_pairs(variables: Sequence[str], values: np.ndarray) -> list[tuple[int, int]]:
     """Each variable that exceeds, in most rows, one that it never can; and that other."""
     keys = [names.bioclim_key(name) or names.monthly_key(name) for name in variables]
@@ -84,7 +92,7 @@ def reversed_pairs(variables: Sequence[str], values: np.ndarray) -> list[tuple[i
 
 def _is_reversed(quantity: Quantity, pair: np.ndarray) -> bool:
     pair = pair[~np.isnan(pair).any(axis=1)]
-    if not len(pair) or np.abs(pair).max() < _RESCALED or all(map(_is_centred, pair.T)):
+    if not len(pair) or np.abs(pair).max() < RESCALED or all(map(is_centred, pair.T)):
         return False
     # Tenths of a degree beside degrees do a fit no harm, and say nothing of the order.
     in_degrees = {ANY_TEMPERATURE.allows(column) for column in pair.T}
@@ -93,7 +101,7 @@ def _is_reversed(quantity: Quantity, pair: np.ndarray) -> bool:
     return bool(np.mean(pair[:, 0] > pair[:, 1]) > _MOST_PLACES)
 
 
-def _is_centred(values: np.ndarray) -> bool:
+def is_centred(values: np.ndarray) -> bool:
     return bool(values.min() < 0 and abs(values.mean()) < values.std() / 4)
 
 
@@ -121,7 +129,7 @@ def possibility_faults(
     """What is impossible, in any units, about these values (rows, variables)."""
     for name, source, column in zip(variables, sources, values.T, strict=True):
         known = column[~np.isnan(column)]
-        if known.size and quantity_of(name).low == 0 and np.mean(known < -_RESCALED) > _MOST_PLACES:
+        if known.size and quantity_of(name).low == 0 and np.mean(known < -RESCALED) > _MOST_PLACES:
             yield (
                 f"'{name}' in {source} is mostly negative ({known.min():.4g} to "
                 f"{known.max():.4g}), which it cannot be; give the climate itself."

@@ -68,11 +68,16 @@ class Units(Options):
     )
 
 
+def stated_units(text: str) -> str | None:
+    """Our name for the units that a file states, if they are of temperature or precipitation."""
+    return _STATED.get(names.plain(text))
+
+
 def temperature_units_of(band: Band, given: str, sample: Singles) -> str:
     """A band's units: as the user gives them, as its file states, or as its values suggest."""
     if given != AUTO:
         return given
-    if (stated := _STATED.get(names.plain(band.units))) in TEMPERATURES:
+    if (stated := stated_units(band.units)) in TEMPERATURES:
         return str(stated)
     sample = sample[~np.isnan(sample)]
     # A warm region in tenths of a degree looks the same, unless it is known to hold decimals.
@@ -84,7 +89,7 @@ def temperature_units_of(band: Band, given: str, sample: Singles) -> str:
 def _precipitation_units_of(band: Band, given: str) -> str:
     if given != AUTO:
         return given
-    stated = _STATED.get(names.plain(band.units)) if band.units.strip() else MILLIMETRES
+    stated = stated_units(band.units) if band.units.strip() else MILLIMETRES
     if stated not in _PRECIPITATIONS:
         raise InputError(
             f"'{band.name}' in {band.file_name} is in '{band.units}', which does not say how much "

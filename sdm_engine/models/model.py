@@ -10,6 +10,7 @@ from sdm_engine.base.arrays import Floats, Singles
 from sdm_engine.base.errors import InputError
 from sdm_engine.base.options import Value
 from sdm_engine.base.provenance import provenance
+from sdm_engine.climate.labels import variable_labels
 from sdm_engine.data.sample import CONTINUOUS, COUNT, ORDINAL, Sample, Variable
 from sdm_engine.evaluation.held_out import HeldOut
 from sdm_engine.evaluation.metrics import Metrics, has_both_classes
@@ -20,6 +21,7 @@ from sdm_engine.maps.linkage import RecordSites
 from sdm_engine.models.member import Member, on_own_scale
 from sdm_engine.predictors.predictor import all_finite, all_within, require
 from sdm_engine.prepare.training import Training
+from sdm_engine.scenarios.values import training_bands
 
 ENSEMBLE = "ensemble"
 PROBABILITY = "probability of presence"
@@ -61,6 +63,15 @@ class Model:
     @property
     def sample(self) -> Sample:
         return self.training.sample
+
+    @cached_property
+    def labels(self) -> dict[str, str]:
+        """Each variable in words, with its unit where that is known, by its name."""
+        try:
+            bands = training_bands(self.training)
+        except InputError:  # a damaged layer states nothing, and the model does not need it
+            bands = []
+        return variable_labels(self.sample, bands)
 
     @cached_property
     def sites(self) -> RecordSites | None:

@@ -10,8 +10,7 @@ import numpy as np
 from sdm_engine.algorithms.table import REFITTABLE
 from sdm_engine.analysis.reliance import Driver
 from sdm_engine.base.errors import listing
-from sdm_engine.base.names import bioclim_key
-from sdm_engine.climate.bioclim import WORDS
+from sdm_engine.climate.labels import label_of
 from sdm_engine.models.assessment import cautions, skill_word
 from sdm_engine.models.member import Member
 from sdm_engine.models.model import Model
@@ -136,10 +135,11 @@ def _drivers(facts: BriefFacts) -> str:
         return "This cannot be told, because the model has no located records on these layers."
 
     def named(driver: Driver) -> str:
-        key = bioclim_key(driver.name)
-        words = WORDS.get(int(key.removeprefix("bio"))) if key else None
+        words = label_of(driver.name)
+        if words != driver.name:
+            words = f"the {words[0].lower()}{words[1:]} ({driver.name})"
         way = "a rise" if driver.change > 0 else "a fall" if driver.change < 0 else "a change"
-        return f"{way} in {f'{words} ({driver.name})' if words else driver.name}"
+        return f"{way} in {words}"
 
     least = _SHARE_TO_NAME * sum(abs(driver.effect) for driver in facts.drivers)
     if not least:

@@ -1,13 +1,15 @@
 """A drawing of a causal diagram with its path coefficients."""
 
+from collections.abc import Mapping
+
 import numpy as np
 
 from sdm_engine.analysis.causal_paths import PathAnalysis
 from sdm_engine.base.arrays import Flags, Floats
-from sdm_engine.report.drawing import COLOURS, literal, new_figure
+from sdm_engine.report.drawing import COLOURS, new_figure, variable_text
 from sdm_engine.report.page import Picture
 
-_ACROSS, _DOWN = 2.5, 1.25
+_ACROSS, _DOWN = 2.8, 1.35
 _BENDS = (0.0, 0.15, -0.15, 0.3, -0.3, 0.45, -0.45)
 
 
@@ -35,14 +37,15 @@ def _clearance(points: Floats, taken: Floats) -> Floats:
     return np.linalg.norm((points[:, None] - taken) * [0.5, 1], axis=2).min(axis=1, initial=9)
 
 
-def diagram_picture(analysis: PathAnalysis) -> Picture:
-    labels, places = analysis.diagram.labels, _layout(analysis.diagram.arrows)
+def diagram_picture(analysis: PathAnalysis, labels: Mapping[str, str]) -> Picture:
+    nodes, places = analysis.diagram.labels, _layout(analysis.diagram.arrows)
     figure = new_figure(1, 1)
     axes, boxes, taken = figure.add_axes((0, 0, 1, 1)), [], places
-    for label, place in zip(labels, places, strict=True):
+    for label, place in zip(nodes, places, strict=True):
         share = f"\nR² = {analysis.explained[label]:.2f}" if label in analysis.explained else ""
         box = {"boxstyle": "round,pad=0.4", "facecolor": "#f4f4f4", "edgecolor": "#555555"}
-        text = axes.text(*place, literal(label, 18) + share, ha="center", va="center", bbox=box)
+        words = variable_text(label, labels, 22) + share
+        text = axes.text(*place, words, ha="center", va="center", fontsize=8, bbox=box)
         boxes.append(text.get_bbox_patch())
     arrows, paths = np.argwhere(analysis.diagram.arrows), analysis.paths
     for (cause, effect), size, p in zip(arrows, paths["coefficient"], paths["p"], strict=True):

@@ -2,10 +2,13 @@
 
 import colorsys
 import itertools
+import textwrap
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 
+from sdm_engine.climate.labels import with_name
 from sdm_engine.data import geodesy
 from sdm_engine.data.geodesy import Points
 
@@ -60,6 +63,13 @@ def tidy(axes: Any) -> Any:
 def literal(text: str, most: int = 40) -> str:
     """A user's text, shortened, with matplotlib's marker for mathematics escaped."""
     return (text if len(text) <= most else f"{text[: most - 1]}…").replace("$", r"\$")
+
+
+def variable_text(name: str, labels: Mapping[str, str], width: int) -> str:
+    """A variable's label and name, in lines of up to `width` letters."""
+    # A unit stays whole.
+    text = with_name(name, labels).replace(" × ", "\N{NBSP}×\N{NBSP}")
+    return literal(textwrap.fill(text, width, max_lines=5, placeholder="…"), 6 * width)
 
 
 def line_style(index: int) -> dict[str, Any]:

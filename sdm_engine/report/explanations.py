@@ -26,6 +26,7 @@ from sdm_engine.report.drawing import (
     score_ramp,
     thinned,
     tidy,
+    variable_text,
 )
 from sdm_engine.report.page import (
     Block,
@@ -43,10 +44,17 @@ from sdm_engine.report.page import (
 _INDEPENDENT = "Limits and tests assume independent rows, so spatial autocorrelation flatters them."
 
 
-def _bar_chart(table: Columns, series: Mapping[str, str], label: str, ends: Any = None) -> Any:
+def _bar_chart(
+    table: Columns,
+    labels: Mapping[str, str],
+    series: Mapping[str, str],
+    label: str,
+    ends: Any = None,
+) -> Any:
     """Some columns as bars, labelled by the first. `ends` are for the first series."""
-    rows = [literal(str(name)) for name in next(iter(table.values()))]
-    figure, axes = new_plot(7.5, 1.3 + 0.17 * len(rows) * (len(series) + 0.7))
+    rows = [variable_text(str(name), labels, 42) for name in next(iter(table.values()))]
+    lines = max(row.count("\n") + 1 for row in rows)
+    figure, axes = new_plot(8, 1.3 + 0.17 * len(rows) * max(len(series) + 0.7, lines + 0.2))
     width = 0.8 / len(series)
     for index, (column, name) in enumerate(series.items()):
         places = np.arange(len(rows)) - 0.4 + width * (index + 0.5)
@@ -61,7 +69,7 @@ def _bar_chart(table: Columns, series: Mapping[str, str], label: str, ends: Any 
     return figure
 
 
-def reliance_picture(shares: Mapping[str, float]) -> Picture:
+def reliance_picture(shares: Mapping[str, float], labels: Mapping[str, str]) -> Picture:
     table: Columns = {"variable": list(shares), "percent": [100 * x for x in shares.values()]}
     caption = (
         "How much the fitted model's scores change when one variable is shuffled among the rows, "
@@ -69,23 +77,25 @@ def reliance_picture(shares: Mapping[str, float]) -> Picture:
         "what causes the range, and correlated variables stand in for each other. The tool "
         "sdm:explain tests importance on held-out rows."
     )
-    figure = _bar_chart(table, {"percent": ""}, "Share of the change in scores (%)")
+    figure = _bar_chart(table, labels, {"percent": ""}, "Share of the change in scores (%)")
     return Picture("Variable importance", figure, caption, table)
 
 
-def _importance_blocks(importance: Importance, table: Columns) -> list[Block]:
+def _importance_blocks(
+    importance: Importance, table: Columns, labels: Mapping[str, str]
+) -> list[Block]:
     loss, spread = np.asarray(table["permutation_loss"]), np.asarray(table["sd_among_folds"])
     label, ends = f"Loss of held-out {importance.measure}", (loss - spread, loss + spread)
     caption = (
         "What is lost when a variable is shuffled, with the standard deviation among folds. "
         "Correlated variables stand in for each other, so each can seem unimportant."
     )
-    figure = _bar_chart(table, {"permutation_loss": ""}, label, ends)
+    figure = _bar_chart(table, labels, {"permutation_loss": ""}, label, ends)
     picture = Picture("Importance", figure, caption, table)
     blocks: list[Block] = [Heading("Importance"), picture, headed_table("", table)]
     if not np.isnan(importance.only).all():
         series = {"with_only": "With only this variable", "without": "Without it"}
-        figure = _bar_chart(table, series, f"Held-out {importance.measure}")
+        figure = _bar_chart(table, labels, series, f"Held-out {importance.measure}")
         figure.axes[0].axvline(importance.skill, color="black", linestyle="--", linewidth=1)
         caption = "The model refitted with only, and without, each variable. Dashes: with all."
         blocks.append(Picture("Jackknife", figure, caption, table))
@@ -95,7 +105,7 @@ def _importance_blocks(importance: Importance, table: Columns) -> list[Block]:
 def _surfaces_picture(model: Model, surfaces: Sequence[Surface]) -> Picture:
     sample, across = model.sample, min(len(surfaces), 3)
     down, parts = math.ceil(len(surfaces) / across), []
-    figure = new_figure(1.4 + 2.5 * across, 2.6 * down, "constrained")
+    figure = new_figure(1.4 + 2.7 * across, 2.9 * down, "constrained")
     every = np.concatenate([item.scores.ravel() for item in surfaces])
     colours = {"cmap": score_ramp(), "vmin": np.nanmin(every), "vmax": np.nanmax(every)}
     marked = sample.columns[:, sample.present] if sample.has_range else sample.columns
@@ -105,7 +115,7 @@ def _surfaces_picture(model: Model, surfaces: Sequence[Surface]) -> Picture:
         sides = axes.xaxis, axes.yaxis
         for axis, index, values in zip(sides, item.pair, item.values, strict=True):
             variable, seen = sample.variables[index], marked[index, thinned(marked.shape[1], 400)]
-            axis.set_label_text(literal(variable.name), fontsize=9)
+            axis.set_label_text(variable_text(variable.name, model.labels, 30), fontsize=8)
             if variable.categorical:
                 some = thinned(len(values), 15)
                 labels = [literal(variable.class_name(code), 10) for code in values[some]]
@@ -138,15 +148,17 @@ def write_explanation(
 ) -> None:
     blocks: list[Block | None] = [Text(summary, "verdict")]
     blocks += [Text("This describes the model. It does not show what causes the range.", "note")]
-    blocks += _importance_blocks(importance, table) if importance else []
+    blocks += _importance_blocks(importance, table, model.labels) if importance else []
     if len(correlations[0]) > 1:
-        blocks += [Heading("Correlations"), correlation_picture(*correlations)]
-    blocks += [Heading("Responses"), figures.response_picture(responses, model.sample, model.scale)]
+        blocks += [Heading("Correlations"), correlation_picture(*correlations, model.labels)]
+    blocks += [Heading("Responses"), figures.response_picture(responses, model)]
     blocks += [_surfaces_picture(model, surfaces) if surfaces else None]
     write_page(path, f"{model.species or 'The model'}: explanation", blocks)
 
 
-def write_partition(path: Path, sample: Sample, shares: DevianceShares, method: str) -> None:
+def write_partition(
+    path: Path, sample: Sample, labels: Mapping[str, str], shares: DevianceShares, method: str
+) -> None:
     share, table = "Share of deviance", shares.hierarchical
     summary = f"Together the variables explain {shares.explained:.1%} of the deviance."
     blocks: list[Block] = [
@@ -154,7 +166,7 @@ def write_partition(path: Path, sample: Sample, shares: DevianceShares, method: 
         Text(f"Fitted to {sample.description}. {method} {_INDEPENDENT}", "note"),
     ]
     if parts := shares.variation:
-        figure = _bar_chart(parts, {"share": ""}, share, (parts["low"], parts["high"]))
+        figure = _bar_chart(parts, {}, {"share": ""}, share, (parts["low"], parts["high"]))
         caption = (
             "Lines are 95% bootstrap limits. A shared fraction cannot be credited to either group, "
             "and is negative where one group masks the other's effect."
@@ -162,7 +174,7 @@ def write_partition(path: Path, sample: Sample, shares: DevianceShares, method: 
         picture = Picture("Variation partitioning", figure, caption, parts)
         blocks += [Heading("Variation partitioning"), picture, headed_table("", parts)]
     series = {"independent": "Independent", "joint": "Joint with others"}
-    figure = _bar_chart(table, series, share, (table["low"], table["high"]))
+    figure = _bar_chart(table, labels, series, share, (table["low"], table["high"]))
     caption = (
         "The independent part is the mean gain over every order of entry; these add up to the "
         "whole. With the joint part it makes what the variable explains alone."
@@ -172,7 +184,9 @@ def write_partition(path: Path, sample: Sample, shares: DevianceShares, method: 
     write_page(path, "Partitioning of deviance", blocks)
 
 
-def write_paths(path: Path, sample: Sample, analysis: PathAnalysis) -> None:
+def write_paths(
+    path: Path, sample: Sample, labels: Mapping[str, str], analysis: PathAnalysis
+) -> None:
     effects = analysis.effects
 
     def with_limits(name: str) -> list[str]:
@@ -189,7 +203,7 @@ def write_paths(path: Path, sample: Sample, analysis: PathAnalysis) -> None:
         Text(analysis.verdict, "verdict"),
         Text(note, "note"),
         Heading("Paths"),
-        diagram_picture(analysis),
+        diagram_picture(analysis, labels),
         headed_table("Standardised coefficients", analysis.paths),
         Heading("Effects"),
         headed_table("In standard deviations, with any 95% bootstrap limits", pairs | sizes),
@@ -223,7 +237,7 @@ def write_occupancy(
         Heading("Occupancy and detection"),
         *member.findings,
         Heading("Responses"),
-        figures.response_picture(responses, model.sample, model.scale),
+        figures.response_picture(responses, model),
         Heading("Methods"),
         Text("Single-season occupancy (MacKenzie et al. 2002), with logit links."),
         table_of("", {"Setting": list(used), "Value": list(map(str, used.values()))}),

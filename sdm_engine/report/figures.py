@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from sdm_engine.analysis.explanation import Response
-from sdm_engine.data.sample import CONTINUOUS, Sample
+from sdm_engine.data.sample import CONTINUOUS
 from sdm_engine.models.assessment import Assessment
 from sdm_engine.models.model import Model
 from sdm_engine.numerics.links import logit
@@ -23,10 +23,12 @@ from sdm_engine.report.drawing import (
     score_ramp,
     thinned,
     tidy,
+    variable_text,
 )
 from sdm_engine.report.page import Columns, Picture, stacked
 
 _PANELS_ACROSS = 3
+_PANEL_HEIGHT = 1.6
 _CURVE_POINTS = 400
 
 
@@ -150,15 +152,22 @@ def scatter_picture(assessment: Assessment) -> Picture:
     return Picture(f"Fit, {assessment.data}", figure, caption, data)
 
 
-def response_picture(responses: Sequence[Response], sample: Sample, scale: str) -> Picture:
+def response_picture(responses: Sequence[Response], model: Model) -> Picture:
+    sample, scale = model.sample, model.scale
+    titles = [variable_text(item.variable.name, model.labels, 34) for item in responses]
+    # Inches under each panel, for its ticks and title.
+    below = 0.45 + 0.15 * max(title.count("\n") + 1 for title in titles)
+    below += 0.3 * any(item.variable.labels for item in responses)
     across = min(len(responses), _PANELS_ACROSS)
     down = math.ceil(len(responses) / across)
     fullest = int(np.argmax([len(item.scores) for item in responses]))
     entries = 4 if responses[0].by_level else 6
     legend = 0.25 * math.ceil(len(responses[fullest].scores) / entries) + 0.2
-    height = 2.2 * down + legend
+    height = (_PANEL_HEIGHT + below) * down + legend
     figure = new_figure(8.6, height)
-    figure.subplots_adjust(0.08, 0.55 / height, 0.98, 1 - legend / height, 0.2, 0.45)
+    figure.subplots_adjust(
+        0.08, below / height, 0.98, 1 - legend / height, 0.2, below / _PANEL_HEIGHT
+    )
     every = np.concatenate([row for item in responses for row in item.scores.values()])
     ends = np.concatenate([every, *(k.ravel() for item in responses for k in item.limits.values())])
     # A band of counts can be wide enough to flatten every curve.
@@ -171,6 +180,7 @@ def response_picture(responses: Sequence[Response], sample: Sample, scale: str) 
     for place, response in enumerate(responses):
         axes = figure.add_subplot(down, across, place + 1, ylim=(bottom - margin, top + margin))
         _draw_response(tidy(axes), response, marked[:, place])
+        axes.set_xlabel(titles[place], fontsize=9)
     figure.supylabel(literal(scale[0].upper() + scale[1:]), fontsize=10, x=0.01)
     handles, labels = figure.axes[fullest].get_legend_handles_labels()
     figure.legend(handles, labels, loc="upper center", ncols=entries, frameon=False, fontsize=9)
@@ -222,4 +232,3 @@ def _draw_response(axes: Any, response: Response, presences: np.ndarray) -> None
             axes.vlines(places, *limits, color=style["color"], linewidth=1)
         elif limits is not None:
             axes.fill_between(x, *limits, color=style["color"], alpha=0.15, linewidth=0)
-    axes.set_xlabel(literal(variable.name), fontsize=9)

@@ -1,6 +1,6 @@
 """The report of a fit or an evaluation."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -11,6 +11,7 @@ from sdm_engine.analysis.explanation import response_curves
 from sdm_engine.analysis.reliance import reliance_of
 from sdm_engine.base.arrays import Flags
 from sdm_engine.base.progress import Progress
+from sdm_engine.climate.labels import with_name
 from sdm_engine.data.sample import Sample
 from sdm_engine.models.assessment import Assessment, cautions
 from sdm_engine.models.model import Model
@@ -53,13 +54,13 @@ def report_on(
         notes = notes or ["Nothing was left out."]
         notes += [occupied_area(model.training.occupied)] if model.training.occupied else []
         blocks += [Heading("Data used"), figures.folds_picture(model)]
-        blocks += [*map(Text, notes), _ranges_table(sample)]
+        blocks += [*map(Text, notes), _ranges_table(sample, model.labels)]
     for assessment in assessments:
         blocks += score_blocks(assessment)
     if len(sample.variables) > 1 and (shares := reliance_of(model)):
-        blocks += [Heading("Variable importance"), reliance_picture(shares)]
+        blocks += [Heading("Variable importance"), reliance_picture(shares, model.labels)]
     if responses:
-        blocks += [Heading("Responses"), figures.response_picture(responses, sample, model.scale)]
+        blocks += [Heading("Responses"), figures.response_picture(responses, model)]
     if findings := [(member.label, item) for member in model.members for item in member.findings]:
         blocks += [Heading("The fitted members")]
         blocks += [replace(item, title=f"{label}: {item.title}") for label, item in findings]
@@ -90,7 +91,7 @@ def _summary(model: Model, assessment: Assessment) -> str:
     )
 
 
-def _ranges_table(sample: Sample) -> Finding:
+def _ranges_table(sample: Sample, labels: Mapping[str, str]) -> Finding:
     def extent(index: int, rows: Flags | slice) -> str:
         values = sample.values[rows, index]
         if not values.size:
@@ -100,7 +101,7 @@ def _ranges_table(sample: Sample) -> Finding:
         return f"{values.min():.5g} to {values.max():.5g}"
 
     rows = tuple(
-        (name, extent(index, sample.present), extent(index, slice(None)))
+        (with_name(name, labels), extent(index, sample.present), extent(index, slice(None)))
         for index, name in enumerate(sample.names)
     )
     return Finding("", ("Variable", "At presences", "At all rows"), rows)

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from sdm_engine.climate.labels import label_of
 from sdm_engine.report.drawing import (
     COLOURS,
     as_map,
@@ -13,6 +14,7 @@ from sdm_engine.report.drawing import (
     score_ramp,
     thinned,
     tidy,
+    variable_text,
 )
 
 BOXES = (
@@ -174,7 +176,10 @@ def climate_plane(frame: Any) -> Any:
     axes = tidy(figure.subplots())
     for index, (gcm, rows) in enumerate(frame.groupby("gcm")):
         axes.plot(rows[x], rows[y], linestyle="", label=literal(gcm, 24), **_style(index))
-    axes.set(xlabel=f"Change in {literal(x)}", ylabel=f"Change in {literal(y)}")
+    # A study's tables hold changes alone, which do not tell their units.
+    labels = {name: label_of(name) for name in (x, y)}
+    for axis, name in (axes.xaxis, x), (axes.yaxis, y):
+        axis.set_label_text(f"{variable_text(name, labels, 40)}\nMean change, in the layers' units")
     _legend(figure, axes)
     return figure
 

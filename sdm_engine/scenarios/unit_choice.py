@@ -14,6 +14,7 @@ from sdm_engine.climate.possible import (
     TEMPERATURE,
     Quantity,
     quantity_of,
+    temperature_units,
 )
 from sdm_engine.climate.units import CELSIUS, TEMPERATURES
 from sdm_engine.data.sample import Variable
@@ -138,7 +139,7 @@ def _by_possibility(
         options = [
             units.between_units(CELSIUS, name)
             for name in others
-            if all(name in units.temperature_units(c.quantity, c.trained) for c in odd.values())
+            if all(name in temperature_units(c.quantity, c.trained) for c in odd.values())
         ]
     else:
         return {}

@@ -1,7 +1,5 @@
 """Telling a change of units from a change of climate, by values at the same sites."""
 
-from collections.abc import Iterator
-
 import numpy as np
 
 from sdm_engine.base.arrays import Floats
@@ -11,6 +9,7 @@ from sdm_engine.climate.possible import (
     SPAN,
     TEMPERATURE,
     Quantity,
+    temperature_units,
 )
 from sdm_engine.climate.units import CELSIUS, TEMPERATURES
 from sdm_engine.scenarios.conversions import Conversion
@@ -123,13 +122,6 @@ def looks_like_change(quantity: Quantity, trained: Floats, values: Floats) -> bo
     unrelated = flat and _correlation(trained, values) * values.std() < 0.3 * trained.std()
     moved = np.abs(values - trained).mean()
     return bool(unrelated and moved > 3 * degree and (trained.std() > degree or moved > 8 * degree))
-
-
-def temperature_units(quantity: Quantity, values: Floats) -> Iterator[str]:
-    """The units in which these are possible temperatures."""
-    for units, (factor, shift) in TEMPERATURES.items():
-        if quantity.allows(values * factor + shift):
-            yield units
 
 
 def between_units(given: str, wanted: str) -> Conversion:

@@ -12,6 +12,7 @@ from sdm_engine.base.errors import InputError
 from sdm_engine.base.options import Value, option, seed_option, takes
 from sdm_engine.base.outputs import Outputs, PathLike
 from sdm_engine.base.progress import DEFAULT_PROGRESS, Progress
+from sdm_engine.climate.labels import variable_labels
 from sdm_engine.data.delimited import TableLike, as_table, write_table
 from sdm_engine.data.sample import Sample
 from sdm_engine.fitting.recipe import axes_finding
@@ -87,7 +88,8 @@ def collinearity(
             write_table(table_path, columns)
         if report_path:
             chosen = sample.select(varying_continuous(sample))
-            picture = correlation_picture(chosen.names, correlations(chosen.values))
+            labels = variable_labels(sample, bands)
+            picture = correlation_picture(chosen.names, correlations(chosen.values), labels)
             axes = axes_finding(sample, reduction) if reduction.rotation else None
             shown = headed_table("", columns, vif_before="VIF before", vif_after="VIF after")
             blocks = Text(kept, "verdict"), picture, shown, axes

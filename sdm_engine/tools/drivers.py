@@ -1,6 +1,6 @@
 """Which variables drive a score, place by place: the limiting factor, and contributions."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping
 
 import numpy as np
 
@@ -12,6 +12,7 @@ from sdm_engine.base.errors import InputError, listing
 from sdm_engine.base.options import Threads, Value, takes
 from sdm_engine.base.outputs import Outputs, PathLike
 from sdm_engine.base.progress import DEFAULT_PROGRESS, Progress
+from sdm_engine.climate.labels import with_name
 from sdm_engine.data.delimited import TableLike, as_table, write_table
 from sdm_engine.data.sample import as_columns
 from sdm_engine.maps.files import write_maps
@@ -51,7 +52,7 @@ def limiting_factor(
     threads, matching = Threads.among(settings).threads, Matching.among(settings)
     fitted, bands, static = as_model(model), open_bands(predictors), optional_bands(baseline)
     typical = typical_values(fitted.sample, mean=True)
-    classes = _classes(fitted.sample.names)
+    classes = _classes(fitted.labels)
     _warn_of_spatial_steps(fitted, progress)
     stack = scenario_stack(fitted.training, bands, static, matching, progress, threads)
 
@@ -76,13 +77,14 @@ def limiting_factor(
         counts = np.sum(write_maps(stack, files, work, progress, threads), axis=0)
         if not counts.any():
             raise InputError("No cell got a score; check that the layers cover the same area.")
-    cells = {item.label: int(count) for item, count in zip(classes, counts, strict=True)}
+    cells = dict(zip([classes[0].label, *fitted.sample.names], counts.tolist(), strict=True))
     totals = listing((f"{name} {count:,}" for name, count in cells.items()), 40)
     progress.log(f"Cells by limiting variable: {totals}.")
     return cells
 
 
-def _classes(variables: Sequence[str]) -> list[MapClass]:
+def _classes(labels: Mapping[str, str]) -> list[MapClass]:
+    variables = [with_name(name, labels) for name in labels]
     if len(variables) > _MOST_CLASSES:
         raise InputError(f"The model has {len(variables)} variables; use at most {_MOST_CLASSES}.")
     named = zip(variables, distinct_colours(len(variables)), strict=True)

@@ -1,7 +1,7 @@
 """Checking the inputs of a fit and a forecast, without fitting."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from difflib import get_close_matches
 from itertools import combinations
 from pathlib import Path
@@ -14,6 +14,7 @@ from sdm_engine.base.options import Value, takes
 from sdm_engine.base.outputs import PathLike
 from sdm_engine.base.pairing import read_pairs
 from sdm_engine.base.progress import DEFAULT_PROGRESS, Progress
+from sdm_engine.climate.labels import layer_labels
 from sdm_engine.data.delimited import TableLike, as_table
 from sdm_engine.data.sample import Sample
 from sdm_engine.fitting.assembly import FitInputs, open_background_sources
@@ -52,6 +53,8 @@ class InputSummary:
     static: tuple[str, ...]
     cautions: tuple[str, ...]
     baseline: tuple[str, ...] = ()
+    # Every layer's variable in words, with its unit where that is known.
+    labels: dict[str, str] = field(default_factory=dict)
 
     def correlated(self, limit: float = 0.7) -> list[tuple[str, str, float]]:
         """The pairs of variables that are more strongly correlated than this, strongest first."""
@@ -127,6 +130,7 @@ def inspect_inputs(
         static=static,
         cautions=tuple(dict.fromkeys(cautions)),
         baseline=tuple(dict.fromkeys(band.layer.path for band in found.present)),
+        labels=layer_labels(bands, training.sample, progress.quiet()),
     )
 
 

@@ -9,6 +9,7 @@ from sdm_engine.base.errors import InputError
 from sdm_engine.base.options import Value, takes
 from sdm_engine.base.outputs import Outputs, PathLike
 from sdm_engine.base.progress import DEFAULT_PROGRESS, Progress
+from sdm_engine.climate.labels import with_name
 from sdm_engine.maps.files import write_maps
 from sdm_engine.maps.novelty import DETAIL_BANDS
 from sdm_engine.models.member import given_member, varying
@@ -81,7 +82,8 @@ def novelty(
 
 def _variable_content(model: Model) -> Content:
     classes = [MapClass(0, "None is beyond its range", "#ebebeb")]
-    named = zip(model.sample.names, distinct_colours(254), strict=False)
+    variables = [with_name(name, model.labels) for name in model.sample.names]
+    named = zip(variables, distinct_colours(254), strict=False)
     classes += [MapClass(code, name, colour) for code, (name, colour) in enumerate(named, 1)]
     return Content(["most dissimilar variable"], classes, {tags.SPECIES: model.species})
 

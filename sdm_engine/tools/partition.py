@@ -23,6 +23,7 @@ from sdm_engine.base.errors import InputError
 from sdm_engine.base.options import Options, Value, option, takes
 from sdm_engine.base.outputs import Outputs, PathLike
 from sdm_engine.base.progress import DEFAULT_PROGRESS, Progress
+from sdm_engine.climate.labels import variable_labels
 from sdm_engine.data.delimited import TableLike, as_table, write_table
 from sdm_engine.data.sample import Sample
 from sdm_engine.fitting.assembly import plain_training
@@ -62,7 +63,7 @@ def partition(
     named = [name for group in options.named_groups().values() for name in group]
     if variation and not named:
         raise InputError("Variation partitioning needs groups; name two or three.")
-    sample, inputs = _read_sample(
+    sample, labels, inputs = _read_sample(
         occurrences, predictors, predictor_fields, named, model, settings, progress
     )
     with Outputs(inputs) as outputs:
@@ -75,7 +76,7 @@ def partition(
         kind = "adjusted" if options.adjusted else "unadjusted"
         method = f"Shares are the {kind} D² of GLMs of degree {options.degree}, on their own rows."
         if report_path:
-            write_partition(report_path, sample, shares, method)
+            write_partition(report_path, sample, labels, shares, method)
     explained = f"{shares.explained:.1%}"
     progress.log(f"Together the variables explain {explained} of the deviance. {method}")
     return shares
@@ -101,7 +102,7 @@ def path_analysis(
     arrows = options.arrows()
     responses = {names.plain(name) for name in (*RESPONSE_NAMES, response)}
     named = [name for arrow in arrows for name in arrow if names.plain(name) not in responses]
-    sample, inputs = _read_sample(
+    sample, labels, inputs = _read_sample(
         occurrences, predictors, predictor_fields, named, model, settings, progress
     )
     diagram = Diagram.of(arrows, sample, response)
@@ -111,7 +112,7 @@ def path_analysis(
         if table_path:
             write_table(table_path, analysis.effects)
         if report_path:
-            write_paths(report_path, sample, analysis)
+            write_paths(report_path, sample, labels, analysis)
     (progress.warn if analysis.p < 0.05 else progress.log)(analysis.verdict)
     return analysis
 
@@ -124,14 +125,15 @@ def _read_sample(
     model: ModelLike | None,
     settings: dict[str, Value],
     progress: Progress,
-) -> tuple[Sample, list[str]]:
-    """The sample and its files. With no predictors, the `named` variables are columns."""
+) -> tuple[Sample, dict[str, str], list[str]]:
+    """The sample, its labels and its files. With no predictors, those `named` are columns."""
     if (occurrences is None) == (model is None) or (model is not None and (predictors or columns)):
         raise InputError("Give either occurrences with their predictors, or a model.")
     if model is not None:
-        if not len(sample := as_model(model).sample):
+        fitted = as_model(model)
+        if not len(fitted.sample):
             raise InputError("The model was not fitted to records; give occurrences instead.")
-        return sample, paths_of(model)
+        return fitted.sample, fitted.labels, paths_of(model)
     table, bands = as_table(occurrences, "the occurrences"), optional_bands(predictors)
     if not (bands or columns):
         columns = [table.columns[k] for k in np.unique([table.position(n) for n in named]).tolist()]
@@ -142,4 +144,4 @@ def _read_sample(
     training = plain_training(
         records, bands, columns, fields, sampling, run.seed, step, run.threads
     )
-    return training.sample, paths_of(table, bands)
+    return training.sample, variable_labels(training.sample, bands), paths_of(table, bands)

@@ -181,7 +181,7 @@ def test_the_brief_is_true_to_the_run_in_either_format(world, tmp_path):
     text = text_of(folder / "b.html")
     lost = 5 * round(20 * forecast.periods[1]["lost_share"])
     assert f"very high emissions (ssp585), 2081-2100, {lost}% (" in text
-    assert "lowered most by a rise in mean temperature (bio1)." in text
+    assert "lowered most by a rise in the annual mean temperature (bio1)." in text
     assert "GLM (McCullagh & Nelder 1989)" in text and "clamped" in text and "Maxent" not in text
     assert "<b>Mus $x^$" in text and "links to the records" in text
     run = folder / "m.sdmz", folder / "future", tmp_path / "out"
