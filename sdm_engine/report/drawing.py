@@ -18,6 +18,7 @@ COLOURS = ("#0072b2", "#e69f00", "#009e73", "#cc79a7", "#56b4e9", "#d55e00", "#9
 SCORE_COLOURS = ("#f4f4e4", "#c9e5a8", "#6cc0a8", "#2b87b0", "#253494", "#0b1550")
 MOST_POINTS = 20_000
 
+_LONGEST_TEXT = 40
 _DASHES = ("-", "--", ":")
 
 
@@ -60,15 +61,20 @@ def tidy(axes: Any) -> Any:
     return axes
 
 
-def literal(text: str, most: int = 40) -> str:
+def literal(text: str, most: int = _LONGEST_TEXT) -> str:
     """A user's text, shortened, with matplotlib's marker for mathematics escaped."""
-    return (text if len(text) <= most else f"{text[: most - 1]}…").replace("$", r"\$")
+    return _shortened(text, most).replace("$", r"\$")
+
+
+def _shortened(text: str, most: int) -> str:
+    return text if len(text) <= most else f"{text[: most - 1]}…"
 
 
 def variable_text(name: str, labels: Mapping[str, str], width: int) -> str:
     """A variable's label and name, in lines of up to `width` letters."""
+    text = with_name(name, labels).replace(name, _shortened(name, _LONGEST_TEXT))
     # A unit stays whole.
-    text = with_name(name, labels).replace(" × ", "\N{NBSP}×\N{NBSP}")
+    text = text.replace(" × ", "\N{NBSP}×\N{NBSP}")
     return literal(textwrap.fill(text, width, max_lines=5, placeholder="…"), 6 * width)
 
 
