@@ -1,6 +1,6 @@
 """The one answer for a pathway and period: the median over climate models, and its interval."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from statistics import NormalDist
 
 import numpy as np
@@ -10,6 +10,12 @@ from sdm_engine.data.rows import Row
 _QUANTILES = 0.1, 0.9
 _NORMAL = np.array([NormalDist().inv_cdf(share) for share in (np.arange(45) + 0.5) / 45])
 _INTERVAL_COLUMNS = "lost_share_low", "lost_share_high", "rci_low", "rci_high"
+
+
+def headline_of(rows: Mapping[int, Row], errors: Mapping[int, float]) -> Row:
+    """The medians and intervals of a range or a zone, from its rows and errors by scenario."""
+    own = list(rows.values())
+    return median_change(own) | intervals(own, [errors[index] for index in rows])
 
 
 def median_change(rows: Sequence[Row]) -> Row:

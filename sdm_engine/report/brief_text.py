@@ -20,7 +20,7 @@ from sdm_engine.report.odmap import title_of
 from sdm_engine.report.sentences import Rows, period_title, round_km2
 from sdm_engine.version import VERSION
 
-_MOST_CITATIONS, _MOST_HORIZONS = 3, 4
+_MOST_CITATIONS, _MOST_HORIZONS, _MOST_ZONES = 3, 4, 3
 # A variable is named if it moves the scores by this share of all variables' effects.
 _SHARE_TO_NAME = 0.15
 # By the forcing in 2100 that ends a pathway's name.
@@ -40,6 +40,7 @@ class BriefFacts:
     static: Sequence[str]
     has_habitat: bool
     has_hindcasts: bool
+    has_zones: bool
 
 
 def hardest(periods: Rows) -> Mapping[str, Any]:
@@ -99,12 +100,55 @@ def summary(facts: BriefFacts) -> str:
 def sections(facts: BriefFacts) -> dict[str, str]:
     """The paragraphs under the figure, by heading."""
     texts = {
+        "In the report area": _report_area(facts),
         "For an assessment": _assessment(facts),
         "What drives it": _drivers(facts),
         "How far to trust it": _trust(facts),
         "What was assumed": _assumed(facts),
     }
     return {heading: text for heading, text in texts.items() if text}
+
+
+def _report_area(facts: BriefFacts) -> str:
+    """The result of the zones that hold most range, for the pathways that the page maps."""
+    periods = facts.result["periods"]
+    mapped = {row["scenario"]: row for row in (hardest(periods), mildest(periods))}
+    zones: dict[str, list[dict[str, Any]]] = {}
+    for name, pathway in mapped.items():
+        for row in (row for row in facts.result["zones"] if row["scenario"] == name):
+            zones.setdefault(row["zone"], []).append({**pathway, **row})
+    if not zones:
+        return "The report area lies outside the layers' data." if facts.has_zones else ""
+
+    def size(zone: str) -> tuple[float, float]:
+        return zones[zone][0]["current_km2"], max(row["future_km2"] for row in zones[zone])
+
+    ranked = sorted((zone for zone in zones if any(size(zone))), key=size, reverse=True)
+    if not ranked:
+        return "The report area holds none of the range, today or under the mapped pathways."
+    if len(zones) == 1:
+        parts = [_zone_result("The report area", zones[ranked[0]])]
+    else:
+        parts = [f"The range lies in {len(ranked):,} of {len(zones):,} zones."]
+        # For room on the page, several zones get only the pathway that loses most.
+        for zone in ranked[:_MOST_ZONES]:
+            name = f"Zone {zone}" if zone.isdigit() else zone or "The unnamed zone"
+            parts.append(_zone_result(name, zones[zone][:1]))
+        parts += ["The others are in the forecast's tables."] * (len(ranked) > _MOST_ZONES)
+    return " ".join([*parts, "All other figures are for the whole range."])
+
+
+def _zone_result(name: str, rows: Rows) -> str:
+    if not rows[0]["current_km2"]:
+        gains = (f"{round_km2(row['future_km2'], 2)} for {plain_title(row)}" for row in rows)
+        return f"{name} holds none of the range today, and gains {' and '.join(gains)}."
+    results = (
+        f"{plain_title(row)}, {with_interval(row, 'lost_share')} of that is lost, and the net "
+        f"change is {with_interval(row, 'rci', '+')}"
+        for row in rows
+    )
+    area = round_km2(rows[0]["current_km2"], 2)
+    return f"{name} holds about {area} of the range today. For {'; for '.join(results)}."
 
 
 def _assessment(facts: BriefFacts) -> str:

@@ -127,21 +127,29 @@ def _zone_blocks(zones: Rows, titles: Mapping[str, str]) -> list[Block]:
     note = (
         f"The range lies in {sum(map(bool, sizes.values())):,} of {len(sizes):,} zones. The table "
         f"has up to {_MOST_ZONES} with the most of it, as medians over the climate models; "
-        "zones.csv has all."
+        "zones.csv has all. Brackets are 80% intervals. They use the whole range's error, so they "
+        "are too narrow for a zone that holds little of it."
     )
     kept = [row for zone in listed for row in rows if row["zone"] == zone]
-    return [Heading("By zone"), Text(note, "note"), *([_table(kept)] if kept else [])]
+    return [
+        Heading("By zone"),
+        Text(note, "note"),
+        *([_table(kept, with_intervals=True)] if kept else []),
+    ]
 
 
-def _table(rows: Rows) -> Finding:
+def _table(rows: Rows, with_intervals: bool = False) -> Finding:
     kept = [name for name in _COLUMNS if name in rows[0]]
 
-    def cell(name: str, value: Any) -> Any:
+    def cell(name: str, row: Mapping[str, Any]) -> Any:
+        value, low = row.get(name, np.nan), row.get(f"{name}_low", np.nan)
+        if with_intervals and not np.isnan(low):
+            return f"{100 * value:z.0f} ({100 * low:z.0f} to {100 * row[f'{name}_high']:z.0f})"
         if name == "scenario":  # so that a line breaks between its parts
             return value.replace("_", " ")
         return round(100 * value) if name in _PERCENTS and not np.isnan(value) else value
 
-    body = tuple(tuple(cell(name, row.get(name, np.nan)) for name in kept) for row in rows)
+    body = tuple(tuple(cell(name, row) for name in kept) for row in rows)
     return Finding("", tuple(_COLUMNS[name] + " %" * (name in _PERCENTS) for name in kept), body)
 
 

@@ -221,6 +221,7 @@ def project_scenarios(
                 static=matching.static_among(variables),
                 has_habitat=cover is not None,
                 has_hindcasts=any(item.is_hindcast for item in labels),
+                has_zones=zones is not None,
             )
             write_brief(brief_path, facts, maps)
         progress.update(1)

@@ -3,7 +3,6 @@
 from collections.abc import Callable, Sequence
 from dataclasses import asdict, dataclass, field, replace
 from functools import cached_property
-from itertools import chain
 from pathlib import Path
 
 import numpy as np
@@ -16,7 +15,7 @@ from sdm_engine.data.delimited import write_table
 from sdm_engine.data.rows import Row, columns_of
 from sdm_engine.maps.dispersal import DispersalOptions
 from sdm_engine.maps.habitat import HabitatFilter
-from sdm_engine.maps.headline import intervals, median_change
+from sdm_engine.maps.headline import headline_of, intervals, median_change
 from sdm_engine.maps.horizon import Horizon
 from sdm_engine.maps.range_change import check_cover
 from sdm_engine.maps.range_details import Change
@@ -149,7 +148,10 @@ class ForecastRun:
             labels = {"scenario": name, **asdict(self.labels[index]), BASELINE: self.files[base]}
             errors[index], zones[index] = loss_error(base, index), change.zone_rows()
             rows[index] = labels | change.row() | intervals([change.row()], [errors[index]])
-            self.result.zones += [{"scenario": name, **row} for row in zones[index]]
+            self.result.zones += [
+                {"scenario": name, **row} | intervals([row], [errors[index]])
+                for row in zones[index]
+            ]
         self.result.scenarios = list(rows.values())
         for name, climates in self.pathways.items():
             baselines, futures = self._pairs(climates)
@@ -159,15 +161,17 @@ class ForecastRun:
                 consensus(baselines, before, progress=quiet, across_periods=True)
             compare(before, folder.stage(map_file(CONSENSUS, name)), name, None)
             agreement(baselines, futures, folder.stage(map_file("agreement", name)), progress=quiet)
-            first, own = self.labels[climates[0]], [rows[index] for index in climates]
+            first, own = self.labels[climates[0]], {index: rows[index] for index in climates}
             row: Row = {"scenario": name, "emissions": first.emissions, "period": first.period}
-            row |= {"scenarios": len(climates)} | median_change(own)
-            self.result.periods.append(row | intervals(own, [errors[index] for index in climates]))
-            by_zone: dict[str, list[Row]] = {}
-            for row in chain(*(zones[index] for index in climates)):
-                by_zone.setdefault(row["zone"], []).append(row)
+            row["scenarios"] = len(climates)
+            self.result.periods.append(row | headline_of(own, errors))
+            by_zone: dict[str, dict[int, Row]] = {}
+            for index in climates:
+                for row in zones[index]:
+                    by_zone.setdefault(row["zone"], {})[index] = row
             for zone, parts in by_zone.items():
-                self.result.zones.append({"scenario": name, "zone": zone} | median_change(parts))
+                labels = {"scenario": name, "zone": zone}
+                self.result.zones.append(labels | headline_of(parts, errors))
         share = Refugia.among(self.settings).refugia_share
         pairs, path = self._pairs(self.futures), folder.stage("refugia.tif")
         area = agreement(*pairs, refugia=path, progress=quiet, refugia_share=share)

@@ -21,7 +21,7 @@ from sdm_engine.maps.horizon import Horizon
 from sdm_engine.prepare.region.occupied import OccupiedArea
 from sdm_engine.raster.grid import Tile
 from sdm_engine.raster.thumbnails import thumbnail
-from sdm_engine.report.brief_text import percent
+from sdm_engine.report.brief_text import percent, with_interval
 
 GEOD = pyproj.Geod(ellps="WGS84")
 
@@ -193,3 +193,35 @@ def test_the_brief_is_true_to_the_run_in_either_format(world, tmp_path):
     sdm.project_scenarios(*run, brief=tmp_path / "b.PDF")
     content = (tmp_path / "b.PDF").read_bytes()
     assert content.startswith(b"%PDF") and len(re.findall(rb"/Type /Page\b", content)) == 1
+
+
+def test_a_zone_of_the_whole_range_has_the_headlines_interval(world, tmp_path):
+    folder, ends = world[0], ["lost_share_low", "lost_share_high", "rci_low", "rci_high"]
+    (futures := tmp_path / "future").mkdir()
+    heat, rain = (read_raster(folder / "now.tif", band) for band in (1, 2))
+    for gcm, rise in ("A", 1), ("B", 3):
+        write_world(futures / f"{gcm}_ssp585_2081-2100.tif", bio1=heat + rise, bio12=rain)
+    run = folder / "m.sdmz", futures, tmp_path / "out"
+    zones = write_world(tmp_path / "all.tif", zone=np.ones(heat.shape))
+    forecast = sdm.project_scenarios(*run, zones=zones, brief=tmp_path / "b.html")
+    table = pd.read_csv(tmp_path / "out" / "zones.csv")
+    whole = pd.DataFrame(forecast.scenarios + forecast.periods)
+    assert (table["lost_share_low"] < table["lost_share_high"]).all()
+    assert_allclose(table[ends], whole[ends], rtol=1e-5)
+    text, row = text_of(tmp_path / "b.html"), forecast.periods[0]
+    assert "The report area holds about" in text
+    assert f"{with_interval(row, 'lost_share')} of that is lost" in text
+
+    zones = write_world(tmp_path / "pole.tif", zone=np.where(heat < -10, 1, np.nan))
+    sdm.project_scenarios(*run, zones=zones, brief=tmp_path / "b.html")
+    assert "The report area holds none of the range" in text_of(tmp_path / "b.html")
+
+
+def test_the_brief_and_the_report_give_each_zones_own_interval(world):
+    folder, forecast = world
+    worst = forecast.periods[1]["scenario"]
+    zone = max((r for r in forecast.zones if r["scenario"] == worst), key=lambda r: r["kept_km2"])
+    low, middle, high = (round(100 * zone[f"lost_share{end}"]) for end in ("_low", "", "_high"))
+    assert low < middle < high and f"{middle} ({low} to {high})" in text_of(folder / "f.html")
+    said = text_of(folder / "b.html").partition(f"Zone {zone['zone']} holds about")[2]
+    assert f"(ssp585), 2081-2100, {with_interval(zone, 'lost_share')} of that" in said[:150]
