@@ -11,6 +11,7 @@ from pathlib import Path
 from xml.etree import ElementTree
 
 from scripts.qgis_session import ROOT, tools
+from sdm_qgis.choice_words import words_of
 
 
 def _literals(folder: str, function: str, place: int) -> Iterator[str]:
@@ -31,6 +32,8 @@ def _toolbox() -> Iterator[str]:
             yield from (output.description() for output in tool.outputDefinitions())
         for parameter in tool.parameterDefinitions():
             yield from (parameter.description(), parameter.help())
+            if parameter.type() == "enum":
+                yield from words_of(parameter).values()
 
 
 def texts() -> list[str]:

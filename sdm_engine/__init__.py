@@ -16,6 +16,7 @@ from sdm_engine.base.errors import (
 )
 from sdm_engine.base.options import options_of
 from sdm_engine.base.progress import Progress
+from sdm_engine.climate.labels import label_of, with_name
 from sdm_engine.models.assessment import score_table, skill_word
 from sdm_engine.models.model import Model
 from sdm_engine.models.model_file import load_model, save_model
@@ -139,6 +140,7 @@ __all__ = [
     "import_maxent",
     "import_occurrences",
     "inspect_inputs",
+    "label_of",
     "layers_in",
     "learning_curve",
     "limiting_factor",
@@ -175,4 +177,5 @@ __all__ = [
     "threshold_curve",
     "uncertainty",
     "with_coordinates",
+    "with_name",
 ]

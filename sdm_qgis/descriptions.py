@@ -12,7 +12,7 @@ from qgis.core import (
     QgsProcessingContext,
 )
 
-from sdm_engine import Labels, __version__
+from sdm_engine import Labels, __version__, label_of, with_name
 from sdm_engine.raster import tags
 from sdm_engine.raster.band import Band
 
@@ -46,11 +46,17 @@ class Description:
 
     @property
     def heading(self) -> str:
-        """The first line of a map's legend. Empty keeps QGIS's, which says what band is shown."""
-        kind = self.bands[0].tags.get(tags.KIND) if self.bands else None
-        if len(self.bands) != 1 and kind != tags.DISPERSAL:
+        """The first line of a map's legend. It names the first band, which is the one shown."""
+        if not self.bands:
             return ""
-        return self.bands[0].name if kind == tags.VARIABLES else self.kind
+        name, kind = self.bands[0].name, self.bands[0].tags.get(tags.KIND)
+        if kind == tags.VARIABLES and (words := label_of(name)) != name:
+            return with_name(name, {name: words})
+        says_all = len(self.bands) == 1 and kind != tags.VARIABLES
+        # The temporal controller steps through the bands of a spreading range.
+        if says_all or kind == tags.DISPERSAL or name.casefold() in self.kind.casefold().split():
+            return self.kind
+        return f"{self.kind}: {name}"
 
     def metadata(self, layer: QgsMapLayer) -> QgsLayerMetadata:
         metadata = QgsLayerMetadata()

@@ -46,6 +46,21 @@ def head_legend(node: QgsLayerTreeLayer, heading: str) -> None:
     node.layer().legendChanged.emit()
 
 
+def follow_band(layer: QgsRasterLayer) -> None:
+    """Give the legend QGIS's own heading once the user shows another band than ours named."""
+
+    def check() -> None:
+        project, renderer = layer.project(), layer.renderer()
+        node = project and project.layerTreeRoot().findLayer(layer)
+        if node and renderer and renderer.usesBands() != shown:
+            node.removeCustomProperty("legend/label-0")
+            layer.legendChanged.emit()
+
+    if layer.bandCount() > 1 and layer.renderer():
+        shown = layer.renderer().usesBands()
+        layer.rendererChanged.connect(check)
+
+
 def drop_stale_time_filter() -> None:
     """Show maps of every period while the temporal controller is off.
 

@@ -3,7 +3,7 @@
 import os
 import re
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import replace
 from pathlib import Path
 
@@ -68,6 +68,13 @@ def _open_quietly(path: str, name: str) -> QgsRasterLayer:
         gdal.PopErrorHandler()
 
 
+def follow_bands(layers: Iterable[QgsMapLayer]) -> None:
+    """Keep the headings true of our maps in a project that is opened again."""
+    for layer in layers:
+        if isinstance(layer, QgsRasterLayer) and is_output(layer):
+            layer_tree.follow_band(layer)
+
+
 class _StyleOnLoad(QgsProcessingLayerPostProcessorInterface):
     """Styles and names a layer as it loads, because Processing ignores an output's stored style."""
 
@@ -96,6 +103,7 @@ class _StyleOnLoad(QgsProcessingLayerPostProcessorInterface):
         if node := project.layerTreeRoot().findLayer(layer):
             if self._heading:
                 layer_tree.head_legend(node, self._heading)
+                layer_tree.follow_band(layer)
             node.setExpanded(self._expanded)
             layer_tree.raise_group(node)
 

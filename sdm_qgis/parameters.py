@@ -46,7 +46,7 @@ _ZERO_MEANS = {
     **dict.fromkeys(("BANDWIDTH_KM", "COMPLEXITY", "FACTORS", "REACH_KM", "TREES"), "0: automatic"),
     **dict.fromkeys(("EARLIEST_YEAR", "FIRST_YEAR", "LAST_YEAR", "MOST_TERMS"), "0: no limit"),
 }
-# A dialog shows a choice as the word that scripts give, and these say little alone.
+# Where a choice is shown as the value that scripts give, these say little alone.
 _CHOICE_MEANS = {"model": "the rule that it was fitted with", "limited": "linked to the records"}
 _LABEL_WIDTH = 42
 _QGIS_DECIMALS = 6
@@ -106,17 +106,24 @@ def listing_of(parameter: Parameter) -> Listing:
 
 def offer_names(parameter: Parameter) -> None:
     """Give a text that names species or variables its list. It stays text for scripts."""
-    if parameter.name() in _LISTINGS and parameter.type() == "string" and _has_name_lists():
-        parameter.setMetadata({"widget_wrapper": {"class": f"{__package__}.name_list.NameList"}})
+    if parameter.name() in _LISTINGS and parameter.type() == "string" and _has_own_widgets():
+        _use_widget(parameter, "name_list.NameList")
+
+
+def _use_widget(parameter: Parameter, widget: str) -> None:
+    parameter.setMetadata({"widget_wrapper": {"class": f"{__package__}.{widget}"}})
 
 
 def fit_to_dialog(parameter: Parameter) -> None:
-    """Spare a number its row of zeros, and break a tick box's long label.
+    """Spare a number its row of zeros, put choices in words, and break a tick box's long label.
 
     Qt never wraps that label, so it would push the other fields' buttons out of the dialog.
     """
     if parameter.type() == "boolean" and qgis.utils.iface is not None:
         parameter.setDescription(textwrap.fill(parameter.description(), _LABEL_WIDTH))
+    elif parameter.type() == "enum" and _has_own_widgets():
+        kind = "TickList" if parameter.allowMultiple() else "ChoiceList"
+        _use_widget(parameter, f"choice_list.{kind}")
     elif parameter.type() == "number" and (decimals := _decimals(parameter)) < _QGIS_DECIMALS:
         parameter.setMetadata({"widget_wrapper": {"decimals": decimals}})
 
@@ -132,11 +139,12 @@ def _decimals(number: Parameter) -> int:
 
 
 @cache
-def _has_name_lists() -> bool:
+def _has_own_widgets() -> bool:
     """Whether this QGIS has a window, and the kind of widget that the lists are built on."""
     if qgis.utils.iface is not None:
-        with optional_part("the Pick lists of names"):
+        with optional_part("the Pick lists of names, nor choices in words"):
             import_module(".name_list", __package__)
+            import_module(".choice_list", __package__)
             return True
     return False
 
@@ -167,7 +175,7 @@ def setting_parameter(name: str, setting: Setting) -> Parameter:
     default = setting.default
     if default == 0 and name in _ZERO_MEANS:
         label = f"{label} [{_ZERO_MEANS[name]}]"
-    elif setting.choices and default in _CHOICE_MEANS:
+    elif setting.choices and default in _CHOICE_MEANS and not _has_own_widgets():
         label = f"{label} [{default}: {_CHOICE_MEANS[str(default)]}]"
     if isinstance(default, bool):
         parameter = QgsProcessingParameterBoolean(name, label, default)

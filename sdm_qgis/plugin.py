@@ -4,11 +4,12 @@ import os
 import sys
 from typing import Any
 
-from qgis.core import QgsApplication, QgsProcessingModelAlgorithm
+from qgis.core import QgsApplication, QgsProcessingModelAlgorithm, QgsProject
 
 from .dependencies import projections, store
 from .garbage import rare_collections
 from .optional import optional_part
+from .output_layers import follow_bands
 from .provider import Provider
 
 
@@ -17,6 +18,7 @@ class Plugin:
         self._iface = iface
         self._provider: Provider | None = None
         self._interface: Any = None
+        self._following: Any = None
 
     def initProcessing(self) -> None:
         if self._provider is None:
@@ -31,6 +33,7 @@ class Plugin:
 
     def initGui(self) -> None:
         self.initProcessing()
+        self._following = QgsProject.instance().layersAdded.connect(follow_bands)
         with optional_part("the panel"):
             from .gui.interface import Interface
 
@@ -38,6 +41,9 @@ class Plugin:
             self._interface.load()
 
     def unload(self) -> None:
+        if self._following is not None:
+            QgsProject.instance().layersAdded.disconnect(self._following)
+            self._following = None
         if self._interface is not None:
             self._interface.unload()
             self._interface = None

@@ -83,7 +83,10 @@ def dispersal(
             rows.append({"year": year, "occupied_km2": after, "rci_limited": change})
             progress.log(f"By {int(year)} the species occupies {after:,.0f} km².")
         metadata = subject_tags(later) | {tags.KIND: tags.DISPERSAL}
-        content = Content([f"{year:g}" for year, _ in steps], DISPERSAL_CLASSES, metadata)
+        names = [str(int(year)) for year, _ in steps]
+        if len(set(names)) < len(names):  # two steps within one year
+            names = [f"{year:g}" for year, _ in steps]
+        content = Content(names, DISPERSAL_CLASSES, metadata)
         with raster_writer(outputs.stage(output), grid, content, (16, grid.width)) as write:
             write(grid.whole, by_year)
     return rows

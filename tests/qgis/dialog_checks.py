@@ -17,7 +17,7 @@ from processing.modeler.ModelerParametersDialog import ModelerParametersDialog
 from qgis.core import QgsApplication, QgsProcessingModelAlgorithm, QgsProject
 from qgis.PyQt.QtCore import QEventLoop, QPoint, Qt, QTimer
 from qgis.PyQt.QtTest import QTest
-from qgis.PyQt.QtWidgets import QGraphicsView, QListWidget, QToolButton
+from qgis.PyQt.QtWidgets import QComboBox, QGraphicsView, QListWidget, QToolButton
 
 GIVEN = json.loads(os.environ["SDM_DIALOG_INPUTS"])
 FOLDER = Path(GIVEN["folder"])
@@ -97,6 +97,56 @@ def fit_and_project():
     seen["reopened points"] = [layer.metadata().title(), layer.renderer().type()]
 
 
+def choices():
+    """What each list shows, and that its values go in and come out as scripts spell them."""
+    seen["choices"] = {}
+    for tool in QgsApplication.processingRegistry().providerById("sdm").algorithms():
+        if not (lists := [p for p in tool.parameterDefinitions() if p.type() == "enum"]):
+            continue
+        dialog = processing.createAlgorithmDialog(tool.id())
+        for parameter in lists:
+            wrapper, shown = dialog.mainWidget().wrappers[parameter.name()], {}
+            assert wrapper.parameterValue() == parameter.defaultValue(), parameter.name()
+            for value in parameter.options():
+                given = [value] if parameter.allowMultiple() else value
+                wrapper.setParameterValue(given, dialog.processingContext())
+                assert wrapper.parameterValue() == given, (tool.id(), given)
+                box = wrapper.widget
+                shown[value] = box.checkedItems()[0] if given != value else box.currentText()
+            seen["choices"][f"{tool.name()} {parameter.name()}"] = shown
+        dialog.close()
+
+    dialog = processing.createAlgorithmDialog("sdm:fitensemble", RECORDS | {"ALGORITHMS": "glm,rf"})
+    box = dialog.mainWidget().wrappers["DESIGN"].widget
+    QTest.keyClick(box, Qt.Key.Key_Down)
+    values = dialog.createProcessingParameters()
+    seen["chosen"] = [box.currentText(), values["DESIGN"], values["ALGORITHMS"]]
+    dialog.close()
+
+    tool = QgsApplication.processingRegistry().createAlgorithmById("sdm:projectscenarios")
+    step = ModelerParametersDialog(tool, model := QgsProcessingModelAlgorithm())
+    for box in step.findChildren(QComboBox):
+        if (index := box.findText("Every suitable cell")) >= 0:
+            box.setCurrentIndex(index)
+    seen["step's choice"] = step.createAlgorithm().parameterSources()["REACH"][0].staticValue()
+    del step, model
+
+
+def legend_of_a_reopened_project():
+    project, path = QgsProject.instance(), str(FOLDER / "bands.qgz")
+    project.clear()
+    inputs = {"INPUT": [GIVEN["climate"]], "OUTPUT": str(FOLDER / "bands.tif")}
+    processing.runAndLoadResults("sdm:alignlayers", inputs)
+    assert project.write(path) and project.read(path)
+    (node,), tree = project.layerTreeRoot().findLayers(), qgis.utils.iface.layerTreeView()
+    seen["headings"] = []
+    for band in 1, 2:
+        renderer = node.layer().renderer().clone()
+        renderer.setInputBand(band)
+        node.layer().setRenderer(renderer)
+        seen["headings"].append(tree.layerTreeModel().layerLegendNodes(node)[0].data(0))
+
+
 def workflow():
     inputs = {"OCCURRENCES": GIVEN["occurrences"], "CURRENT": [GIVEN["climate"]]}
     dialog = processing.createAlgorithmDialog("sdm:forecastscenarios", inputs)
@@ -156,7 +206,16 @@ def main():
     # A message box would wait for ever.
     faulthandler.dump_traceback_later(240, exit=True, file=sys.__stderr__)
     sys.excepthook = lambda *error: seen["errors"].append(traceback.format_exception(*error))
-    checks = open_every_dialog_with_only_numpy, fit_and_project, workflow, batch, designer, unload
+    checks = (
+        open_every_dialog_with_only_numpy,
+        fit_and_project,
+        choices,
+        workflow,
+        batch,
+        designer,
+        legend_of_a_reopened_project,
+        unload,
+    )
     for check in checks:
         try:
             check()

@@ -60,6 +60,16 @@ def test_dialogs_lists_batches_and_the_designer(example, model, tmp_path):
     assert seen["picked"] == [example.species[1], "bio12, bio1"]
     assert seen["offered model"] == seen["model"]
 
+    choices = seen["choices"]
+    assert choices["projectscenarios METHOD"]["model"] == "The rule that the model was fitted with"
+    assert choices["projectscenarios REACH"]["limited"] == "Suitable ground linked to the records"
+    assert choices["forecast RULE"]["mtp"] == "Minimum training presence"
+    for shown in choices.values():
+        assert len(set(shown.values())) == len(shown)
+        assert not [value for value, words in shown.items() if value.islower() and value == words]
+    assert seen["chosen"] == ["Random folds", "random", ["glm", "rf"]]
+    assert seen["step's choice"] == "anywhere"
+
     title = f"Suitability 2081-2100 GCM-A ssp585 – {example.species[1]}"
     assert seen["reopened"] == [title, "singlebandpseudocolor", 2081]
     assert seen["reopened points"] == [
@@ -73,6 +83,8 @@ def test_dialogs_lists_batches_and_the_designer(example, model, tmp_path):
 
     assert seen["designer"].pop("nametoforecast") == [True, ""]  # its records hold one species
     assert list(seen["designer"].values()) == [[True, "SPECIES"]] * 4
+    ours, after_a_change = seen["headings"]
+    assert ours == "Annual mean temperature (bio1)" and after_a_change.startswith("Band 2")
     assert not seen["left behind"]
 
 

@@ -12,6 +12,7 @@ from qgis.core import (
     QgsApplication,
     QgsDateTimeRange,
     QgsInterval,
+    QgsLayerTreeModel,
     QgsMapRendererSequentialJob,
     QgsMapSettings,
     QgsProcessingAlgRunnerTask,
@@ -166,10 +167,35 @@ def test_the_temporal_controller_steps_through_a_forecast(load, example, model_p
         assert reopened(path).metadata().title().endswith(example.species[0]), path
     path = sorted((tmp_path / "f" / "dispersal").glob("*.tif"))[-1]
     spreading = reopened(path)
+    assert [spreading.bandName(band) for band in (1, 2)] == ["Band 1: 2050", "Band 2: 2090"]
     for year, band in (2055, 1), (2095, 2):
         image = picture([spreading], steps[year])
         shown = [[image.pixelColor(x, y).name() for x in range(144)] for y in range(120)]
         assert np.array_equal(np.array(shown) == "#1b7837", read_raster(path, band) == 2)
+
+
+def heading(layer):
+    """The first line of a layer's legend, as the Layers panel has it."""
+    root = QgsProject.instance().layerTreeRoot()
+    tree = QgsLayerTreeModel(root)
+    return tree.layerLegendNodes(root.findLayer(layer))[0].data(0)
+
+
+def test_a_legend_names_the_shown_band_in_words(load, model, example, tmp_path):
+    maps = [str(tmp_path / name) for name in ("now.tif", "later.tif")]
+    for climate, path in zip((example.climate, example.futures[0]), maps, strict=True):
+        sdm.project(model, climate, path)
+    (richness,) = load("richness", "OUTPUT", CURRENT=maps[:1], FUTURE=maps[1:])[1].values()
+    assert richness.bandCount() == 5 and heading(richness) == "Species richness"
+    QgsProject.instance().clear()
+
+    inputs = {"INPUT": [str(example.climate)], "OUTPUT": tmp_path / "aligned.tif"}
+    (layer,) = load("alignlayers", "OUTPUT", **inputs)[1].values()
+    assert layer.bandCount() > 1 and heading(layer) == "Annual mean temperature (bio1)"
+    other = layer.renderer().clone()
+    other.setInputBand(2)
+    layer.setRenderer(other)
+    assert heading(layer).startswith("Band 2")
 
 
 @pytest.mark.parametrize("file", ["TEMPORARY_OUTPUT", "r.gpkg", "r.shp"])
