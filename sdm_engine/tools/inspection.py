@@ -14,6 +14,7 @@ from sdm_engine.base.options import Value, takes
 from sdm_engine.base.outputs import PathLike
 from sdm_engine.base.pairing import read_pairs
 from sdm_engine.base.progress import DEFAULT_PROGRESS, Progress
+from sdm_engine.climate.labels import layer_labels
 from sdm_engine.data.delimited import TableLike, as_table
 from sdm_engine.data.sample import Sample
 from sdm_engine.fitting.assembly import FitInputs, open_background_sources
@@ -55,6 +56,8 @@ class InputSummary:
     cautions: tuple[str, ...]
     baseline: tuple[str, ...]
     map: RecordMap
+    # Every layer's variable in words, with its unit where that is known.
+    labels: dict[str, str]
 
     def correlated(self, limit: float = 0.7) -> list[tuple[str, str, float]]:
         """The pairs of variables that are more strongly correlated than this, strongest first."""
@@ -136,6 +139,7 @@ def inspect_inputs(
         cautions=tuple(dict.fromkeys(cautions)),
         baseline=tuple(dict.fromkeys(band.layer.path for band in found.present)),
         map=RecordMap.of(mapped, fields, training, sources.area, progress),
+        labels=layer_labels(bands, training.sample, progress.quiet()),
     )
 
 

@@ -295,7 +295,9 @@ class Explorer(QWidget):
 
         def show(answers: dict[str, Any], error: str) -> None:
             self.answer.setHtml(
-                texts.paragraph(error) if error else texts.explanation(answers["place"])
+                texts.paragraph(error)
+                if error
+                else texts.explanation(answers["place"], prepared.model.labels)
             )
 
         self.answer.setHtml(texts.paragraph(tr("Working it out…")))

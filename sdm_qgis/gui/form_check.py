@@ -14,6 +14,7 @@ from sdm_engine import (
     inspect_inputs,
     open_bands,
     species_in,
+    with_name,
 )
 from sdm_engine.base.errors import RecordsLost, listing
 
@@ -77,7 +78,7 @@ class FormCheck(QObject):
         self._job, self.inputs = None, answers.get("summary")
         if "variables" in answers:
             labels = self.inputs.labels if self.inputs else {}
-            form.list_variables({name: labels.get(name, name) for name in answers["variables"]})
+            form.list_variables({name: with_name(name, labels) for name in answers["variables"]})
         if "columns" in answers:
             form.list_columns(*answers["columns"])
         if answers.get("loses_most"):

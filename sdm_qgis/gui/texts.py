@@ -7,7 +7,7 @@ from pathlib import Path
 
 from qgis.PyQt.QtCore import QUrl
 
-from sdm_engine import InputSummary, Place, skill_word
+from sdm_engine import InputSummary, Place, skill_word, with_name
 from sdm_engine.base.errors import listing
 
 from ..translation import tr
@@ -66,13 +66,15 @@ def input_summary(inputs: InputSummary) -> str:
         for what, counts in reasons.items()
     ]
     variables = [
-        tr("{name} (classes)").format(name=item.name) if item.categorical else item.name
+        tr("{name} (classes)").format(name=item.name)
+        if item.categorical
+        else with_name(item.name, inputs.labels)
         for item in sample.variables
     ]
     parts = [
         paragraph(kept, tr("Records:")),
         *dropped,
-        paragraph(listing(variables, 40), tr("Variables:")),
+        paragraph("; ".join(variables), tr("Variables:")),
     ]
     if pairs := [f"{a} ~ {b} ({r:.2f})" for a, b, r in inputs.correlated()]:
         parts.append(paragraph(listing(pairs, 4), tr("Closely correlated:")))
@@ -168,7 +170,7 @@ def share(value: float) -> str:
     return tr("unknown") if math.isnan(value) else f"{value:.1%}"
 
 
-def explanation(place: Place) -> str:
+def explanation(place: Place, labels: dict[str, str]) -> str:
     parts = [paragraph("", tr("Score here: {score:.3f}").format(score=place.mapped))]
     if place.climates > 1:
         text = tr("Below are means over the period's {count} futures.")
@@ -182,7 +184,7 @@ def explanation(place: Place) -> str:
     if place.drivers:
         text = tr("What moves it from the average place's {average:.2f}:")
         parts.append(paragraph(text.format(average=place.average)))
-        parts.append(_contributions(place))
+        parts.append(_contributions(place, labels))
     if any(item.novel for item in place.drivers):
         parts.append(paragraph(tr("* Beyond the conditions that the model was fitted to.")))
     parts.append(paragraph(tr("Each member's score:")))
@@ -191,13 +193,13 @@ def explanation(place: Place) -> str:
     return "".join([*parts, _table(rows)])
 
 
-def _contributions(place: Place) -> str:
+def _contributions(place: Place, labels: dict[str, str]) -> str:
     longest = max(abs(item.contribution) for item in place.drivers)
     rows = []
     for item in place.drivers:
         variable = item.variable
         value = variable.class_name(item.value) if variable.categorical else f"{item.value:.5g}"
-        name = escape(f"{variable.name} = {value}{' *' if item.novel else ''}")
+        name = escape(f"{labels[variable.name]}: {value}{' *' if item.novel else ''}")
         rows.append([name, f"{item.contribution:+z.3f}", _bar(item.contribution, longest)])
     return _table(rows)
 
