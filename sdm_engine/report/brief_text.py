@@ -135,6 +135,7 @@ def _report_area(facts: BriefFacts) -> str:
             name = f"Zone {zone}" if zone.isdigit() else zone or "The unnamed zone"
             parts.append(_zone_result(name, zones[zone][:1]))
         parts += ["The others are in the forecast's tables."] * (len(ranked) > _MOST_ZONES)
+    parts.append("A small area is less certain than its brackets say.")
     return " ".join([*parts, "All other figures are for the whole range."])
 
 

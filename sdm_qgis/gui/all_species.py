@@ -17,9 +17,7 @@ def _check(choices: Choices) -> None:
     """Refuse what a study would not heed."""
     if choices.report_area or choices.horizon_start or choices.horizon_year or choices.polygons:
         raise InputError(
-            tr(
-                "A run of all species has no report area, years of loss or polygons; empty those fields."
-            )
+            tr("A run of all species has no report area, years of loss or polygons; unset them.")
         )
     if choices.settings:
         raise InputError(tr("A run of all species takes none of the More settings; reset them."))

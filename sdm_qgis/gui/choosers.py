@@ -135,13 +135,14 @@ class VariableList(QgsCheckableComboBox):
         super().__init__()
         narrow(self)
         self.labels: dict[str, str] = {}
-        self.model().dataChanged.connect(self.changed)
+        self.model().dataChanged.connect(self._tell)
         self.lineEdit().textChanged.connect(self._show_names)
 
     def offer(self, labels: dict[str, str], ticked: Collection[str]) -> None:
         if list(labels.items()) == list(self.labels.items()) and set(ticked) == set(self.ticked()):
             return  # refilling would move a list that is open
-        self.blockSignals(True)
+        # QGIS's box unblocks its own signals as it is filled.
+        self.model().dataChanged.disconnect(self._tell)
         self.labels = labels
         self.deselectAllOptions()
         self.clear()
@@ -149,8 +150,11 @@ class VariableList(QgsCheckableComboBox):
             state = Qt.CheckState.Checked if name in ticked else Qt.CheckState.Unchecked
             self.addItemWithCheckState(label, state, name)
         self.view().setMinimumWidth(min(self.view().sizeHintForColumn(0) + 30, _WIDEST_LIST))
-        self.blockSignals(False)
+        self.model().dataChanged.connect(self._tell)
         self._show_names()
+
+    def _tell(self) -> None:
+        self.changed.emit()
 
     def ticked(self) -> list[str]:
         return self.checkedItemsData()

@@ -199,7 +199,7 @@ def _contributions(place: Place, labels: dict[str, str]) -> str:
     for item in place.drivers:
         variable = item.variable
         value = variable.class_name(item.value) if variable.categorical else f"{item.value:.5g}"
-        name = escape(f"{labels[variable.name]}: {value}{' *' if item.novel else ''}")
+        name = escape(f"{with_name(variable.name, labels)}: {value}{' *' if item.novel else ''}")
         rows.append([name, f"{item.contribution:+z.3f}", _bar(item.contribution, longest)])
     return _table(rows)
 

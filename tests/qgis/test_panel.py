@@ -114,7 +114,12 @@ def test_the_example_fills_in_the_form(panel):
     assert "Futures: 12" in said(panel) and button(panel, "run").isEnabled()
     assert panel.guide.form.choices().species == "Virtualis montana"
     ticked = QgsProject.instance().layerTreeRoot().checkedLayers()
-    assert sorted(layer.name() for layer in ticked) == ["Current climate", "Presence-only records"]
+    preview = ["Borders", "Presences kept", "Region"]
+    assert {layer.name() for layer in ticked} == {
+        "Current climate",
+        "Presence-only records",
+        *preview,
+    }
     count = QgsProject.instance().count()
     button(panel, "example").click()
     assert "Futures: 12" in said(panel) and QgsProject.instance().count() == count > 1
