@@ -27,6 +27,12 @@ dependencies:
   - platformdirs
   - requests
   - distributed
+  - xarray
+  - rioxarray
+  - geopandas-base
+  - pyogrio
+  - nbclient
+  - ipykernel
   - pytest
   - pytest-xdist
   - hypothesis

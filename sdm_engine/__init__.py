@@ -26,6 +26,7 @@ from sdm_engine.prepare.records.fields import Fields
 from sdm_engine.prepare.records.locating import locate
 from sdm_engine.prepare.records.roles import ColumnRole, column_roles
 from sdm_engine.prepare.records.tidy import with_coordinates
+from sdm_engine.raster.arrays import read_map
 from sdm_engine.raster.band import Layer
 from sdm_engine.raster.stack import open_bands
 from sdm_engine.report.figures import response_table
@@ -162,6 +163,7 @@ __all__ = [
     "project",
     "project_scenarios",
     "range_change",
+    "read_map",
     "response_table",
     "richness",
     "run_study",

@@ -116,7 +116,7 @@ class Sink:
 
     def write_extended(self, source: Source, added: Columns, points: Points | None) -> str:
         """Write all the source's rows with more columns. `points` locate a text file's rows."""
-        table = source.table
+        table, added = source.table, {name: np.asarray(values) for name, values in added.items()}
         layer = source.layer
         if layer is None:
             return self.write_columns(table.as_columns(added), points)
@@ -239,7 +239,7 @@ def _extended(
 
 def _rows(columns: Columns) -> Iterator[list[Any]]:
     """Yield rows in Python's types, because QGIS silently refuses numpy's. NaN becomes NULL."""
-    arrays = [np.asarray(values) for values in columns.values()]
+    arrays = [np.asarray(values) for _, values in columns.items()]
     for start in range(0, max(map(len, arrays), default=0), _BATCH):
         parts = [values[start : start + _BATCH] for values in arrays]
         lists = [np.where(part != part, np.array(None), part).tolist() for part in parts]

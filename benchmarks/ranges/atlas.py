@@ -32,7 +32,7 @@ def score_atlas(data: Path, name: str) -> list[dict]:
     }
     for design, (table, settings) in fits.items():
         model = sdm.fit(table, predictor_fields=variables, progress=_QUIET, threads=1, **settings)
-        scores = model.predict(cells[model.sample.names].to_numpy(np.float32).T)
+        scores = model.scores(cells[model.sample.names].to_numpy(np.float32).T)
         mapped = scores >= model.threshold
         overlap = 2 * (mapped & seen).sum() / (mapped.sum() + seen.sum())
         rows.append({"design": design, "ratio": mapped.sum() / seen.sum(), "sorensen": overlap})

@@ -124,12 +124,12 @@ def contributions_of(
         for part in np.array_split(taken, len(taken) * others.shape[1] // CHUNK_ROWS + 1):
             progress.check()
             mixed = np.where(part, columns[:, row, None], others).transpose(1, 0, 2)
-            parts += [model.predict(mixed.reshape(count, -1))] if len(part) else []
+            parts += [model.scores(mixed.reshape(count, -1))] if len(part) else []
         scores = np.concatenate(parts).astype(np.float64).reshape(len(taken), -1)
         if exact:
             return shapley_values(scores.mean(axis=1))
         return np.take_along_axis(np.diff(scores, axis=0), turns, axis=0).mean(axis=1)
 
-    mean = float(model.predict(reference).mean(dtype=np.float64))
+    mean = float(model.scores(reference).mean(dtype=np.float64))
     with in_parallel(explain, range(columns.shape[1]), progress, options.threads) as results:
         return np.array(list(results)).reshape(-1, count).T, mean

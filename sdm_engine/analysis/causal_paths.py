@@ -5,6 +5,7 @@ import itertools
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -17,7 +18,11 @@ from sdm_engine.base.arrays import Flags, Floats
 from sdm_engine.base.errors import FitError, InputError, listing
 from sdm_engine.base.options import option
 from sdm_engine.base.progress import Progress
+from sdm_engine.base.reprs import short_repr
 from sdm_engine.data.sample import COUNT, Sample
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 MOST_VARIABLES = 20
 RESPONSE_NAMES = ("presence", "response")
@@ -107,13 +112,15 @@ class PathAnalysis:
     """The fitted paths, and tests of the independence `claims`. Without claims, `p` is NaN."""
 
     diagram: Diagram
-    paths: Table
-    effects: Table
-    claims: Table
+    paths: "pd.DataFrame"
+    effects: "pd.DataFrame"
+    claims: "pd.DataFrame"
     explained: dict[str, float]
     fisher_c: float
     degrees_of_freedom: int
     p: float
+
+    __repr__ = short_repr
 
     @property
     def verdict(self) -> str:

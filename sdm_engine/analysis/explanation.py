@@ -121,7 +121,7 @@ def surfaces_of(model: Model, pairs: Sequence[tuple[int, int]]) -> list[Surface]
         first, second = (_axis_values(model.sample, index, _SURFACE_POINTS) for index in pair)
         columns = np.repeat(typical[:, None], len(first) * len(second), axis=1)
         columns[list(pair)] = [grid.ravel() for grid in np.meshgrid(first, second)]
-        scores = model.predict(columns).reshape(len(second), len(first))
+        scores = model.scores(columns).reshape(len(second), len(first))
         surfaces.append(Surface(pair, (first, second), scores))
     return surfaces
 

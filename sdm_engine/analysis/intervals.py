@@ -70,7 +70,7 @@ class Intervals(ABC):
 
     def widened_to_score(self, limits: np.ndarray, columns: Singles, clamp: bool) -> Singles:
         """Widen limits to hold the model's own score, so that they never contradict its map."""
-        score = self.model.predict(columns, clamp)
+        score = self.model.scores(columns, clamp)
         ends = np.minimum(limits[0], score), np.maximum(limits[1], score)
         return np.stack(ends).astype(np.float32)
 

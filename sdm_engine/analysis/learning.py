@@ -12,6 +12,7 @@ from sdm_engine.base.arrays import Floats, Integers, Singles
 from sdm_engine.base.errors import InputError
 from sdm_engine.base.options import Options, option, seed_option, threads_option
 from sdm_engine.base.progress import Progress
+from sdm_engine.base.reprs import short_repr
 from sdm_engine.base.threads import in_parallel
 from sdm_engine.data.sample import Sample
 from sdm_engine.fitting.retesting import Retester
@@ -59,6 +60,8 @@ class LearningCurve:
     score_sds: Floats
     errors: Floats
     target_error: float
+
+    __repr__ = short_repr
 
     @property
     def needed(self) -> float:

@@ -14,6 +14,7 @@ from sdm_engine.base.arrays import Floats, Integers
 from sdm_engine.base.errors import FitError, InputError
 from sdm_engine.base.options import Options, option, seed_option, threads_option
 from sdm_engine.base.progress import Progress
+from sdm_engine.base.reprs import short_repr
 from sdm_engine.base.threads import in_parallel
 from sdm_engine.data.sample import Sample
 from sdm_engine.fitting.retesting import Retester
@@ -45,6 +46,8 @@ class NullTest:
     design: str
     auc: float
     nulls: Floats
+
+    __repr__ = short_repr
 
     @property
     def p(self) -> float:

@@ -4,6 +4,7 @@ from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from importlib import import_module
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -18,8 +19,12 @@ from sdm_engine.base.arrays import Floats
 from sdm_engine.base.errors import FitError, InputError
 from sdm_engine.base.options import Options, option, seed_option, threads_option
 from sdm_engine.base.progress import Progress
+from sdm_engine.base.reprs import short_repr
 from sdm_engine.base.threads import in_parallel
 from sdm_engine.data.sample import Sample
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 MOST_PARTS = 12
 LEAST_RESAMPLES = 39
@@ -116,8 +121,10 @@ class DevianceShares:
     """Two tables of shares of the null deviance. `variation` is empty without groups."""
 
     explained: float
-    hierarchical: dict[str, np.ndarray]
-    variation: dict[str, np.ndarray]
+    hierarchical: "pd.DataFrame"
+    variation: "pd.DataFrame"
+
+    __repr__ = short_repr
 
 
 def partition_of(sample: Sample, options: PartitionOptions, progress: Progress) -> DevianceShares:

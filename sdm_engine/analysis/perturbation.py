@@ -69,13 +69,13 @@ class Perturbation:
 
         Draws for which the model is undefined, as for the logarithm of 0, do not count.
         """
-        score = self.model.predict(columns, clamp)
+        score = self.model.scores(columns, clamp)
         cut = np.float32(threshold)
         count, total, squares, crossed = np.zeros((4, columns.shape[1]))
         for factor, shift in zip(self.factors, self.shifts, strict=True):
             progress.check()
             moved = np.clip(columns * factor[:, None] + shift[:, None], -_LARGEST, _LARGEST)
-            perturbed = self.model.predict(moved.astype(np.float32), clamp)
+            perturbed = self.model.scores(moved.astype(np.float32), clamp)
             gap = perturbed.astype(np.float64) - score
             defined = ~np.isnan(gap)
             gap[~defined] = 0

@@ -37,11 +37,11 @@ def reliance_of(model: Model) -> dict[str, float]:
     groups = [np.arange(len(sample))] if sample.is_quantity else classes
     rows = np.concatenate([rng.permutation(group)[:_MOST_ROWS] for group in groups])
     columns, order = sample.columns[:, rows], rng.permutation(len(rows))
-    scores, changes = model.predict(columns).astype(float), {}
+    scores, changes = model.scores(columns).astype(float), {}
     for index, name in enumerate(sample.names):
         shuffled = columns.copy()
         shuffled[index] = columns[index, order]
-        changes[name] = float(np.mean((model.predict(shuffled) - scores) ** 2))
+        changes[name] = float(np.mean((model.scores(shuffled) - scores) ** 2))
     total, ranked = sum(changes.values()), sorted(changes.items(), key=lambda item: -item[1])
     return {name: change / total for name, change in ranked} if 0 < total < np.inf else {}
 

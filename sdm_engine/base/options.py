@@ -1,20 +1,17 @@
 """Settings, each declared once as a dataclass field with its label, bounds and choices."""
 
-import inspect
 import math
 import sys
 from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field, fields
-from functools import wraps
+from difflib import get_close_matches
 from numbers import Integral, Real
-from typing import Any, ParamSpec, Self, TypeVar
+from typing import Any, Self
 
-from sdm_engine.base.errors import InputError, MissingPackage, listing
+from sdm_engine.base.errors import InputError, listing
 
 Value = bool | int | float | str
-Arguments = ParamSpec("Arguments")
-Result = TypeVar("Result")
 
 
 @dataclass(frozen=True)
@@ -95,37 +92,19 @@ class Options:
         return cls(**{name: settings[name] for name in cls.settings() if name in settings})
 
 
-def check_known(settings: Iterable[str], kinds: Iterable[type[Options]]) -> None:
-    """Refuse a setting that none of a tool's options has."""
+def check_known(
+    settings: Iterable[str], kinds: Iterable[type[Options]], arguments: Iterable[str] = ()
+) -> None:
+    """Refuse a name that is neither one of a tool's `arguments` nor a setting of its options."""
     known = [name for kind in kinds for name in kind.settings()]
+    allowed = [*arguments, *known]
     for name in settings:
-        if name not in known:
-            raise InputError(f"There is no setting '{name}'; use {listing(known, 40) or 'none'}.")
-
-
-def takes(
-    *kinds: type[Options],
-) -> Callable[[Callable[Arguments, Result]], Callable[Arguments, Result]]:
-    """Declare the options that a tool's function takes as keywords, and refuse any others."""
-
-    def declare(function: Callable[Arguments, Result]) -> Callable[Arguments, Result]:
-        @wraps(function)
-        def checked(*positional: Arguments.args, **keywords: Arguments.kwargs) -> Result:
-            named = inspect.signature(function).parameters.keys() - {"settings"}
-            check_known([name for name in keywords if name not in named], kinds)
-            try:
-                return function(*positional, **keywords)
-            except ModuleNotFoundError as error:
-                raise MissingPackage(
-                    f"The Python package '{error.name}' is missing; install sdm-engine again with "
-                    "pip, which adds all that it needs.",
-                    name=error.name,
-                ) from error
-
-        vars(checked)["options"] = kinds
-        return checked
-
-    return declare
+        if name not in allowed:
+            close = get_close_matches(name.lower(), allowed, 1)
+            remedy = (
+                f"did you mean '{close[0]}'?" if close else f"use {listing(known, 40) or 'none'}."
+            )
+            raise InputError(f"There is no setting '{name}'; {remedy}")
 
 
 def options_of(function: Callable[..., object]) -> tuple[type[Options], ...]:

@@ -18,7 +18,7 @@ from sdm_engine.base import names
 from sdm_engine.base.errors import InputError
 from sdm_engine.base.outputs import PathLike
 from sdm_engine.base.progress import DEFAULT_PROGRESS, Progress
-from sdm_engine.data import archives
+from sdm_engine.data import archives, vectors
 from sdm_engine.data.archives import Layout
 from sdm_engine.data.tables import FORMULA_SIGNS, Table, check_size, frame_of, unguarded
 
@@ -28,8 +28,8 @@ if TYPE_CHECKING:
 TableLike = Union[Table, "pd.DataFrame", PathLike]
 
 SUFFIXES = (*archives.TEXTS, *archives.WORKBOOKS, ".zip")
-# As QGIS names a workbook's sheet.
-SHEET = "|layername="
+# A workbook's sheet is named as a layer is.
+SHEET = vectors.LAYER
 # From a portal's download with more rows, only the columns that modelling uses are read.
 LARGE_ROWS = 100_000
 # Of a study file or a .lambdas file.
@@ -66,8 +66,8 @@ def as_table(
 
     if isinstance(source, Table):
         return source
-    if isinstance(source, pd.DataFrame):
-        return Table(name, source.set_axis(np.arange(1, len(source) + 1)))
+    if isinstance(source, pd.DataFrame) or vectors.is_frame(source):
+        return vectors.table_of(source, name)
     return read_table(source, progress)
 
 
@@ -89,9 +89,11 @@ def read_text(path: Path) -> str:
 
 
 def read_table(path: PathLike, progress: Progress = DEFAULT_PROGRESS) -> Table:
-    """Read a text table, workbook or archive, passing over titles and empty rows."""
+    """Read a text table, workbook, archive or vector file, passing over titles and empty rows."""
     file, _, sheet = os.fspath(path).partition(SHEET)
     path = Path(file)
+    if path.suffix.lower() in vectors.SUFFIXES:
+        return replace(vectors.read_vectors(path, sheet), path=str(path))
     try:
         if path.suffix.lower() in archives.WORKBOOKS:
             text = archives.sheet_as_text(path, sheet, progress)
@@ -318,7 +320,7 @@ def write_table(path: Path, columns: Mapping[str, Sequence[object] | np.ndarray]
     with path.open("w", encoding="utf-8-sig", newline="") as file:
         writer = csv.writer(file)
         writer.writerow(map(as_inert_text, columns))
-        writer.writerows(zip(*map(_cells, columns.values()), strict=True))
+        writer.writerows(zip(*map(_cells, dict(columns).values()), strict=True))
 
 
 def _cells(column: Sequence[object] | np.ndarray) -> Iterable[object]:

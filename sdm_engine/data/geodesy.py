@@ -11,6 +11,7 @@ import numpy as np
 
 from sdm_engine.base.arrays import Flags, Floats, Integers
 from sdm_engine.base.errors import InputError
+from sdm_engine.base.reprs import short_repr
 from sdm_engine.base.threads import on_python_thread
 
 if TYPE_CHECKING:
@@ -32,6 +33,19 @@ def _parsed(crs: str) -> "pyproj.CRS":
         return pyproj.CRS.from_user_input(crs)
     except pyproj.exceptions.CRSError as error:
         raise InputError(f"'{crs[:60]}' is not a CRS; give a code such as EPSG:4326.") from error
+
+
+@on_python_thread
+def crs_text(crs: object) -> str | None:
+    """A CRS in any form that pyproj takes, such as 4326 or an object, as text."""
+    if crs is None or isinstance(crs, str):
+        return crs
+    import pyproj
+
+    try:
+        return pyproj.CRS.from_user_input(crs).to_string()
+    except pyproj.exceptions.CRSError as error:
+        raise InputError(f"{crs!r:.60} is not a CRS; give a code such as EPSG:4326.") from error
 
 
 @on_python_thread
@@ -76,6 +90,8 @@ class Points:
     x: Floats
     y: Floats
     crs: str | None
+
+    __repr__ = short_repr
 
     def __len__(self) -> int:
         return len(self.x)

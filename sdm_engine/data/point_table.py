@@ -3,14 +3,20 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from sdm_engine.base.errors import OutputError
 from sdm_engine.base.outputs import Outputs, PathLike
+from sdm_engine.base.reprs import short_repr
 from sdm_engine.data import geodesy
 from sdm_engine.data.delimited import write_table
 from sdm_engine.data.geodesy import Points
+from sdm_engine.data.rows import frame_of_table
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 
 @dataclass(frozen=True, eq=False)
@@ -19,6 +25,8 @@ class PointTable:
 
     points: Points
     columns: dict[str, np.ndarray]
+
+    __repr__ = short_repr
 
     def __len__(self) -> int:
         return len(self.points)
@@ -38,6 +46,9 @@ class PointTable:
         for name, column in zip(variables, values.T, strict=True):
             columns[f"{name}_value" if name.lower() in columns else name] = column
         return cls(points, columns)
+
+    def to_frame(self) -> "pd.DataFrame":
+        return frame_of_table(self.columns)
 
     def write(self, path: Path) -> None:
         write_table(path, {name: column.tolist() for name, column in self.columns.items()})

@@ -9,6 +9,7 @@ import numpy as np
 
 from sdm_engine.base.arrays import Flags, Floats, Integers, Singles
 from sdm_engine.base.errors import InputError, listing
+from sdm_engine.base.reprs import short_repr
 from sdm_engine.data.geodesy import Points
 from sdm_engine.data.tables import as_seen
 
@@ -89,6 +90,8 @@ class Sample:
     groups: Integers | None = None
     group_names: tuple[str, ...] = ()
     community: Flags | None = None
+
+    __repr__ = short_repr
 
     def __post_init__(self) -> None:
         if self.response_type not in RESPONSE_TYPES:

@@ -13,7 +13,9 @@ import numpy as np
 from sdm_engine.base import names
 from sdm_engine.base.arrays import Flags, Floats, Integers
 from sdm_engine.base.errors import InputError, listing
+from sdm_engine.base.reprs import short_repr
 from sdm_engine.data.geodesy import Points
+from sdm_engine.data.rows import frame_of_table
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -70,6 +72,8 @@ class Table:
     unread: tuple[str, ...] = ()
     decimals: str | None = None
 
+    __repr__ = short_repr
+
     def __len__(self) -> int:
         return len(self.frame)
 
@@ -85,6 +89,19 @@ class Table:
         geometry = None if self.geometry is None else self.geometry.take(rows)
         shapes = self.shapes and Shapes(self.shapes.wkb[rows], self.shapes.crs)
         return self._part(frame=self.frame.iloc[rows], geometry=geometry, shapes=shapes)
+
+    def to_frame(self) -> "pd.DataFrame":
+        """The columns as numbers where they hold them; a GeoDataFrame if the rows have shapes."""
+        frame = frame_of_table(self.as_columns({})).set_axis(self.rows)
+        if (points := self.geometry) is None and self.shapes is None:
+            return frame
+        import geopandas
+
+        if self.shapes is not None:
+            shapes = geopandas.array.from_wkb(self.shapes.wkb, self.shapes.crs)
+        elif points is not None:
+            shapes = geopandas.points_from_xy(points.x, points.y, crs=points.crs)
+        return geopandas.GeoDataFrame(frame, geometry=shapes)
 
     def only(self, columns: Sequence[int]) -> "Table":
         return self._part(frame=self.frame.iloc[:, list(columns)])

@@ -195,7 +195,7 @@ def _held_out_auc(
             site, _, _, *fit = _fit_submodels(train, visits, options)
         except FitError:
             return np.nan
-        scores = _occupancy_model(replace(training, sample=train), site, *fit).predict(test.columns)
+        scores = _occupancy_model(replace(training, sample=train), site, *fit).scores(test.columns)
         return auc_of(test.present, scores)
 
     with in_parallel(auc, splits, progress, options.threads) as results:

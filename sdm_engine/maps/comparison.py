@@ -6,6 +6,7 @@ from itertools import combinations
 import numpy as np
 
 from sdm_engine.base.arrays import Floats, Integers, Singles
+from sdm_engine.base.reprs import short_repr
 from sdm_engine.evaluation.confusion import Confusion
 from sdm_engine.maps.pooling import Moments
 from sdm_engine.maps.tally import Summable
@@ -25,6 +26,8 @@ class Similarity(Summable):
     overlay: Integers
     overlay_km2: Floats
     masses: Floats
+
+    __repr__ = short_repr
 
     @classmethod
     def of(cls, scores: Singles, binaries: Singles, areas: Floats) -> "Similarity":

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from sdm_engine.base.arrays import Floats, Singles
+from sdm_engine.base.reprs import repr_of
 from sdm_engine.data import geodesy
 from sdm_engine.data.rows import Row
 from sdm_engine.maps.range_change import RangeChange
@@ -71,6 +72,9 @@ class Change(RangeChange):
     novel_land: Tally = field(default_factory=Tally)
     zone_names: tuple[str, ...] = ()
     reach_km: float = np.nan
+
+    def __repr__(self) -> str:
+        return repr_of(self, self.row())
 
     def row(self) -> dict[str, float]:
         return super().row() | self.current.shifts_to(self.future) | {"reach_km": self.reach_km}

@@ -2,12 +2,13 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import asdict, dataclass, replace
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from sdm_engine.base.arrays import Flags, Floats, Singles
-from sdm_engine.data.rows import columns_of
+from sdm_engine.base.reprs import repr_of
+from sdm_engine.data.rows import frame_of_table
 from sdm_engine.data.sample import CONTINUOUS, PRESENCE, Dropped
 from sdm_engine.evaluation.boyce import boyce_curve
 from sdm_engine.evaluation.calibration import reliability
@@ -17,6 +18,9 @@ from sdm_engine.evaluation.quantities import Errors, errors_of
 from sdm_engine.evaluation.thresholds import HIGHEST_TSS, choose_threshold
 from sdm_engine.models.model import Model
 from sdm_engine.predictors.additive import Additive
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 _FEW_RECORDS = 15
 _ROWS_PER_DEGREE = 10
@@ -45,6 +49,11 @@ class Assessment:
     background: bool
     dropped: tuple[Dropped, ...] = ()
     relative: bool = False
+
+    def __repr__(self) -> str:
+        parts = {"data": self.data, "presences": self.presences, "others": self.others}
+        scores = self.overall_errors if self.errors else self.overall
+        return repr_of(self, parts | {k: x for k, x in asdict(scores).items() if x == x})
 
     @property
     def presences(self) -> int:
@@ -233,6 +242,6 @@ def _rule_of_ten_cautions(model: Model) -> Iterator[str]:
             )
 
 
-def score_table(assessments: Sequence[Assessment]) -> dict[str, list[str | float]]:
-    """Columns of a table with a row for each model and kind of data."""
-    return columns_of([row for item in assessments for row in item.rows()])
+def score_table(assessments: Sequence[Assessment]) -> "pd.DataFrame":
+    """A table with a row for each model and kind of data."""
+    return frame_of_table([row for item in assessments for row in item.rows()])

@@ -12,6 +12,7 @@ from sdm_engine.algorithms.common.algorithm import Algorithm, Finding, Fit
 from sdm_engine.base.arrays import Integers, Singles
 from sdm_engine.base.errors import FitError, InputError, listing
 from sdm_engine.base.options import Value
+from sdm_engine.base.reprs import short_repr
 from sdm_engine.data.sample import Sample
 from sdm_engine.evaluation.calibration import Calibration, calibrate
 from sdm_engine.predictors.blend import scores_of
@@ -41,6 +42,8 @@ class Member:
     findings: tuple[Finding, ...]
     degrees_of_freedom: float = 0.0
     replicate: int = 1
+
+    __repr__ = short_repr
 
     def predict(self, columns: Singles, clamp: bool = True, raw: bool = False) -> Singles:
         """Scores for finite values (the model's variables, rows)."""

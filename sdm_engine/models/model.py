@@ -1,17 +1,20 @@
 """One species' model: its members, how they are combined, and how well they did."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from sdm_engine.base.arrays import Floats, Singles
-from sdm_engine.base.errors import InputError
+from sdm_engine.base.errors import InputError, listing
 from sdm_engine.base.options import Value
+from sdm_engine.base.progress import DEFAULT_PROGRESS
 from sdm_engine.base.provenance import provenance
 from sdm_engine.climate.labels import variable_labels
-from sdm_engine.data.sample import CONTINUOUS, COUNT, ORDINAL, Sample, Variable
+from sdm_engine.data.delimited import as_table
+from sdm_engine.data.sample import CONTINUOUS, COUNT, ORDINAL, Sample, Variable, as_columns
 from sdm_engine.evaluation.held_out import HeldOut
 from sdm_engine.evaluation.metrics import Metrics, has_both_classes
 from sdm_engine.evaluation.quantities import Errors
@@ -20,8 +23,13 @@ from sdm_engine.maps.consensus import VOTE_SCALE, Consensus, combine
 from sdm_engine.maps.linkage import RecordSites
 from sdm_engine.models.member import Member, on_own_scale
 from sdm_engine.predictors.predictor import all_finite, all_within, require
+from sdm_engine.prepare.records.fields import Fields
 from sdm_engine.prepare.training import Training
+from sdm_engine.scenarios.matching import Matching, scenario_sites
 from sdm_engine.scenarios.values import training_bands
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 ENSEMBLE = "ensemble"
 PROBABILITY = "probability of presence"
@@ -55,6 +63,21 @@ class Model:
     provenance: dict[str, Value]
     # The fit's settings, flat, so that it can be described and repeated.
     settings: dict[str, Value] = field(default_factory=dict)
+
+    def __repr__(self) -> str:
+        sample, scores = self.sample, self.errors if self.sample.is_quantity else self.metrics
+        shown = "auc", "tss", "boyce", "rmse"
+        held_out = [f"{k} {x:.3g}" for k in shown if (x := getattr(scores, k, np.nan)) == x]
+        lines = {
+            "fitted to": sample.description if len(sample) else "no records",
+            "variables": listing(sample.names, 20),
+            "members": listing(member.label for member in self.members),
+            "held out": ", ".join(held_out) or "not tested",
+            "scores": self.scale,
+            "threshold": "none" if np.isnan(self.threshold) else f"{self.threshold:.4g}",
+        }
+        title = f"Model of {self.species}" if self.species else "Model"
+        return "\n".join([title, *(f"  {name}: {text}" for name, text in lines.items())])
 
     @property
     def species(self) -> str:
@@ -97,8 +120,26 @@ class Model:
     def combined(self, member_scores: Singles) -> Singles:
         return consensus_of(member_scores, self.consensus, self.weights)
 
-    def predict(self, columns: Singles, clamp: bool = True) -> Singles:
+    def scores(self, columns: Singles, clamp: bool = True) -> Singles:
+        """The consensus of `member_scores`, for the engine's own arrays."""
         return self.combined(self.member_scores(columns, clamp))
+
+    def predict(self, table: "pd.DataFrame | Mapping[str, Any]", clamp: bool = True) -> Singles:
+        """Each row's score, from columns named as the variables are; NaN if it lacks a value."""
+        import pandas as pd
+
+        if not isinstance(table, pd.DataFrame | Mapping):
+            raise InputError(
+                f"predict takes named columns, not {type(table).__name__}; give a DataFrame with "
+                f"{listing(self.sample.names, 40)}."
+            )
+        if isinstance(table, Mapping):
+            table = pd.DataFrame({name: np.ravel(values) for name, values in table.items()})
+        rows, usual = as_table(table, "the table"), (Fields(), (), (), Matching())
+        sites = scenario_sites(self.training, rows, *usual, DEFAULT_PROGRESS)
+        scores = np.full(len(rows), np.nan, np.float32)
+        scores[sites.complete] = self.scores(as_columns(sites.values[sites.complete]), clamp)
+        return scores
 
     def labelled(self, member_scores: Singles, consensus: Singles) -> dict[str, Singles]:
         """Scores by name: the model's own first, then the members' if there are several."""
@@ -148,7 +189,7 @@ class Model:
                 "The model was not fitted to presences and absences, so no rule can choose a "
                 "threshold; use the rule 'fixed'."
             )
-        predict = self.predict if member is None else self.members[member].predict
+        predict = self.scores if member is None else self.members[member].predict
         scores = held.consensus if member is None else held.members[member]
         rows = ScoredRows.of(sample, held.rows[held.unseen], scores[held.unseen])
         if not has_both_classes(rows.present):

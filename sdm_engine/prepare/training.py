@@ -10,6 +10,7 @@ from sdm_engine.base.arrays import Flags, Floats
 from sdm_engine.base.errors import InputError, listing
 from sdm_engine.base.options import option
 from sdm_engine.base.progress import Progress
+from sdm_engine.base.reprs import short_repr
 from sdm_engine.climate.possible import check_climate
 from sdm_engine.data.geodesy import Points
 from sdm_engine.data.sample import Dropped, Sample, Variable
@@ -96,6 +97,8 @@ class Training:
     citations: tuple[str, ...] = ()
     occupied: OccupiedArea | None = None
     region_km: float = 0.0
+
+    __repr__ = short_repr
 
 
 def training_on_rasters(

@@ -39,7 +39,7 @@ def preview_of(model: Model, progress: Progress) -> Preview | None:
     with suppress(InputError):  # the layers may have changed since the fit
         if preview := _on_layers(model, points, progress):
             return preview
-    return Preview(points, model.predict(model.sample.columns))
+    return Preview(points, model.scores(model.sample.columns))
 
 
 def _on_layers(model: Model, points: Points, progress: Progress) -> Preview | None:

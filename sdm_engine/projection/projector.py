@@ -182,6 +182,6 @@ class Projector:
         if NOVELTY in wanted:
             products[NOVELTY] = self._reference.mess(columns)
         if NOVELTY_DETAILS in wanted:
-            clamping = model.predict(columns) - model.predict(columns, clamp=False)
+            clamping = model.scores(columns) - model.scores(columns, clamp=False)
             products[NOVELTY_DETAILS] = np.vstack([self._reference.details(columns), clamping])
         return {name: products[name] for name in wanted}

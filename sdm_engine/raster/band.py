@@ -46,6 +46,10 @@ class Layer:
     bands_without_file_nodata: tuple[int, ...] = ()
     open_options: tuple[str, ...] = ()
 
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "source", os.fspath(self.source))
+        object.__setattr__(self, "crs", geodesy.crs_text(self.crs))
+
     @property
     def path(self) -> str:
         subdataset = _SUBDATASET.fullmatch(self.source)

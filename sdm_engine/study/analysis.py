@@ -6,10 +6,10 @@ from pathlib import Path
 from typing import Any
 
 from sdm_engine.base.errors import FitError, InputError, listing
-from sdm_engine.base.options import takes
 from sdm_engine.base.output_record import output_folder
 from sdm_engine.base.outputs import PathLike, safe_names
 from sdm_engine.base.progress import DEFAULT_PROGRESS, Progress
+from sdm_engine.calling.takes import takes
 from sdm_engine.data.delimited import write_table
 from sdm_engine.report.page import Block, Heading, Picture, Text, table_of, write_page
 from sdm_engine.study.analyses import accuracy, agreement, example_maps, ranges, resurveys

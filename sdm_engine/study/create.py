@@ -6,9 +6,10 @@ from pathlib import Path
 from typing import Any
 
 from sdm_engine.base.errors import InputError
-from sdm_engine.base.options import Options, option, takes
+from sdm_engine.base.options import Options, option
 from sdm_engine.base.outputs import Outputs, PathLike
 from sdm_engine.base.progress import DEFAULT_PROGRESS, Progress
+from sdm_engine.calling.takes import takes
 from sdm_engine.study.presets import PRESETS, study_text
 from sdm_engine.study.spec import read_study
 

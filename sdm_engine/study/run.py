@@ -7,10 +7,11 @@ from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 
 from sdm_engine.base.errors import Cancelled, FitError, InputError, OutputError
-from sdm_engine.base.options import Options, option, takes, threads_option
+from sdm_engine.base.options import Options, option, threads_option
 from sdm_engine.base.output_record import RECORD, StudyFolder, Tables, folder_name
 from sdm_engine.base.outputs import Outputs, PathLike, new_folder
 from sdm_engine.base.progress import DEFAULT_PROGRESS, Progress
+from sdm_engine.calling.takes import takes
 from sdm_engine.data.delimited import read_table, write_table
 from sdm_engine.data.rows import Row, columns_of, rows_of
 from sdm_engine.study.analysis import analyse_study

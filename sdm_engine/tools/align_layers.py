@@ -8,9 +8,10 @@ import numpy as np
 from sdm_engine.base import names
 from sdm_engine.base.arrays import Integers, Singles
 from sdm_engine.base.errors import InputError, listing
-from sdm_engine.base.options import Options, Value, option, takes, threads_option
+from sdm_engine.base.options import Options, Value, option, threads_option
 from sdm_engine.base.outputs import Outputs, PathLike
 from sdm_engine.base.progress import DEFAULT_PROGRESS, Progress
+from sdm_engine.calling.takes import takes
 from sdm_engine.data import geodesy
 from sdm_engine.data.geodesy import Points
 from sdm_engine.maps.files import write_variables

@@ -1,19 +1,23 @@
 """Whether a model's residuals, or any values at points, are alike at nearby places."""
 
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from sdm_engine.base import names
 from sdm_engine.base.arrays import Floats
 from sdm_engine.base.errors import InputError
-from sdm_engine.base.options import Options, Value, option, takes, threads_option
+from sdm_engine.base.options import Options, Value, option, threads_option
 from sdm_engine.base.outputs import Outputs, PathLike
 from sdm_engine.base.progress import DEFAULT_PROGRESS, Progress
+from sdm_engine.base.reprs import short_repr
+from sdm_engine.calling.takes import takes
 from sdm_engine.data import geodesy
 from sdm_engine.data.delimited import TableLike, as_table, write_table
 from sdm_engine.data.geodesy import Points
 from sdm_engine.data.places import Places
+from sdm_engine.data.rows import frame_of_table
 from sdm_engine.data.sample import Dropped
 from sdm_engine.evaluation.moran import (
     MOST_CLASSES,
@@ -30,6 +34,9 @@ from sdm_engine.prepare.records.locating import require_points
 from sdm_engine.raster.inputs import paths_of
 from sdm_engine.report.autocorrelation import class_columns, verdict, write_autocorrelation_report
 from sdm_engine.tools.folds import folds
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 PLACE_FIELDS = "x_field", "y_field", "crs"
 
@@ -88,12 +95,14 @@ class Autocorrelation:
     """`rows` has a row for each of the `points` that were used; the last column was tested."""
 
     structure: SpatialStructure
-    rows: dict[str, np.ndarray]
+    rows: "pd.DataFrame"
     points: Points
 
+    __repr__ = short_repr
+
     @property
-    def classes(self) -> dict[str, list]:
-        return class_columns(self.structure)
+    def classes(self) -> "pd.DataFrame":
+        return frame_of_table(class_columns(self.structure))
 
 
 @takes(Lags, Fields)
@@ -142,7 +151,7 @@ def autocorrelation(
         if report_path:
             write_autocorrelation_report(report_path, structure, subject, points, values, notes)
         progress.update(1)
-    return Autocorrelation(structure, rows, points)
+    return Autocorrelation(structure, frame_of_table(rows), points)
 
 
 def _residual_rows(model: Model, options: Lags) -> tuple[dict[str, np.ndarray], Points]:

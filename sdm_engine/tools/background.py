@@ -3,9 +3,10 @@
 from dataclasses import dataclass
 
 from sdm_engine.base.errors import InputError
-from sdm_engine.base.options import Options, Value, seed_option, takes, threads_option
+from sdm_engine.base.options import Options, Value, seed_option, threads_option
 from sdm_engine.base.outputs import Outputs, PathLike
 from sdm_engine.base.progress import DEFAULT_PROGRESS, Progress
+from sdm_engine.calling.takes import takes
 from sdm_engine.data.delimited import TableLike
 from sdm_engine.data.point_table import PointTable, staged_csv
 from sdm_engine.fitting.assembly import background_paths, open_background_sources

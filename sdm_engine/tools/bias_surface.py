@@ -5,9 +5,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from sdm_engine.base.arrays import Singles
-from sdm_engine.base.options import Options, Value, option, takes, threads_option
+from sdm_engine.base.options import Options, Value, option, threads_option
 from sdm_engine.base.outputs import Outputs, PathLike
 from sdm_engine.base.progress import DEFAULT_PROGRESS, Progress
+from sdm_engine.calling.takes import takes
 from sdm_engine.data.delimited import TableLike, as_table
 from sdm_engine.maps.files import write_maps
 from sdm_engine.prepare.background.effort import Effort, cell_size_km, scott_bandwidth_km

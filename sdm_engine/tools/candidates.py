@@ -1,22 +1,26 @@
 """The tables of a model that averages candidate GLMs."""
 
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from sdm_engine.algorithms.regression.candidates import MODELS_TITLE, VARIABLES_TITLE
 from sdm_engine.base.errors import InputError
 from sdm_engine.base.outputs import Outputs, PathLike
+from sdm_engine.calling.takes import takes
 from sdm_engine.data.delimited import write_table
+from sdm_engine.data.rows import frame_of_table
 from sdm_engine.models.model_file import ModelLike, as_model
 from sdm_engine.raster.inputs import paths_of
 
-Columns = dict[str, list[str | float]]
+if TYPE_CHECKING:
+    import pandas as pd
 
 
 class CandidateWeights(NamedTuple):
-    models: Columns
-    variables: Columns
+    models: "pd.DataFrame"
+    variables: "pd.DataFrame"
 
 
+@takes()
 def candidate_weights(
     model: ModelLike, output: PathLike | None = None, variables: PathLike | None = None
 ) -> CandidateWeights:
@@ -35,4 +39,4 @@ def candidate_weights(
         for path, table in zip((output, variables), tables, strict=True):
             if path:
                 write_table(outputs.stage(path), table)
-    return CandidateWeights(*tables)
+    return CandidateWeights(*map(frame_of_table, tables))

@@ -7,9 +7,10 @@ import numpy as np
 from sdm_engine.base import names
 from sdm_engine.base.arrays import Singles
 from sdm_engine.base.errors import InputError, listing
-from sdm_engine.base.options import Threads, Value, takes
+from sdm_engine.base.options import Threads, Value
 from sdm_engine.base.outputs import Outputs, PathLike
 from sdm_engine.base.progress import DEFAULT_PROGRESS, Progress
+from sdm_engine.calling.takes import takes
 from sdm_engine.climate.units import Units, check_values, in_standard_units
 from sdm_engine.climate.variables import ClimateSets
 from sdm_engine.climate.year import Year, for_each_chunk

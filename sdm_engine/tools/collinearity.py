@@ -3,17 +3,20 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from sdm_engine.base import names
 from sdm_engine.base.arrays import Singles
 from sdm_engine.base.errors import InputError
-from sdm_engine.base.options import Value, option, seed_option, takes
+from sdm_engine.base.options import Value, option, seed_option
 from sdm_engine.base.outputs import Outputs, PathLike
 from sdm_engine.base.progress import DEFAULT_PROGRESS, Progress
+from sdm_engine.calling.takes import takes
 from sdm_engine.climate.labels import variable_labels
 from sdm_engine.data.delimited import TableLike, as_table, write_table
+from sdm_engine.data.rows import frame_of_table
 from sdm_engine.data.sample import Sample
 from sdm_engine.fitting.recipe import axes_finding
 from sdm_engine.maps.files import write_maps
@@ -36,6 +39,9 @@ from sdm_engine.raster.writer import Content
 from sdm_engine.report.correlations import correlation_picture
 from sdm_engine.report.page import Text, headed_table, write_page
 from sdm_engine.scenarios.matching import Matching, scenario_stack
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 _METHOD = Collinearity.settings()["collinearity"]
 
@@ -62,7 +68,7 @@ def collinearity(
     scenario_layers: PathLike | None = None,
     progress: Progress = DEFAULT_PROGRESS,
     **settings: Value,
-) -> dict[str, list]:
+) -> "pd.DataFrame":
     """A row for each variable, judged on 10,000 cells or on a table's columns.
 
     `layers` gets the kept or new variables; `scenario_layers` the same of `scenario`, on the
@@ -100,7 +106,7 @@ def collinearity(
             matching = Matching.among(settings)
             matched = scenario_stack(Training("", sample), future, bands, matching, progress)
             _write_layers(matched, sample, reduction, scenario_path, progress.part(0.65, 1))
-    return columns
+    return frame_of_table(columns)
 
 
 def _read_sample(

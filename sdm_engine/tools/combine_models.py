@@ -3,9 +3,10 @@
 from collections.abc import Sequence
 
 from sdm_engine.base.errors import InputError
-from sdm_engine.base.options import Value, takes
+from sdm_engine.base.options import Value
 from sdm_engine.base.outputs import Outputs, PathLike
 from sdm_engine.base.progress import DEFAULT_PROGRESS, Progress
+from sdm_engine.calling.takes import takes
 from sdm_engine.fitting.merging import merge_models
 from sdm_engine.maps.consensus import Consensus
 from sdm_engine.maps.pooling import Filter

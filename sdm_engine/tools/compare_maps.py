@@ -6,17 +6,18 @@ from functools import reduce
 from itertools import combinations
 from operator import add
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
 from sdm_engine.base import names
 from sdm_engine.base.arrays import Floats, Singles
 from sdm_engine.base.errors import InputError, listing
-from sdm_engine.base.options import Options, Value, option, takes
+from sdm_engine.base.options import Options, Value, option
 from sdm_engine.base.outputs import Outputs, PathLike
 from sdm_engine.base.progress import DEFAULT_PROGRESS, Progress
-from sdm_engine.data.rows import columns_of
+from sdm_engine.calling.takes import takes
+from sdm_engine.data.rows import frame_of_table
 from sdm_engine.maps import comparison
 from sdm_engine.maps.comparison import RICHNESS_BANDS, Similarity, overlay_classes
 from sdm_engine.maps.files import write_maps
@@ -27,6 +28,9 @@ from sdm_engine.raster.grid import Tile
 from sdm_engine.raster.inputs import Layers, optional_bands, paths_of
 from sdm_engine.raster.stack import open_bands
 from sdm_engine.raster.writer import Content
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 MOST_COMPARED = 100
 
@@ -42,13 +46,19 @@ class RichnessOptions(Options):
     )
 
 
+class MapComparison(NamedTuple):
+    pairs: "pd.DataFrame"
+    totals: Similarity
+
+
+@takes()
 def compare_maps(
     maps: Layers,
     overlay: PathLike | None = None,
     *,
     threshold: float | None = None,
     progress: Progress = DEFAULT_PROGRESS,
-) -> tuple[dict[str, list[Any]], Similarity]:
+) -> MapComparison:
     """Give a row for each pair of bands, and totals. `overlay` counts the votes for presence."""
     bands = open_bands(maps)
     if not 2 <= len(bands) <= MOST_COMPARED:
@@ -82,7 +92,7 @@ def compare_maps(
     progress.log(
         f"The maps disagree on {totals.incongruent_share:.1%} of the area that any calls suitable."
     )
-    return columns_of(rows), totals
+    return MapComparison(frame_of_table(rows), totals)
 
 
 def _labels(bands: Sequence[Band]) -> list[str]:

@@ -6,6 +6,7 @@ from dataclasses import asdict, dataclass
 from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -25,10 +26,12 @@ from sdm_engine.analysis.uncertain_maps import (
     warn_of_spatial_steps,
 )
 from sdm_engine.base.arrays import Floats, Singles
-from sdm_engine.base.options import Value, takes
+from sdm_engine.base.options import Value
 from sdm_engine.base.outputs import Outputs, PathLike
 from sdm_engine.base.progress import DEFAULT_PROGRESS, Progress
+from sdm_engine.calling.takes import takes
 from sdm_engine.data.delimited import TableLike, as_table, write_table
+from sdm_engine.data.rows import frame_of_table
 from sdm_engine.data.sample import as_columns
 from sdm_engine.maps.decision import DECISION_CLASSES, HABITAT_CLASSES, BurdenOfProof, decisions
 from sdm_engine.maps.files import write_maps
@@ -43,6 +46,9 @@ from sdm_engine.raster.inputs import Layers, optional_bands, paths_of
 from sdm_engine.raster.stack import Stack, open_bands
 from sdm_engine.raster.writer import Content
 from sdm_engine.scenarios.matching import Matching, scenario_sites, scenario_stack
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 LOWER, UPPER, DECISION, HABITAT = "lower", "upper", "decision", "habitat"
 
@@ -186,7 +192,7 @@ def confidence_at(
     baseline: Layers | None = None,
     progress: Progress = DEFAULT_PROGRESS,
     **settings: Value,
-) -> dict[str, Singles]:
+) -> "pd.DataFrame":
     """New columns for the table's rows, in their order, NaN where a row lacks a value.
 
     They are `suitability`, `lower` and `upper`; `link_se` for limits on the link scale; and with a
@@ -208,7 +214,7 @@ def confidence_at(
         located.log_losses("rows", fitted.sample.names, progress.warn)
         columns = as_columns(located.values[located.complete])
         limits = intervals.limits(columns, clamp)
-        known = {SUITABILITY: fitted.predict(columns, clamp), LOWER: limits[0], UPPER: limits[1]}
+        known = {SUITABILITY: fitted.scores(columns, clamp), LOWER: limits[0], UPPER: limits[1]}
         if isinstance(intervals, LinkIntervals):
             known["link_se"] = intervals.link_and_error(columns, clamp)[1].astype(np.float32)
         if not np.isnan(cut):
@@ -221,4 +227,4 @@ def confidence_at(
             write_table(path, {"row": range(1, len(table) + 1), **added})
         progress.update(1)
     _log_method(intervals, progress)
-    return added
+    return frame_of_table(added, sites)

@@ -8,9 +8,10 @@ import numpy as np
 
 from sdm_engine.base.arrays import Floats, Singles
 from sdm_engine.base.errors import InputError
-from sdm_engine.base.options import Value, takes
+from sdm_engine.base.options import Value
 from sdm_engine.base.outputs import Outputs, PathLike
 from sdm_engine.base.progress import DEFAULT_PROGRESS, Progress
+from sdm_engine.calling.takes import takes
 from sdm_engine.maps.consensus import VOTE_SCALE, spread
 from sdm_engine.maps.files import write_maps
 from sdm_engine.maps.pooling import (

@@ -8,12 +8,14 @@ from pathlib import Path
 
 import numpy as np
 
-from sdm_engine.base.options import Options, Value, option, seed_option, takes, threads_option
+from sdm_engine.base.options import Options, Value, option, seed_option, threads_option
 from sdm_engine.base.output_record import output_folder
 from sdm_engine.base.outputs import PathLike
 from sdm_engine.base.progress import DEFAULT_PROGRESS, Progress
+from sdm_engine.base.reprs import short_repr
 from sdm_engine.base.seeds import generator
 from sdm_engine.base.threads import in_parallel, thread_count
+from sdm_engine.calling.takes import takes
 from sdm_engine.raster.grid import Grid, Tile
 from sdm_engine.raster.writer import Content, raster_writer
 from sdm_engine.virtual import observation
@@ -100,6 +102,8 @@ class ExampleFiles:
     hindcasts: tuple[Path, ...]
     future_truths: tuple[Path, ...]
     species: tuple[str, ...]
+
+    __repr__ = short_repr
 
 
 @dataclass(frozen=True)

@@ -3,14 +3,17 @@
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import PurePath
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from sdm_engine.base.arrays import Singles
 from sdm_engine.base.errors import InputError
-from sdm_engine.base.options import Value, takes
+from sdm_engine.base.options import Value
 from sdm_engine.base.outputs import Outputs, PathLike
 from sdm_engine.base.progress import DEFAULT_PROGRESS, Progress
+from sdm_engine.calling.takes import takes
+from sdm_engine.data.rows import frame_of_table
 from sdm_engine.maps.dispersal import (
     DISPERSAL_CLASSES,
     OCCUPIED,
@@ -32,6 +35,9 @@ from sdm_engine.raster.writer import Content, raster_writer
 from sdm_engine.scenarios.labels import labels_of, middle_year
 from sdm_engine.scenarios.map_tags import subject_tags
 
+if TYPE_CHECKING:
+    import pandas as pd
+
 
 @takes(DispersalOptions, RangeExtent)
 def dispersal(
@@ -44,7 +50,7 @@ def dispersal(
     threshold: float | None = None,
     progress: Progress = DEFAULT_PROGRESS,
     **settings: Value,
-) -> list[dict[str, float]]:
+) -> "pd.DataFrame":
     """Step a range through futures, in order of year: a band and a row of totals for each.
 
     `years` default to the middle of each map's period. Barriers are cells above 0.
@@ -89,7 +95,7 @@ def dispersal(
         content = Content(names, DISPERSAL_CLASSES, metadata)
         with raster_writer(outputs.stage(output), grid, content, (16, grid.width)) as write:
             write(grid.whole, by_year)
-    return rows
+    return frame_of_table(rows)
 
 
 def _maps_by_year(

@@ -8,10 +8,11 @@ import numpy as np
 
 from sdm_engine.base.arrays import Flags, Integers
 from sdm_engine.base.errors import InputError, listing
-from sdm_engine.base.options import Options, Value, option, takes
+from sdm_engine.base.options import Options, Value, option
 from sdm_engine.base.output_record import OutputFolder, output_folder
 from sdm_engine.base.outputs import PathLike
 from sdm_engine.base.progress import DEFAULT_PROGRESS, Progress
+from sdm_engine.calling.takes import takes
 from sdm_engine.climate.bioclim import UNITS
 from sdm_engine.data import geodesy
 from sdm_engine.data.delimited import TableLike, as_table

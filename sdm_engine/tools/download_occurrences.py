@@ -6,9 +6,11 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from sdm_engine.base.errors import DownloadError
-from sdm_engine.base.options import Value, takes
+from sdm_engine.base.options import Value
 from sdm_engine.base.outputs import Outputs, PathLike
 from sdm_engine.base.progress import DEFAULT_PROGRESS, Progress
+from sdm_engine.base.reprs import short_repr
+from sdm_engine.calling.takes import takes
 from sdm_engine.data.delimited import write_table
 from sdm_engine.data.geodesy import Points
 from sdm_engine.data.point_table import staged_csv
@@ -38,6 +40,8 @@ class DownloadedRecords:
     group: Table
     rejected: Table
     datasets: dict[str, np.ndarray]
+
+    __repr__ = short_repr
 
     @property
     def records(self) -> int:

@@ -10,10 +10,11 @@ import numpy as np
 from sdm_engine.base import names
 from sdm_engine.base.arrays import Singles
 from sdm_engine.base.errors import InputError, listing
-from sdm_engine.base.options import Options, Value, option, takes, threads_option
+from sdm_engine.base.options import Options, Value, option, threads_option
 from sdm_engine.base.outputs import Outputs, PathLike
 from sdm_engine.base.pairing import pairs_option, read_pairs, unmatched_error
 from sdm_engine.base.progress import DEFAULT_PROGRESS, Progress
+from sdm_engine.calling.takes import takes
 from sdm_engine.climate import units
 from sdm_engine.maps.files import write_variables
 from sdm_engine.prepare.values.fill import without_fills

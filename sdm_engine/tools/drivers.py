@@ -1,19 +1,22 @@
 """Which variables drive a score, place by place: the limiting factor, and contributions."""
 
 from collections.abc import Mapping
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from sdm_engine.analysis.attribution import ContributionOptions, contributions_of, limiting_variable
 from sdm_engine.analysis.explanation import typical_values
 from sdm_engine.analysis.uncertain_maps import on_cells
-from sdm_engine.base.arrays import Floats, Singles
+from sdm_engine.base.arrays import Singles
 from sdm_engine.base.errors import InputError, listing
-from sdm_engine.base.options import Threads, Value, takes
+from sdm_engine.base.options import Threads, Value
 from sdm_engine.base.outputs import Outputs, PathLike
 from sdm_engine.base.progress import DEFAULT_PROGRESS, Progress
+from sdm_engine.calling.takes import takes
 from sdm_engine.climate.labels import with_name
 from sdm_engine.data.delimited import TableLike, as_table, write_table
+from sdm_engine.data.rows import frame_of_table
 from sdm_engine.data.sample import as_columns
 from sdm_engine.maps.files import write_maps
 from sdm_engine.models.model import Model
@@ -28,6 +31,9 @@ from sdm_engine.raster.tags import RISE
 from sdm_engine.raster.writer import Content, MapClass
 from sdm_engine.report.drawing import distinct_colours
 from sdm_engine.scenarios.matching import Matching, scenario_sites, scenario_stack
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 LIMITING = "limiting"
 
@@ -58,7 +64,7 @@ def limiting_factor(
 
     def score(columns: Singles) -> Singles:
         progress.check()
-        return fitted.predict(columns)
+        return fitted.scores(columns)
 
     def limiting(number: int, columns: Singles) -> Singles:
         return np.array(limiting_variable(score, columns, typical))
@@ -109,7 +115,7 @@ def contributions(
     output: PathLike | None = None,
     progress: Progress = DEFAULT_PROGRESS,
     **settings: Value,
-) -> dict[str, Floats]:
+) -> "pd.DataFrame":
     """New columns for the table's rows: `suitability`, `mean_score`, and `from_` each variable.
 
     The last add up to the score less the mean. A row that lacks a value gets NaN.
@@ -132,11 +138,11 @@ def contributions(
         shares, mean = contributions_of(fitted, columns, options, progress.part(0.1, 1))
         rows = np.full((2 + len(variables), len(table)), np.nan)
         means = np.full(columns.shape[1], mean)
-        rows[:, located.complete] = [fitted.predict(columns), means, *shares]
+        rows[:, located.complete] = [fitted.scores(columns), means, *shares]
         labels = SUITABILITY, "mean_score", *(f"from_{name}" for name in variables)
         added = dict(zip(labels, rows, strict=True))
         if path:
             write_table(path, table.as_columns(added))
     kind = "Exact" if len(variables) <= options.exact_variables else "Sampled"
     progress.log(f"{kind} contributions at {columns.shape[1]:,} points, from a mean of {mean:.4g}.")
-    return added
+    return frame_of_table(added, sites)

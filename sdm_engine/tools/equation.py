@@ -13,7 +13,8 @@ from sdm_engine.algorithms.regression.formula import (
 )
 from sdm_engine.base import names
 from sdm_engine.base.errors import InputError
-from sdm_engine.base.options import Value, option, takes
+from sdm_engine.base.options import Value, option
+from sdm_engine.calling.takes import takes
 from sdm_engine.data.sample import Variable
 from sdm_engine.models.member import given_member
 from sdm_engine.models.model import Model, given_model

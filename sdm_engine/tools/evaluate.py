@@ -5,9 +5,10 @@ from dataclasses import replace
 import numpy as np
 
 from sdm_engine.base.errors import InputError
-from sdm_engine.base.options import Value, takes
+from sdm_engine.base.options import Value
 from sdm_engine.base.outputs import Outputs, PathLike
 from sdm_engine.base.progress import DEFAULT_PROGRESS, Progress
+from sdm_engine.calling.takes import takes
 from sdm_engine.data.delimited import TableLike, as_table, write_table
 from sdm_engine.data.sample import as_columns
 from sdm_engine.models.assessment import (

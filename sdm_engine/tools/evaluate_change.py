@@ -8,9 +8,10 @@ import numpy as np
 from sdm_engine.base import seeds
 from sdm_engine.base.arrays import Floats
 from sdm_engine.base.errors import InputError
-from sdm_engine.base.options import Value, seed_option, takes
+from sdm_engine.base.options import Value, seed_option
 from sdm_engine.base.outputs import Outputs, PathLike
 from sdm_engine.base.progress import DEFAULT_PROGRESS, Progress
+from sdm_engine.calling.takes import takes
 from sdm_engine.data.delimited import TableLike, as_table, write_table
 from sdm_engine.data.point_table import PointTable, staged_csv
 from sdm_engine.data.rows import columns_of
@@ -188,7 +189,7 @@ def _visits(
         matching = Matching.among(settings)
         sites = scenario_sites(model.training, table, fields, bands, baseline, matching, step)
         columns = as_columns(sites.values[sites.complete])
-        known = [model.predict(columns)]
+        known = [model.scores(columns)]
         known += [trend_scores(model, columns)] if has_lagged_forecast(model) else []
         scores = np.full((len(known), len(table)), np.nan)
         scores[:, sites.complete] = known

@@ -6,9 +6,10 @@ import numpy as np
 
 from sdm_engine.base import seeds
 from sdm_engine.base.errors import InputError
-from sdm_engine.base.options import Options, Value, option, seed_option, takes
+from sdm_engine.base.options import Options, Value, option, seed_option
 from sdm_engine.base.outputs import Outputs, PathLike
 from sdm_engine.base.progress import DEFAULT_PROGRESS, Progress
+from sdm_engine.calling.takes import takes
 from sdm_engine.data.delimited import TableLike, as_table, write_table
 from sdm_engine.data.sample import PRESENCE, Sample
 from sdm_engine.evaluation.held_out import HeldOut

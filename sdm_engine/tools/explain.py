@@ -20,9 +20,10 @@ from sdm_engine.analysis.intervals import ConfidenceOptions, intervals_of
 from sdm_engine.base import names
 from sdm_engine.base.arrays import Floats
 from sdm_engine.base.errors import InputError, listing
-from sdm_engine.base.options import Options, Value, option, takes
+from sdm_engine.base.options import Options, Value, option
 from sdm_engine.base.outputs import Outputs, PathLike
 from sdm_engine.base.progress import DEFAULT_PROGRESS, Progress
+from sdm_engine.calling.takes import takes
 from sdm_engine.data.delimited import write_table
 from sdm_engine.data.sample import Sample
 from sdm_engine.fitting.refitting import Refitter

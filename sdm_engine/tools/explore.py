@@ -11,7 +11,9 @@ from sdm_engine.base.arrays import Singles
 from sdm_engine.base.errors import InputError, listing
 from sdm_engine.base.pairing import read_pairs
 from sdm_engine.base.progress import DEFAULT_PROGRESS, Progress
-from sdm_engine.data.geodesy import Points
+from sdm_engine.base.reprs import short_repr
+from sdm_engine.calling.takes import takes
+from sdm_engine.data.geodesy import Points, crs_text
 from sdm_engine.data.sample import Variable, as_columns
 from sdm_engine.models.model import Model
 from sdm_engine.models.model_file import ModelLike, as_model
@@ -68,12 +70,16 @@ class Explainer:
     map: Stack
     climates: tuple[Stack, ...]
 
+    __repr__ = short_repr
+
     def at(
         self, x: float, y: float, crs: str | None = None, progress: Progress = DEFAULT_PROGRESS
     ) -> Place:
         """The members' scores and the variables' Shapley values in the map's cell at a point."""
         model, sample = self.model, self.model.sample
-        cell = self.map.grid.cells_at(Points(np.array([x], float), np.array([y], float), crs))
+        cell = self.map.grid.cells_at(
+            Points(np.array([x], float), np.array([y], float), crs_text(crs))
+        )
         mapped = float(self.map.at_cells(cell, progress, 1)[0, 0])
         if np.isnan(mapped):
             raise InputError("The map has no score at this place; choose a coloured cell.")
@@ -111,6 +117,7 @@ class Explainer:
         return tuple(sorted(drivers, key=lambda item: -abs(item.contribution))), average
 
 
+@takes()
 def explainer(
     model: ModelLike,
     suitability: LayerLike,

@@ -2,17 +2,20 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from sdm_engine.base import names
 from sdm_engine.base.arrays import Flags, Singles
 from sdm_engine.base.errors import InputError, listing
-from sdm_engine.base.options import Options, Value, option, takes, threads_option
+from sdm_engine.base.options import Options, Value, option, threads_option
 from sdm_engine.base.outputs import Outputs, PathLike
 from sdm_engine.base.progress import DEFAULT_PROGRESS, Progress
+from sdm_engine.calling.takes import takes
 from sdm_engine.climate.periods import period_of
 from sdm_engine.data.delimited import TableLike, as_table, write_table
+from sdm_engine.data.rows import frame_of_table
 from sdm_engine.data.sample import Dropped
 from sdm_engine.data.tables import Table, unused
 from sdm_engine.prepare.records.fields import Fields
@@ -25,6 +28,9 @@ from sdm_engine.raster.inputs import Layers, paths_of
 from sdm_engine.raster.reading import positions_by
 from sdm_engine.raster.stack import Stack, open_bands, stack_of
 from sdm_engine.tools.align_layers import with_classes
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 _ALL, _OWN, _NEAREST = "all", "own", "nearest"
 MOST_VALUES = 500_000_000
@@ -62,7 +68,7 @@ def extract_values(
     *,
     progress: Progress = DEFAULT_PROGRESS,
     **settings: Value,
-) -> dict[str, Singles]:
+) -> "pd.DataFrame":
     """New columns for the table's rows, NaN where a layer has no value. `output` is a CSV.
 
     Each layer is read on its own grid, so the values are those that a GIS shows at the points.
@@ -96,7 +102,7 @@ def extract_values(
             write_table(path, typed | {unused(name, taken): v for name, v in columns.items()})
             progress.check()
     _warn_of_gaps(table, gaps, progress)
-    return columns
+    return frame_of_table(columns, sites)
 
 
 def _bands_by_period(bands: Sequence[Band], by_year: bool) -> dict[str, dict[Years, int]]:

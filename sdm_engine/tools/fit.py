@@ -5,9 +5,10 @@ from dataclasses import replace
 
 from sdm_engine.algorithms.common.algorithm import Algorithm
 from sdm_engine.algorithms.table import algorithm
-from sdm_engine.base.options import Value, takes
+from sdm_engine.base.options import Value
 from sdm_engine.base.outputs import Outputs, PathLike
 from sdm_engine.base.progress import DEFAULT_PROGRESS, Progress
+from sdm_engine.calling.takes import takes
 from sdm_engine.data.delimited import TableLike
 from sdm_engine.fitting.assembly import (
     FitInputs,

@@ -11,9 +11,10 @@ from sdm_engine.algorithms.envelope.limits import limits_finding, with_typed_lim
 from sdm_engine.algorithms.learning.maxent import OUTPUT_LINKS
 from sdm_engine.base.arrays import Singles
 from sdm_engine.base.errors import InputError
-from sdm_engine.base.options import Options, Value, option, takes
+from sdm_engine.base.options import Options, Value, option
 from sdm_engine.base.outputs import PathLike
 from sdm_engine.base.progress import DEFAULT_PROGRESS, Progress
+from sdm_engine.calling.takes import takes
 from sdm_engine.climate.year import MONTHLY_VARIABLES, for_each_chunk
 from sdm_engine.data.delimited import TableLike, as_table
 from sdm_engine.data.sample import as_columns

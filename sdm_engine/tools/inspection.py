@@ -10,10 +10,12 @@ import numpy as np
 
 from sdm_engine.base import names
 from sdm_engine.base.errors import InputError, listing
-from sdm_engine.base.options import Value, takes
+from sdm_engine.base.options import Value
 from sdm_engine.base.outputs import PathLike
 from sdm_engine.base.pairing import read_pairs
 from sdm_engine.base.progress import DEFAULT_PROGRESS, Progress
+from sdm_engine.base.reprs import short_repr
+from sdm_engine.calling.takes import takes
 from sdm_engine.climate.labels import layer_labels
 from sdm_engine.data.delimited import TableLike, as_table
 from sdm_engine.data.sample import Sample
@@ -58,6 +60,8 @@ class InputSummary:
     map: RecordMap
     # Every layer's variable in words, with its unit where that is known.
     labels: dict[str, str]
+
+    __repr__ = short_repr
 
     def correlated(self, limit: float = 0.7) -> list[tuple[str, str, float]]:
         """The pairs of variables that are more strongly correlated than this, strongest first."""

@@ -1,14 +1,16 @@
 """Where a climate is unlike a model's training data, or unlike other layers."""
 
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
 from sdm_engine.base.arrays import Floats, Singles
 from sdm_engine.base.errors import InputError
-from sdm_engine.base.options import Value, takes
+from sdm_engine.base.options import Value
 from sdm_engine.base.outputs import Outputs, PathLike
 from sdm_engine.base.progress import DEFAULT_PROGRESS, Progress
+from sdm_engine.calling.takes import takes
 from sdm_engine.climate.labels import with_name
 from sdm_engine.maps.files import write_maps
 from sdm_engine.maps.novelty import DETAIL_BANDS
@@ -31,6 +33,11 @@ from sdm_engine.scenarios.matching import Matching, scenario_stack
 _VARIABLE = "dissimilar"
 
 
+class NovelArea(NamedTuple):
+    extrapolated_share: float
+    novel_class_km2: float
+
+
 @takes(Matching)
 def novelty(
     predictors: Layers,
@@ -43,7 +50,7 @@ def novelty(
     variable: PathLike | None = None,
     progress: Progress = DEFAULT_PROGRESS,
     **settings: Value,
-) -> tuple[float, float]:
+) -> NovelArea:
     """Map novelty against the model's rows, or else 10,000 cells of the baseline.
 
     Returns the share of the area that is extrapolated, and the km² of classes that are new.
@@ -77,7 +84,7 @@ def novelty(
         f"{share:.1%} of the area is beyond the training data; {areas[2]:,.0f} km² have a new "
         "class."
     )
-    return share, float(areas[2])
+    return NovelArea(share, float(areas[2]))
 
 
 def _variable_content(model: Model) -> Content:

@@ -8,9 +8,10 @@ import numpy as np
 from sdm_engine.analysis.explanation import response_curves
 from sdm_engine.base import names
 from sdm_engine.base.errors import InputError
-from sdm_engine.base.options import Value, takes
+from sdm_engine.base.options import Value
 from sdm_engine.base.outputs import Outputs, PathLike
 from sdm_engine.base.progress import DEFAULT_PROGRESS, Progress
+from sdm_engine.calling.takes import takes
 from sdm_engine.data.delimited import TableLike, as_table
 from sdm_engine.data.sample import PRESENCE, Sample
 from sdm_engine.fitting.assembly import plain_training

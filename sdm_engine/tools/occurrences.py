@@ -8,9 +8,11 @@ import numpy as np
 
 from sdm_engine.base.arrays import Flags
 from sdm_engine.base.errors import InputError
-from sdm_engine.base.options import Value, takes
+from sdm_engine.base.options import Value
 from sdm_engine.base.outputs import Outputs, PathLike
 from sdm_engine.base.progress import DEFAULT_PROGRESS, Progress
+from sdm_engine.base.reprs import short_repr
+from sdm_engine.calling.takes import takes
 from sdm_engine.data import geodesy
 from sdm_engine.data.delimited import TableLike, as_table, write_table
 from sdm_engine.data.geodesy import Points
@@ -43,6 +45,8 @@ class Selection:
     table: Table
     points: Points
     reasons: np.ndarray
+
+    __repr__ = short_repr
 
     @property
     def keep(self) -> Flags:

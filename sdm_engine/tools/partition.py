@@ -20,11 +20,13 @@ from sdm_engine.analysis.partitioning import (
 )
 from sdm_engine.base import names
 from sdm_engine.base.errors import InputError
-from sdm_engine.base.options import Options, Value, option, takes
+from sdm_engine.base.options import Options, Value, option
 from sdm_engine.base.outputs import Outputs, PathLike
 from sdm_engine.base.progress import DEFAULT_PROGRESS, Progress
+from sdm_engine.calling.takes import takes
 from sdm_engine.climate.labels import variable_labels
 from sdm_engine.data.delimited import TableLike, as_table, write_table
+from sdm_engine.data.rows import with_frames
 from sdm_engine.data.sample import Sample
 from sdm_engine.fitting.assembly import plain_training
 from sdm_engine.models.model_file import ModelLike, as_model
@@ -79,7 +81,7 @@ def partition(
             write_partition(report_path, sample, labels, shares, method)
     explained = f"{shares.explained:.1%}"
     progress.log(f"Together the variables explain {explained} of the deviance. {method}")
-    return shares
+    return with_frames(shares, "hierarchical", "variation")
 
 
 @takes(Fields, Classes, PathOptions)
@@ -114,7 +116,7 @@ def path_analysis(
         if report_path:
             write_paths(report_path, sample, labels, analysis)
     (progress.warn if analysis.p < 0.05 else progress.log)(analysis.verdict)
-    return analysis
+    return with_frames(analysis, "paths", "effects", "claims")
 
 
 def _read_sample(

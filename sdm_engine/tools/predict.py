@@ -2,14 +2,17 @@
 
 from dataclasses import dataclass
 from itertools import compress
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from sdm_engine.base.arrays import Singles
-from sdm_engine.base.options import Options, Value, option, takes
+from sdm_engine.base.options import Options, Value, option
 from sdm_engine.base.progress import DEFAULT_PROGRESS, Progress
 from sdm_engine.base.threads import in_parallel
+from sdm_engine.calling.takes import takes
 from sdm_engine.data.delimited import TableLike, as_table
+from sdm_engine.data.rows import frame_of_table
 from sdm_engine.data.sample import as_columns
 from sdm_engine.models.model_file import ModelLike, as_model
 from sdm_engine.prepare.records.fields import Fields
@@ -17,6 +20,9 @@ from sdm_engine.projection.projector import CHUNK_ROWS, MEMBERS, SUITABILITY, Pr
 from sdm_engine.raster.inputs import Layers, optional_bands
 from sdm_engine.raster.tags import NOVELTY, UNCERTAINTY
 from sdm_engine.scenarios.matching import Matching, scenario_sites
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 
 @dataclass(frozen=True)
@@ -43,7 +49,7 @@ def predict(
     baseline: Layers | None = None,
     progress: Progress = DEFAULT_PROGRESS,
     **settings: Value,
-) -> dict[str, Singles]:
+) -> "pd.DataFrame":
     """New columns for the table's rows, in their order: `suitability`, and any that were asked.
 
     Values come from `predictors`, or else from the table's columns. A row that lacks one gets NaN.
@@ -72,4 +78,4 @@ def predict(
     for name in wanted:
         labels = [member.label for member in fitted.members] if name == MEMBERS else [name]
         columns |= dict(zip(labels, np.hstack([part[name] for part in parts]), strict=True))
-    return columns
+    return frame_of_table(columns, sites)

@@ -1,16 +1,22 @@
 """Mapping a model under one climate."""
 
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
 import numpy as np
 
 from sdm_engine.base.arrays import Integers, Singles
 from sdm_engine.base.errors import InputError
-from sdm_engine.base.options import Value, takes
+from sdm_engine.base.options import Value
 from sdm_engine.base.outputs import Outputs, PathLike
 from sdm_engine.base.progress import DEFAULT_PROGRESS, Progress
+from sdm_engine.calling.takes import takes
 from sdm_engine.maps.files import write_maps
 from sdm_engine.models.model_file import ModelLike, as_model
 from sdm_engine.projection.contents import map_contents
 from sdm_engine.projection.projector import BINARY, MEMBERS, SUITABILITY, Projection, Projector
+from sdm_engine.raster.arrays import read_map
 from sdm_engine.raster.grid import Tile
 from sdm_engine.raster.inputs import Layers, optional_bands, paths_of
 from sdm_engine.raster.stack import open_bands
@@ -22,7 +28,7 @@ from sdm_engine.scenarios.matching import Matching, scenario_stack
 def project(
     model: ModelLike,
     predictors: Layers,
-    output: PathLike,
+    output: PathLike | None = None,
     *,
     baseline: Layers | None = None,
     binary: PathLike | None = None,
@@ -31,12 +37,23 @@ def project(
     members: PathLike | None = None,
     progress: Progress = DEFAULT_PROGRESS,
     **settings: Value,
-) -> None:
-    """Map a model in one pass. `baseline` supplies static variables.
+) -> Any:
+    """Map a model in one pass: to `output`, or else as an xarray DataArray, which is returned.
 
-    Optional maps: presence at the model's threshold, the members' standard deviation, MESS, and a
-    band for each member.
+    `baseline` supplies static variables. Optional maps: presence at the model's threshold, the
+    members' standard deviation, MESS, and a band for each member.
     """
+    if output is None:
+        maps_to = {"binary": binary, "uncertainty": uncertainty, "novelty": novelty}
+        given: dict[str, Any] = {
+            "baseline": baseline,
+            "members": members,
+            "progress": progress,
+            **maps_to,
+        }
+        with TemporaryDirectory(prefix="sdm") as folder:
+            project(model, predictors, path := Path(folder, "map.tif"), **given)
+            return read_map(path)
     options, matching = Projection.among(settings), Matching.among(settings)
     fitted, bands, static = as_model(model), open_bands(predictors), optional_bands(baseline)
     stack = scenario_stack(fitted.training, bands, static, matching, progress, options.threads)
@@ -73,3 +90,4 @@ def project(
             )
     if uncertainty and len(fitted.members) == 1:
         progress.warn("The model has one member, so the spread among members is 0 everywhere.")
+    return None

@@ -9,10 +9,12 @@ import numpy as np
 
 from sdm_engine.analysis.reliance import change_drivers
 from sdm_engine.base.errors import InputError, OutputError
-from sdm_engine.base.options import Options, Value, option, takes
+from sdm_engine.base.options import Options, Value, option
 from sdm_engine.base.output_record import OutputFolder, output_folder
 from sdm_engine.base.outputs import PathLike, safe_names
 from sdm_engine.base.progress import DEFAULT_PROGRESS, Progress
+from sdm_engine.base.scratch import new_scratch_folder
+from sdm_engine.calling.takes import takes
 from sdm_engine.data.delimited import write_table
 from sdm_engine.data.tables import Table
 from sdm_engine.fitting.consensus import member_skills, pooled_threshold
@@ -88,7 +90,7 @@ class ForecastOptions(Options):
 def project_scenarios(
     model: ModelLike,
     scenarios: PathLike | Sequence[PathLike],
-    output: PathLike,
+    output: PathLike | None = None,
     *,
     baseline: Layers | None = None,
     report: PathLike | None = None,
@@ -108,7 +110,11 @@ def project_scenarios(
     That is the baseline's, by default a present-day file's among the scenarios, or else the
     training layers'. A GCM with a hindcast is compared with its hindcast. `brief` is one page of
     HTML or PDF, and `patches` a GeoJSON file of the present range and each pathway's.
+
+    xarray scenarios are one Dataset with dimensions such as gcm, ssp and period, or a dict of them
+    by names such as "MIROC6_ssp370_2061-2080". Without `output`, the maps last until Python ends.
     """
+    output = output or new_scratch_folder()
     fitted = as_model(model)
     pooling = _pooling(fitted, settings)
     fitted = without_weak_members(fitted, pooling, progress)
@@ -195,6 +201,7 @@ def project_scenarios(
         result = run.finish(progress)
         cited = (band.tags.get(tags.CITATION) for stack in stacks for band in stack.bands)
         result.citations = list(dict.fromkeys([*fitted.training.citations, *filter(None, cited)]))
+        result.folder = folder.path
         result.occupied = fitted.training.occupied
         if patches_path:
             changes = {

@@ -11,9 +11,10 @@ import numpy as np
 
 from sdm_engine.base.arrays import Singles
 from sdm_engine.base.errors import InputError
-from sdm_engine.base.options import Value, takes
+from sdm_engine.base.options import Value
 from sdm_engine.base.outputs import Outputs, PathLike
 from sdm_engine.base.progress import DEFAULT_PROGRESS, Progress
+from sdm_engine.calling.takes import takes
 from sdm_engine.data.tables import Table
 from sdm_engine.maps.files import write_maps
 from sdm_engine.maps.patches import write_patches

@@ -2,9 +2,10 @@
 
 from sdm_engine.analysis.learning import LearningCurve, LearningOptions, learning_curve_of
 from sdm_engine.analysis.null_scores import NullOptions, NullTest, null_test
-from sdm_engine.base.options import Value, takes
+from sdm_engine.base.options import Value
 from sdm_engine.base.outputs import Outputs, PathLike
 from sdm_engine.base.progress import DEFAULT_PROGRESS, Progress
+from sdm_engine.calling.takes import takes
 from sdm_engine.data.delimited import write_table
 from sdm_engine.models.model_file import ModelLike, as_model
 from sdm_engine.raster.inputs import paths_of

@@ -4,15 +4,18 @@ from collections.abc import Callable, Sequence
 from dataclasses import asdict, dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from sdm_engine.base.errors import InputError, listing
 from sdm_engine.base.options import Value
 from sdm_engine.base.output_record import OutputFolder
 from sdm_engine.base.outputs import safe_names
 from sdm_engine.base.progress import Progress
+from sdm_engine.base.reprs import short_repr
 from sdm_engine.data.delimited import write_table
-from sdm_engine.data.rows import Row, columns_of
+from sdm_engine.data.rows import Row, columns_of, frame_of_table
 from sdm_engine.maps.dispersal import DispersalOptions
 from sdm_engine.maps.habitat import HabitatFilter
 from sdm_engine.maps.headline import headline_of, intervals, median_change
@@ -32,12 +35,16 @@ from sdm_engine.projection.forecast_maps import PeriodNames, map_file, map_perio
 from sdm_engine.projection.lagged_maps import EXPECTED, LaggedMap
 from sdm_engine.projection.projector import EXTRAPOLATION, SUITABILITY
 from sdm_engine.raster import tags
+from sdm_engine.raster.arrays import read_map
 from sdm_engine.raster.band import Band, LayerLike, single_band
 from sdm_engine.report.sentences import headline, horizon_loss
 from sdm_engine.scenarios.labels import Labels, baseline_among
 from sdm_engine.tools.consensus import consensus
 from sdm_engine.tools.dispersal import dispersal
 from sdm_engine.tools.uncertainty import Refugia, agreement
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 BASELINE = "baseline"
 SCENARIO_TOTALS = "range_change.csv"
@@ -69,6 +76,24 @@ class Forecast:
     maps: list[Path] = field(default_factory=list)
     horizon: list[Row] = field(default_factory=list)
     occupied: OccupiedArea | None = None
+    folder: Path = Path()
+
+    __repr__ = short_repr
+
+    @property
+    def tables(self) -> dict[str, "pd.DataFrame"]:
+        """The tables that have rows, as DataFrames."""
+        names = "periods", "scenarios", "zones", "shares", "horizon"
+        return {name: frame_of_table(rows) for name in names if (rows := getattr(self, name))}
+
+    def read(self, kind: str, scenario: str) -> Any:
+        """A map as an xarray DataArray, such as the "change" of a table's `scenario`."""
+        files = {(path.parent.name, path.stem): path for path in self.folder.glob("*/*.tif")}
+        if (key := (kind, safe_names([scenario])[0])) not in files:
+            others = sorted(stem for folder, stem in files if folder == kind)
+            known = others or sorted({folder for folder, _ in files})
+            raise InputError(f"There is no map {kind} of {scenario}; use {listing(known, 30)}.")
+        return read_map(files[key])
 
 
 @dataclass
@@ -209,7 +234,7 @@ class ForecastRun:
             ranges = dispersal(
                 start, maps, path, barriers=barriers, progress=progress, **asdict(options)
             )
-            for (_, row), totals in zip(steps, ranges, strict=True):
+            for (_, row), totals in zip(steps, ranges.to_dict("records"), strict=True):
                 row.update({key: totals[key] for key in _DISPERSED})
         rows = dict(zip(self.futures, self.result.scenarios, strict=True))
         for row, climates in zip(self.result.periods, self.pathways.values(), strict=True):

@@ -13,9 +13,10 @@ from sdm_engine.analysis.uncertain_maps import (
     warn_of_spatial_steps,
 )
 from sdm_engine.base.arrays import Floats, Singles
-from sdm_engine.base.options import Value, takes
+from sdm_engine.base.options import Value
 from sdm_engine.base.outputs import Outputs, PathLike
 from sdm_engine.base.progress import DEFAULT_PROGRESS, Progress
+from sdm_engine.calling.takes import takes
 from sdm_engine.data.delimited import write_table
 from sdm_engine.maps.files import write_maps
 from sdm_engine.maps.range_change import binary

@@ -8,9 +8,10 @@ import numpy as np
 from sdm_engine.base import seeds
 from sdm_engine.base.arrays import Singles
 from sdm_engine.base.errors import InputError
-from sdm_engine.base.options import Options, Value, option, takes
+from sdm_engine.base.options import Options, Value, option
 from sdm_engine.base.outputs import Outputs, PathLike
 from sdm_engine.base.progress import DEFAULT_PROGRESS, Progress
+from sdm_engine.calling.takes import takes
 from sdm_engine.data.delimited import TableLike, as_table
 from sdm_engine.data.point_table import PointTable, staged_csv
 from sdm_engine.data.sample import as_columns

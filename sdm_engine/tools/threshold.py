@@ -6,9 +6,10 @@ import numpy as np
 
 from sdm_engine.base.arrays import Singles
 from sdm_engine.base.errors import InputError
-from sdm_engine.base.options import Options, Value, option, takes
+from sdm_engine.base.options import Options, Value, option
 from sdm_engine.base.outputs import Outputs, PathLike
 from sdm_engine.base.progress import DEFAULT_PROGRESS, Progress
+from sdm_engine.calling.takes import takes
 from sdm_engine.evaluation.thresholds import RULES, Thresholding, choose_threshold
 from sdm_engine.fitting.consensus import with_threshold
 from sdm_engine.maps.files import write_maps

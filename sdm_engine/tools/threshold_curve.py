@@ -8,6 +8,8 @@ import numpy as np
 from sdm_engine.base.arrays import Floats, Singles
 from sdm_engine.base.errors import InputError
 from sdm_engine.base.progress import DEFAULT_PROGRESS, Progress
+from sdm_engine.base.reprs import short_repr
+from sdm_engine.calling.takes import takes
 from sdm_engine.data.delimited import read_table
 from sdm_engine.maps.linkage import RangeRule
 from sdm_engine.maps.presence import RangeFinder
@@ -47,7 +49,10 @@ class ThresholdCurve:
     background: bool
     is_range: bool
 
+    __repr__ = short_repr
 
+
+@takes()
 def threshold_curve(
     model: ModelLike, suitability: LayerLike, *, progress: Progress = DEFAULT_PROGRESS
 ) -> ThresholdCurve:

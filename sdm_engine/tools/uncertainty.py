@@ -9,9 +9,10 @@ import numpy as np
 from sdm_engine.base import names
 from sdm_engine.base.arrays import Floats, Singles
 from sdm_engine.base.errors import InputError
-from sdm_engine.base.options import Options, Value, option, takes
+from sdm_engine.base.options import Options, Value, option
 from sdm_engine.base.outputs import Outputs, PathLike
 from sdm_engine.base.progress import DEFAULT_PROGRESS, Progress
+from sdm_engine.calling.takes import takes
 from sdm_engine.data.delimited import TableLike, as_table
 from sdm_engine.maps import uncertainty as maps
 from sdm_engine.maps.files import write_maps

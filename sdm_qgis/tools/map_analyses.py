@@ -181,7 +181,7 @@ class Dispersal(_Analysis):
         self.add_numbers(OCCUPIED_KM2="Occupied in the last period (km²)", RCI="Range change index")
 
     def execute(self, call: Call) -> Results:
-        *_, last = sdm.dispersal(
+        years = sdm.dispersal(
             call.required_raster("CURRENT"),
             call.rasters("FUTURES"),
             call.required_output("OUTPUT"),
@@ -191,6 +191,7 @@ class Dispersal(_Analysis):
             progress=call.progress,
             **call.settings(sdm.dispersal),
         )
+        last = years.iloc[-1]
         return {"OCCUPIED_KM2": last["occupied_km2"], "RCI": last["rci_limited"]}
 
 

@@ -106,7 +106,7 @@ def test_a_models_residuals_and_their_files(tmp_path, scores):
     model = model_of([sdm.algorithm("glm")], virtual_sample(rows=200))
     files = {name: tmp_path / f"{name}.csv" for name in ("output", "residuals")}
     found = autocorrelation(model, scores=scores, report=tmp_path / "r.html", **files)
-    own = model.held_out.mean_scores(200), model.predict(model.sample.columns)
+    own = model.held_out.mean_scores(200), model.scores(model.sample.columns)
     rows = pd.read_csv(files["residuals"])
     assert_allclose(rows["residual"], model.sample.response - own[scores == "fitted"], atol=1e-6)
     again = autocorrelation(None, rows, field="residual").structure

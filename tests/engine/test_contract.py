@@ -197,7 +197,7 @@ def test_degenerate_data_gives_a_valid_fit_or_a_clear_error(name, case):
         assert case not in ("separated", "huge and tiny units")
         assert str(error).startswith(name) and ";" in str(error)
         return
-    found = model.predict(sample.columns).astype(float)
+    found = model.scores(sample.columns).astype(float)
     assert ((found >= 0) & (found <= 1)).all() and np.isfinite(model.threshold)
     assert found[sample.present].mean() >= found[~sample.present].mean()
 
@@ -218,5 +218,5 @@ def test_degenerate_measurements_give_a_valid_fit_or_a_clear_error(name, case):
         assert case == "more variables than rows"
         assert str(error).startswith(name) and ";" in str(error)
         return
-    found = model.predict(sample.columns)
+    found = model.scores(sample.columns)
     assert np.isfinite(found).all() and found[high].mean() >= found[~high].mean()

@@ -53,7 +53,7 @@ def test_a_dated_fit_recovers_the_niche_better_than_a_fit_to_the_mean(world, abs
 
     for predictors in layers, mean:
         model = sdm.fit(records, predictors, "glm", folds=2, **reading)
-        scores = model.predict(np.stack([heat, np.full_like(heat, 4)]))
+        scores = model.scores(np.stack([heat, np.full_like(heat, 4)]))
         # The odds of a presence against background are in proportion to its chance.
         fitted = scores if absences else scores / (1 - scores)
         errors.append(abs(breadth(fitted) / breadth(chance(heat)) - 1))
@@ -90,7 +90,7 @@ def test_a_saved_dated_model_forecasts_from_the_mean_of_its_years(world, tmp_pat
     )
     sdm.project_scenarios(path, folder / "future", tmp_path / "out", static="slope")
     sdm.project(path, layers, tmp_path / "now.tif")
-    expected = model.predict(np.stack([HEAT.mean(0).ravel(), SLOPE.ravel()]))
+    expected = model.scores(np.stack([HEAT.mean(0).ravel(), SLOPE.ravel()]))
     for name in "now.tif", "out/suitability/baseline.tif":
         assert_allclose(read_raster(tmp_path / name).ravel(), expected, atol=1e-5)
 

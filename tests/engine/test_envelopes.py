@@ -144,6 +144,6 @@ def test_small_models_are_the_weighted_mean_of_every_pair(tmp_path):
         member_of(sdm.algorithm("glm"), sample.select(p)).predict(fresh.select(p).columns)
         for p in pairs
     ]
-    found = model.predict(fresh.select([0, 2, 1]).columns)
+    found = model.scores(fresh.select([0, 2, 1]).columns)
     assert_allclose(found, np.average(parts, 0, skill), atol=1e-6)
     assert np.corrcoef(found, true_probability(fresh.values))[0, 1] > 0.85

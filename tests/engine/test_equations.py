@@ -102,7 +102,7 @@ def test_any_text_gives_a_model_or_a_clear_error(words):
     except sdm.InputError as error:
         assert ";" in str(error)
     else:
-        assert not np.isinf(model.predict(np.ones((len(model.sample.names), 1), "f"))).any()
+        assert not np.isinf(model.scores(np.ones((len(model.sample.names), 1), "f"))).any()
 
 
 SUMS = st.recursive(

@@ -34,7 +34,7 @@ def test_the_default_ensemble_answers_from_two_records_and_says_it_is_weak(examp
     assert len(model.members) + len(model.failures) == 4 and "jackknife" in model.held_out.design
     assert any("This model is weak" in text for text in messages)
     assert any("rf is not in the ensemble" in text for text in messages) == (count < 5)
-    scores = model.predict(model.sample.columns)
+    scores = model.scores(model.sample.columns)
     assert scores[model.sample.present].mean() > scores.mean()
 
 
@@ -134,7 +134,7 @@ def test_classes_are_weighted_equally_only_for_presence_only_data():
     settings = {"predictor_fields": ["heat", "rain"], "response_field": "pa"}
     for zeros, expected in (("absences", frame["pa"].mean()), ("background", 0.5)):
         model = sdm.fit(frame, None, "glm", zeros=zeros, **settings)
-        mean = np.average(model.predict(model.sample.columns), weights=model.sample.fit_weights)
+        mean = np.average(model.scores(model.sample.columns), weights=model.sample.fit_weights)
         assert mean == pytest.approx(expected, abs=1e-4)
 
 

@@ -226,8 +226,8 @@ def test_exact_loess_is_saved_and_scores_rows_alone(tmp_path):
     model = model_of([sdm.algorithm("loess", exact=True)], FRESH)
     sdm.save_model(model, tmp_path / "m.sdmz")
     loaded = sdm.load_model(tmp_path / "m.sdmz")
-    alone = [loaded.predict(FRESH.columns[:, [row]])[0] for row in range(9)]
-    assert_array_equal(alone, model.predict(FRESH.columns)[:9])
+    alone = [loaded.scores(FRESH.columns[:, [row]])[0] for row in range(9)]
+    assert_array_equal(alone, model.scores(FRESH.columns)[:9])
 
 
 def test_lda_equals_scikit_learns():

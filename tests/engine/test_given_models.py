@@ -189,4 +189,4 @@ def test_damaged_lambdas_give_a_model_or_our_own_error(tmp_path_factory, start, 
     except sdm.InputError as error:
         assert "m.lambdas" in str(error)
     else:
-        assert 0 <= model.predict(np.ones((len(model.sample.names), 1), "float32")) <= 1
+        assert 0 <= model.scores(np.ones((len(model.sample.names), 1), "float32")) <= 1

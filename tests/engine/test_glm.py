@@ -105,9 +105,9 @@ def test_derived_terms_are_saved_and_give_no_score_where_undefined(tmp_path):
     sdm.save_model(model, tmp_path / "m.sdmz")
     loaded, dry = sdm.load_model(tmp_path / "m.sdmz"), as_columns(np.array([[15, 0.5, 0, 1]]))
     assert_array_equal(
-        loaded.predict(FRESH.columns[[0, 2, 1, 3]]), model.predict(FRESH.columns[[0, 2, 1, 3]])
+        loaded.scores(FRESH.columns[[0, 2, 1, 3]]), model.scores(FRESH.columns[[0, 2, 1, 3]])
     )
-    assert np.isfinite(loaded.predict(dry)) and np.isnan(loaded.predict(dry, clamp=False))
+    assert np.isfinite(loaded.scores(dry)) and np.isnan(loaded.scores(dry, clamp=False))
     with pytest.raises(sdm.InputError, match="covariance"):
         replace(loaded.members[0].predictor, covariance=np.eye(9)).check(4)
 

@@ -188,7 +188,7 @@ def test_tails_give_the_percentiles_of_all_the_refits(layers, tmp_path, monkeypa
         for turn in range(70)
     ]
     low, high = np.quantile(scores, [0.1, 0.9], axis=0, method="weibull")
-    expected = np.minimum(low, model.predict(columns)), np.maximum(high, model.predict(columns))
+    expected = np.minimum(low, model.scores(columns)), np.maximum(high, model.scores(columns))
     whole = intervals_of(model, ConfidenceOptions(**settings)).limits(columns)
     assert_allclose(whole, expected, atol=1e-6)
 

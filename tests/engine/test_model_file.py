@@ -36,7 +36,7 @@ def works_or_is_refused(path):
         assert path.name in str(error)
     else:
         columns = np.ones((len(model.sample.variables), 70), "float32")
-        assert model.predict(columns).shape == (70,)
+        assert model.scores(columns).shape == (70,)
 
 
 def npy(array, **options):

@@ -223,7 +223,7 @@ def test_with_absences_the_mapped_area_is_the_expected_area(design):
     model = sdm.fit(
         table, None, predictor_fields=["heat"], response_field="seen", design=design, **more
     )
-    scores = model.predict(model.sample.columns)
+    scores = model.scores(model.sample.columns)
     assert (scores >= model.threshold).sum() == pytest.approx(scores.sum(), rel=0.01)
     assert scores.sum() == pytest.approx(table.seen.sum(), rel=0.03)
 

@@ -52,7 +52,7 @@ def test_terms_absorb_the_structure_and_maps_keep_the_mean(method, kind):
     model = model_of([GLM], sample, spatial_terms=method)
     _, (before,), (after,) = table_of(model.members[0], "Spatial terms").values()
     assert before > 0.25 and abs(after) < before / 3
-    scores = model.predict(sample.columns)
+    scores = model.scores(sample.columns)
     assert model.sample.names == ["heat", "rain"]
     assert scores.mean() == pytest.approx(sample.response.mean(), abs=0.02)
     assert np.corrcoef(scores, sample.values[:, 0])[0, 1] > 0.9
@@ -131,7 +131,7 @@ def test_kept_terms_map_the_hill_and_survive_saving(tmp_path, method, name, redu
     sdm.project(files["output"], layers, tmp_path / "map.tif")
     found = read_raster(tmp_path / "map.tif").ravel()
     assert np.corrcoef(found, chances)[0, 1] > 0.85
-    assert_allclose(np.sort(found), np.sort(model.predict(model.sample.columns)), atol=1e-6)
+    assert_allclose(np.sort(found), np.sort(model.scores(model.sample.columns)), atol=1e-6)
     assert "report" not in files or "kept in scores and maps" in files["report"].read_text()
 
 

@@ -167,7 +167,7 @@ def test_the_holdout_is_never_fitted_to(surveys, tmp_path):
     withheld = frame.year.isin([2000, 2001, 2005])
     assert list(model.sample.ids) == list(frame.index[~withheld] + 2)
     test = frame[withheld]
-    scores = model.predict(np.ascontiguousarray(test[["heat", "rain"]].T, np.float32))
+    scores = model.scores(np.ascontiguousarray(test[["heat", "rain"]].T, np.float32))
     rows = tables["accuracy"].query("test == 'holdout'").set_index("threshold")
     assert len(rows) == 12 and rows.auc.tolist() == pytest.approx(
         [roc_auc_score(test.pa, scores)] * 12

@@ -21,8 +21,8 @@ ENGINE = ROOT / "sdm_engine"
 LOOSE = ["__init__", "__main__", "self_test", "version"]
 # A package imports only from those before it.
 ORDER = """version base numerics kernels data raster climate evaluation virtual predictors prepare
-scenarios algorithms maps sources models fitting projection analysis report tools study self_test
-__init__ __main__"""
+scenarios algorithms maps sources models fitting projection analysis report calling tools study
+self_test __init__ __main__"""
 
 # What the plugin may import from the engine besides its public names. Do not add to these lightly.
 BASIC_MODULES = """base.errors base.names base.options base.outputs data.archives data.delimited

@@ -153,7 +153,7 @@ def test_predict_on_a_spreadsheets_table_needs_no_coordinates(run, model, model_
     found = pd.read_csv(tmp_path / "p.csv")
     assert list(found["code"]) == ["007", "'=1+1", "é"]
     assert_allclose(
-        found["suitability"], model.predict(model.sample.columns[:, :3]) * [1, np.nan, 1], atol=1e-7
+        found["suitability"], model.scores(model.sample.columns[:, :3]) * [1, np.nan, 1], atol=1e-7
     )
 
 

@@ -156,7 +156,7 @@ def score(model):
     columns = np.resize(model.sample.columns.T, (130, width)).T.copy()
     columns[:, -3:] = 0, 3e38, -3e38
     for clamp in (True, False):
-        assert model.predict(columns, clamp).shape == (130,)
+        assert model.scores(columns, clamp).shape == (130,)
     for member in model.members:
         piece = np.full((9, 9), 0.5, np.float32)
         assert member.predictor.in_context(piece, -3, 5).shape == (9, 9)

@@ -73,7 +73,7 @@ TOML_VALUES = (
 
 def scored(model):
     columns = np.tile(np.float32([0, 1, -5, 2, 1e30]), (len(model.sample.variables), 1))
-    assert model.predict(columns).shape == (5,)
+    assert model.scores(columns).shape == (5,)
 
 
 def test_lambdas(tmp_path):

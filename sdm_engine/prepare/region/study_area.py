@@ -12,14 +12,16 @@ import numpy as np
 
 from sdm_engine.base.arrays import Flags, Floats
 from sdm_engine.base.errors import InputError, OutputError
+from sdm_engine.base.reprs import short_repr
 from sdm_engine.data import geodesy
+from sdm_engine.data.delimited import read_table
 from sdm_engine.data.geodesy import Points
 from sdm_engine.data.rows import Row
 from sdm_engine.data.tables import Table
 
 MOST_VERTICES = 20_000_000
 
-# A `StudyArea`, a table of polygons, a GeoJSON file, or one or several shapely geometries.
+# A `StudyArea`, a table of polygons, a vector file, or one or several shapely geometries.
 AreaLike = Any
 
 _GEOJSON = (".geojson", ".json")
@@ -41,6 +43,8 @@ class StudyArea:
     # A prepared geometry builds its index as it is used, so threads cannot share it.
     _lock: threading.Lock = field(default_factory=threading.Lock, repr=False)
     _merged: list[Any] = field(default_factory=list, repr=False)
+
+    __repr__ = short_repr
 
     @property
     def shape(self) -> Any:
@@ -138,6 +142,8 @@ def as_study_area(source: AreaLike, crs: str = "") -> StudyArea:
     if isinstance(source, StudyArea):
         return source
     name, path = "the study area", ""
+    if isinstance(source, str | os.PathLike) and Path(source).suffix.lower() not in _GEOJSON:
+        source = read_table(source)
     if isinstance(source, Table):
         name, path, stated = source.name, source.path, source.shapes and source.shapes.crs
         shapes = list(shapely.from_wkb(source.shapes.wkb)) if source.shapes else []
@@ -178,10 +184,6 @@ def _read_geojson(path: Path) -> tuple[list[Any], str | None]:
     from shapely.errors import ShapelyError
     from shapely.geometry import shape
 
-    if path.suffix.lower() not in _GEOJSON:
-        raise InputError(
-            f"Outside QGIS, polygons are read only from GeoJSON; save {path.name} as .geojson."
-        )
     try:
         content = json.loads(path.read_bytes())
         items = [item.get("geometry", item) for item in content.get("features", [content])]
