@@ -20,7 +20,7 @@ from sdm_engine.report.drawing import obscured
 from sdm_engine.report.page import Block, Heading, Text
 
 _YOURS = "For the authors to state."
-_REDUCTIONS = {
+REDUCTIONS = {
     "vif": (
         "Variables were dropped one at a time until no variance inflation exceeded {vif_limit:g}"
     ),
@@ -30,7 +30,7 @@ _REDUCTIONS = {
     ),
     "sequential": "Each variable was replaced by its residuals from the earlier ones",
 }
-_SPATIAL_TERMS = {
+SPATIAL_TERMS = {
     "trend": "A trend surface of degree {trend_degree}",
     "eigenvectors": "Up to {most_eigenvectors} Moran's eigenvectors, chosen from the residuals,",
     "autologistic": "The mean response of the {autologistic_sites} nearest other sites",
@@ -122,7 +122,7 @@ def _data(model: Model) -> dict[str, str]:
 
 def _model(model: Model) -> dict[str, str]:
     settings, choices = model.settings, []
-    reduction = _REDUCTIONS.get(str(settings.get("collinearity")), "").format(**settings)
+    reduction = REDUCTIONS.get(str(settings.get("collinearity")), "").format(**settings)
     protected = f", protecting {settings['protected']}" if settings.get("protected") else ""
     reduction = reduction and f"{reduction}{protected}, within each fold."
     if settings.get("tune"):
@@ -152,7 +152,7 @@ def _non_independence(model: Model) -> str:
 
     settings, sentences = model.settings, []
     if members := having(TERMS_TITLE):
-        terms = _SPATIAL_TERMS.get(str(settings.get("spatial_terms")), "Spatial terms")
+        terms = SPATIAL_TERMS.get(str(settings.get("spatial_terms")), "Spatial terms")
         fate = "kept" if settings.get("keep_spatial_terms") else "held at the mean"
         sentences.append(
             f"{terms.format(**settings)} entered {members}: made from each fold's training rows, "

@@ -21,6 +21,7 @@ BOXES = (
     "Boxes hold the middle half, with a line at the median and a diamond at the mean. Whiskers "
     "reach the last value within 1.5 box lengths."
 )
+EXTREMES = "Dots are the extremes. Any change above +100% is on a logarithmic scale."
 # From matplotlib's names.
 BOX_COLUMNS = {
     "whislo": "low_whisker",
@@ -74,7 +75,7 @@ def _style(index: int) -> dict[str, str]:
     return {"color": COLOURS[index % len(COLOURS)], "marker": _MARKERS[index % len(_MARKERS)]}
 
 
-def boxes(frame: Any, label: str = "", zero: bool = False) -> Any:
+def boxes(frame: Any, label: str = "") -> Any:
     levels = list(dict.fromkeys(frame["level"]))
     figure = _figure(0.9 + 0.24 * len(levels))
     for axes, rows in _panels(figure, frame, label, sharey=True):
@@ -87,9 +88,36 @@ def boxes(frame: Any, label: str = "", zero: bool = False) -> Any:
         axes.use_sticky_edges = False
         axes.barh(places, rows["q3"] - rows["q1"], 0.6, rows["q1"], color=COLOURS[4], zorder=1.5)
         axes.plot(rows["mean"], places, "D", color=COLOURS[5], markersize=3.5)
-        if zero:
-            axes.axvline(0, color=COLOURS[6], linewidth=0.8, zorder=0)
         _name_rows(axes, levels)
+    return figure
+
+
+def boxes_by_test(frame: Any) -> Any:
+    return boxes(frame.replace({"level": {"random": "Test splits", "holdout": "Held out"}}))
+
+
+def change_boxes(frame: Any) -> Any:
+    """Boxes of range change, on a scale where a few large gains do not flatten the losses."""
+    figure = boxes(frame, "Range change (future / current − 1)")
+    axes, places = figure.axes[0], range(len(frame))
+    axes.axvline(0, color=COLOURS[6], linewidth=0.8, zorder=0)
+    for end in "min", "max":
+        axes.plot(frame[end], places, "k.", markersize=3)
+    if (highest := frame["max"].max()) > 1:
+        axes.set_xscale("symlog", linthresh=1, linscale=1.5)
+        ticks = [-1, 0, 1, *10.0 ** np.arange(1, np.log10(highest))]
+        axes.set_xticks(ticks + [-0.5, 0.5, 3] * int(highest < 10))
+        axes.set_xlim(-1.08, 1.2 * highest)
+    else:
+        axes.locator_params(axis="x", nbins=6)
+    axes.xaxis.set_major_formatter(lambda x, _: f"{100 * x:+,.6g}%".replace("-", "−") if x else "0")
+    if "rests_on" in frame:
+        some, side = thinned(len(frame), _MOST_LABELS), axes.secondary_yaxis("right")
+        side.set_yticks(
+            places[some], [text.replace("; ", "\n") for text in frame["rests_on"]][some]
+        )
+        side.tick_params(labelsize=6.5, length=0)
+        side.spines["right"].set_visible(False)
     return figure
 
 
@@ -152,7 +180,7 @@ def lettered_means(frame: Any) -> Any:
 
 
 def holdout_points(frame: Any) -> Any:
-    return _about_equality(frame, ("random", "holdout"), ("Random splits", "Held out"))
+    return _about_equality(frame, ("random", "holdout"), ("Test splits", "Held out"))
 
 
 def change_points(frame: Any) -> Any:

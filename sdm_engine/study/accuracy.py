@@ -99,12 +99,15 @@ def split_accuracy(
     on_training = options.threshold_rows == "training"
 
     def rows(label: str, rule: str, scores: Singles, tests: dict[int, Metrics]) -> Iterator[Row]:
+        how = {"test_design": fits.validation.description}
+        if label != ENSEMBLE:
+            how["cut_rows"] = "training" if options.judges_on_training else "held_out"
         errors = held.errors_by_fold(sample, scores) if sample.is_quantity else {}
         for fold in errors or tests:
             row = _row(f"{draw}.{fold + 1}", label, "random", rule, tests.get(fold, Metrics()))
             present = sample.present[held.rows[(held.folds == fold) & ~np.isnan(scores)]]
             row |= {"presences": int(present.sum()), "others": int((~present).sum())}
-            yield row | (asdict(errors[fold]) if errors else {})
+            yield row | (asdict(errors[fold]) if errors else {}) | how
 
     members = zip(fits.members, held.members, member_metrics(fits, options), strict=True)
     for member, scores, tests in members:

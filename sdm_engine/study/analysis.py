@@ -45,6 +45,25 @@ ANALYSES: dict[str, Callable[[StudyTables], AnalysisOutput]] = {
     "Climates": ranges.climates,
     "Variables kept": ranges.variables,
 }
+# Programs know an analysis by its title, but the splits need not be random.
+HEADINGS = {title: title.replace("Random splits", "Test splits") for title in ANALYSES}
+_ANALYSIS_METHODS = {
+    "Range change": "Range change is future over current area, minus 1.",
+    "Sources of uncertainty": (
+        "A source's share of deviance is what dropping it from a model of main effects on "
+        "log(future / current) adds, over the null deviance."
+    ),
+    "Effects of decisions": (
+        "Effects on that logarithm come from a linear mixed model with an intercept for each "
+        "species, fitted by REML, with Wald intervals. An effect on range loss is none if its "
+        "interval covers 0, low down to −0.2, moderate to −0.4, high to −0.6, and very high beyond."
+    ),
+    "Differences between algorithms": "Algorithms are compared by sequential F tests.",
+    "Decisions and extrapolation": (
+        "Mixed models of held-out accuracy are of its logit, taken within 0.001-0.999. Prevalence "
+        "match is 1 − |predicted − observed prevalence|."
+    ),
+}
 _ROWS_SHOWN = 60
 
 
@@ -69,7 +88,7 @@ def analyse_study(
     """Run every analysis that a study's folder, or tables from elsewhere, can support.
 
     `output` is a folder for the CSV files, of which `analyses.csv` lists the others. `methods` are
-    sentences for the report.
+    paragraphs for the report.
     """
     import pandas as pd
 
@@ -89,7 +108,7 @@ def analyse_study(
                 index_rows.append({"analysis": title, "file": "", "note": f"Left out. {reason}"})
                 progress.log(f"{title} is left out. {reason}")
                 continue
-            blocks.append(Heading(title))
+            blocks.append(Heading(HEADINGS[title]))
             for part in parts:
                 if isinstance(part, Text):
                     blocks.append(part)
@@ -131,17 +150,13 @@ def _result_blocks(result: ResultTable, frame: Any, file: str) -> Iterator[Block
 def _closing_blocks(left_out: dict[str, str], methods: Sequence[str]) -> Iterator[Block]:
     if left_out:
         yield Heading("Left out")
-        yield table_of("", {"Analysis": list(left_out), "Reason": list(left_out.values())})
+        titles = [HEADINGS[title] for title in left_out]
+        yield table_of("", {"Analysis": titles, "Reason": list(left_out.values())})
     yield Heading("Methods")
-    if methods:
-        yield Text(" ".join(methods))
-    yield Text(
-        "The analyses follow Zhang et al. (2015) and Steen et al. (2017), whose tables and figures "
-        "the captions name. Range change is future over current area, minus 1, and is modelled as "
-        "the logarithm of that ratio. A source's share of deviance is what dropping it from a "
-        "model of main effects adds, over the null deviance. Mixed models are linear, with a "
-        "random intercept, and are fitted by REML, with Wald intervals. An effect on range loss is "
-        "none if its interval covers 0, low down to −0.2, moderate to −0.4, high to −0.6, and very "
-        "high beyond. F tests are sequential. Accuracy is averaged over bouts before its logit is "
-        "taken, within 0.001-0.999."
+    yield from map(Text, methods)
+    used = [text for title, text in _ANALYSIS_METHODS.items() if title not in left_out]
+    source = (
+        "The analyses follow Zhang et al. (2015) and Steen et al. (2017). A caption's 'Zhang' or "
+        "'Steen' names its counterpart in that paper."
     )
+    yield Text(" ".join([source, *used]))

@@ -27,13 +27,15 @@ from sdm_engine.study.spec import Study
 class Ensemble:
     """By the number of their draw, the `models` and `skills` of the members that passed the filter.
 
-    `sample` is that of the first draw, with every variable of the study.
+    `sample` is that of the first draw, with every variable of the study. `n_fitted` counts each
+    draw's members before the filter.
     """
 
     study: Study
     sample: Sample
     models: dict[int, Model]
     skills: dict[int, list[MemberSkill]]
+    n_fitted: dict[int, int]
 
     @classmethod
     def of(
@@ -51,7 +53,8 @@ class Ensemble:
             if kept.any():
                 models[draw] = with_members(model, kept, [w for w in weak if w.label in labels])
                 kept_skills[draw] = list(compress(skills, kept))
-        return cls(study, sample, models, kept_skills)
+        n_fitted = {draw: len(skills) for draw, (_, skills) in enumerate(by_draw, 1)}
+        return cls(study, sample, models, kept_skills, n_fitted)
 
     @cached_property
     def all_skills(self) -> list[MemberSkill]:

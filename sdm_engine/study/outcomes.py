@@ -27,10 +27,18 @@ from sdm_engine.raster.grid import Tile
 from sdm_engine.raster.stack import Stack
 from sdm_engine.raster.writer import Content
 from sdm_engine.scenarios.labels import Labels
-from sdm_engine.study.analyses.map_names import ALL, BASELINE, OVERLAY, map_names, map_tags
+from sdm_engine.study.analyses.map_names import (
+    ALL,
+    BASELINE,
+    OVERLAY,
+    map_names,
+    map_tags,
+    species_file,
+)
 from sdm_engine.study.design import Climates, Comparison
 from sdm_engine.study.ensemble import Ensemble
 from sdm_engine.study.spec import Study
+from sdm_engine.study.support import FittedRows, Support
 
 Totals = dict[Any, Any]
 
@@ -48,6 +56,7 @@ class _Forecast:
     periods: dict[Climates, Period]
     errors: LossErrors
     rules: Mapping[tuple[int, Comparison, str], RangeRule]
+    fitted: FittedRows
 
     @property
     def map_cuts(self) -> list[float]:
@@ -59,9 +68,12 @@ class _Forecast:
         return len(self.map_cuts) > 1 and not np.isnan(self.map_cuts[0])
 
     def on_tile(
-        self, tile: Tile, climates: Sequence[Singles], cells: Cells
+        self, tile: Tile, climates: Sequence[Singles], at_cells: Sequence[Singles], cells: Cells
     ) -> tuple[dict[Climates, Singles], Totals]:
-        """Give the maps (rules and any overlay, cells) of each climate and period, and totals."""
+        """Give the maps (rules and any overlay, cells) of each climate and period, and totals.
+
+        `climates` have any margin around the tile, and `at_cells` are their values at its `cells`.
+        """
         maps: dict[Climates, Singles] = {}
         for group, period in self.periods.items():
             values = np.concatenate([climates[index] for index in group])
@@ -70,7 +82,9 @@ class _Forecast:
             for (_, places), bands in period.on_tile(tile, values[:, inner, inner])[0].items():
                 maps[tuple(group[place] for place in places)] = cells.pick(bands)
         totals: Totals = {}
+        counts, novel = self.fitted.counts(tile, cells), list(map(self.fitted.beyond, at_cells))
         for item in _measured(self.study):
+            beyond = np.mean([novel[index] for index in item.after], axis=0)
             baseline = _mean_baseline([maps[index,] for index in item.before])
             for rule, cuts in enumerate(self.ensemble.thresholds):
                 scores = np.stack([baseline[rule], maps[item.after][rule]])
@@ -79,6 +93,7 @@ class _Forecast:
                     if found := self.rules.get((rule, item, name)):
                         ranges = found.ranges(suitable, tile, cells.places)
                     totals[rule, item, name] = RangeChange.of(ranges, suitable, scores, cells)
+                    totals[rule, item, name, Support] = Support.of(ranges, beyond, counts, cells)
         for group, scores in maps.items() if self.has_overlay else ():
             ranges = np.stack(list(map(binary, scores, self.map_cuts)))
             maps[group] = np.vstack([scores, ranges.sum(axis=0)])
@@ -102,13 +117,17 @@ class _Forecast:
         return contents
 
     def results(self, totals: Totals, cell_km2: float) -> Iterator[Row]:
+        members = {
+            "members_kept": len(self.ensemble.all_skills),
+            "members_fitted": sum(self.ensemble.n_fitted.values()),
+        }
         for rule, cuts in enumerate(self.ensemble.thresholds):
             known = {name: cut for name, cut in cuts.items() if not np.isnan(cut)}
             changes = {name: self._changes(totals, rule, name) for name in known}
             for item, (name, cut) in product(self.study.comparisons, known.items()):
                 labels = {"consensus": self.study.poolings[rule].method, "threshold": name}
                 row = self.keys | labels | asdict(item.labels) | {"cut": cut} | changes[name][item]
-                yield row | {"cell_km2": cell_km2}
+                yield row | {"cell_km2": cell_km2} | members
 
     def _changes(self, totals: Totals, rule: int, name: str) -> dict[Comparison, Row]:
         """Each comparison's range change, under one consensus rule and threshold."""
@@ -130,6 +149,7 @@ class _Forecast:
             check_cover(change, f"The scenario {item.labels.name}")
             found = self.rules.get((rule, item, name))
             row = change.row() | change.shifts(by_score)
+            row |= totals[rule, item, name, Support].row(self.fitted)
             row["reach_km"], error = found.reach_km if found else np.nan, np.nan
             if item.labels.gcm != ALL:
                 (before,), (after,) = item.before, item.after
@@ -199,19 +219,21 @@ def project_all(
     study: Study,
     ensembles: Mapping[str, tuple[Row, Ensemble]],
     stacks: Sequence[Stack],
+    surveyed: bool,
     folder: Path,
     progress: Progress,
     threads: int,
 ) -> dict[str, list[Row]]:
     """Write the maps of the ensembles, whose keys begin the files' names, and give rows by table.
 
-    There is a stack for each of the study's climates.
+    There is a stack for each of the study's climates. With `surveyed`, the rows are sites where
+    the species was looked for.
     """
     options = Projection(bool(study.settings.get("clamp", True)), threads=threads)
     futures = [tuple(group) for group in futures_by_period(study.climates).values()]
     baselines = tuple(sorted(set(range(len(stacks))).difference(*futures)))
     forecasts, files = {}, {}
-    margin = 0
+    margin, listed = 0, []
     for stem, (keys, ensemble) in ensembles.items():
         projector = Projector(ensemble.joined, [MEMBERS], options, progress.part(0, 0))
         periods = {
@@ -228,20 +250,25 @@ def project_all(
         }
         errors = LossErrors.of(ensemble.joined, stacks, options, projector.progress)
         rules = _range_rules(study, ensemble, periods[baselines], baselines)
-        forecasts[stem] = forecast = _Forecast(study, keys, ensemble, periods, errors, rules)
+        fitted = FittedRows.of(ensemble, stacks[0].grid, surveyed)
+        forecast = _Forecast(study, keys, ensemble, periods, errors, rules, fitted)
+        forecasts[stem] = forecast
         margin = max(margin, projector.margin)
         for labels, name in zip(study.mapped, map_names(study.mapped), strict=True):
             for band, (rule, content) in enumerate(forecast.contents(labels).items()):
                 files[f"{stem}_{rule}_{name}"] = stem, study.mapped[labels], band, content
+                file = species_file(keys["species"], f"{stem}_{rule}_{name}.tif")
+                listed.append(keys | {"consensus": rule} | asdict(labels) | {"file": file})
     stack = joined_stacks(stacks)
 
     def work(tile: Tile, values: Singles) -> tuple[dict[str, Singles], dict[str, Totals]]:
         inner = values[:, margin : margin + tile.height, margin : margin + tile.width]
         cells, climates = Cells.with_data(inner, stack.grid, tile), np.split(values, len(stacks))
-        totals = {"": _climate_sums(np.split(cells.pick(inner), len(stacks)), cells)}
+        at_cells = np.split(cells.pick(inner), len(stacks))
+        totals = {"": _climate_sums(at_cells, cells)}
         products = {name: np.full((1, inner[0].size), np.nan, np.float32) for name in files}
         for stem, forecast in forecasts.items():
-            maps, totals[stem] = forecast.on_tile(tile, climates, cells)
+            maps, totals[stem] = forecast.on_tile(tile, climates, at_cells, cells)
             for name, (owner, group, band, _) in files.items():
                 if owner == stem:
                     products[name][0, cells.places] = maps[group][band]
@@ -258,6 +285,7 @@ def project_all(
     return {
         "results": [r for k, f in forecasts.items() for r in f.results(totals[k], cell_km2)],
         "similarity": [row for k, f in forecasts.items() for row in f.similarity(totals[k])],
+        "maps": listed,
         "picks": [row for forecast in forecasts.values() for row in forecast.picks()],
         "climates": list(_climate_rows(study, ensemble.sample.names, totals[""]["values"] / area)),
     }

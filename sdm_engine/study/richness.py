@@ -58,7 +58,7 @@ def write_richness(
         if found:
             _count(found, labels, output / "richness" / f"{climates[labels]}.tif", progress)
     # The baseline against itself only served to find the present range.
-    for path in output.glob(f"change/*/{climates[BASELINE]}.tif"):
+    for path in output.glob(f"change/*/{climates[BASELINE]}.tif*"):
         path.unlink()
 
 

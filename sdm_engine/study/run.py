@@ -16,13 +16,14 @@ from sdm_engine.data.rows import Row, columns_of, rows_of
 from sdm_engine.study.analysis import analyse_study
 from sdm_engine.study.checks import check_shared_inputs
 from sdm_engine.study.mantel import composition_test
+from sdm_engine.study.methods import methods_of
 from sdm_engine.study.richness import write_richness
 from sdm_engine.study.spec import Study, read_study
 from sdm_engine.study.steps import read_steps, run_steps
 from sdm_engine.study.workers import on_cluster, on_threads
 
 ANALYSED = ("results", "accuracy", "similarity", "variables", "climates", "traits", "resurveys")
-TABLES = (*ANALYSED, "picks", "citations", "failures")
+TABLES = (*ANALYSED, "models", "maps", "picks", "citations", "failures")
 REPORT = "report.html"
 OUTDATED = "OUT_OF_DATE.txt"
 
@@ -120,7 +121,8 @@ def run_study(
             run, pending = _plan(study, folder, progress)
             failed = _run_pending(study, pending, folder, scratch, options, progress.part(0, 0.95))
             _mark_outdated(failed, folder, new_folder(scratch), progress)
-            tables = _write_tables(study, failed, folder, new_folder(scratch))
+            rows = joined(folder.tables(folder_name(s)) for s in study.species if s not in failed)
+            tables = _write_tables(study, rows, failed, folder, new_folder(scratch))
             if len(failed) == len(study.species):
                 first, reason = next(iter(failed.items()))
                 raise FitError(
@@ -128,7 +130,8 @@ def run_study(
                     f"was changed. {first}: {reason}"
                 )
             _map_richness(study, failed, folder, new_folder(scratch), progress.part(0.95, 0.95))
-            _analyse(study, tables, failed, folder, new_folder(scratch), progress.part(0.95, 1))
+            methods, step = methods_of(study, rows, failed), progress.part(0.95, 1)
+            _analyse(study, tables, methods, failed, folder, new_folder(scratch), step)
             if report is not None and Path(report).resolve() != (folder.path / REPORT).resolve():
                 with Outputs([path]) as outputs:
                     shutil.copyfile(folder.path / REPORT, outputs.stage(report))
@@ -213,11 +216,10 @@ def _mark_outdated(
 
 
 def _write_tables(
-    study: Study, failed: dict[str, str], folder: StudyFolder, scratch: Path
+    study: Study, rows: Tables, failed: dict[str, str], folder: StudyFolder, scratch: Path
 ) -> dict[str, Path]:
     """Write the finished species' rows. If there are none, only the failures are replaced."""
-    tables = joined(folder.tables(folder_name(s)) for s in study.species if s not in failed)
-    tables["failures"] = {"species": list(failed), "reason": list(failed.values())}
+    tables = rows | {"failures": {"species": list(failed), "reason": list(failed.values())}}
     for name, columns in tables.items():
         write_table(scratch / f"{name}.csv", columns)
     folder.publish("tables", scratch, keep_others=len(failed) == len(study.species))
@@ -255,19 +257,23 @@ def _map_richness(
 def _analyse(
     study: Study,
     tables: dict[str, Path],
+    methods: list[str],
     failed: dict[str, str],
     folder: StudyFolder,
     scratch: Path,
     progress: Progress,
 ) -> None:
-    left_out = [f"{species} failed and is left out: {reason}" for species, reason in failed.items()]
     composition = _mantel_sentence(study, failed, folder, scratch.parent, progress.part(0, 0.3))
     cited = read_table(tables["citations"]).distinct(0)[1] if "citations" in tables else []
+    where = f"{study.path.name} holds the settings. In the study's folder, models.csv lists each "
+    where += "species' models" + ", and maps.csv its maps" * ("maps" in tables) + "."
+    if any(folder.path.glob("richness/*.tif")):
+        where += " Richness and turnover are in richness/, and each species' change in change/."
     analyse_study(
         [path for name, path in tables.items() if name in ANALYSED],
         scratch / "analyses",
         report=scratch / REPORT,
-        methods=[*study.methods(), *left_out, composition, *(f"Data: {text}" for text in cited)],
+        methods=[*methods, composition, where, *(f"Data: {text}" for text in cited)],
         progress=progress.part(0.3, 1),
     )
     (scratch / "analyses" / RECORD).unlink()  # the study keeps its own

@@ -11,18 +11,16 @@ from pathlib import Path
 
 from sdm_engine.algorithms.table import DEFAULT_ENSEMBLE
 from sdm_engine.base import names
-from sdm_engine.base.errors import InputError, listing
+from sdm_engine.base.errors import InputError
 from sdm_engine.base.options import Value
 from sdm_engine.base.outputs import PathLike
 from sdm_engine.base.pairing import read_pairs
 from sdm_engine.base.progress import DEFAULT_PROGRESS, Progress
 from sdm_engine.data.tables import Table
-from sdm_engine.evaluation.thresholds import RULES, Thresholding
+from sdm_engine.evaluation.thresholds import Thresholding
 from sdm_engine.fitting.assembly import open_background_sources
 from sdm_engine.fitting.options import Fitting
-from sdm_engine.maps.pooling import POOLS, Filter, Pooling
-from sdm_engine.maps.reach import KM_PER_DECADE, Reach
-from sdm_engine.prepare.background.options import ENVELOPE
+from sdm_engine.maps.pooling import Pooling
 from sdm_engine.prepare.background.sources import BackgroundSources
 from sdm_engine.prepare.records.fields import Fields
 from sdm_engine.prepare.records.ranges import open_occurrences
@@ -53,6 +51,8 @@ from sdm_engine.version import VERSION
 MOST_CLIMATES = 250
 MOST_MAPS = 400
 
+# Raised when a species gives new tables or columns, so that one without them is redone.
+_TABLES_VERSION = 2
 _QUIET = DEFAULT_PROGRESS.quiet()
 
 
@@ -155,74 +155,6 @@ class Study:
             "maps": ensembles * (rules + (rules > 1)) * len(self.mapped),
         }
 
-    def methods(self) -> list[str]:
-        """Sentences for the report that state the settings and the methods."""
-        decisions, options, folding = self.decisions, self.options, folding_of(self.settings)
-        sampling, limits = Sampling.among(self.settings), Filter.among(self.settings)
-        sets = "; ".join(f"{k} ({', '.join(used)})" for k, used in decisions.predictors.items())
-        fits = "refitted to all rows" if options.members == "final" else "those of every split"
-        rows = "training" if options.threshold_rows == "training" else "held-out"
-        algorithms = "; ".join(map(repr, decisions.algorithms or ())) or "the default ensemble"
-        judged = (
-            "kappa and TSS were each maximised on a split's training rows and"
-            if options.judges_on_training
-            else "threshold maximised TSS on the other splits' test rows, and kappa and TSS were"
-        )
-        design = f", with up to {folding.folds} folds"
-        if folding.design == "repeated":
-            repeats = folding.repeats or 10
-            design = f": {repeats} stratified splits, testing {folding.test_share:.0%}"
-        sentences = [
-            f"{len(self.species)} species were modelled with sdm-engine {VERSION} (seed "
-            f"{self.settings.get('seed', 0)}) by {algorithms}.",
-            f"The predictor sets were: {sets}. Each was fitted to the same rows at the "
-            f"collinearity levels {listing(decisions.collinearity)}, within each split.",
-            f"The test design was '{folding.design}'{design}.",
-            f"An algorithm's {judged} measured on the split's test rows. Prevalence match is "
-            "1 - |predicted - observed prevalence|.",
-            f"The members were {fits}, and were pooled by: "
-            f"{'; '.join(POOLS[rule] for rule in decisions.consensus)}.",
-            f"Thresholds that compare presences with the rest came from the ensemble's {rows} "
-            "scores. Each was then fixed for every climate: "
-            f"{'; '.join(f'{k} ({RULES[k].meaning})' for k in decisions.thresholds)}.",
-        ]
-        if limits != Filter():
-            sentences.append(
-                f"Members under a test AUC of {limits.min_auc:g}, a TSS of {limits.min_tss:g} or a "
-                f"kappa of {limits.min_kappa:g} were left out of the maps."
-            )
-        if sampling.background_strategy == ENVELOPE:
-            sentences.append(
-                "Absences were drawn outside the presences' envelope, which inflates accuracy."
-            )
-        if options.holdout_field:
-            sentences.append(
-                f"Rows whose {options.holdout_field} is {self.settings['holdout']} were never "
-                "fitted to, and test extrapolation."
-            )
-        if self.comparisons:
-            reach = Reach.among(self.settings)
-            km = f"{reach.reach_km:g} km" if reach.reach_km else f"{KM_PER_DECADE:g} km a decade"
-            extent = "Every suitable cell counted as range."
-            if reach.is_limited:
-                extent = (
-                    "The range was the suitable ground that links to the records, and gains "
-                    f"counted within {km} of it."
-                )
-            pooled = "A pooled row is the median over one pathway's climate models."
-            if options.pool_pathways:
-                pooled = "A pooled row measures the consensus of all a period's scenarios."
-            if PRESENT in self.climates:
-                pooled += " The present-day climate among the scenarios was their baseline."
-            sentences.append(
-                f"{extent} {pooled} The range change index is future / baseline area - 1, "
-                "on the cells that both climates have. A GCM's hindcast, if any, is its baseline. "
-                f"Centres are weighted by {options.centroid}. Cells were "
-                f"{listing(decisions.resolutions)} times as wide as the predictors'."
-            )
-        changed = ", ".join(f"{name} = {value!r}" for name, value in self.settings.items())
-        return sentences + ([f"The settings were: {changed}."] if changed else [])
-
 
 def read_study(path: PathLike) -> Study:
     """Read a study file, and check its keys, values, files, variables and species."""
@@ -248,7 +180,8 @@ def read_study(path: PathLike) -> Study:
         used += paths_of(item.bands)
     stamps = stamps_of(dict.fromkeys(used))
     roles = [file and file.name for file in (*others, inputs.bias)]
-    digest = digest_of(VERSION, decisions, sorted(settings.items()), layout, roles, stamps)
+    versions = VERSION, _TABLES_VERSION
+    digest = digest_of(versions, decisions, sorted(settings.items()), layout, roles, stamps)
     sources = _sources(files, chosen, inputs, settings)
     study = Study(path, sources, inputs, decisions, settings, tuple(climates), shape, digest)
     maps = study.counts()["maps"] // len(decisions.resolutions)

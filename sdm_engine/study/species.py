@@ -33,10 +33,11 @@ from sdm_engine.raster.stack import Stack, open_bands, stack_of
 from sdm_engine.raster.writer import Content
 from sdm_engine.scenarios.matching import Matching
 from sdm_engine.study.accuracy import holdout_accuracy, split_accuracy
-from sdm_engine.study.analyses.map_names import ENSEMBLE_COLUMNS, ensemble_names
+from sdm_engine.study.analyses.map_names import ENSEMBLE_COLUMNS, ensemble_names, species_file
 from sdm_engine.study.design import folding_of
 from sdm_engine.study.ensemble import Ensemble
 from sdm_engine.study.holdout import withhold
+from sdm_engine.study.model_rows import RANGE_MAP, RECORDS, model_rows, origin_of_others
 from sdm_engine.study.outcomes import project_all
 from sdm_engine.study.spec import Study, bands_used, scenarios_of
 from sdm_engine.study.traits import species_traits
@@ -218,9 +219,9 @@ class _SpeciesOnGrid:
         levels = list(product([self.resolution], decisions.predictors, decisions.collinearity))
         share = (0.5 if stacks else 1) / len(levels) / len(trainings)
         steps = (progress.part(done * share, (done + 1) * share) for done in count())
-        tables: Tables = {"accuracy": [], "variables": []}
+        tables: Tables = {"accuracy": [], "variables": [], "models": []}
         tables["citations"] = [{"citation": text} for text in trainings[0].citations]
-        ensembles = {}
+        origin, ensembles = origin_of_others(self.inputs), {}
         for stem, level in zip(ensemble_names(levels), levels, strict=True):
             keys = {"species": self.species} | dict(zip(ENSEMBLE_COLUMNS, level, strict=True))
             draws = [self._fit(keys, k, trainings[k - 1], next(steps)) for k in numbers]
@@ -231,12 +232,18 @@ class _SpeciesOnGrid:
                 tables.setdefault("resurveys", []).extend(
                     keys | r for r in self._resurvey(ensemble)
                 )
-            for draw, model in ensemble.models.items():
-                write_model(model, self.folder / f"{stem}_draw{draw}.sdmz")
+            for row in model_rows(ensemble, draws, origin, withheld[0]):
+                name, model = f"{stem}_draw{row['draw']}.sdmz", ensemble.models.get(row["draw"])
+                if model:
+                    write_model(model, self.folder / name)
+                file = species_file(self.species, name) if model else ""
+                tables["models"].append(keys | {"file": file} | row)
             ensembles[stem] = keys, ensemble
         if stacks:
             step = progress.part(0.5, 1)
-            tables |= project_all(study, ensembles, stacks, self.folder, step, self.threads)
+            surveyed = origin in (RECORDS, RANGE_MAP) and not trainings[0].sample.background
+            run = self.folder, step, self.threads
+            tables |= project_all(study, ensembles, stacks, surveyed, *run)
         return tables
 
     def traits(self) -> Row:

@@ -15,7 +15,7 @@ from sdm_engine.base.progress import Progress
 from sdm_engine.study.analyses.accuracy import tendency
 from sdm_engine.study.analyses.linear import letters, stepwise
 from sdm_engine.study.analyses.mixed import MixedModel
-from sdm_engine.study.analysis import ANALYSES, analyse_study
+from sdm_engine.study.analysis import HEADINGS, analyse_study
 from sdm_engine.study.presets import study_text
 from sdm_engine.study.spec import read_study
 from sdm_engine.study.species import run_species
@@ -102,7 +102,7 @@ def test_the_report_has_every_analysis_and_the_index_every_file(study):
         "Where the rules agree",
         "Forecasts against a resurvey",
     ]
-    assert all(f">{title}</h2>" in page for title in ANALYSES if title not in done.left_out)
+    assert all(f">{text}</h2>" in page for k, text in HEADINGS.items() if k not in done.left_out)
     assert "&lt;Seed 1&gt;." in page and "influence.csv" in page
     listed = set(pd.read_csv(folder / "out" / "analyses.csv").file.dropna())
     assert listed | {"analyses.csv"} == {path.name for path in (folder / "out").glob("[!.]*")}
@@ -213,7 +213,7 @@ def test_thin_tables_leave_analyses_out_and_do_not_fail(study, tmp_path, kind, c
     else:
         frame = frame.head(1) if case == "one row" else frame.query("species == 'sp 0'")
     done, page = analysed(tmp_path, frame)
-    assert done.tables and all(f"<td>{title}</td>" in page for title in done.left_out)
+    assert done.tables and all(f"<td>{HEADINGS[title]}</td>" in page for title in done.left_out)
 
 
 @pytest.mark.parametrize(

@@ -120,7 +120,6 @@ def test_the_presets_have_the_sizes_of_the_papers(read, tmp_path):
                 climate(tmp_path / "future" / f"{gcm}_ssp{emissions}_{year}.tif")
     zhang = read(study_text("zhang", "records.csv", "now.tif", "future"))
     assert (zhang.counts()["fits"], zhang.counts()["projections"]) == (72, 72 * 28)
-    assert "inflates accuracy" in " ".join(zhang.methods())
 
     for gcm in "ABCDEFGHIJ":
         for name in "historical_1990", "rcp85_2070":

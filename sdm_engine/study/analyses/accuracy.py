@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from sdm_engine.base.errors import FitError
+from sdm_engine.base.errors import FitError, listing
 from sdm_engine.models.assessment import skill_word
 from sdm_engine.numerics.links import logit
 from sdm_engine.report import study_figures as draw
@@ -47,13 +47,32 @@ def member_scores(tables: StudyTables) -> tuple["DataFrame", list[str]]:
     return frame.groupby(keys, as_index=False)[metrics].mean(), metrics
 
 
+def _design(tables: StudyTables) -> str:
+    """How the rows were split. The test 'random' stands for splits of every kind."""
+    designs = _scores(tables, "random", ensemble=False).get("test_design")
+    return "the test splits" + ("" if designs is None else f" ({listing(designs.unique(), 3)})")
+
+
+def _training_cuts(tables: StudyTables) -> AnalysisOutput:
+    """Warn that thresholds from training rows count against the methods that fit those best."""
+    frame = _scores(tables, "random", ensemble=False)
+    if "cut_rows" in frame and (frame["cut_rows"] == "training").any():
+        yield Text(
+            "Kappa and TSS are at thresholds chosen on the training rows. That understates them "
+            "for methods that all but memorise those rows, as forests do, here and in any filter "
+            "of the splits' fits. AUC needs no threshold, and is the fairer comparison.",
+            "caution",
+        )
+
+
 def accuracy(tables: StudyTables) -> AnalysisOutput:
     tables.table("accuracy", "algorithm")
     frame, metrics = member_scores(tables)
+    yield from _training_cuts(tables)
     for name, source in (("algorithm", "Fig. 2"), ("species", "S1 Fig.")):
         yield ResultTable(
             f"accuracy_by_{name}",
-            f"Accuracy on random splits by {name} (Zhang {source}). {draw.BOXES}",
+            f"Accuracy by {name} (Zhang {source}), on {_design(tables)}. {draw.BOXES}",
             [{"panel": m} | row for m in metrics for row in box_statistics(frame, name, m)],
             draw.boxes,
         )
@@ -103,6 +122,7 @@ def repeated_measures(tables: StudyTables) -> AnalysisOutput:
         error = {"ms": fit.var_residual, "df": f_tests[0]["den_df"]}
         means = compare_means(rows, metric, "algorithm", error)[0]
         levels += [{"metric": metric} | row for row in means]
+    yield from _training_cuts(tables)
     random = "each species' bouts" if group == "unit" else "bouts"
     caption = f"Repeated-measures ANOVA, with {random} as a random effect (Zhang Table 1)"
     yield ResultTable("accuracy_anova", caption, tests)
@@ -152,8 +172,8 @@ def extrapolation(tables: StudyTables) -> AnalysisOutput:
             rows = _mean_by_decisions(tables, test, metric)[0]
             boxes = box_statistics(rows.assign(t=test), "t", metric)
             means += [{"panel": metric} | box for box in boxes]
-    caption = f"Accuracy on the held-out rows and on random splits. {draw.BOXES}"
-    yield ResultTable("accuracy_by_test", caption, means, draw.boxes)
+    caption = f"Accuracy on the held-out rows and on the test splits. {draw.BOXES}"
+    yield ResultTable("accuracy_by_test", caption, means, draw.boxes_by_test)
 
 
 def extrapolation_effects(tables: StudyTables) -> AnalysisOutput:
@@ -239,12 +259,12 @@ def transferability(tables: StudyTables) -> AnalysisOutput:
     if not rows:
         raise FitError(reasons[0])
     yield from (Text(reason, "note") for reason in reasons)
-    caption = "Held-out on random-split accuracy: the slope of logits, and Spearman's ρ"
+    caption = "Held-out accuracy on that of the test splits: the slope of logits, and Spearman's ρ"
     yield ResultTable("transferability", caption, rows)
     yield Text(
         "rho_fitted is Steen et al.'s. Its fitted values include the species' effects, so it is "
         "high whenever species differ (compare rho_species_only). rho_within_species says whether "
-        "random splits pick the decisions that extrapolate best.",
+        "the test splits pick the decisions that extrapolate best.",
         "note",
     )
     caption = "A point for each species and combination of decisions. On the line, the tests agree."

@@ -58,7 +58,7 @@ def similarity(tables: StudyTables) -> AnalysisOutput:
     if not tests:
         yield Text("There is no ANOVA: it needs two species and three rules that differ.", "note")
     yield ResultTable("similarity_anova", "Two-way ANOVA: the pair, with species as blocks", tests)
-    yield ResultTable("similarity_lsd", "Least significant differences", pairs)
+    yield ResultTable("similarity_lsd", "Which pairs of rules differ in similarity (LSD)", pairs)
 
 
 def congruence(tables: StudyTables) -> AnalysisOutput:

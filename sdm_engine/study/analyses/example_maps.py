@@ -21,6 +21,7 @@ from sdm_engine.study.analyses.map_names import (
     ensemble_names,
     map_names,
 )
+from sdm_engine.study.analyses.support import in_words
 from sdm_engine.study.analyses.tables import AnalysisOutput, ResultTable, StudyTables, by_pathway
 
 if TYPE_CHECKING:
@@ -117,18 +118,21 @@ def contrast(tables: StudyTables) -> AnalysisOutput:
     if len(rows) < 2:
         raise FitError("There is only one set of decisions.")
     maps, cases, decisions = {}, [], tables.decisions(rows.drop(columns="stem"))
-    for label, row in (("Best case", rows.iloc[-1]), ("Worst case", rows.iloc[0])):
+    for label, place in ("Best case", -1), ("Worst case", 0):
+        row = rows.iloc[place]
         for time, name in _period_names(rows).items():
             path = folder / f"{row['stem']}_{row['consensus']}_{name}.tif"
             maps[f"{label}: {time}"] = path, row["cut"]
         levels = ", ".join(f"{name} {row[name]}" for name in decisions)
-        cases.append(f"{label} ({row['rci']:+.0%}): {levels}.")
+        details = "; ".join(filter(None, (levels, in_words(rows.iloc[[place]]))))
+        cases.append(f"{label} ({row['rci']:+.0%}): {details}.")
     frame, crs = _map_table(maps)
     yield ResultTable(
         "contrasting_ranges",
         f"All the ground that suits {species} under the sets of decisions that differ most, with "
         f"the period's scenarios pooled (Steen Fig. 2). {' '.join(cases)} The baseline shown is "
-        "the observed climate, even where change is measured from hindcasts.",
+        "the observed climate, even where change is measured from hindcasts. The percentages are "
+        "those of the results, which may count only the range and be medians over climate models.",
         frame,
         partial(draw.class_maps, crs=crs, classes={"unsuitable": "#ebebeb", "suitable": "#009e73"}),
     )

@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 from dataclasses import astuple
 
+from sdm_engine.base.output_record import folder_name
 from sdm_engine.base.outputs import safe_names
 from sdm_engine.projection.contents import climate_tags
 from sdm_engine.scenarios.labels import Labels
@@ -12,6 +13,11 @@ ALL = "all"
 BASELINE = Labels(period="baseline")
 OVERLAY = "overlay"
 ENSEMBLE_COLUMNS = "resolution", "predictors", "collinearity"
+
+
+def species_file(species: str, name: str) -> str:
+    """The path of one of a species' files, from the study's folder."""
+    return f"species/{folder_name(species)}/{name}"
 
 
 def ensemble_names(levels: Iterable[Iterable[object]]) -> list[str]:

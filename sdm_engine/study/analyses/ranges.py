@@ -8,6 +8,7 @@ import numpy as np
 from sdm_engine.base.errors import FitError, listing
 from sdm_engine.report import study_figures as draw
 from sdm_engine.report.page import Text
+from sdm_engine.study.analyses import support
 from sdm_engine.study.analyses.linear import Row, anova, deviance_shares
 from sdm_engine.study.analyses.mixed import level_effects
 from sdm_engine.study.analyses.tables import (
@@ -21,7 +22,6 @@ from sdm_engine.study.analyses.tables import (
 if TYPE_CHECKING:
     from pandas import DataFrame
 
-_RCI = "Range change index (future / current − 1)"
 _CLASSES = (-0.2, "low"), (-0.4, "moderate"), (-0.6, "high"), (-np.inf, "very high")
 _CHANGES = (
     "change_percent",
@@ -34,11 +34,15 @@ _CHANGES = (
 )
 
 
-def _results(tables: StudyTables, pooled: bool) -> "DataFrame":
+def _rows_of_kind(tables: StudyTables, pooled: bool) -> "DataFrame":
     """The rows that pool a period's scenarios or the others, if the table has both."""
     frame = tables.table("results", "rci")
     wanted = (frame["gcm"] == "all") == pooled if "gcm" in frame else np.False_
-    frame = (frame[wanted] if wanted.any() else frame).dropna(subset="rci")
+    return frame[wanted] if wanted.any() else frame
+
+
+def _results(tables: StudyTables, pooled: bool) -> "DataFrame":
+    frame = _rows_of_kind(tables, pooled).dropna(subset="rci")
     if frame.empty:
         raise FitError("No species has a current range, so range change is undefined.")
     return frame
@@ -64,17 +68,22 @@ def _outcomes(tables: StudyTables) -> tuple["DataFrame", list[str], list[Text]]:
 
 def spread(tables: StudyTables) -> AnalysisOutput:
     frame = _results(tables, pooled=False)
-    if undefined := tables.table("results")["rci"].isna().sum():
+    if undefined := _rows_of_kind(tables, pooled=False)["rci"].isna().sum():
         text = f"{undefined:,} rows have no range change, as with no current range, and are unused."
         yield Text(text, "caution")
     losing, median = (frame["rci"] < 0).mean(), frame["rci"].median()
     text = f"The range shrinks in {losing:.0%} of {len(frame):,} outcomes"
     yield Text(f"{text}; the median change is {median:+.0%}.", "verdict")
-    boxes = partial(draw.boxes, label=_RCI, zero=True)
     for name in ("species", *tables.decisions(frame)):
         source = "Fig. 3" if name == "species" else "Figs S3-S7"
-        caption = f"Range change by {name} (Steen {source}). {draw.BOXES}"
-        yield ResultTable(f"rci_by_{name}", caption, box_statistics(frame, name, "rci"), boxes)
+        caption = f"Range change by {name} (Steen {source}). {draw.BOXES} {draw.EXTREMES}"
+        boxes = box_statistics(frame, name, "rci")
+        if name == "species" and support.has_support(frame):
+            words = {species: support.in_words(rows) for species, rows in frame.groupby(name)}
+            boxes = [box | {"rests_on": words[box["level"]]} for box in boxes]
+        yield ResultTable(f"rci_by_{name}", caption, boxes, draw.change_boxes)
+        if name == "species":
+            yield from support.evidence(tables)
 
 
 def box_statistics(frame: "DataFrame", factor: str, response: str) -> list[Row]:
@@ -101,8 +110,17 @@ def deviance(tables: StudyTables) -> AnalysisOutput:
     if long.empty:
         raise FitError("No species' range change differs between decisions.")
     medians = shares[decisions].median()
-    text = f"The largest source of uncertainty is {medians.idxmax()}"
-    yield Text(f"{text}, with a median {medians.max():.0%} of the deviance.", "verdict")
+    if len(sources := medians.drop("period", errors="ignore")):
+        alike = frame.groupby([name for name in ("species", "period") if name in frame])["rci"]
+        yield Text(
+            f"The largest source of uncertainty is {sources.idxmax()}, with a median "
+            f"{sources.max():.0%} of the deviance. For one species and period, outcomes span a "
+            f"median of {(alike.max() - alike.min()).median():.1%} of the current range.",
+            "verdict",
+        )
+    if "period" in medians:
+        text = f"The period takes {medians['period']:.0%} of the deviance. That is change over time"
+        yield Text(f"{text}, and not uncertainty.", "note" if len(sources) else "verdict")
     yield from notes
     totals = long.groupby("species")["share"].sum()
     if len(uneven := totals[(totals - 1).abs() > 1e-6]):
@@ -151,7 +169,7 @@ def effects(tables: StudyTables) -> AnalysisOutput:
     yield ResultTable("effect_classes", "Effects on range loss (Steen Table 1)", classes)
     variances = {"var_species": fit.var_group, "var_residual": fit.var_residual}
     whole = {"rows": len(frame), "intercept": fit.fixed[0], **variances}
-    yield ResultTable("range_model", "The mixed model, by REML", [whole])
+    yield ResultTable("range_model", "Variances of the mixed model of range change", [whole])
     if len(model.groups) > 2:
         caption = "Influential species: relative change in each variance without the species"
         yield ResultTable("influence", caption, model.influence(fit))
@@ -172,6 +190,7 @@ def ranks(tables: StudyTables) -> AnalysisOutput:
         text = f"{(~whole).sum():,} rows are not ranked: their combination lacks or repeats a"
         yield Text(f"{text} species.", "caution")
     frame = frame.assign(rank=grouped["rci"].rank(method="min").astype(int))[whole]
+    yield from support.reminder(tables)
     yield ResultTable(
         "vulnerability_ranks",
         "How often each species has each rank, over the combinations of decisions (Steen Fig. 5). "
@@ -192,7 +211,11 @@ def _changes(tables: StudyTables) -> tuple["DataFrame", list[str]]:
             frame[name] = 100 * frame[area] / frame["current_km2"]
     keys = [name for name in ("species", "period", "consensus") if name in frame]
     responses = present(frame, _CHANGES)
-    return frame.groupby(keys, as_index=False)[responses].mean(), responses
+    groups = frame.groupby(keys, as_index=False)
+    means = groups[responses].mean()
+    if support.has_support(frame):
+        means["rests_on"] = [support.in_words(rows) for _, rows in groups]
+    return means, responses
 
 
 def changes(tables: StudyTables) -> AnalysisOutput:
@@ -201,7 +224,8 @@ def changes(tables: StudyTables) -> AnalysisOutput:
         east, north = frame["east_km"], frame["north_km"]
         bearing = np.degrees(np.arctan2(east, north)) % 360
         frame["bearing"] = bearing.where((east != 0) | (north != 0))
-    caption = "Change and shift, as means over other decisions (Zhang S3 Table)"
+    yield from support.reminder(tables)
+    caption = "Change and shift of each range, as means over other decisions (Zhang S3 Table)"
     yield ResultTable("change_and_shift", caption, frame)
 
 
@@ -235,7 +259,7 @@ def consensus_rules(tables: StudyTables) -> AnalysisOutput:
     if untested:
         text = "Too few species, or too little variation, for an ANOVA of"
         yield Text(f"{text} {listing(untested, 6)}.", "note")
-    caption = "Whether the rules agree in sign (Zhang S3 Table)"
+    caption = "Whether the rules agree on the direction of change and shift (Zhang S3 Table)"
     yield ResultTable("consensus_signs", caption, agree.reset_index())
 
 

@@ -23,7 +23,11 @@ def observed_change(tables: StudyTables) -> AnalysisOutput:
             r = changes.corr("spearman").iloc[0, 1]
             text += f" Predicted and observed change in range have a rank correlation of {r:.2f}."
         yield Text(text, "verdict")
-    yield ResultTable("skill_over_no_change", "Means over any other decisions", frame)
+    yield ResultTable(
+        "skill_over_no_change",
+        "Skill over a forecast of no change, as means over any other decisions",
+        frame,
+    )
     if _CHANGES[1] in frame:
         yield ResultTable(
             "predicted_and_observed_change",

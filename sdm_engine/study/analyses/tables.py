@@ -36,6 +36,7 @@ _KINDS = {
     "traits": ("species",),
 }
 _LABELS = {*DECISIONS, "species", "bout", "test", "first", "second", "variable", "kept"}
+_LABELS |= {"test_design", "cut_rows"}
 _NUMBERS = {
     *(*METRICS, "rci", "pearson", "incongruent_ratio", "mean_change", "shift_bearing"),
     *(f"{name}_km2" for name in ("current", "future", "lost", "gained", "cell")),
