@@ -108,7 +108,7 @@ def sets(run, count, text):
 @claim(r"No variable was dropped for collinearity(?: \(collinearity level '(.+)'\))?")
 def no_reduction(run, level):
     for row, model in run.where(f"collinearity == '{level or 'none'}'"):
-        offered = run.table("variables").query("predictors == @row.predictors").variable
+        offered = run.table("variables").set_index("predictors").variable[row.predictors]
         assert set(model.sample.names) == set(offered)
 
 
@@ -296,7 +296,8 @@ def scenarios(run, count, *levels):
 @claim("The baseline of a scenario was (the training climate|its climate model's hindcast)")
 def baseline(run, which):
     keys = ["species", "predictors", "collinearity", "consensus", "threshold"]
-    assert (run.single.groupby(keys).current_km2.nunique().max() > 1) == ("hindcast" in which)
+    differ = run.single.groupby(keys).current_km2.std().max() > 1
+    assert differ == ("hindcast" in which)
 
 
 @claim(r"Values beyond the training range were clamped in (\d+) of (\d+) members")

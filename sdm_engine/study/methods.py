@@ -200,8 +200,8 @@ def _ensembles(study: Study, models: Rows) -> Iterator[str]:
     if calibrated:
         yield f"Logistic regression calibrated the scores of {calibrated:,} of {kept:,} members."
     is_quantity = models[0]["response"] != PRESENCE
-    rules = [_consensus(rule, is_quantity) for rule in study.poolings]
-    yield f"Members were pooled by {_joined(rules, 'and by')}."
+    rules = [f"by {_consensus(rule, is_quantity)}" for rule in study.poolings]
+    yield f"Members were pooled {_joined(rules)}."
     has_classes = models[0]["response"] != CONTINUOUS
     if thresholds := [rule for rule in study.thresholds if has_classes or rule.rule == "fixed"]:
         yield f"Scores were cut at: {'; '.join(map(_threshold, thresholds))}."

@@ -18,7 +18,7 @@ from sdm_engine.study.analyses.ranges import box_statistics
 from sdm_engine.study.presets import study_text
 
 FOREST = {"name": "rf", "trees": 15}
-ZHANG = {"algorithms": ["glm", "bioclim", "cart", FOREST], "draws": 2, "repeats": 2}
+ZHANG = {"algorithms": ["glm", "enfa", "cart", FOREST], "draws": 2, "repeats": 2}
 SETS = {"wide": ["bio1", "bio5", "bio6", "bio12"], "narrow": ["bio1", "bio12"]}
 STEEN = {"algorithms": ["glm", FOREST], "repeats": 2, "predictor_sets": SETS}
 # The preset, the records, what is set beside them, and what Methods must then say.
@@ -35,8 +35,19 @@ CASES = {
         {"algorithms": ["glm", FOREST], "thresholds": ["range", "tss"], "seed": 7},
         ["absences that came with the records", "trees = 15", "held-out scores chose tss"],
     ),
-    "zhang": ("zhang", "occurrences", ZHANG, ["pseudo-absences", "inflates", "were kept"]),
-    "zhang with absences": ("zhang", "surveys", ZHANG, ["came with the records", "were kept"]),
+    # Limits so high that the filter leaves some members out.
+    "zhang": (
+        "zhang",
+        "occurrences",
+        ZHANG | {"min_auc": 0.97},
+        ["pseudo-absences", "inflates", "were kept"],
+    ),
+    "zhang with absences": (
+        "zhang",
+        "surveys",
+        ZHANG | {"min_auc": 0.9},
+        ["came with the records", "were kept"],
+    ),
     "steen": (
         "steen",
         "surveys",
