@@ -42,6 +42,12 @@ from sdm_engine.tools.climate_variables import climate_variables
 from sdm_engine.tools.collinearity import collinearity
 from sdm_engine.tools.combine_models import combine_models
 from sdm_engine.tools.compare_maps import compare_maps, richness
+from sdm_engine.tools.compare_models import (
+    ModelComparison,
+    compare_models,
+    fold_scores,
+    tuning_table,
+)
 from sdm_engine.tools.confidence import confidence, confidence_at
 from sdm_engine.tools.consensus import consensus
 from sdm_engine.tools.create_example import create_example
@@ -99,6 +105,7 @@ __all__ = [
     "Labels",
     "Layer",
     "Model",
+    "ModelComparison",
     "OutputError",
     "Place",
     "Progress",
@@ -120,6 +127,7 @@ __all__ = [
     "column_roles",
     "combine_models",
     "compare_maps",
+    "compare_models",
     "confidence",
     "confidence_at",
     "consensus",
@@ -140,6 +148,7 @@ __all__ = [
     "filter_by_habitat",
     "fit",
     "florida",
+    "fold_scores",
     "folds",
     "import_maxent",
     "import_occurrences",
@@ -179,6 +188,7 @@ __all__ = [
     "thin_occurrences",
     "threshold",
     "threshold_curve",
+    "tuning_table",
     "uncertainty",
     "with_coordinates",
     "with_name",

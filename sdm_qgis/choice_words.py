@@ -137,6 +137,12 @@ _WORDS = {
     },
     "STEPWISE": {"p": "By P values", "aic": "By AIC"},
     "TEMPERATURE_UNITS": _TEMPERATURES,
+    "TUNING_RULE": {
+        "auc": "Highest AUC, or share explained",
+        "aicc": "Lowest AICc",
+        "omission": "Lowest 10% omission, then highest AUC",
+        "boyce": "Highest Boyce index",
+    },
     "YEARS": {
         "all": "A field for each band",
         "own": "The row's own year",

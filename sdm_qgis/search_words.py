@@ -14,7 +14,7 @@ _WORDS = {
     "dispersal": "migration,barriers",
     "downloadclimate": "WorldClim,CHELSA,CMIP6,SSP,GCM,bioclim,crop",
     "downloadoccurrences": "GBIF,records,target group",
-    "evaluate": "AUC,TSS,ROC,Boyce,kappa,validation,accuracy",
+    "evaluate": "AUC,TSS,ROC,Boyce,kappa,validation,accuracy,compare models,tuning,AICc,ENMeval",
     "evaluatemap": "AUC,TSS,ROC,Boyce,validation,accuracy",
     "explain": "variable importance,permutation,jackknife,response curves,partial dependence",
     "fitensemble": "Maxent,biomod,target group,cross-validation",

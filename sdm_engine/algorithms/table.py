@@ -1,5 +1,7 @@
 """Every algorithm, by its public id."""
 
+from collections.abc import Iterable, Mapping
+
 from sdm_engine.algorithms.common.algorithm import Algorithm
 from sdm_engine.algorithms.envelope.bioclim import Bioclim
 from sdm_engine.algorithms.envelope.centre import NicheCentre
@@ -12,6 +14,7 @@ from sdm_engine.algorithms.envelope.sre import SurfaceRange
 from sdm_engine.algorithms.learning.ann import NeuralNetwork
 from sdm_engine.algorithms.learning.brt import BoostedTrees
 from sdm_engine.algorithms.learning.cart import Cart
+from sdm_engine.algorithms.learning.classifier import Classifier
 from sdm_engine.algorithms.learning.extratrees import ExtraTrees
 from sdm_engine.algorithms.learning.garp import Garp
 from sdm_engine.algorithms.learning.gmsmap import GmSmap
@@ -19,6 +22,7 @@ from sdm_engine.algorithms.learning.jointforest import JointForest
 from sdm_engine.algorithms.learning.jointnet import JointNetwork
 from sdm_engine.algorithms.learning.maxent import Maxent
 from sdm_engine.algorithms.learning.rf import RandomForest
+from sdm_engine.algorithms.learning.svm import SupportVectorMachine
 from sdm_engine.algorithms.regression.candidates import Candidates
 from sdm_engine.algorithms.regression.gam import Gam
 from sdm_engine.algorithms.regression.glm import Glm
@@ -52,6 +56,7 @@ _ALGORITHMS: tuple[type[Algorithm], ...] = (
     ExtraTrees,
     BoostedTrees,
     NeuralNetwork,
+    SupportVectorMachine,
     Maxent,
     JointForest,
     JointNetwork,
@@ -90,3 +95,16 @@ def algorithm(name: str, **settings: bool | float | str) -> Algorithm:
         raise InputError(f"There is no algorithm '{name}'; choose among {listing(ALGORITHMS, 40)}.")
     check_known(settings, [REFITTABLE[name]])
     return REFITTABLE[name](**settings)
+
+
+def algorithms_of(given: object) -> list[Algorithm]:
+    """Algorithms from one or several ids, algorithms and scikit-learn classifiers."""
+
+    def one(item: object) -> Algorithm:
+        if isinstance(item, str):
+            return algorithm(item)
+        return item if isinstance(item, Algorithm) else Classifier.of(item)
+
+    # Pipelines and forests can be iterated over, too.
+    single = isinstance(given, str | Mapping) or hasattr(given, "fit")
+    return list(map(one, given)) if isinstance(given, Iterable) and not single else [one(given)]

@@ -196,7 +196,9 @@ def recipes_of(
     for library in {name for item in algorithms.values() for name in item.libraries}:
         import_module(library)
     return {
-        label: Recipe(candidates, options.small_models, options, folding, progress)
+        label: Recipe(
+            candidates, options.small_models, options, folding, progress, options.tuning_rule
+        )
         for label, candidates in candidates_of(algorithms, options.tune).items()
     }
 

@@ -15,6 +15,7 @@ from sdm_engine.evaluation.held_out import HeldOut
 from sdm_engine.fitting.consensus import member_skills, with_consensus, with_threshold
 from sdm_engine.maps.consensus import Consensus
 from sdm_engine.maps.pooling import Filter, MemberSkill, Pool, Pooling, WeakMember, passing
+from sdm_engine.models.fold_scores import how_tests_differ
 from sdm_engine.models.member import Member, next_label
 from sdm_engine.models.model import Failure, Model
 
@@ -70,7 +71,7 @@ def merge_models(
         progress.log(str(item))
     failures = tuple(Failure(*item) for item in weak)
     result = replace(widest, members=tuple(compress(members, keep)), failures=failures)
-    if len(widest.sample) and all(_same_test(widest, model) for model in models):
+    if len(widest.sample) and not any(how_tests_differ(widest, model) for model in models):
         scores = np.vstack([model.held_out.members for model in models])[keep]
         held = replace(widest.held_out, members=scores)
         return with_consensus(replace(result, held_out=held), consensus)
@@ -82,15 +83,3 @@ def merge_models(
     held = HeldOut.empty("none, because its members were tested separately", len(result.members))
     result = replace(result, consensus=consensus, weights=pool.weights, held_out=held)
     return with_threshold(result, pool.threshold(), "the consensus of the members' thresholds")
-
-
-def _same_test(first: Model, second: Model) -> bool:
-    pairs = [
-        (first.sample.response, second.sample.response),
-        (first.sample.ids, second.sample.ids),
-        (first.held_out.rows, second.held_out.rows),
-        (first.held_out.folds, second.held_out.folds),
-    ]
-    if first.sample.points is not None and second.sample.points is not None:
-        pairs.append((first.sample.points.x, second.sample.points.x))
-    return all(np.array_equal(*pair) for pair in pairs)

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 from sdm_engine.base.options import option, seed_option, threads_option
+from sdm_engine.models.tuning_table import TUNING_RULES
 from sdm_engine.predictors.spatial_terms import SpatialTerms
 from sdm_engine.prepare.collinearity import Collinearity
 
@@ -15,6 +16,14 @@ class Fitting(SpatialTerms, Collinearity):
         "Such as: maxent.regularisation = 0.5, 1, 2; rf.trees = 1000. Each fold picks the best "
         "combination by a test within its own rows. One value simply sets it. Separate values "
         "that hold commas with |.",
+        advanced=True,
+    )
+    tuning_rule: str = option(
+        "auc",
+        "Rule that picks among the settings",
+        "; ".join(f"{name}: {meaning}" for name, meaning in TUNING_RULES.items())
+        + ". AICc is for Maxent and GLM.",
+        choices=TUNING_RULES,
         advanced=True,
     )
     small_models: bool = option(

@@ -9,21 +9,21 @@ from itertools import combinations, product
 
 import numpy as np
 
-from sdm_engine.algorithms.common.algorithm import TUNING_TITLE, Algorithm, Finding, Fit
+from sdm_engine.algorithms.common.algorithm import Algorithm, Finding, Fit
 from sdm_engine.base.errors import FitError, InputError, listing
 from sdm_engine.base.options import Value
 from sdm_engine.base.progress import Progress
 from sdm_engine.data.sample import Sample
-from sdm_engine.evaluation.metrics import auc_of, fold_weight, mean_skill
-from sdm_engine.evaluation.quantities import errors_of
 from sdm_engine.fitting.spatial import (
     LIBRARIES,
     environment_in,
     fit_with_terms,
     with_coordinates_as_classes,
 )
+from sdm_engine.fitting.tuning import InnerTest, choose_settings
 from sdm_engine.maps.consensus import skill_weights
 from sdm_engine.models.member import Member, fit_member, member_of_fit, usable_variables
+from sdm_engine.models.tuning_table import HEADERS
 from sdm_engine.predictors.blend import Blend, Part
 from sdm_engine.predictors.rotated import Rotated
 from sdm_engine.predictors.spatial_terms import SpatialTerms
@@ -46,8 +46,17 @@ class Recipe:
     collinearity: Collinearity
     folding: FoldOptions
     progress: Progress
+    tuning_rule: str = "auc"
+    # Whether to take every measure of each candidate, which only a fit that is kept needs.
+    tabulate: bool = True
 
     def __post_init__(self) -> None:
+        tuned = len(self.candidates) > 1
+        if tuned and self.tuning_rule == "aicc" and not self.algorithm.has_likelihood:
+            raise InputError(
+                f"{self.algorithm.name} has no likelihood, so AICc cannot choose its settings; use "
+                "another tuning rule, or give its settings one value each."
+            )
         if self.spatial.spatial_terms == "none":
             return
         if self.small_models:
@@ -67,7 +76,8 @@ class Recipe:
         return options if isinstance(options, SpatialTerms) else SpatialTerms()
 
     def for_testing(self) -> "Recipe":
-        return replace(self, candidates=tuple(item.for_testing() for item in self.candidates))
+        candidates = tuple(item.for_testing() for item in self.candidates)
+        return replace(self, candidates=candidates, tabulate=False)
 
     def fit(self, label: str, sample: Sample, calibrated: bool, rng: np.random.Generator) -> Member:
         """Reduce the variables, tune and fit, choosing everything from this sample alone."""
@@ -91,24 +101,21 @@ class Recipe:
         if len(self.candidates) == 1 and not self.small_models:
             return self._fit_one(self.algorithm, label, sample, calibrated, rng)
         splits = make_splits(sample, self.folding.inner(_INNER_FOLDS), rng).splits
-        best = self.algorithm
-        findings = []
+        best, findings, notes = self.algorithm, [], []
         if len(self.candidates) > 1:
             seed = int(rng.integers(2**63))
             # Without spatial terms: made from all these rows, they would leak into the inner tests.
             plain = sample.select(environment_in(sample, self.spatial))
-            # Every candidate gets the same random numbers, so that only its settings differ.
-            skills = [
-                self._inner_skill(c, plain, splits, np.random.default_rng(seed))
-                for c in self.candidates
-            ]
-            best = self.candidates[int(np.argmax(np.nan_to_num(skills, nan=-np.inf)))]
-            findings.append(self._tuning_table(sample, skills, best))
+            test = InnerTest(plain, splits, self.progress)
+            choice = choose_settings(self.candidates, test, self.tuning_rule, seed, self.tabulate)
+            best, findings, notes = choice.best, [choice.finding], [*choice.notes]
         if self.small_models:
             member = self._fit_small_models(best, label, sample, splits, rng)
         else:
             member = self._fit_one(best, label, sample, calibrated, rng)
-        return replace(member, findings=(*findings, *member.findings))
+        return replace(
+            member, findings=(*findings, *member.findings), notes=(*notes, *member.notes)
+        )
 
     def _fit_one(
         self,
@@ -121,38 +128,6 @@ class Recipe:
         if self.spatial.spatial_terms == "none":
             return fit_member(algorithm, label, sample, calibrated, rng)
         return fit_with_terms(algorithm, label, sample, calibrated, self.spatial, rng)
-
-    def _inner_skill(
-        self,
-        algorithm: Algorithm,
-        sample: Sample,
-        splits: Sequence[Split],
-        rng: np.random.Generator,
-    ) -> float:
-        """Mean held-out AUC, or the share explained of a quantity. NaN if any fold fails."""
-        skills = []
-        for split in splits:
-            self.progress.check()
-            train, test = sample.take(split.train), sample.take(split.test)
-            try:
-                member = fit_member(algorithm, "", train, calibrated=False, rng=rng)
-            except FitError:
-                return np.nan
-            scores = member.predict(test.columns)
-            if sample.is_quantity:
-                skills.append(errors_of(test.response, scores, test.response_type).explained)
-            else:
-                skills.append(auc_of(test.present, scores))
-        weights = (fold_weight(sample.present[split.test]) for split in splits)
-        return mean_skill(skills, None if sample.is_quantity else weights)
-
-    def _tuning_table(self, sample: Sample, skills: Sequence[float], best: Algorithm) -> Finding:
-        tuned = [n for n in best.settings() if len({getattr(c, n) for c in self.candidates}) > 1]
-        rows = tuple(
-            (*(str(getattr(item, name)) for name in tuned), skill, "chosen" if item is best else "")
-            for item, skill in zip(self.candidates, skills, strict=True)
-        )
-        return Finding(TUNING_TITLE, (*tuned, _skill_name(sample), ""), rows)
 
     def _fit_small_models(
         self,
@@ -176,7 +151,7 @@ class Recipe:
                 member = fit_member(algorithm, label, small, calibrated=True, rng=rng)
             except FitError:
                 continue
-            skill = self._inner_skill(algorithm, small, splits, rng)
+            skill = InnerTest(small, splits, self.progress).trial(algorithm, rng).skill
             fitted.append((np.array(pair)[member.variables], member, skill))
         if not fitted:
             raise FitError(
@@ -206,7 +181,7 @@ def axes_finding(sample: Sample, reduction: Reduction) -> Finding:
 
 
 def _skill_name(sample: Sample) -> str:
-    return "Inner share explained" if sample.is_quantity else "Inner AUC"
+    return HEADERS["explained" if sample.is_quantity else "auc"]
 
 
 def tuned_by(entry: str, algorithms: Mapping[str, Algorithm]) -> list[str]:

@@ -53,11 +53,15 @@ class Refitter:
             raise InputError(
                 "The model was not fitted to records, so it cannot be refitted; choose another."
             )
-        if fixed := [m.label for m in model.members if m.algorithm not in REFITTABLE]:
+        if fixed := [
+            m.label for m in model.members if not (m.unstorable or m.algorithm in REFITTABLE)
+        ]:
             raise InputError(
                 f"The {fixed[0]} model cannot be refitted from its file; choose another."
             )
-        algorithms = {m.label: algorithm(m.algorithm, **m.settings) for m in model.members}
+        algorithms = {
+            m.label: m.unstorable or algorithm(m.algorithm, **m.settings) for m in model.members
+        }
         options = Fitting.among(model.settings)
         # The grid may name an algorithm that failed or was left out.
         kept = [entry for entry in options.tune.split(";") if tuned_by(entry, algorithms)]

@@ -39,4 +39,5 @@ def lagged(today: np.ndarray, trend_before: np.ndarray, trend_after: np.ndarray)
 
 
 def _remembers_sites(member: Member) -> bool:
-    return member.algorithm in REFITTABLE and REFITTABLE[member.algorithm].remembers_sites
+    kind = member.unstorable or REFITTABLE.get(member.algorithm)
+    return kind is not None and kind.remembers_sites

@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from itertools import compress
 
 import numpy as np
@@ -16,8 +16,10 @@ from sdm_engine.data.sample import Sample
 from sdm_engine.evaluation.calibration import Calibration, calibrate
 from sdm_engine.predictors.blend import scores_of
 from sdm_engine.predictors.predictor import Predictor, all_finite, all_within, require
+from sdm_engine.prepare.folds.designs import FoldOptions, make_splits
 
 _CALIBRATION_FOLDS = 5
+_OVERFITTING_FOLDS = 3
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,7 +27,7 @@ class Member:
     """A predictor on some of a model's variables, which are clamped between `low` and `high`.
 
     `calibration` puts its score on the scale that members share; `raw_scale` names the score
-    without it.
+    without it. `unstorable` is its algorithm, if that is code which no model file can hold.
     """
 
     label: str
@@ -41,6 +43,7 @@ class Member:
     findings: tuple[Finding, ...]
     degrees_of_freedom: float = 0.0
     replicate: int = 1
+    unstorable: Algorithm | None = field(default=None, metadata={"stored": False})
 
     def predict(self, columns: Singles, clamp: bool = True, raw: bool = False) -> Singles:
         """Scores for finite values (the model's variables, rows)."""
@@ -103,20 +106,31 @@ def fit_member(
     algorithm: Algorithm, label: str, sample: Sample, calibrated: bool, rng: np.random.Generator
 ) -> Member:
     """Fit to the variables that the algorithm can use, and calibrate it if asked and needed."""
-    variables = usable_variables(algorithm, sample)
-    used = sample.select(variables)
-    try:
-        fit = algorithm.fit(used, rng)
-        fit.predictor.check(len(variables))
-    except (np.linalg.LinAlgError, InputError) as error:
-        raise FitError(str(error)) from error
+    fit = checked_fit(algorithm, sample, rng)
     member = member_of_fit(algorithm, label, sample, fit)
     if algorithm.calibrated or not calibrated or sample.is_quantity:
         return member
-    scores = fit.predictor.linear(used.columns)
+    used = sample.select(member.variables)
+    scores = np.array(fit.predictor.linear(used.columns))
     if algorithm.memorises and sample.n_presences > 1:
-        _hold_out_presences(algorithm, used, scores, rng)
+        presences = rng.permutation(np.flatnonzero(sample.present))
+        parts = np.array_split(presences, min(_CALIBRATION_FOLDS, len(presences)))
+        _hold_out(algorithm, used, parts, scores, rng)
+    elif algorithm.overfits:
+        splits = make_splits(used, FoldOptions("random", _OVERFITTING_FOLDS), rng).splits
+        _hold_out(algorithm, used, [split.test for split in splits], scores, rng)
     return replace(member, calibration=calibrate(sample.present, scores, sample.fit_weights))
+
+
+def checked_fit(algorithm: Algorithm, sample: Sample, rng: np.random.Generator) -> Fit:
+    """Fit to the sample's `usable_variables`, or raise a `FitError`."""
+    variables = usable_variables(algorithm, sample)
+    try:
+        fit = algorithm.fit(sample.select(variables), rng)
+        fit.predictor.check(len(variables))
+    except (np.linalg.LinAlgError, InputError) as error:
+        raise FitError(str(error)) from error
+    return fit
 
 
 def usable_variables(algorithm: Algorithm, sample: Sample) -> Integers:
@@ -145,7 +159,7 @@ def member_of_fit(algorithm: Algorithm, label: str, sample: Sample, fit: Fit) ->
     return Member(
         label=label,
         algorithm=algorithm.name,
-        settings={name: getattr(algorithm, name) for name in algorithm.settings()},
+        settings=algorithm.setting_values(),
         predictor=fit.predictor,
         variables=variables,
         low=np.where(unclamped, np.float32(-np.inf), columns.min(axis=1)),
@@ -155,6 +169,7 @@ def member_of_fit(algorithm: Algorithm, label: str, sample: Sample, fit: Fit) ->
         notes=notes + fit.notes,
         findings=fit.findings,
         degrees_of_freedom=float(fit.degrees_of_freedom),
+        unstorable=None if algorithm.storable else algorithm,
     )
 
 
@@ -162,12 +177,15 @@ def varying(sample: Sample) -> np.ndarray:
     return sample.columns.min(axis=1) < sample.columns.max(axis=1)
 
 
-def _hold_out_presences(
-    algorithm: Algorithm, sample: Sample, scores: np.ndarray, rng: np.random.Generator
+def _hold_out(
+    algorithm: Algorithm,
+    sample: Sample,
+    parts: Sequence[Integers],
+    scores: np.ndarray,
+    rng: np.random.Generator,
 ) -> None:
-    """Replace the presences' scores by those of fits that did not see them."""
-    presences = rng.permutation(np.flatnonzero(sample.present))
-    for part in np.array_split(presences, min(_CALIBRATION_FOLDS, len(presences))):
+    """Replace the scores of each part's rows by those of a fit that did not see them."""
+    for part in parts:
         rest = sample.take(np.delete(np.arange(len(sample)), part))
         if varying(rest).all():
             with suppress(FitError):

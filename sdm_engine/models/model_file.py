@@ -10,6 +10,7 @@ import math
 import os
 import zipfile
 import zlib
+from collections.abc import Sequence
 from dataclasses import fields, is_dataclass
 from functools import cache
 from pathlib import Path
@@ -18,7 +19,7 @@ from typing import IO, Any, Union, get_args, get_origin, get_type_hints
 
 import numpy as np
 
-from sdm_engine.base.errors import InputError, OutputError
+from sdm_engine.base.errors import InputError, OutputError, listing
 from sdm_engine.base.outputs import Outputs, PathLike
 from sdm_engine.models.model import Model
 from sdm_engine.predictors.predictor import Predictor, require
@@ -58,8 +59,19 @@ def save_model(model: Model, path: PathLike) -> None:
         write_model(model, outputs.stage(path))
 
 
+def refuse_to_store(classifiers: Sequence[str]) -> None:
+    """Refuse to save a model if it has any of the user's own classifiers, which these name."""
+    if classifiers:
+        raise OutputError(
+            f"A model with a scikit-learn classifier ({listing(classifiers)}) cannot be saved, "
+            "because model files hold no code. Use the model in this Python session with no output "
+            "file, or fit built-in algorithms such as 'svm', 'rf' and 'brt'."
+        )
+
+
 def write_model(model: Model, path: Path) -> None:
     """Write straight to `path`, for callers that have staged it."""
+    refuse_to_store([member.label for member in model.members if member.unstorable])
     entries: dict[str, bytes] = {}
     index = {"format": FORMAT, "version": FORMAT_VERSION, "model": _encode(model, entries)}
     entries[_INDEX] = json.dumps(index, indent=1, allow_nan=False).encode()

@@ -20,6 +20,7 @@ from sdm_engine.predictors.rectifiers import Rectifiers
 from sdm_engine.predictors.rotated import Rotated
 from sdm_engine.predictors.rules import RuleSets
 from sdm_engine.predictors.spatial import Spatial
+from sdm_engine.predictors.support_vectors import SupportVectors
 from sdm_engine.predictors.surfaces import Lattice, LocalPlanes
 from sdm_engine.predictors.trees import Trees
 
@@ -45,6 +46,7 @@ _FORMS: tuple[type[Predictor], ...] = (
     Rotated,
     RuleSets,
     Spatial,
+    SupportVectors,
     Trees,
 )
 FORMS = {form.form: form for form in _FORMS}

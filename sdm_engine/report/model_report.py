@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
-from sdm_engine.algorithms.common.algorithm import Finding
+from sdm_engine.algorithms.common.algorithm import TUNING_TITLE, Finding
 from sdm_engine.analysis.explanation import response_curves
 from sdm_engine.analysis.reliance import reliance_of
 from sdm_engine.base.arrays import Flags
@@ -20,7 +20,7 @@ from sdm_engine.report import figures
 from sdm_engine.report.explanations import reliance_picture
 from sdm_engine.report.odmap import allows_for_detection, methods_blocks, title_of
 from sdm_engine.report.page import Block, Heading, Text, citation_blocks, shown, write_page
-from sdm_engine.report.scores import score_blocks, verdict
+from sdm_engine.report.scores import fold_blocks, score_blocks, verdict
 from sdm_engine.report.sentences import occupied_area
 
 _RELATIVE = (
@@ -32,6 +32,13 @@ _DETECTION = "Surveys that miss the species bias the scores downwards."
 _OCCUPANCY = (
     "The scores allow for missed detections. A test against a survey does not: an occupied site "
     "where the species was missed counts against the model."
+)
+_TUNING = (
+    "These inner tests chose the final model's settings, so the chosen row flatters it: quote the "
+    "held-out scores, for which each fold chose again. AUC difference is the gap between training "
+    "and test AUC. 10% omission is the share of test presences below the score that keeps 90% of "
+    "the training ones, and should be near 0.1. AICc is of a fit to all rows, and compares only "
+    "the rows of one table."
 )
 _ALWAYS = (
     "Occupancy is not habitat quality. Intervals cover sampling error only. Forecasts are a first "
@@ -57,16 +64,28 @@ def report_on(
         blocks += [*map(Text, notes), _ranges_table(sample, model.labels)]
     for assessment in assessments:
         blocks += score_blocks(assessment)
+    blocks += fold_blocks(model)
+    if tunings := _findings(model, tuning=True):
+        blocks += [Heading("Settings tried"), Text(_TUNING), *tunings]
     if len(sample.variables) > 1 and (shares := reliance_of(model)):
         blocks += [Heading("Variable importance"), reliance_picture(shares, model.labels)]
     if responses:
         blocks += [Heading("Responses"), figures.response_picture(responses, model)]
-    if findings := [(member.label, item) for member in model.members for item in member.findings]:
-        blocks += [Heading("The fitted members")]
-        blocks += [replace(item, title=f"{label}: {item.title}") for label, item in findings]
+    if findings := _findings(model, tuning=False):
+        blocks += [Heading("The fitted members"), *findings]
     blocks += methods_blocks(model, assessments, preview)
     blocks += citation_blocks(model.training.citations)
     write_page(path, model.species or "Species distribution model", blocks)
+
+
+def _findings(model: Model, tuning: bool) -> list[Finding]:
+    """The members' tables of the settings tried, or all their others."""
+    return [
+        replace(item, title=f"{member.label}: {item.title}")
+        for member in model.members
+        for item in member.findings
+        if (item.title == TUNING_TITLE) == tuning
+    ]
 
 
 def _caveat(model: Model) -> str:

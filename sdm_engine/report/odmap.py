@@ -14,6 +14,7 @@ from sdm_engine.maps.consensus import METHODS
 from sdm_engine.models.assessment import Assessment
 from sdm_engine.models.member import Member
 from sdm_engine.models.model import Model
+from sdm_engine.models.tuning_table import TUNING_RULES
 from sdm_engine.prepare.values.visits import OCCUPANCY_SCALE
 from sdm_engine.projection.preview import Preview
 from sdm_engine.report.drawing import obscured
@@ -126,7 +127,9 @@ def _model(model: Model) -> dict[str, str]:
     protected = f", protecting {settings['protected']}" if settings.get("protected") else ""
     reduction = reduction and f"{reduction}{protected}, within each fold."
     if settings.get("tune"):
+        rule = TUNING_RULES.get(str(settings.get("tuning_rule")), TUNING_RULES["auc"])
         choices.append(f"Settings were chosen within each fold from: {settings['tune']}.")
+        choices.append(f"The rule was {rule}.")
     if settings.get("small_models"):
         choices.append("Each member averages small models on pairs of variables.")
     if calibrated := listing(member.label for member in model.members if member.calibration):

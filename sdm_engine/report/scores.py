@@ -7,6 +7,8 @@ import numpy as np
 from sdm_engine.algorithms.common.algorithm import Finding
 from sdm_engine.base.errors import listing
 from sdm_engine.models.assessment import Assessment, skill_word
+from sdm_engine.models.fold_scores import fold_rows, has_folds
+from sdm_engine.models.model import Model
 from sdm_engine.report import figures
 from sdm_engine.report.page import Block, Heading, Text, shown
 
@@ -45,6 +47,7 @@ _ERRORS = {
     "mae": "Mean absolute error",
     "explained": "Share explained",
 }
+_MOST_FOLDS_SHOWN = 20
 _HOW = {
     "held-out": "Each fold is scored by models that did not see it. AUC is the mean over the "
     "folds, weighted by their size. The first row's rates are at the map's threshold, and each "
@@ -71,6 +74,21 @@ def verdict(assessment: Assessment) -> str:
         named["kappa"] = scores.kappa
     parts = [f"{k} is {shown(x)} ({skill_word(k, x)})" for k, x in named.items() if not np.isnan(x)]
     return f"{lead}, {', '.join(parts)}." if parts else "It could not be tested."
+
+
+def fold_blocks(model: Model) -> Iterator[Block]:
+    """The model's own scores in each fold, unless there is only one or there are very many."""
+    rows = fold_rows(model, next(iter(model.all_metrics))) if has_folds(model) else []
+    if not 1 < len(rows) <= _MOST_FOLDS_SHOWN:
+        return
+    words = {"fold": "Fold", "rows": "Rows", "presences": "Presences"} | _ERRORS
+    words |= {name: word for columns in _TABLES.values() for name, word in columns.items()}
+    names = [name for name in rows[0] if name in words]
+    yield Heading("Scores in each fold", 3)
+    if not model.sample.is_quantity:
+        yield Text("Each fold is cut where the other folds have their highest TSS.", "note")
+    body = tuple(tuple(row[name] for name in names) for row in rows)
+    yield Finding("", tuple(words[name] for name in names), body)
 
 
 def score_blocks(assessment: Assessment) -> Iterator[Block]:

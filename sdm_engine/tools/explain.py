@@ -118,7 +118,7 @@ def explain(
         intervals, importance = None, None
         if options.bands:
             intervals = intervals_of(fitted, confidence, progress.part(0.5, 1))
-        if all(member.algorithm in ALGORITHMS for member in fitted.members):
+        if all(member.unstorable or member.algorithm in ALGORITHMS for member in fitted.members):
             how = options.shuffles, options.jackknife, confidence.seed, progress.part(0, 0.5)
             importance = importance_of(Refitter.of(fitted, progress), *how, confidence.threads)
         continuous = varying_continuous(sample)

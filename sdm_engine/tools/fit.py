@@ -2,9 +2,10 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import Any, Protocol
 
 from sdm_engine.algorithms.common.algorithm import Algorithm
-from sdm_engine.algorithms.table import algorithm
+from sdm_engine.algorithms.table import algorithms_of
 from sdm_engine.base.options import Value, takes
 from sdm_engine.base.outputs import Outputs, PathLike
 from sdm_engine.base.progress import DEFAULT_PROGRESS, Progress
@@ -20,7 +21,7 @@ from sdm_engine.fitting.options import Fitting
 from sdm_engine.maps.consensus import Consensus
 from sdm_engine.models.assessment import cautions, held_out_assessment
 from sdm_engine.models.model import Model
-from sdm_engine.models.model_file import write_model
+from sdm_engine.models.model_file import refuse_to_store, write_model
 from sdm_engine.prepare.folds.designs import FoldOptions
 from sdm_engine.prepare.records.fields import Fields
 from sdm_engine.prepare.records.ranges import RangeOptions, open_occurrences
@@ -33,11 +34,18 @@ from sdm_engine.raster.inputs import Layers, optional_bands, paths_of
 from sdm_engine.report.model_report import report_on
 
 
+class ClassifierLike(Protocol):
+    def get_params(self) -> dict[str, Any]: ...
+
+
+AlgorithmLike = str | Algorithm | ClassifierLike
+
+
 @takes(Fields, Sampling, FoldOptions, Consensus, Fitting, RangeOptions, Dating, VariableChoice)
 def fit(
     occurrences: TableLike | Layer,
     predictors: Layers | None = None,
-    algorithms: str | Algorithm | Sequence[Algorithm | str] | None = None,
+    algorithms: AlgorithmLike | Sequence[AlgorithmLike] | None = None,
     *,
     predictor_fields: Sequence[str] = (),
     background: TableLike | None = None,
@@ -51,17 +59,17 @@ def fit(
 ) -> Model:
     """Fit one algorithm or an ensemble, score it on held-out rows and choose its threshold.
 
-    Without `algorithms`, the ensemble's members are chosen for the kind of data.
+    Without `algorithms`, the ensemble's members are chosen for the kind of data. Each is an id,
+    an `algorithm(...)`, or a scikit-learn classifier or pipeline, with which it cannot be saved.
     Predictors are rasters, or columns of the occurrences named in `predictor_fields`. Range
     polygons and a presence raster stand for the cells that they cover. Records and background
     come only from the `study_area`, and background follows the sampling effort in `bias`.
     """
     options, folding = Fitting.among(settings), FoldOptions.among(settings)
     consensus = Consensus.among(settings)
-    methods = None
-    if algorithms is not None:
-        chosen = [algorithms] if isinstance(algorithms, str | Algorithm) else algorithms
-        methods = [algorithm(item) if isinstance(item, str) else item for item in chosen]
+    methods = None if algorithms is None else algorithms_of(algorithms)
+    if output:
+        refuse_to_store([item.name for item in methods or () if not item.storable])
     check_layers_or_fields(predictors, predictor_fields)
     table, bands = open_occurrences(occurrences), optional_bands(predictors)
     fields = Fields.among(settings)

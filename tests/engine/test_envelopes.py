@@ -115,7 +115,7 @@ def test_tuning_picks_the_setting_that_fits_and_reports_it():
     glm, forest = model.members
     assert glm.settings["degree"] == 2 and forest.predictor.n_trees == 7
     (line, hump) = glm.findings[0].rows
-    assert hump[1] > line[1] + 0.05 and hump[2] == "chosen"
+    assert hump[1] > line[1] + 0.05 and hump[-1] == "chosen"
 
 
 @pytest.mark.parametrize(

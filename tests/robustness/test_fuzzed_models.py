@@ -25,6 +25,7 @@ from sdm_engine.predictors.ellipsoids import Ellipsoids
 from sdm_engine.predictors.rectifiers import DenseLayer, Rectifiers
 from sdm_engine.predictors.rotated import Rotated, Rotation
 from sdm_engine.predictors.spatial import Spatial
+from sdm_engine.predictors.support_vectors import SupportVectors
 from sdm_engine.predictors.table import FORMS
 from sdm_engine.report.model_report import report_on
 from sdm_engine.report.odmap import methods_blocks
@@ -60,7 +61,10 @@ def every_form():
     )
     net = replace(model.members[0], predictor=Rectifiers(basis, layers))
     alone = [only(model, [place]) for place in range(len(model.members))]
-    return [*alone, only(replace(model, members=(net,)), [0])]
+    machine = replace(
+        net, predictor=SupportVectors(basis, 0.1, rng.random((4, 3)), rng.random(4), 0.2)
+    )
+    return [*alone, *(only(replace(model, members=(new,)), [0]) for new in (net, machine))]
 
 
 def entries_of(model, folder):

@@ -1,13 +1,15 @@
 """The base class of algorithms, and the result of a fit."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import ClassVar, Self
 
 import numpy as np
 
+from sdm_engine.algorithms.common.likelihood import FitLikelihood
 from sdm_engine.base.arrays import Flags
-from sdm_engine.base.options import Options
+from sdm_engine.base.options import Options, Value
 from sdm_engine.data.sample import PRESENCE, Sample
 from sdm_engine.predictors.predictor import Predictor
 
@@ -37,6 +39,8 @@ class Fit:
     scale: str = ""
     # Of a regression, without its intercept; under a penalty, the effective number.
     degrees_of_freedom: float = 0.0
+    # Worked out on demand, because only tuning needs it.
+    likelihood: Callable[[], FitLikelihood] | None = None
 
 
 @dataclass(frozen=True)
@@ -58,12 +62,21 @@ class Algorithm(Options, ABC):
     calibrated: ClassVar[bool] = True
     # Whether training presences get a perfect score, so that calibration must hold them out.
     memorises: ClassVar[bool] = False
+    # Whether rows of both classes may score too well in training, so that all must be held out.
+    overfits: ClassVar[bool] = False
+    # Whether its fits have a `likelihood`, and so an AICc.
+    has_likelihood: ClassVar[bool] = False
+    # Whether its fits are plain arrays, which a model file can hold.
+    storable: ClassVar[bool] = True
     # Whether it can tell single sites apart by their values, as trees do.
     remembers_sites: ClassVar[bool] = False
     # Whether it learns from the other species of a target group.
     joint: ClassVar[bool] = False
     # The fewest presences (or absences, if they are rarer) that support a model.
     least_records: ClassVar[int] = 2
+
+    def setting_values(self) -> dict[str, Value]:
+        return {name: getattr(self, name) for name in self.settings()}
 
     def for_testing(self) -> Self:
         """A quicker version of the method, if it has one, for fits that are only scored."""

@@ -5,17 +5,18 @@ Hinges and thresholds sit at a limited number of knots rather than at every valu
 
 import re
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
 from sdm_engine.algorithms.common.algorithm import MACHINE_LEARNING, Algorithm, Fit
+from sdm_engine.algorithms.common.likelihood import background_rows, presence_likelihood
 from sdm_engine.algorithms.learning.gibbs import fit_gibbs
 from sdm_engine.algorithms.learning.maxent_features import (
     default_classes,
     features,
     means_and_penalties,
 )
-from sdm_engine.base.arrays import Flags
 from sdm_engine.base.errors import InputError
 from sdm_engine.base.options import option
 from sdm_engine.data.sample import Sample
@@ -38,6 +39,7 @@ class Maxent(Algorithm):
     paper = "Phillips et al. 2006"
     family = MACHINE_LEARNING
     calibrated = False
+    has_likelihood = True
 
     features: str = option(
         "auto",
@@ -76,25 +78,18 @@ class Maxent(Algorithm):
         terms, letters = features(sample, classes, self.knots)
         presences = sample.take(sample.present).columns
         targets, penalties = means_and_penalties(Basis.of(terms), letters, presences)
-        background = sample.take(_background_rows(sample))
+        background = sample.take(background_rows(sample))
         gibbs = fit_gibbs(
             terms, targets, penalties * self.regularisation, background.columns, background.weights
         )
         entropy = -(background.weights * np.exp(gibbs.log_density)) @ gibbs.log_density
         intercept = (0 if self.output_format == "raw" else entropy) - gibbs.log_normaliser
         basis = Basis.of(terms[index] for index in gibbs.chosen)
+        link = OUTPUT_LINKS[self.output_format]
+        predictor = Additive(basis, gibbs.coefficients, float(intercept), link)
         return Fit(
-            Additive(basis, gibbs.coefficients, float(intercept), OUTPUT_LINKS[self.output_format]),
+            predictor,
             () if gibbs.converged else ("The fit did not converge; raise the regularisation.",),
             scale=f"Maxent {self.output_format} score",
+            likelihood=partial(presence_likelihood, sample, predictor, len(basis)),
         )
-
-
-def _background_rows(sample: Sample) -> Flags:
-    """The background, and the presences that match none of it. Every surveyed site counts."""
-    if not sample.background:
-        return np.ones(len(sample), bool)
-    values = np.ascontiguousarray(sample.values)
-    rows = values.view(f"V{values.itemsize * values.shape[1]}").ravel().tolist()
-    known = {row for row, present in zip(rows, sample.present, strict=True) if not present}
-    return ~sample.present | np.array([row not in known for row in rows])

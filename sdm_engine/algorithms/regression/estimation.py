@@ -8,6 +8,7 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
+from sdm_engine.algorithms.common.likelihood import FitLikelihood
 from sdm_engine.algorithms.regression.likelihoods import (
     BINOMIAL,
     GAUSSIAN,
@@ -77,9 +78,12 @@ class Regression:
         return 2 * self.n_parameters - 2 * self.log_likelihood
 
     @property
+    def likelihood(self) -> FitLikelihood:
+        return FitLikelihood(self.log_likelihood, self.n_parameters, self.n_rows)
+
+    @property
     def aicc(self) -> float:
-        count, spare = self.n_parameters, self.n_rows - self.n_parameters - 1
-        return self.aic + 2 * count * (count + 1) / spare if spare > 0 else np.nan
+        return self.likelihood.aicc
 
     @property
     def bic(self) -> float:

@@ -6,6 +6,7 @@ from typing import Self
 import numpy as np
 
 from sdm_engine.algorithms.common.algorithm import REGRESSION, Algorithm, Finding, Fit
+from sdm_engine.algorithms.common.likelihood import FitLikelihood, presence_likelihood
 from sdm_engine.algorithms.regression.estimation import Regression, regress
 from sdm_engine.algorithms.regression.glm_design import (
     ModelMatrix,
@@ -57,6 +58,7 @@ class Glm(Algorithm):
     libraries = ("statsmodels.genmod.families", "scipy.special")
     response_types = RESPONSE_TYPES
     least_records = 5
+    has_likelihood = True
 
     degree: int = option(
         2, "Degree", "1: straight lines; 2: humps; 3: skewed humps.", low=1, high=3
@@ -185,7 +187,19 @@ class Glm(Algorithm):
         tables += [fit_finding(sample, fit, ridge, lasso / unit), *findings]
         predictor = predictor_of(inputs, design, fit)
         n_slopes = fit.n_coefficients - fit.n_intercepts
-        return Fit(predictor, tuple(notes), tuple(tables), degrees_of_freedom=n_slopes)
+
+        def likelihood() -> FitLikelihood:
+            if sample.background:
+                return presence_likelihood(sample, predictor, n_slopes)
+            return fit.likelihood
+
+        return Fit(
+            predictor,
+            tuple(notes),
+            tuple(tables),
+            degrees_of_freedom=n_slopes,
+            likelihood=likelihood,
+        )
 
     def choose_family(
         self, inputs: TermInputs, terms: Terms, notes: list[str], findings: list[Finding]
