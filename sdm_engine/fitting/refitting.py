@@ -67,6 +67,7 @@ class Refitter:
         kept = [entry for entry in options.tune.split(";") if tuned_by(entry, algorithms)]
         options = replace(options, tune=";".join(kept))
         recipes = recipes_of(algorithms, options, FoldOptions.among(model.settings), progress)
+        recipes = {label: replace(item, tabulate=False) for label, item in recipes.items()}
         return cls(model, {k: r.for_testing() if testing else r for k, r in recipes.items()})
 
     @property

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from sdm_engine.base.errors import InputError, listing
+from sdm_engine.data.rows import Row
 from sdm_engine.evaluation.paired import paired_difference
 from sdm_engine.models.fold_scores import fold_rows, how_tests_differ
 from sdm_engine.models.model import Model
@@ -99,7 +100,7 @@ def compare_models(
     sample, sizes = models[0].sample, one["rows"]
     # As in `fold_weight`, so that the means are the AUCs that the models report.
     weights = sizes if sample.is_quantity else one["presences"] * (1 - one["presences"] / sizes)
-    rows = []
+    rows: list[Row] = []
     for name in (name for name in _COMPARED if name in one):
         differences = (one[name] - other[name]).dropna()
         if differences.empty:

@@ -102,6 +102,7 @@ def test_each_rule_picks_its_best_row_and_each_fold_picks_alone(rule, order):
     assert ranked.chosen.tolist() == [True, False, False, False]
     # A full fit that never saw the fold gives the fold's scores.
     refitter = Refitter.of(model, sdm.Progress(), testing=False)
+    refitter.recipes["maxent"] = replace(refitter.recipes["maxent"], tabulate=True)
     split = refitter.splits()[0]
     refit = refitter.fit(model.sample.take(split.train), 0)
     held = model.held_out.consensus[model.held_out.folds == 0]
