@@ -43,6 +43,12 @@ from sdm_engine.tools.climate_variables import climate_variables
 from sdm_engine.tools.collinearity import collinearity
 from sdm_engine.tools.combine_models import combine_models
 from sdm_engine.tools.compare_maps import compare_maps, richness
+from sdm_engine.tools.compare_models import (
+    ModelComparison,
+    compare_models,
+    fold_scores,
+    tuning_table,
+)
 from sdm_engine.tools.confidence import confidence, confidence_at
 from sdm_engine.tools.consensus import consensus
 from sdm_engine.tools.create_example import create_example
@@ -100,6 +106,7 @@ __all__ = [
     "Labels",
     "Layer",
     "Model",
+    "ModelComparison",
     "OutputError",
     "Place",
     "Progress",
@@ -121,6 +128,7 @@ __all__ = [
     "column_roles",
     "combine_models",
     "compare_maps",
+    "compare_models",
     "confidence",
     "confidence_at",
     "consensus",
@@ -141,6 +149,7 @@ __all__ = [
     "filter_by_habitat",
     "fit",
     "florida",
+    "fold_scores",
     "folds",
     "import_maxent",
     "import_occurrences",
@@ -181,6 +190,7 @@ __all__ = [
     "thin_occurrences",
     "threshold",
     "threshold_curve",
+    "tuning_table",
     "uncertainty",
     "with_coordinates",
     "with_name",

@@ -1,7 +1,6 @@
 """Mapping a model under one climate."""
 
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Any
 
 import numpy as np
@@ -11,6 +10,7 @@ from sdm_engine.base.errors import InputError
 from sdm_engine.base.options import Value
 from sdm_engine.base.outputs import Outputs, PathLike
 from sdm_engine.base.progress import DEFAULT_PROGRESS, Progress
+from sdm_engine.base.scratch import new_scratch_folder
 from sdm_engine.calling.takes import takes
 from sdm_engine.maps.files import write_maps
 from sdm_engine.models.model_file import ModelLike, as_model
@@ -43,22 +43,12 @@ def project(
     `baseline` supplies static variables. Optional maps: presence at the model's threshold, the
     members' standard deviation, MESS, and a band for each member.
     """
-    if output is None:
-        maps_to = {"binary": binary, "uncertainty": uncertainty, "novelty": novelty}
-        given: dict[str, Any] = {
-            "baseline": baseline,
-            "members": members,
-            "progress": progress,
-            **maps_to,
-        }
-        with TemporaryDirectory(prefix="sdm") as folder:
-            project(model, predictors, path := Path(folder, "map.tif"), **given)
-            return read_map(path)
+    path = Path(output or new_scratch_folder() / "map.tif")
     options, matching = Projection.among(settings), Matching.among(settings)
     fitted, bands, static = as_model(model), open_bands(predictors), optional_bands(baseline)
     stack = scenario_stack(fitted.training, bands, static, matching, progress, options.threads)
     targets = {
-        SUITABILITY: output,
+        SUITABILITY: path,
         BINARY: binary,
         UNCERTAINTY: uncertainty,
         NOVELTY: novelty,
@@ -66,7 +56,7 @@ def project(
     }
     with Outputs(paths_of(model, bands, static, stack.bands)) as outputs:
         contents = map_contents(fitted, bool(members) and not options.raw_members)
-        maps = {k: (outputs.stage(path), contents[k]) for k, path in targets.items() if path}
+        maps = {k: (outputs.stage(file), contents[k]) for k, file in targets.items() if file}
         projector = Projector(fitted, list(maps), options, progress)
 
         def work(tile: Tile, values: Singles) -> tuple[dict[str, Singles], Integers]:
@@ -90,4 +80,8 @@ def project(
             )
     if uncertainty and len(fitted.members) == 1:
         progress.warn("The model has one member, so the spread among members is 0 everywhere.")
-    return None
+    if output:
+        return None
+    array = read_map(path)
+    path.unlink()
+    return array
