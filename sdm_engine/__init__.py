@@ -61,10 +61,12 @@ from sdm_engine.tools.fit import fit
 from sdm_engine.tools.folds import folds
 from sdm_engine.tools.given import MOST_HOMES, climex, florida, import_maxent, match_climates, stash
 from sdm_engine.tools.inspection import InputSummary, inspect_inputs, layers_in, species_in
+from sdm_engine.tools.niche_overlap import NicheOverlap, niche_overlap
 from sdm_engine.tools.novelty import novelty
 from sdm_engine.tools.occupancy import occupancy
 from sdm_engine.tools.occurrences import clean_occurrences, import_occurrences, thin_occurrences
 from sdm_engine.tools.partition import partition, path_analysis
+from sdm_engine.tools.plot import plot, save_figure
 from sdm_engine.tools.predict import predict
 from sdm_engine.tools.project import project
 from sdm_engine.tools.project_scenarios import project_scenarios
@@ -99,6 +101,7 @@ __all__ = [
     "Labels",
     "Layer",
     "Model",
+    "NicheOverlap",
     "OutputError",
     "Place",
     "Progress",
@@ -151,6 +154,7 @@ __all__ = [
     "load_model",
     "locate",
     "match_climates",
+    "niche_overlap",
     "novelty",
     "null_models",
     "occupancy",
@@ -158,6 +162,7 @@ __all__ = [
     "options_of",
     "partition",
     "path_analysis",
+    "plot",
     "predict",
     "project",
     "project_scenarios",
@@ -166,6 +171,7 @@ __all__ = [
     "richness",
     "run_study",
     "sample_size",
+    "save_figure",
     "save_model",
     "score_table",
     "sensitivity",

@@ -51,6 +51,10 @@ _WORDS = {
         "resubstitution": "The training rows themselves",
     },
     "EFFORT": {"cells": "Visited cells"},
+    "EQUIVALENCY": {
+        "simulated": "Simulate one niche in both regions",
+        "pooled": "Shuffle the records, as published",
+    },
     "LINK": {
         "identity": "The score itself",
         "logit": "The logit of a probability",

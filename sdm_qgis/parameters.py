@@ -34,6 +34,7 @@ from sdm_engine.base.options import Setting
 from .optional import optional_part
 
 _MODEL_FILTER = "Species distribution models (*.sdmz)"
+_REPORT_FILTER = "HTML files (*.html);;Report with its figures as SVG and PDF (*.zip)"
 
 Parameter = Any
 # A public function of the engine, or a class of settings such as an algorithm.
@@ -91,7 +92,7 @@ class Listing(NamedTuple):
 _SEVERAL = "CATEGORICAL STATIC PROTECTED DIFFERENCES RATIOS"
 _IN_TEXT = "TERMS MODELS SUBSETS ERRORS PAIRS GROUPS DIAGRAM CONVERSIONS NAME_PAIRS"
 _LISTINGS = {
-    "SPECIES": Listing(Offer.SPECIES, Picking.ONE),
+    **dict.fromkeys(("SPECIES", "SECOND_SPECIES"), Listing(Offer.SPECIES, Picking.ONE)),
     "FACTOR": Listing(Offer.VARIABLES, Picking.ONE),
     **dict.fromkeys(_SEVERAL.split(), Listing(Offer.VARIABLES, Picking.SEVERAL)),
     **dict.fromkeys(_IN_TEXT.split(), Listing(Offer.VARIABLES, Picking.AT_CURSOR)),
@@ -278,7 +279,7 @@ def model_output(name: str, label: str, *, optional: bool = False) -> Parameter:
 
 def report_output() -> Parameter:
     parameter = QgsProcessingParameterFileDestination(
-        "REPORT", "Report", "HTML files (*.html)", optional=True
+        "REPORT", "Report (.html, or .zip for SVG and PDF figures)", _REPORT_FILTER, optional=True
     )
     return with_help(parameter, "The data used, the scores, ROC curves and response curves.")
 

@@ -21,6 +21,7 @@ _WORDS = {
     "folds": "cross-validation,spatial blocks",
     "importoccurrences": "GBIF,Darwin Core,CSV,Excel",
     "nametoforecast": "GBIF,WorldClim,CHELSA,climate change",
+    "nicheoverlap": "ecospat,PCA-env,Schoener's D,equivalency,similarity,invasion,unfilling",
     "novelty": "MESS,extrapolation,novel climate",
     "project": "predict,suitability,transfer",
     "projectscenarios": "climate change,future,CMIP6,SSP,GCM,MESS,refugia",

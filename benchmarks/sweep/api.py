@@ -24,6 +24,7 @@ _UNNAMED = "input", "equation"
 _RENAMED = {
     "createexample": {"output": "folder"},
     "runstudy": {"study": "path"},
+    "nicheoverlap": {"occurrences": "first", "second_occurrences": "second"},
     "matchclimates": {"occurrences": "homes"},
 }
 

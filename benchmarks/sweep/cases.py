@@ -321,6 +321,15 @@ CASES = (
         OUTPUT=TABLE,
     ),
     *_cases(
+        "nicheoverlap",
+        "tiled",
+        SITES,
+        "records",
+        lambda region, n: _recorded(region, n) | {"SECOND_OCCURRENCES": region.records(n // 2)},
+        OUTPUT=TABLE,
+        REPORT=REPORT,
+    ),
+    *_cases(
         "pathanalysis",
         "tiled",
         SITES,

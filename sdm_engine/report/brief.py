@@ -1,6 +1,7 @@
 """A forecast on one page, for a manager, as HTML or PDF."""
 
 import textwrap
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
@@ -12,6 +13,7 @@ from sdm_engine.raster.thumbnails import Thumbnail
 from sdm_engine.report import brief_text
 from sdm_engine.report.brief_text import BriefFacts, plain_title, with_interval
 from sdm_engine.report.drawing import literal, new_figure, tidy
+from sdm_engine.report.figure_files import figure_bytes
 from sdm_engine.report.forecast_pictures import ForecastMaps, class_colours, class_keys, draw_map
 from sdm_engine.report.page import Block, Heading, Picture, Text, write_page
 from sdm_engine.report.sentences import Rows
@@ -46,7 +48,7 @@ def write_brief(path: Path, facts: BriefFacts, maps: ForecastMaps) -> None:
         sheet = new_figure(_SHEET_WIDTH, _SHEET_HEIGHT)
         top = _write(sheet, above, _SHEET_HEIGHT - _MARGIN, _SHEET_HEIGHT - _MARGIN - 1.5)
         _write(sheet, below, _draw(sheet, periods, maps, _MARGIN, top - 0.1), _MARGIN)
-        sheet.savefig(path, format="pdf", metadata={"Title": title, "CreationDate": None})
+        path.write_bytes(figure_bytes(sheet, "pdf", Title=title))
         return
     figure = new_figure(_WIDTH, _figure_height(periods), dpi=170)
     _draw(figure, periods, maps, 0, _figure_height(periods))
@@ -76,9 +78,7 @@ def _draw(figure: Any, periods: Rows, maps: ForecastMaps, left: float, top: floa
     for place, (name, row) in enumerate(mapped.items()):
         x = each * (place if len(mapped) > 1 else 0.5)
         axes = add_axes(x + 0.45, 0.25, each - 0.55, _MAPS_HEIGHT - 0.85)
-        draw_map(axes, maps.changes[name], **class_colours(CHANGE_CLASSES))
-        _draw_coast(axes, maps.changes[name])
-        axes.set_title(literal(plain_title(row), 48), fontsize=9, pad=3)
+        draw_change(axes, row, maps.changes[name])
         axes.tick_params(labelsize=6, length=2, pad=1)
         axes.locator_params(nbins=5)
         for axis in axes.xaxis, axes.yaxis:
@@ -100,11 +100,18 @@ def _draw(figure: Any, periods: Rows, maps: ForecastMaps, left: float, top: floa
     losses = np.nan_to_num([row["lost_share"] for row in periods])
     rows = [periods[i] for i in sorted(np.argsort(-losses, kind="stable")[:_MOST_ROWS])]
     axes = add_axes(2.5, _MAPS_HEIGHT + 0.3, 1.55, _ROW_HEIGHT * len(rows))
-    _draw_losses(axes, rows)
+    draw_losses(axes, rows)
+    _write_losses(axes, rows)
     if len(rows) < len(periods):
         note = f"The {len(rows)} largest losses of {len(periods)}"
         axes.text(-0.05, -0.9, note, ha="right", va="center", fontsize=7.5)
     return top - _figure_height(periods)
+
+
+def draw_change(axes: Any, row: Mapping[str, Any], change: Thumbnail) -> None:
+    draw_map(axes, change, **class_colours(CHANGE_CLASSES))
+    _draw_coast(axes, change)
+    axes.set_title(literal(plain_title(row), 48), fontsize=9, pad=3)
 
 
 def _draw_coast(axes: Any, item: Thumbnail) -> None:
@@ -115,8 +122,8 @@ def _draw_coast(axes: Any, item: Thumbnail) -> None:
         axes.contour(known.astype(float), [0.5], colors="#555555", linewidths=0.4, **place)
 
 
-def _draw_losses(axes: Any, rows: Rows) -> None:
-    """Bars of the share lost, with columns of figures to their right."""
+def draw_losses(axes: Any, rows: Rows) -> None:
+    """Bars of the share lost, with their intervals."""
     places = range(len(rows))
     lost, low, high = ([row[f"lost_share{end}"] for row in rows] for end in ("", "_low", "_high"))
     tidy(axes).barh(places, np.nan_to_num(lost), 0.65, color=CHANGE_CLASSES[LOST].colour)
@@ -124,6 +131,10 @@ def _draw_losses(axes: Any, rows: Rows) -> None:
     axes.set_yticks(places, [literal(plain_title(row), 42) for row in rows])
     axes.set_xticks([0, 0.5, 1], ["0%", "50%", "100%"])
     axes.set(xlim=(0, 1), ylim=(len(rows) - 0.5, -0.5))
+
+
+def _write_losses(axes: Any, rows: Rows) -> None:
+    """Columns of figures to the right of the bars."""
     axes.tick_params(labelsize=7.5)
     axes.text(0, -1.1, "Today's range lost", va="center", fontsize=7.5, weight="bold")
     columns = (1.05, "", "lost_share", ""), (2.03, "Net change, with gains", "rci", "+")

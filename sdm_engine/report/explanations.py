@@ -50,11 +50,14 @@ def _bar_chart(
     series: Mapping[str, str],
     label: str,
     ends: Any = None,
+    axes: Any = None,
 ) -> Any:
     """Some columns as bars, labelled by the first. `ends` are for the first series."""
     rows = [variable_text(str(name), labels, 42) for name in next(iter(table.values()))]
     lines = max(row.count("\n") + 1 for row in rows)
-    figure, axes = new_plot(8, 1.3 + 0.17 * len(rows) * max(len(series) + 0.7, lines + 0.2))
+    if axes is None:
+        _, axes = new_plot(8, 1.3 + 0.17 * len(rows) * max(len(series) + 0.7, lines + 0.2))
+    figure = axes.figure
     width = 0.8 / len(series)
     for index, (column, name) in enumerate(series.items()):
         places = np.arange(len(rows)) - 0.4 + width * (index + 0.5)
@@ -69,7 +72,9 @@ def _bar_chart(
     return figure
 
 
-def reliance_picture(shares: Mapping[str, float], labels: Mapping[str, str]) -> Picture:
+def reliance_picture(
+    shares: Mapping[str, float], labels: Mapping[str, str], axes: Any = None
+) -> Picture:
     table: Columns = {"variable": list(shares), "percent": [100 * x for x in shares.values()]}
     caption = (
         "How much the fitted model's scores change when one variable is shuffled among the rows, "
@@ -77,21 +82,29 @@ def reliance_picture(shares: Mapping[str, float], labels: Mapping[str, str]) -> 
         "what causes the range, and correlated variables stand in for each other. The tool "
         "sdm:explain tests importance on held-out rows."
     )
-    figure = _bar_chart(table, labels, {"percent": ""}, "Share of the change in scores (%)")
+    figure = _bar_chart(
+        table, labels, {"percent": ""}, "Share of the change in scores (%)", axes=axes
+    )
     return Picture("Variable importance", figure, caption, table)
 
 
-def _importance_blocks(
-    importance: Importance, table: Columns, labels: Mapping[str, str]
-) -> list[Block]:
+def importance_picture(
+    importance: Importance, table: Columns, labels: Mapping[str, str], axes: Any = None
+) -> Picture:
     loss, spread = np.asarray(table["permutation_loss"]), np.asarray(table["sd_among_folds"])
     label, ends = f"Loss of held-out {importance.measure}", (loss - spread, loss + spread)
     caption = (
         "What is lost when a variable is shuffled, with the standard deviation among folds. "
         "Correlated variables stand in for each other, so each can seem unimportant."
     )
-    figure = _bar_chart(table, labels, {"permutation_loss": ""}, label, ends)
-    picture = Picture("Importance", figure, caption, table)
+    figure = _bar_chart(table, labels, {"permutation_loss": ""}, label, ends, axes)
+    return Picture("Importance", figure, caption, table)
+
+
+def _importance_blocks(
+    importance: Importance, table: Columns, labels: Mapping[str, str]
+) -> list[Block]:
+    picture = importance_picture(importance, table, labels)
     blocks: list[Block] = [Heading("Importance"), picture, headed_table("", table)]
     if not np.isnan(importance.only).all():
         series = {"with_only": "With only this variable", "without": "Without it"}

@@ -30,6 +30,7 @@ from sdm_engine.report.page import Columns, Picture, stacked
 _PANELS_ACROSS = 3
 _PANEL_HEIGHT = 1.6
 _CURVE_POINTS = 400
+_TITLE_WIDTH = 34
 
 
 def map_picture(model: Model, preview: Preview) -> Picture:
@@ -93,6 +94,16 @@ def folds_picture(model: Model) -> Picture | None:
 
 def roc_picture(assessment: Assessment) -> Picture:
     figure, axes = new_plot(6.2, 4.2, (0.1, 0.13, 0.56, 0.83))
+    data = draw_roc(axes, assessment)
+    figure.legend(loc="center right", frameon=False, fontsize=9)
+    caption = "ROC curves of all the test rows together. The diagonal is chance."
+    if assessment.data == "held-out":
+        caption += " The table's AUC compares places only within a fold, so it can be lower."
+    return Picture(f"ROC, {assessment.data}", figure, caption, data)
+
+
+def draw_roc(axes: Any, assessment: Assessment) -> Columns:
+    """Draw each model's curve, and return their points."""
     parts = []
     axes.plot([0, 1], [0, 1], color="#cccccc", linewidth=1)
     for index, (label, sweep) in enumerate(assessment.sweeps.items()):
@@ -103,11 +114,7 @@ def roc_picture(assessment: Assessment) -> Picture:
         axes.plot(*curve, label=literal(label), **line_style(index))
         parts.append({"model": label, "threshold": cuts[some], **rates})
     axes.set(xlabel="1 − specificity", ylabel="Sensitivity", xlim=(-0.01, 1), ylim=(0, 1.01))
-    figure.legend(loc="center right", frameon=False, fontsize=9)
-    caption = "ROC curves of all the test rows together. The diagonal is chance."
-    if assessment.data == "held-out":
-        caption += " The table's AUC compares places only within a fold, so it can be lower."
-    return Picture(f"ROC, {assessment.data}", figure, caption, stacked(parts))
+    return stacked(parts)
 
 
 def calibration_picture(assessment: Assessment) -> Picture:
@@ -153,8 +160,8 @@ def scatter_picture(assessment: Assessment) -> Picture:
 
 
 def response_picture(responses: Sequence[Response], model: Model) -> Picture:
-    sample, scale = model.sample, model.scale
-    titles = [variable_text(item.variable.name, model.labels, 34) for item in responses]
+    scale = model.scale
+    titles = [variable_text(item.variable.name, model.labels, _TITLE_WIDTH) for item in responses]
     # Inches under each panel, for its ticks and title.
     below = 0.45 + 0.15 * max(title.count("\n") + 1 for title in titles)
     below += 0.3 * any(item.variable.labels for item in responses)
@@ -168,19 +175,8 @@ def response_picture(responses: Sequence[Response], model: Model) -> Picture:
     figure.subplots_adjust(
         0.08, below / height, 0.98, 1 - legend / height, 0.2, below / _PANEL_HEIGHT
     )
-    every = np.concatenate([row for item in responses for row in item.scores.values()])
-    ends = np.concatenate([every, *(k.ravel() for item in responses for k in item.limits.values())])
-    # A band of counts can be wide enough to flatten every curve.
-    lowest, highest = np.nanmin(ends), np.nanmax(ends)
-    highest = min(highest, max(3 * np.nanmax(every) - 2 * np.nanmin(every), 1))
-    top = 1.0 if 0.2 < highest <= 1 and not sample.is_quantity else highest or 1.0
-    bottom = lowest if sample.response_type == CONTINUOUS else 0.0
-    margin = 0.05 * (top - bottom) or 1.0
-    marked = sample.values[sample.present] if sample.has_range else sample.values
-    for place, response in enumerate(responses):
-        axes = figure.add_subplot(down, across, place + 1, ylim=(bottom - margin, top + margin))
-        _draw_response(tidy(axes), response, marked[:, place])
-        axes.set_xlabel(titles[place], fontsize=9)
+    panels = [tidy(figure.add_subplot(down, across, k + 1)) for k in range(len(responses))]
+    draw_responses(panels, responses, model)
     figure.supylabel(literal(scale[0].upper() + scale[1:]), fontsize=10, x=0.01)
     handles, labels = figure.axes[fullest].get_legend_handles_labels()
     figure.legend(handles, labels, loc="upper center", ncols=entries, frameon=False, fontsize=9)
@@ -192,6 +188,25 @@ def response_picture(responses: Sequence[Response], model: Model) -> Picture:
     if responses[0].bands:
         caption += f" Bands are {responses[0].bands}, and cover sampling error only."
     return Picture("Response curves", figure, caption, response_table(responses))
+
+
+def draw_responses(panels: Sequence[Any], responses: Sequence[Response], model: Model) -> None:
+    """Draw each variable's curves on its own axes, all to one scale."""
+    sample = model.sample
+    every = np.concatenate([row for item in responses for row in item.scores.values()])
+    ends = np.concatenate([every, *(k.ravel() for item in responses for k in item.limits.values())])
+    # A band of counts can be wide enough to flatten every curve.
+    lowest, highest = np.nanmin(ends), np.nanmax(ends)
+    highest = min(highest, max(3 * np.nanmax(every) - 2 * np.nanmin(every), 1))
+    top = 1.0 if 0.2 < highest <= 1 and not sample.is_quantity else highest or 1.0
+    bottom = lowest if sample.response_type == CONTINUOUS else 0.0
+    margin = 0.05 * (top - bottom) or 1.0
+    marked = sample.values[sample.present] if sample.has_range else sample.values
+    for axes, response in zip(panels, responses, strict=True):
+        name = response.variable.name
+        axes.set_ylim(bottom - margin, top + margin)
+        _draw_response(axes, response, marked[:, sample.names.index(name)])
+        axes.set_xlabel(variable_text(name, model.labels, _TITLE_WIDTH), fontsize=9)
 
 
 def response_table(responses: Sequence[Response]) -> Columns:

@@ -1,14 +1,15 @@
 """The maps in a forecast's report and brief."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 from sdm_engine.data import geodesy
-from sdm_engine.maps.range_change import CHANGE_CLASSES
+from sdm_engine.maps.range_change import CHANGE_CLASSES, GAINED, KEPT, LOST
+from sdm_engine.raster.grid import Tile
 from sdm_engine.raster.thumbnails import Thumbnail
 from sdm_engine.raster.writer import MapClass
 from sdm_engine.report.drawing import as_map, literal, new_figure, score_ramp
@@ -33,6 +34,18 @@ class ForecastMaps:
     baseline: Thumbnail
     changes: Mapping[str, Thumbnail]
     extrapolation: Mapping[str, Thumbnail]
+
+
+def around_ranges(changes: Sequence[Thumbnail]) -> Tile:
+    """The cells that hold every range, with a margin that its longer side sets."""
+    ranges = np.any([np.isin(item.values, (LOST, GAINED, KEPT)) for item in changes], axis=0)
+    rows, columns = np.nonzero(ranges if ranges.any() else ~ranges)
+    sizes = np.array([np.ptp(rows), np.ptp(columns)])
+    # A narrow range gets more ground beside it, so that the reader can tell where it lies.
+    margins = np.maximum(max(sizes.max() // 8, 4), (sizes.max() - sizes) // 4)
+    starts = np.maximum([rows.min(), columns.min()] - margins, 0)
+    stops = np.minimum([rows.max(), columns.max()] + margins + 1, ranges.shape)
+    return Tile(*(np.r_[starts, stops - starts] * changes[0].step).tolist())
 
 
 def draw_map(axes: Any, item: Thumbnail, **colours: Any) -> Any:

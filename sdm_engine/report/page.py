@@ -4,6 +4,7 @@ import base64
 import csv
 import io
 import math
+import zipfile
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -13,7 +14,11 @@ import numpy as np
 
 from sdm_engine.algorithms.common.algorithm import Finding
 from sdm_engine.base import names
+from sdm_engine.base.outputs import safe_names
 from sdm_engine.data.delimited import as_inert_text
+from sdm_engine.report.figure_files import figure_bytes, screen_bytes
+
+PAGE_IN_ZIP = "report.html"
 
 Columns = Mapping[str, Sequence[Any] | np.ndarray]
 
@@ -43,9 +48,7 @@ class Picture:
 
     @property
     def image(self) -> str:
-        buffer = io.BytesIO()
-        self.figure.savefig(buffer, format="png", metadata={"Software": None})
-        return _embedded("image/png", buffer.getvalue())
+        return _embedded("image/png", screen_bytes(self.figure))
 
     @property
     def file_name(self) -> str:
@@ -53,11 +56,14 @@ class Picture:
 
     @property
     def csv(self) -> str:
+        return _embedded("text/csv", self.csv_bytes())
+
+    def csv_bytes(self) -> bytes:
         text = io.StringIO()
         writer = csv.writer(text)
         writer.writerow(map(as_inert_text, self.data))
         writer.writerows(zip(*map(_cells, self.data.values()), strict=True))
-        return _embedded("text/csv", text.getvalue().encode("utf-8-sig"))
+        return text.getvalue().encode("utf-8-sig")
 
 
 Block = Heading | Text | Finding | Picture
@@ -66,7 +72,10 @@ Block = Heading | Text | Finding | Picture
 def write_page(
     path: Path, title: str, blocks: Iterable[Block | None], compact: bool = False
 ) -> None:
-    """Write a page. A `compact` one has no menu, and is meant to print on one sheet."""
+    """Write a page. A `compact` one has no menu, and is meant to print on one sheet.
+
+    A path that ends in .zip gets the page, and each figure as SVG and PDF with its numbers.
+    """
     import jinja2
 
     pages = jinja2.Environment(
@@ -82,7 +91,31 @@ def write_page(
     page = pages.get_template("page.html").render(
         title=title, blocks=kept, sections=sections, compact=compact
     )
-    path.write_text(page, encoding="utf-8")
+    if is_zip(path):
+        _write_zip(path, page, [block for _, block in kept if isinstance(block, Picture)])
+    else:
+        path.write_text(page, encoding="utf-8")
+
+
+def is_zip(path: Path) -> bool:
+    return path.suffix.lower() == ".zip"
+
+
+def _write_zip(path: Path, page: str, pictures: Sequence[Picture]) -> None:
+    stems = safe_names(f"{n:02} {item.name.lower()}" for n, item in enumerate(pictures, 1))
+    with zipfile.ZipFile(path, "w") as archive:
+
+        def add(name: str, content: bytes) -> None:
+            entry = zipfile.ZipInfo(name)  # with a fixed date
+            entry.external_attr = 0o644 << 16
+            archive.writestr(entry, content, zipfile.ZIP_DEFLATED)
+
+        add(PAGE_IN_ZIP, page.encode())
+        for stem, picture in zip(stems, pictures, strict=True):
+            for kind in "svg", "pdf":
+                add(f"figures/{stem}.{kind}", figure_bytes(picture.figure, kind))
+            if picture.data:
+                add(f"figures/{stem}.csv", picture.csv_bytes())
 
 
 def citation_blocks(citations: Iterable[str]) -> list[Block]:

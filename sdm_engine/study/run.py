@@ -1,6 +1,7 @@
 """Run a study: every species that is not yet done, then the joined tables and their analyses."""
 
 import shutil
+import zipfile
 from collections.abc import Iterable
 from contextlib import closing
 from dataclasses import asdict, dataclass, field, replace
@@ -13,6 +14,7 @@ from sdm_engine.base.outputs import Outputs, PathLike, new_folder
 from sdm_engine.base.progress import DEFAULT_PROGRESS, Progress
 from sdm_engine.data.delimited import read_table, write_table
 from sdm_engine.data.rows import Row, columns_of, rows_of
+from sdm_engine.report.page import PAGE_IN_ZIP, is_zip
 from sdm_engine.study.analysis import analyse_study
 from sdm_engine.study.checks import check_shared_inputs
 from sdm_engine.study.mantel import composition_test
@@ -96,7 +98,7 @@ def run_study(
 ) -> StudyRun:
     """Run or resume the study file `path` in the folder `output`.
 
-    The report is the folder's report.html; `report` names a copy of it.
+    The report is the folder's report.html; `report` names a copy of it, or a .zip with its figures.
     """
     options = RunOptions(dry_run, scheduler, threads)
     steps, folder = read_steps(Path(path)), StudyFolder(Path(output).absolute())
@@ -128,10 +130,12 @@ def run_study(
                     f"was changed. {first}: {reason}"
                 )
             _map_richness(study, failed, folder, new_folder(scratch), progress.part(0.95, 0.95))
-            _analyse(study, tables, failed, folder, new_folder(scratch), progress.part(0.95, 1))
+            zipped = scratch / "report.zip" if report and is_zip(Path(report)) else None
+            step = progress.part(0.95, 1)
+            _analyse(study, tables, failed, folder, new_folder(scratch), step, zipped)
             if report is not None and Path(report).resolve() != (folder.path / REPORT).resolve():
                 with Outputs([path]) as outputs:
-                    shutil.copyfile(folder.path / REPORT, outputs.stage(report))
+                    shutil.copyfile(zipped or folder.path / REPORT, outputs.stage(report))
     except Cancelled:
         raise Cancelled(
             "Cancelled; finished species are kept, so run it again to resume."
@@ -143,9 +147,10 @@ def run_study(
 
 def _check_report(report: Path, folder: StudyFolder) -> None:
     has_folder = report.parent.is_dir() or report.parent.resolve() == folder.path.resolve()
-    if report.suffix.lower() not in (".html", ".htm") or report.is_dir() or not has_folder:
+    if report.suffix.lower() not in (".html", ".htm", ".zip") or report.is_dir() or not has_folder:
         raise OutputError(
-            f"Cannot write the report to {report}; name an .html file in an existing folder."
+            f"Cannot write the report to {report}; name an .html file in an existing folder, or "
+            "a .zip."
         )
 
 
@@ -259,6 +264,7 @@ def _analyse(
     folder: StudyFolder,
     scratch: Path,
     progress: Progress,
+    zipped: Path | None,
 ) -> None:
     left_out = [f"{species} failed and is left out: {reason}" for species, reason in failed.items()]
     composition = _mantel_sentence(study, failed, folder, scratch.parent, progress.part(0, 0.3))
@@ -266,10 +272,13 @@ def _analyse(
     analyse_study(
         [path for name, path in tables.items() if name in ANALYSED],
         scratch / "analyses",
-        report=scratch / REPORT,
+        report=zipped or scratch / REPORT,
         methods=[*study.methods(), *left_out, composition, *(f"Data: {text}" for text in cited)],
         progress=progress.part(0.3, 1),
     )
+    if zipped:
+        with zipfile.ZipFile(zipped) as archive:
+            (scratch / REPORT).write_bytes(archive.read(PAGE_IN_ZIP))
     (scratch / "analyses" / RECORD).unlink()  # the study keeps its own
     folder.publish("analyses", scratch)
 

@@ -2,7 +2,8 @@
 
 import itertools
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -26,11 +27,16 @@ from sdm_engine.base.progress import DEFAULT_PROGRESS, Progress
 from sdm_engine.data.delimited import write_table
 from sdm_engine.data.sample import Sample
 from sdm_engine.fitting.refitting import Refitter
+from sdm_engine.models.model import Model
 from sdm_engine.models.model_file import ModelLike, as_model
 from sdm_engine.prepare.collinearity import correlations, varying_continuous
 from sdm_engine.raster.inputs import paths_of
-from sdm_engine.report.explanations import write_explanation
+from sdm_engine.report.explanations import importance_picture, write_explanation
 from sdm_engine.report.figures import response_table
+from sdm_engine.report.on_axes import axes_for, check_kind, plot_responses
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 _MOST_PAIRS = 12
 
@@ -88,10 +94,29 @@ class ExplainOptions(Options):
 class Explanation:
     """`table` has a row for each variable, the most important first."""
 
-    table: dict[str, np.ndarray]
-    importance: Importance | None
-    responses: list[Response]
-    surfaces: list[Surface]
+    table: "pd.DataFrame"
+    importance: Importance | None = field(repr=False)
+    responses: list[Response] = field(repr=False)
+    surfaces: list[Surface] = field(repr=False)
+    model: Model = field(repr=False)
+
+    @property
+    def curves(self) -> "pd.DataFrame":
+        """The response curves, with a row for each point."""
+        import pandas as pd
+
+        return pd.DataFrame(response_table(self.responses))
+
+    def plot(self, kind: str = "importance", ax: Any = None, variable: str = "") -> Any:
+        """Draw the "importance", or the "responses" to one `variable` or on axes for each."""
+        check_kind(kind, ("importance", "responses"), "An explanation")
+        if kind == "responses":
+            return plot_responses(self.responses, self.model, ax, variable)
+        if self.importance is None:
+            raise InputError("This model has no held-out importance; draw 'responses'.")
+        axes = axes_for(ax, 7, 1.3 + 0.4 * len(self.table))
+        importance_picture(self.importance, self.table.to_dict("list"), self.model.labels, axes)
+        return axes
 
 
 @takes(ExplainOptions, ConfidenceOptions)
@@ -105,6 +130,8 @@ def explain(
     **settings: Value,
 ) -> Explanation:
     """Held-out importance beside correlations, response curves with bands, and surfaces."""
+    import pandas as pd
+
     options, confidence = ExplainOptions.among(settings), ConfidenceOptions.among(settings)
     fitted = as_model(model)
     sample = fitted.sample
@@ -142,7 +169,7 @@ def explain(
                 report_path, fitted, importance, table, related, responses, surfaces, summary
             )
         progress.update(1)
-    return Explanation(table, importance, responses, surfaces)
+    return Explanation(pd.DataFrame(table), importance, responses, surfaces, fitted)
 
 
 def _most_correlated(

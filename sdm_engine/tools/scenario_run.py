@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import asdict, dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -37,6 +38,7 @@ from sdm_engine.report.sentences import headline, horizon_loss
 from sdm_engine.scenarios.labels import Labels, baseline_among
 from sdm_engine.tools.consensus import consensus
 from sdm_engine.tools.dispersal import dispersal
+from sdm_engine.tools.forecast_plots import plot_forecast
 from sdm_engine.tools.uncertainty import Refugia, agreement
 
 BASELINE = "baseline"
@@ -69,6 +71,10 @@ class Forecast:
     maps: list[Path] = field(default_factory=list)
     horizon: list[Row] = field(default_factory=list)
     occupied: OccupiedArea | None = None
+
+    def plot(self, kind: str = "change", ax: Any = None, scenario: str = "") -> Any:
+        """Draw each pathway's "loss", or the "change" in a `scenario`: by default the worst."""
+        return plot_forecast((self.periods, self.scenarios), self.maps, kind, ax, scenario)
 
 
 @dataclass

@@ -33,6 +33,7 @@ from .map_analyses import (
     Richness,
     Uncertainty,
 )
+from .niche_overlap import NicheOverlap
 from .occupancy import Occupancy
 from .occurrences import CleanOccurrences, ImportOccurrences, ThinOccurrences
 from .partition import Partition, PathAnalysis
@@ -87,6 +88,7 @@ TOOLS = (
     Contributions,
     Partition,
     PathAnalysis,
+    NicheOverlap,
     Confidence,
     ConfidenceAtPoints,
     Sensitivity,
