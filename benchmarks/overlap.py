@@ -56,7 +56,7 @@ def p_values(
     both = np.vstack([values for values, _ in regions])
     first, second = (((v - both.mean(axis=0)) / both.std(axis=0), places) for v, places in regions)
     for seed in range(pairs):
-        rng = np.random.default_rng(seed)
+        rng = np.random.default_rng([seed, 1])
         used = np.where(rng.permutation(both.shape[1]) < 2, 1, np.nan)
         optimum = other = rng.choice(first[0]) * used
         if case == "unrelated":
@@ -67,8 +67,7 @@ def p_values(
             virtual_set(region, centre, records, case, rng)
             for region, centre in ((first, optimum), (second, other))
         ]
-        tests = compare_niches(sets, replace(options, seed=seed), DEFAULT_PROGRESS).tests
-        yield {name: test.p for name, test in tests.items()}
+        yield compare_niches(sets, replace(options, seed=seed), DEFAULT_PROGRESS).p_values
 
 
 def main(layers: str, pairs: int) -> None:
@@ -105,4 +104,4 @@ def main(layers: str, pairs: int) -> None:
 
 
 if __name__ == "__main__":
-    main(sys.argv[1], int(sys.argv[2]) if len(sys.argv) > 2 else 300)
+    main(sys.argv[1], int(sys.argv[2]) if len(sys.argv) > 2 else 200)

@@ -21,7 +21,8 @@ def offered_names(
     offer = listing_of(parameter).offer
     if offer is Offer.VARIABLES:
         return _variables(call)
-    table = _records(call)
+    is_second = parameter.name() == "SECOND_SPECIES" and call.is_set("SECOND_OCCURRENCES")
+    table = call.table("SECOND_OCCURRENCES") if is_second else _records(call)
     if table is None:
         return []
     if offer is Offer.COLUMNS:

@@ -11,6 +11,8 @@ _MOST_PAIRED = 10
 # Weak: it only keeps the fit finite where the records cannot fix a term.
 _RIDGE = 0.01
 _RECORDS_PER_BLOCK = 4
+# Blocks cut clusters, and the fitted niche absorbs some, so the excess that shows is too small.
+_HIDDEN_EXCESS = 2
 
 
 def common_niche(sets: Sequence[Conditions], space: NicheSpace) -> list[Floats]:
@@ -67,4 +69,4 @@ def clustering(conditions: Conditions, shares: Floats, rng: np.random.Generator)
     expected = len(records) * np.bincount(centres.query(region)[1], shares, centres.n)
     # At least 1, so that a single record where few are expected is no cluster.
     pearson = ((found - expected) ** 2 / np.maximum(expected, 1)).sum()
-    return max(float(pearson) / max(centres.n - 1, 1), 1.0)
+    return 1 + _HIDDEN_EXCESS * max(float(pearson) / max(centres.n - 1, 1) - 1, 0)

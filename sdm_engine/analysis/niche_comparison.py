@@ -3,7 +3,17 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from sdm_engine.analysis.niche_space import Conditions, Niche, NicheSpace, overlap_of
+import numpy as np
+
+from sdm_engine.analysis.niche_space import (
+    Conditions,
+    Niche,
+    NicheSpace,
+    kernels_for,
+    overlap_of,
+    schoener_d,
+    smoothed,
+)
 from sdm_engine.analysis.niche_tests import (
     OverlapTest,
     pooled_equivalency,
@@ -56,13 +66,25 @@ class OverlapOptions(Options):
 
 @dataclass(frozen=True, eq=False)
 class NicheComparison:
-    """The `tests` are equivalency, and similarity with the second and then the first niche moved."""
+    """The `tests` are equivalency, and similarity with the second or the first niche moved."""
 
     space: NicheSpace
     niches: tuple[Niche, Niche]
     measures: dict[str, float]
     tests: dict[str, OverlapTest]
     options: OverlapOptions
+
+    @property
+    def p_values(self) -> dict[str, float]:
+        """Similarity must show in both directions, since either alone rejects too often."""
+        equivalency, *moved = (test.p for test in self.tests.values())
+        return {"equivalency": equivalency, "similarity": max(moved)}
+
+    @property
+    def regions_overlap(self) -> float:
+        """Schoener's D of the regions' own conditions."""
+        kernels = kernels_for(np.vstack([niche.cells for niche in self.niches]))
+        return schoener_d(*(smoothed(niche.counts, kernels) for niche in self.niches))
 
 
 def compare_niches(
@@ -89,7 +111,7 @@ def _compared(
         tests = {"equivalency": simulated_equivalency(sets, space, niches, *run)}
     else:
         tests = {"equivalency": pooled_equivalency(niches, corrected, *run)}
-    moves = ("similarity", first, second), ("reverse_similarity", second, first)
+    moves = ("similarity_of_second", first, second), ("similarity_of_first", second, first)
     for name, fixed, moved in moves:
         run = options.repeats, generator(options.seed, name), progress
         tests[name] = similarity(fixed, moved, corrected, *run)

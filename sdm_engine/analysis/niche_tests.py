@@ -21,6 +21,8 @@ from sdm_engine.base.progress import Progress
 
 # Records of each set in conditions that both regions have.
 _LEAST = 5
+# Of a moved niche, relative to where it fits best. `benchmarks/overlap.py` measures the effect.
+_LEAST_INSIDE = 0.9
 
 
 @dataclass(frozen=True, eq=False)
@@ -119,12 +121,19 @@ def similarity(
 ) -> OverlapTest:
     """Test that `moved` lies no nearer to `fixed` than if it lay anywhere in its own region.
 
-    Its centre goes to conditions drawn by area, and what then falls outside the region is lost.
+    Its centre goes to conditions drawn by area. Unlike in the paper, most of the niche must still
+    fit in the region there, or any two broad niches would seem alike.
     """
+    from scipy.signal import fftconvolve
+
     target, surface = fixed.surface(corrected), moved.surface(corrected)
     centre = np.rint([surface.sum(axis=1 - axis) @ np.arange(CELLS) for axis in (0, 1)])
     padded = np.pad(surface, CELLS)
-    places = rng.choice(CELLS**2, repeats, p=moved.counts.ravel() / moved.counts.sum())
+    row, column = (CELLS - 1 - centre).astype(np.int64)
+    inside = fftconvolve(moved.available.astype(np.float64), surface[::-1, ::-1])
+    inside = inside[row : row + CELLS, column : column + CELLS] * (moved.counts > 0)
+    chances = (moved.counts * (inside >= _LEAST_INSIDE * inside.max())).ravel()
+    places = rng.choice(CELLS**2, repeats, p=chances / chances.sum())
     corners = (CELLS + centre - np.c_[np.divmod(places, CELLS)]).astype(np.int64)
     nulls = np.empty(repeats)
     for done, (row, column) in enumerate(corners.tolist()):

@@ -37,8 +37,9 @@ _EQUIVALENCY = {
     "regions or clustered records are enough to reject it, even if the niches are equal.",
 }
 _SIMILARITY = (
-    "The null is that the {} niche is centred anywhere in the conditions of its own region. A "
-    "small P says that the niches are more alike than that."
+    "The null is that the {} niche is centred anywhere in the conditions of its own region "
+    "where it fits. A small P says that the niches are more alike than that. The verdict "
+    "takes the larger P of the two directions."
 )
 
 
@@ -56,9 +57,9 @@ def verdict(comparison: NicheComparison) -> str:
         text += f" The two sets of records differ (P = {p:.3f})."
     else:
         text += f" They differ more than their regions explain (P = {p:.3f})."
-    p = max(tests["similarity"].p, tests["reverse_similarity"].p)
+    p = comparison.p_values["similarity"]
     alike = "They are" if p <= 0.05 else "They are not shown to be"
-    return f"{text} {alike} more alike than chance in both regions (the larger P is {p:.3f})."
+    return f"{text} {alike} more alike than chance (P = {p:.3f})."
 
 
 def draw_niches(axes: Any, comparison: NicheComparison, titles: Sequence[str]) -> None:
@@ -76,7 +77,7 @@ def draw_niches(axes: Any, comparison: NicheComparison, titles: Sequence[str]) -
         axes.contour(*space.centres, region, [0.5], colors=colour, linewidths=1)
         keys.append(Patch(color=colour, alpha=0.5, label=literal(title)))
     keys.append(Line2D([], [], color="#555555", linewidth=1, label="Conditions in each region"))
-    axes.legend(handles=keys, frameon=False, fontsize=8)
+    axes.legend(handles=keys, edgecolor="none", fontsize=8)
     x, y = (f"Component {k + 1} ({space.shares[k]:.0%} of the variance)" for k in (0, 1))
     axes.set(xlabel=x, ylabel=y)
 
@@ -85,7 +86,8 @@ def draw_test(axes: Any, test: OverlapTest) -> None:
     axes.hist(test.nulls, np.linspace(0, 1, 51), color=COLOURS[4], label="Under the null")
     axes.axvline(test.observed, color="black", label=f"Observed (P = {test.p:.3f})")
     axes.set(xlabel="Schoener's D", ylabel="Repeats", xlim=(-0.01, 1.01))
-    axes.legend(frameon=False, fontsize=8)
+    axes.margins(y=0.25)
+    axes.legend(edgecolor="none", fontsize=8)
 
 
 def _niches_picture(comparison: NicheComparison, titles: Sequence[str]) -> Picture:
@@ -119,8 +121,8 @@ def write_overlap(
     ]
     captions = {
         "equivalency": _EQUIVALENCY[comparison.options.equivalency],
-        "similarity": _SIMILARITY.format("second"),
-        "reverse_similarity": _SIMILARITY.format("first"),
+        "similarity_of_second": _SIMILARITY.format("second"),
+        "similarity_of_first": _SIMILARITY.format("first"),
     }
     for name, test in comparison.tests.items():
         if len(test.nulls):

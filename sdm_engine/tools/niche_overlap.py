@@ -3,6 +3,7 @@
 import os
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -122,7 +123,7 @@ def niche_overlap(
         components = {"component_1": correlations[:, 0], "component_2": correlations[:, 1]}
         row: dict[str, Any] = dict(zip(_ORDINALS, titles, strict=True))
         row |= {f"{k}_records": len(x.records) for k, x in zip(_ORDINALS, sets, strict=True)}
-        row |= comparison.measures | {f"{name}_p": test.p for name, test in tests.items()}
+        row |= comparison.measures | {f"{name}_p": p for name, p in comparison.p_values.items()}
         notes = [*_notes(trainings, titles, comparison), *left_out]
         cautions, summary = _cautions(comparison, titles), verdict(comparison)
         for text in (*notes, summary):
@@ -167,7 +168,8 @@ def _training(
         sources = open_background_sources(None, target_group, area, None, Fields.among(settings))
         inputs = FitInputs.read(table, bands, (), sources, settings, progress)
         training = inputs.assemble(settings, (), progress)
-        training = replace(training, species=training.species or inputs.records.table.name)
+        table_name = inputs.records.table.name
+        training = replace(training, species=training.species or Path(table_name).stem)
         paths = paths_of(table, bands, background_paths(sources))
     for path in paths:
         outputs.protect(path)
@@ -227,6 +229,12 @@ def _cautions(comparison: NicheComparison, titles: Sequence[str]) -> list[str]:
         for title, name in zip(titles, _ORDINALS, strict=True)
         if (share := comparison.measures[f"{name}_unshared"]) > 0.25
     ]
+    simulated = comparison.options.equivalency == "simulated"
+    if simulated and comparison.tests["equivalency"].p > 0.05 and comparison.regions_overlap < 0.8:
+        cautions.append(
+            "The regions' conditions differ, and one niche can often explain records in both, so "
+            "the equivalency test may miss even a large difference."
+        )
     if np.isnan(comparison.measures["expansion"]):
         cautions.append("The sets have hardly any conditions in common; check the layers' units.")
     if (shown := comparison.space.shares[:2].sum()) < 0.6:

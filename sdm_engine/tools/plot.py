@@ -29,7 +29,8 @@ def plot(result: Any, kind: str = "", ax: Any = None, **choice: str) -> Any:
     - a model: "roc", "responses", "importance"
     - from `explain`: "importance", "responses"
     - from `project_scenarios`: "change", "loss"
-    - from `niche_overlap`: "niches", "equivalency", "similarity"
+    - from `niche_overlap`: "niches", "equivalency", "similarity_of_first",
+      "similarity_of_second"
 
     "responses" takes axes for each variable, or one with `variable="bio1"`. "change" maps the
     pathway that loses most, or the `scenario` that you name.

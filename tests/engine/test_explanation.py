@@ -63,7 +63,7 @@ def test_the_jackknife_equals_a_fit_without_the_variable(terms, without, setting
     table = explain(model_of([Glm(terms=terms)], sample, **settings), bands=False).table
     plain = {name: value for name, value in settings.items() if name != "protected"}
     smaller = model_of([Glm(terms=without)], sample.select([0, 2]), **plain)
-    assert table["without"][table["variable"] == "rain"] == pytest.approx(smaller.metrics.auc)
+    assert table.set_index("variable")["without"]["rain"] == pytest.approx(smaller.metrics.auc)
 
 
 @pytest.mark.parametrize("name", ["gls", "sar"])

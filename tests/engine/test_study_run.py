@@ -91,6 +91,14 @@ def test_two_threads_give_the_same_tables(study, finished, tmp_path):
     )
 
 
+def test_a_zipped_report_has_the_studys_page_and_figures(study, finished, copy, tmp_path):
+    run_study(study, copy, report=tmp_path / "figures.zip")
+    shutil.unpack_archive(tmp_path / "figures.zip", tmp_path / "unpacked")
+    page = (copy / "report.html").read_bytes()
+    assert page == (tmp_path / "unpacked" / "report.html").read_bytes()
+    assert len(list(tmp_path.glob("unpacked/figures/*.svg"))) == page.count(b"<figure>") > 0
+
+
 def test_a_cluster_that_loses_a_worker_gives_the_same_tables(study, finished, tmp_path):
     from concurrent.futures import ThreadPoolExecutor
 
