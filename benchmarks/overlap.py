@@ -5,13 +5,16 @@ figures of docs/niche-overlap.md.
 """
 
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
 import numpy as np
+import pandas as pd
+from pyproj import Geod
 from scipy.spatial import KDTree
 from scipy.special import expit
 
+from sdm_engine import niche_overlap
 from sdm_engine.analysis.niche_comparison import OverlapOptions, compare_niches
 from sdm_engine.analysis.niche_space import Conditions
 from sdm_engine.base.arrays import Floats
@@ -70,6 +73,31 @@ def p_values(
         yield compare_niches(sets, replace(options, seed=seed), DEFAULT_PROGRESS).p_values
 
 
+def through_the_tool(layers: str, regions: list[Region], pairs: int) -> Iterator[float]:
+    """P of equivalency for equal niches, with the regions that the tool makes from the records."""
+    both = np.vstack([values for values, _ in regions])
+    scaled = [((v - both.mean(axis=0)) / both.std(axis=0), places) for v, places in regions]
+    for seed in range(pairs):
+        rng = np.random.default_rng([seed, 2])
+        optimum = rng.choice(scaled[0][0]) * np.where(rng.permutation(both.shape[1]) < 2, 1, np.nan)
+        tables = []
+        for region in scaled:
+            places = virtual_set(region, optimum, 100, "equal", rng).places
+            assert places is not None
+            x, y, z = places[0].T
+            latitude = np.arctan2(z, np.hypot(x, y) * (1 - Geod(ellps="WGS84").es))
+            lonlat = np.degrees([np.arctan2(y, x), latitude]).round(4)
+            tables.append(pd.DataFrame(lonlat.T, columns=["lon", "lat"]))
+        quiet = DEFAULT_PROGRESS.quiet()
+        found = niche_overlap(tables[0], tables[1], layers, repeats=39, seed=seed, progress=quiet)
+        yield found.table["equivalency_p"][0]
+
+
+def _rate(p_values: Iterable[float]) -> str:
+    made = np.array([p for p in p_values if not np.isnan(p)])
+    return f"{np.mean(made <= 0.05):.1%} of {len(made)}"
+
+
 def main(layers: str, pairs: int) -> None:
     stack = stack_of(open_bands(layers))
     cells = np.arange(stack.grid.width * stack.grid.height)
@@ -93,13 +121,16 @@ def main(layers: str, pairs: int) -> None:
         ("unrelated", usual, 100, "similarity"),
         ("equal", usual, 100, "similarity"),
     ]
+    rates = [
+        _rate(through_the_tool(layers, [within(*EUROPE), within(*box)], pairs // 2))
+        for box in (EUROPE, AMERICA, ASIA)
+    ]
+    print("equivalency, in regions made from the records", *rates, sep=" | ", flush=True)
     for case, options, records, test in runs:
         rates = []
         for box in EUROPE, AMERICA, ASIA:
             found = p_values([within(*EUROPE), within(*box)], case, pairs, options, records)
-            p = np.array([item[test] for item in found])
-            made = p[~np.isnan(p)]
-            rates.append(f"{np.mean(made <= 0.05):.1%} of {len(made)}")
+            rates.append(_rate(item[test] for item in found))
         print(test, options.equivalency, case, records, *rates, sep=" | ", flush=True)
 
 

@@ -67,7 +67,8 @@ def draw_niches(axes: Any, comparison: NicheComparison, titles: Sequence[str]) -
     from matplotlib.lines import Line2D
     from matplotlib.patches import Patch
 
-    space, keys = comparison.space, []
+    space = comparison.space
+    keys: list[Any] = []
     for niche, title, colour in zip(comparison.niches, titles, COLOURS, strict=False):
         surface = niche.surface(comparison.options.correct_availability).T
         levels = [1e-6, 0.25, 0.5, 0.75, 1]

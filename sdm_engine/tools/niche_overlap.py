@@ -133,7 +133,8 @@ def niche_overlap(
         if table_path:
             write_table(table_path, {name: [value] for name, value in row.items()})
         if report_path:
-            worded = {"variable": [with_name(name, labels) for name in sample.names], **components}
+            worded = {"variable": np.array([with_name(name, labels) for name in sample.names])}
+            worded |= components
             write_overlap(report_path, comparison, titles, worded, notes, cautions)
         progress.update(1)
     test_rows = [{"test": name, "d": test.observed, "p": test.p} for name, test in tests.items()]
@@ -217,7 +218,10 @@ def _notes(
         texts = [f"{titles[place]}: {training.sample.description}."]
         texts += [*(item.summary for item in training.dropped), *training.notes]
         if counts and counts[place] < training.sample.n_presences:
-            texts.append(f"The presences cluster, so equivalency counts them as {counts[place]:,}.")
+            texts.append(
+                "The presences cluster more than one common niche explains, so equivalency "
+                f"counts them as {counts[place]:,}."
+            )
         notes.append(" ".join(texts))
     return notes
 

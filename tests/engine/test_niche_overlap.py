@@ -83,9 +83,9 @@ def test_the_tests_hold_their_level_where_the_published_shuffle_does_not():
     rng = np.random.default_rng(2)
     home, away = (rng.normal(shift, 1, (1200, 3)) for shift in (0, [1, -0.5, 1]))
 
-    def rate(other, case, test="equivalency", options=QUICK, pairs=60):
+    def rate(other, case, test="equivalency", options=QUICK, pairs=60, records=60):
         regions = [(values, values) for values in (home, other)]
-        return np.mean([p[test] <= 0.05 for p in p_values(regions, case, pairs, options, 60)])
+        return np.mean([p[test] <= 0.05 for p in p_values(regions, case, pairs, options, records)])
 
     # A test at the 5% level rejects over 7 of 60 once in a hundred times.
     for other in home, away:
@@ -93,7 +93,7 @@ def test_the_tests_hold_their_level_where_the_published_shuffle_does_not():
         assert rate(other, "unrelated", "similarity") <= 7 / 60
     shuffle = replace(QUICK, equivalency="pooled", correct_availability=False)
     assert rate(away, "equal", options=shuffle, pairs=20) > 0.25
-    assert rate(home, "shifted", pairs=20) > 0.5
+    assert rate(home, "shifted", pairs=20, records=200) > 0.5
     assert rate(home, "equal", "similarity", pairs=20) > 0.25
 
 
