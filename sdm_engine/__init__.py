@@ -68,10 +68,12 @@ from sdm_engine.tools.fit import fit
 from sdm_engine.tools.folds import folds
 from sdm_engine.tools.given import MOST_HOMES, climex, florida, import_maxent, match_climates, stash
 from sdm_engine.tools.inspection import InputSummary, inspect_inputs, layers_in, species_in
+from sdm_engine.tools.niche_overlap import NicheOverlap, niche_overlap
 from sdm_engine.tools.novelty import novelty
 from sdm_engine.tools.occupancy import occupancy
 from sdm_engine.tools.occurrences import clean_occurrences, import_occurrences, thin_occurrences
 from sdm_engine.tools.partition import partition, path_analysis
+from sdm_engine.tools.plot import plot, save_figure
 from sdm_engine.tools.predict import predict
 from sdm_engine.tools.project import project
 from sdm_engine.tools.project_scenarios import project_scenarios
@@ -107,6 +109,7 @@ __all__ = [
     "Layer",
     "Model",
     "ModelComparison",
+    "NicheOverlap",
     "OutputError",
     "Place",
     "Progress",
@@ -161,6 +164,7 @@ __all__ = [
     "load_model",
     "locate",
     "match_climates",
+    "niche_overlap",
     "novelty",
     "null_models",
     "occupancy",
@@ -168,6 +172,7 @@ __all__ = [
     "options_of",
     "partition",
     "path_analysis",
+    "plot",
     "predict",
     "project",
     "project_scenarios",
@@ -177,6 +182,7 @@ __all__ = [
     "richness",
     "run_study",
     "sample_size",
+    "save_figure",
     "save_model",
     "score_table",
     "sensitivity",

@@ -1,6 +1,7 @@
 """Run a study: every species that is not yet done, then the joined tables and their analyses."""
 
 import shutil
+import zipfile
 from collections.abc import Iterable
 from contextlib import closing
 from dataclasses import asdict, dataclass, field, replace
@@ -14,6 +15,7 @@ from sdm_engine.base.progress import DEFAULT_PROGRESS, Progress
 from sdm_engine.calling.takes import takes
 from sdm_engine.data.delimited import read_table, write_table
 from sdm_engine.data.rows import Row, columns_of, rows_of
+from sdm_engine.report.page import PAGE_IN_ZIP, is_zip
 from sdm_engine.study.analysis import analyse_study
 from sdm_engine.study.checks import check_shared_inputs
 from sdm_engine.study.mantel import composition_test
@@ -98,7 +100,7 @@ def run_study(
 ) -> StudyRun:
     """Run or resume the study file `path` in the folder `output`.
 
-    The report is the folder's report.html; `report` names a copy of it.
+    The report is the folder's report.html; `report` names a copy of it, or a .zip with its figures.
     """
     options = RunOptions(dry_run, scheduler, threads)
     steps, folder = read_steps(Path(path)), StudyFolder(Path(output).absolute())
@@ -132,10 +134,11 @@ def run_study(
                 )
             _map_richness(study, failed, folder, new_folder(scratch), progress.part(0.95, 0.95))
             methods, step = methods_of(study, rows, failed), progress.part(0.95, 1)
-            _analyse(study, tables, methods, failed, folder, new_folder(scratch), step)
+            zipped = scratch / "report.zip" if report and is_zip(Path(report)) else None
+            _analyse(study, tables, methods, failed, folder, new_folder(scratch), step, zipped)
             if report is not None and Path(report).resolve() != (folder.path / REPORT).resolve():
                 with Outputs([path]) as outputs:
-                    shutil.copyfile(folder.path / REPORT, outputs.stage(report))
+                    shutil.copyfile(zipped or folder.path / REPORT, outputs.stage(report))
     except Cancelled:
         raise Cancelled(
             "Cancelled; finished species are kept, so run it again to resume."
@@ -147,9 +150,10 @@ def run_study(
 
 def _check_report(report: Path, folder: StudyFolder) -> None:
     has_folder = report.parent.is_dir() or report.parent.resolve() == folder.path.resolve()
-    if report.suffix.lower() not in (".html", ".htm") or report.is_dir() or not has_folder:
+    if report.suffix.lower() not in (".html", ".htm", ".zip") or report.is_dir() or not has_folder:
         raise OutputError(
-            f"Cannot write the report to {report}; name an .html file in an existing folder."
+            f"Cannot write the report to {report}; name an .html file in an existing folder, or "
+            "a .zip."
         )
 
 
@@ -263,6 +267,7 @@ def _analyse(
     folder: StudyFolder,
     scratch: Path,
     progress: Progress,
+    zipped: Path | None,
 ) -> None:
     composition = _mantel_sentence(study, failed, folder, scratch.parent, progress.part(0, 0.3))
     cited = read_table(tables["citations"]).distinct(0)[1] if "citations" in tables else []
@@ -273,10 +278,13 @@ def _analyse(
     analyse_study(
         [path for name, path in tables.items() if name in ANALYSED],
         scratch / "analyses",
-        report=scratch / REPORT,
+        report=zipped or scratch / REPORT,
         methods=[*methods, composition, where, *(f"Data: {text}" for text in cited)],
         progress=progress.part(0.3, 1),
     )
+    if zipped:
+        with zipfile.ZipFile(zipped) as archive:
+            (scratch / REPORT).write_bytes(archive.read(PAGE_IN_ZIP))
     (scratch / "analyses" / RECORD).unlink()  # the study keeps its own
     folder.publish("analyses", scratch)
 

@@ -65,6 +65,14 @@ def fit(
     Predictors are rasters, or columns of the occurrences named in `predictor_fields`. Range
     polygons and a presence raster stand for the cells that they cover. Records and background
     come only from the `study_area`, and background follows the sampling effort in `bias`.
+
+    Examples
+    --------
+    >>> import sdm_engine as sdm
+    >>> data = sdm.create_example("example", columns=120, rows=100, gcms=1)
+    >>> model = sdm.fit(data.occurrences, data.climate, ["glm", "rf"], species=data.species[0])
+    >>> [member.label for member in model.members]
+    ['glm', 'rf']
     """
     options, folding = Fitting.among(settings), FoldOptions.among(settings)
     consensus = Consensus.among(settings)

@@ -41,6 +41,7 @@ from sdm_engine.report.sentences import headline, horizon_loss
 from sdm_engine.scenarios.labels import Labels, baseline_among
 from sdm_engine.tools.consensus import consensus
 from sdm_engine.tools.dispersal import dispersal
+from sdm_engine.tools.forecast_plots import plot_forecast
 from sdm_engine.tools.uncertainty import Refugia, agreement
 
 if TYPE_CHECKING:
@@ -94,6 +95,10 @@ class Forecast:
             known = others or sorted({folder for folder, _ in files})
             raise InputError(f"There is no map {kind} of {scenario}; use {listing(known, 30)}.")
         return read_map(files[key])
+
+    def plot(self, kind: str = "change", ax: Any = None, scenario: str = "") -> Any:
+        """Draw each pathway's "loss", or the "change" in a `scenario`: by default the worst."""
+        return plot_forecast((self.periods, self.scenarios), self.maps, kind, ax, scenario)
 
 
 @dataclass
