@@ -33,6 +33,9 @@ dependencies:
   - pyogrio
   - nbclient
   - ipykernel
+  - sphinx
+  - myst-parser
+  - furo
   - pytest
   - pytest-xdist
   - hypothesis

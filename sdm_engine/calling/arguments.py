@@ -6,7 +6,7 @@ from collections.abc import Iterable, Mapping
 from inspect import Parameter
 from numbers import Integral, Real
 from types import UnionType
-from typing import Any, ForwardRef, Union, get_args, get_origin
+from typing import Any, ForwardRef, Protocol, Union, get_args, get_origin
 
 import numpy as np
 
@@ -75,7 +75,10 @@ def _is_a(value: Any, annotation: Any) -> bool:
             return False
         return all(_is_a(item, parts[0]) for item in value)
     kind = origin or annotation
-    return annotation is Any or isinstance(value, _LIKE.get(kind, kind))
+    # What is known only by its methods is left to the function's own check.
+    return (
+        annotation is Any or Protocol in kind.__bases__ or isinstance(value, _LIKE.get(kind, kind))
+    )
 
 
 def _is_pandas(value: object, name: str) -> bool:

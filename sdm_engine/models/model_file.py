@@ -55,6 +55,8 @@ _hints = cache(get_type_hints)
 
 
 def save_model(model: Model, path: PathLike) -> None:
+    if not isinstance(model, Model):
+        raise InputError(f"Cannot save a {type(model).__name__}; give a Model, and then a path.")
     with Outputs() as outputs:
         write_model(model, outputs.stage(path))
 
@@ -88,6 +90,8 @@ def write_model(model: Model, path: Path) -> None:
 
 def load_model(path: PathLike) -> Model:
     """Read and check a model file."""
+    if not isinstance(path, str | os.PathLike):
+        raise InputError(f"Cannot load a model from a {type(path).__name__}; give its file's path.")
     path = Path(path)
     if not os.path.isfile(path):
         raise InputError(f"There is no model file {path}; check the path.")

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from sdm_engine.base.errors import InputError, listing
+from sdm_engine.calling.takes import takes
 from sdm_engine.data.rows import Row
 from sdm_engine.evaluation.paired import paired_difference
 from sdm_engine.models.fold_scores import fold_rows, how_tests_differ
@@ -57,6 +58,7 @@ class ModelComparison:
         return f"{text} ({interval}). {verdict}."
 
 
+@takes()
 def tuning_table(model: ModelLike) -> "pd.DataFrame":
     """A row for each combination of settings that `tune` tried for the final members.
 
@@ -73,6 +75,7 @@ def tuning_table(model: ModelLike) -> "pd.DataFrame":
     return pd.DataFrame([{k: np.nan if v is None else v for k, v in row.items()} for row in rows])
 
 
+@takes()
 def fold_scores(model: ModelLike) -> "pd.DataFrame":
     """The held-out scores in each fold, for the model and then for each of its members."""
     import pandas as pd
@@ -81,6 +84,7 @@ def fold_scores(model: ModelLike) -> "pd.DataFrame":
     return pd.DataFrame([row for label in _labels(fitted) for row in fold_rows(fitted, label)])
 
 
+@takes()
 def compare_models(
     first: ModelLike, second: ModelLike, *, first_member: str = "", second_member: str = ""
 ) -> ModelComparison:

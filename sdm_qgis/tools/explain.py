@@ -54,7 +54,7 @@ class Explain(SdmTool):
             if curves
             else {}
         )
-        return {"OUTPUT": sink.write_columns(explanation.table.to_dict("list")), **results}
+        return {"OUTPUT": sink.write_columns(explanation.table), **results}
 
 
 class LimitingFactor(SdmTool):

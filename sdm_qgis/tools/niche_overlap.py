@@ -87,7 +87,7 @@ class NicheOverlap(SdmTool):
             **call.settings(sdm.niche_overlap),
         ).table
         numbers = {name: table[name.lower()][0] for name in _NUMBERS}
-        return {"OUTPUT": sink.write_columns(table.to_dict("list")), **numbers}
+        return {"OUTPUT": sink.write_columns(table), **numbers}
 
 
 def _given(call: Call, prefix: str) -> Any:
