@@ -2,9 +2,12 @@
 
 from collections.abc import Iterable
 from pathlib import Path
+from typing import Any
 
 from qgis.core import (
+    Qgis,
     QgsCoordinateReferenceSystem,
+    QgsCoordinateTransform,
     QgsFeature,
     QgsFillSymbol,
     QgsGeometry,
@@ -36,10 +39,25 @@ def save_shapes(
         features.append(feature := QgsFeature())
         feature.setGeometry(shape)
     layer.dataProvider().addFeatures(features)
-    context, options = (
-        QgsProject.instance().transformContext(),
-        QgsVectorFileWriter.SaveVectorOptions(),
-    )
+    _save(layer, path, QgsVectorFileWriter.SaveVectorOptions())
+
+
+def save_as_text(layer: QgsVectorLayer, crs: QgsCoordinateReferenceSystem, path: Path) -> None:
+    """Write a .geojson, or a .csv in which points have the columns X and Y, or raise OSError."""
+    options = QgsVectorFileWriter.SaveVectorOptions()
+    options.driverName = QgsVectorFileWriter.driverForExtension(path.suffix)
+    options.ct = QgsCoordinateTransform(layer.crs(), crs, QgsProject.instance())
+    if options.driverName == "CSV" and layer.isSpatial():
+        options.layerOptions = ["GEOMETRY=AS_XY"]
+        options.overrideGeometryType = Qgis.WkbType.Point
+        names = enumerate(layer.fields().names())
+        options.attributes = [index for index, name in names if name.lower() not in ("x", "y")]
+        options.skipAttributeCreation = not options.attributes
+    _save(layer, path, options)
+
+
+def _save(layer: QgsVectorLayer, path: Path, options: Any) -> None:
+    context = QgsProject.instance().transformContext()
     error, reason, *_ = QgsVectorFileWriter.writeAsVectorFormatV3(
         layer, str(path), context, options
     )

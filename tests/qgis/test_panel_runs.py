@@ -5,6 +5,7 @@ import shutil
 from dataclasses import replace
 from itertools import pairwise
 
+import geopandas as gpd
 import numpy as np
 import pandas as pd
 import pytest
@@ -20,6 +21,7 @@ from qgis.core import (
     QgsProject,
     QgsRasterLayer,
     QgsRectangle,
+    QgsVectorLayer,
 )
 from support import read_raster
 
@@ -191,6 +193,26 @@ def test_six_species_go_from_one_table_to_maps_and_a_summary(panel, project, exa
         )
     assert {layer.source() for layer in QgsProject.instance().mapLayers().values()} > {str(now)}
     assert runs_tab(panel).maps.count() == 2 + 6
+
+
+def test_all_species_takes_a_filtered_layer_in_metres_and_the_view(panel, project, example):
+    table = pd.read_csv(example.occurrences)
+    shapes = gpd.points_from_xy(table.longitude, table.latitude, crs=4326).to_crs(3857)
+    gpd.GeoDataFrame(table[["species"]].assign(x=0), geometry=shapes).to_file(project / "all.gpkg")
+    layer = add(QgsVectorLayer(str(project / "all.gpkg"), "records"))
+    layer.setSubsetString(f"species != '{example.species[2]}'")
+    fill(panel, layer.id(), panel.guide.form.choices().layers)
+    view_as_region(panel, -44, 42, -33, 54)
+    panel.guide.form.all_species.click()
+    said(panel)
+    checked = panel.guide.check.inputs.training
+    button(panel, "run").click()
+    assert "All species" in said(panel)
+    folder = project / "runs" / "all_species"
+    assert "gpkg" not in (folder / "study.toml").read_text(encoding="utf-8")
+    presences = pd.read_csv(folder / "results" / "models.csv").set_index("species").presences
+    assert set(presences.index) == set(example.species[:2])
+    assert presences[checked.species] == checked.sample.n_presences
 
 
 def cell_areas(path):
