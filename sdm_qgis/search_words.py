@@ -11,6 +11,7 @@ _WORDS = {
     "collinearity": "VIF,variance inflation,correlation,variable selection",
     "comparemaps": "niche overlap,Schoener's D,kappa",
     "contributions": "SHAP,Shapley,importance",
+    "diagnostic": "bug report,problem,support,versions",
     "dispersal": "migration,barriers",
     "downloadclimate": "WorldClim,CHELSA,CMIP6,SSP,GCM,bioclim,crop",
     "downloadoccurrences": "GBIF,records,target group",

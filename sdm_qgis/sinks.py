@@ -27,6 +27,7 @@ from qgis.core import (
 from qgis.PyQt.QtCore import QMetaType
 
 from sdm_engine import InputError, OutputError, Progress, with_coordinates
+from sdm_engine.base.errors import known
 from sdm_engine.base.outputs import Outputs
 from sdm_engine.data.delimited import as_inert_text
 from sdm_engine.data.geodesy import Points
@@ -108,8 +109,7 @@ class Sink:
         """Write some of the source's rows, with `added` columns. Multipoints become points."""
         if source.ids is None or source.table.geometry is None or self._is_text:
             return self.write_table(source.table.take(rows), added, points.take(rows))
-        layer = source.layer
-        assert layer is not None
+        layer = known(source.layer)
         if QgsWkbTypes.isMultiType(layer.wkbType()) or not layer.sourceCrs().isValid():
             return self.write_table(source.table.take(rows), added, points.take(rows))
         return self._write_features(layer, compress(source.features(), rows), added)

@@ -81,6 +81,8 @@ class SdmTool(QgsProcessingAlgorithm):
     REQUIRED: tuple[str, ...] = ()
     # The symbols of each vector output that is not plain records.
     SYMBOLS: ClassVar[Mapping[str, symbols.MakeRenderer]] = {}
+    # False for the tools that test the packages themselves, and so must run when those are broken.
+    NEEDS_TESTED_PACKAGES = True
 
     def name(self) -> str:
         return self.NAME
@@ -185,6 +187,10 @@ class SdmTool(QgsProcessingAlgorithm):
     ) -> Results:
         call = Call(self, parameters, context, feedback or QgsProcessingFeedback())
         try:
+            if self.NEEDS_TESTED_PACKAGES:
+                from .dependencies.first_kernel import check_first_kernel
+
+                check_first_kernel(call.progress)
             with rare_collections(), call.outputs:
                 results = self.execute(call)
             call.finish_layers(results, self.SYMBOLS)

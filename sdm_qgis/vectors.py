@@ -29,6 +29,7 @@ from qgis.core import (
 from qgis.PyQt.QtCore import QDate, QDateTime, Qt
 
 from sdm_engine import InputError, Progress
+from sdm_engine.base.errors import known
 from sdm_engine.data import archives, delimited
 from sdm_engine.data.geodesy import Points
 from sdm_engine.data.tables import Shapes, Table, check_size, frame_of
@@ -53,9 +54,8 @@ class Source:
 
     def features(self) -> Iterator[QgsFeature]:
         """Read the features again in the same order, since holding them takes far more memory."""
-        assert self.layer is not None and self.ids is not None
-        expected = iter(self.ids.tolist())
-        for feature in _features(self.layer):
+        expected = iter(known(self.ids).tolist())
+        for feature in _features(known(self.layer)):
             if feature.id() != next(expected, None):
                 break
             yield feature

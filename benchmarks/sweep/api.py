@@ -30,7 +30,7 @@ _RENAMED = {
 
 
 def function_of(tool: str) -> Callable[..., Any] | None:
-    """None for the workflows and the installer, which exist only in QGIS."""
+    """None for the workflows, the installer and the diagnostic, which exist only in QGIS."""
     return _FUNCTIONS.get(tool)
 
 

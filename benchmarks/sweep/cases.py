@@ -98,6 +98,7 @@ def _fits() -> Iterator[Case]:
 CASES = (
     # Nothing is missing in this environment, so only its self-test runs.
     *_cases("installdependencies", "tiled", 0, "once", lambda r, n: {}),
+    *_cases("diagnostic", "tiled", 0, "once", lambda r, n: {}, OUTPUT="diagnostic.txt"),
     *_cases("downloadoccurrences", "tiled", 5000, "records", cached_records, OUTPUT=TABLE),
     *_cases("samplesize", "tiled", 0, "once", lambda r, n: {"TARGET_SE": 0.02}),
     *_cases(

@@ -113,7 +113,8 @@ def _link_and_error(predictor: Predictor, columns: Singles) -> tuple[Floats, Flo
         return _link_and_error(predictor.inner, predictor.inputs(columns))
     if isinstance(predictor, Additive):
         return predictor.linear(columns), predictor.standard_errors(columns)
-    assert isinstance(predictor, Blend)
+    if not isinstance(predictor, Blend):
+        raise TypeError(f"A {type(predictor).__name__} has no standard errors.")
     mean, squares = np.zeros((2, columns.shape[1]))
     total = 0.0
     for part in predictor.parts:

@@ -1,6 +1,9 @@
 """The errors that a user can act on. Each message names the cause and the remedy."""
 
 from collections.abc import Iterable, Sequence
+from typing import TypeVar
+
+_T = TypeVar("_T")
 
 
 class SdmError(Exception):
@@ -43,6 +46,13 @@ def refuse(faults: Sequence[str]) -> None:
     """Report all the faults of some inputs at once, one to a line, if there are any."""
     if faults:
         raise InputError("\n".join(faults))
+
+
+def known(value: _T | None) -> _T:
+    """A value that the caller knows to be set. Plugins for QGIS's repository may not `assert`."""
+    if value is None:
+        raise TypeError("A value that should be known is missing.")
+    return value
 
 
 def listing(items: Iterable[object], most: int = 12) -> str:

@@ -7,7 +7,7 @@ import numpy as np
 
 from sdm_engine.algorithms.common.algorithm import Algorithm, Finding
 from sdm_engine.base.arrays import Singles
-from sdm_engine.base.errors import FitError, InputError
+from sdm_engine.base.errors import FitError, InputError, known
 from sdm_engine.base.progress import Progress
 from sdm_engine.data.sample import Sample
 from sdm_engine.evaluation.boyce import boyce_index
@@ -74,8 +74,7 @@ class InnerTest:
             fit = checked_fit(algorithm, self.sample, rng)
         except FitError:
             return trial
-        assert fit.likelihood is not None
-        likelihood = fit.likelihood()
+        likelihood = known(fit.likelihood)()
         return replace(trial, coefficients=float(likelihood.n_parameters), aicc=likelihood.aicc)
 
 

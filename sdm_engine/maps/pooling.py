@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from sdm_engine.base.arrays import Flags, Floats, Integers, Singles
-from sdm_engine.base.errors import InputError, listing
+from sdm_engine.base.errors import InputError, known, listing
 from sdm_engine.base.options import Options, option
 from sdm_engine.evaluation.metrics import Metrics
 from sdm_engine.maps.consensus import METHODS, Consensus, combine, skill_weights
@@ -149,8 +149,7 @@ class Pool:
 
     @property
     def _correlations(self) -> Floats:
-        assert self.correlations is not None
-        return np.nan_to_num(self.correlations)
+        return np.nan_to_num(known(self.correlations))
 
     @cached_property
     def weights(self) -> Floats:

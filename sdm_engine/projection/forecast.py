@@ -8,6 +8,7 @@ from functools import cached_property
 import numpy as np
 
 from sdm_engine.base.arrays import Floats, Singles
+from sdm_engine.base.errors import known
 from sdm_engine.base.progress import Progress
 from sdm_engine.base.threads import in_parallel
 from sdm_engine.data.sample import as_columns
@@ -62,8 +63,7 @@ def forecast_stacks(
         review.faults.append("The baseline has no CRS, so its areas are unknown; assign it one.")
         now = None
     later = scenario_stacks(training, scenarios, baseline, options, progress, threads, now, review)
-    assert now is not None
-    return [now, *later]
+    return [known(now), *later]
 
 
 def joined_stacks(stacks: Sequence[Stack]) -> Stack:

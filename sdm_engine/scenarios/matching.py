@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from sdm_engine.base import names
-from sdm_engine.base.errors import InputError, listing
+from sdm_engine.base.errors import InputError, known, listing
 from sdm_engine.base.options import option
 from sdm_engine.base.pairing import (
     HandPairs,
@@ -63,8 +63,7 @@ def scenario_stack(
     review = Review(scopes=(ANY, BASELINE) if is_baseline else (ANY,))
     stack = reviewed_stack(training, bands, baseline, options, review, progress, threads, onto)
     conclude([review], progress)
-    assert stack is not None
-    return stack
+    return known(stack)
 
 
 def reviewed_stack(

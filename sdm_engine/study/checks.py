@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from sdm_engine.base.errors import InputError
+from sdm_engine.base.errors import InputError, known
 from sdm_engine.base.progress import Progress
 from sdm_engine.data.sample import Sample, Variable
 from sdm_engine.data.tables import Table
@@ -44,9 +44,8 @@ def check_shared_inputs(study: Study, progress: Progress, threads: int = 0) -> N
     region = BackgroundSources(area=sources.area, bias=sources.bias)
     log = PreparationLog()
     sites = background_on(stack, None, region, fields, options, 0, log, quiet, threads).sites
-    assert sites.points is not None
     if inputs.elevation:
-        stack_of([single_band(inputs.elevation)], quiet).at(sites.points, quiet, threads)
+        stack_of([single_band(inputs.elevation)], quiet).at(known(sites.points), quiet, threads)
     if inputs.scenarios:
         variables = [Variable(band.name, band.categorical) for band in stack.bands]
         sample = Sample.of(variables, sites.values, np.zeros(len(sites.ids)), True, sites.points)

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from sdm_engine.base.errors import known
 from sdm_engine.base.progress import Progress
 from sdm_engine.data.sample import Sample
 from sdm_engine.data.tables import Table
@@ -15,8 +16,7 @@ def withhold(
 ) -> tuple[Sample, Sample | None]:
     """The rows to fit to, and those to test on. A species that cannot be tested is still fitted."""
     field, listed = study.options.holdout_field, str(study.settings["holdout"])
-    assert grouped.groups is not None
-    test = held_out_rows(grouped.groups, grouped.group_names, listed, rng)
+    test = held_out_rows(known(grouped.groups), grouped.group_names, listed, rng)
     if not test.any():
         check_listed(listed, _values_in_study(study, field), field)
     fitted, withheld = sample.take(~test), sample.take(test)

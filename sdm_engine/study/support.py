@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from sdm_engine.base.arrays import Flags, Floats, Integers, Singles
+from sdm_engine.base.errors import known
 from sdm_engine.data.rows import Row
 from sdm_engine.maps.novelty import Reference
 from sdm_engine.maps.range_change import ABSENT, Cells, change_classes
@@ -35,8 +36,7 @@ class FittedRows:
     def of(cls, ensemble: Ensemble, grid: Grid, surveyed: bool) -> "FittedRows":
         """Only `surveyed` rows count as sites, since background says nothing of absence."""
         sample = ensemble.sample
-        assert sample.points is not None
-        cells = grid.cells_at(sample.points)
+        cells = grid.cells_at(known(sample.points))
         references = [
             (list(map(sample.names.index, own.names)), Reference.of(own.columns, own.categorical))
             for own in (model.sample for model in ensemble.models.values())

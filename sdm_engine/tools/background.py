@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from sdm_engine.base.errors import InputError
+from sdm_engine.base.errors import InputError, known
 from sdm_engine.base.options import Options, Value, seed_option, threads_option
 from sdm_engine.base.outputs import Outputs, PathLike
 from sdm_engine.base.progress import DEFAULT_PROGRESS, Progress
@@ -72,9 +72,10 @@ def background(
             stack, presences, sources, fields, options, run.seed, log, step, run.threads
         )
         log.send_to(progress)
-        assert drawn.sites.points is not None
         attributes = {"draw": drawn.draws, "weight": drawn.weights}
-        table = PointTable.of(drawn.sites.points, attributes, stack.names, drawn.sites.values)
+        table = PointTable.of(
+            known(drawn.sites.points), attributes, stack.names, drawn.sites.values
+        )
         if path:
             table.write(path)
     return table

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from sdm_engine.base.arrays import Singles
+from sdm_engine.base.errors import known
 from sdm_engine.base.options import Options, Value, option, threads_option
 from sdm_engine.base.outputs import Outputs, PathLike
 from sdm_engine.base.progress import DEFAULT_PROGRESS, Progress
@@ -71,8 +72,7 @@ def bias_surface(
         step = progress.part(0, 0.2)
         sites = sites_on(stack, table, Fields.among(settings), step, options.threads)
         sites.log_losses("records", stack.names, progress.log)
-        assert sites.cells is not None
-        cells, grid = sites.cells[sites.complete], stack.grid
+        cells, grid = known(sites.cells)[sites.complete], stack.grid
         cells = np.unique(cells) if options.effort == "cells" else cells
         usual = min(max(scott_bandwidth_km(grid, cells), cell_size_km(grid)), WIDEST_KM)
         bandwidth = options.bandwidth_km or usual

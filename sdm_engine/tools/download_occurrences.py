@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from sdm_engine.base.errors import DownloadError
+from sdm_engine.base.errors import DownloadError, known
 from sdm_engine.base.options import Value
 from sdm_engine.base.outputs import Outputs, PathLike
 from sdm_engine.base.progress import DEFAULT_PROGRESS, Progress
@@ -49,8 +49,7 @@ class DownloadedRecords:
 
     @property
     def points(self) -> Points:
-        assert self.table.geometry is not None
-        return self.table.geometry
+        return known(self.table.geometry)
 
 
 @takes(RecordDownload, Network)

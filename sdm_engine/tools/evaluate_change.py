@@ -181,7 +181,6 @@ def _visits(
 ) -> Visits:
     """Score a table's rows: by the map or the model, and then by any members that show a trend."""
     table, fields, step = records.table, Fields.among(settings), progress.part(0, 0)
-    assert records.response is not None
     if model is None:
         sites = sites_on(stack_of(bands, step), table, fields, step)
         scores = sites.values.T

@@ -7,7 +7,7 @@ import numpy as np
 
 from sdm_engine.base import seeds
 from sdm_engine.base.arrays import Singles
-from sdm_engine.base.errors import InputError
+from sdm_engine.base.errors import InputError, known
 from sdm_engine.base.options import Options, Value, option
 from sdm_engine.base.outputs import Outputs, PathLike
 from sdm_engine.base.progress import DEFAULT_PROGRESS, Progress
@@ -165,10 +165,9 @@ def survey_design(
         labels = strata.assign(pool.values)
         free, visited = np.arange(len(labels)), np.empty(0, np.int64)
         if sites is not None:
-            assert sites.cells is not None and sites.points is not None
-            free = np.flatnonzero(~np.isin(pool.cells, sites.cells))
+            free = np.flatnonzero(~np.isin(pool.cells, known(sites.cells)))
             area = inputs.region.area
-            sites = sites.take(area.holds(sites.points)) if area else sites
+            sites = sites.take(area.holds(known(sites.points))) if area else sites
             visited = strata.assign(sites.values[first_of_each(sites)])
             progress.log(f"{len(visited):,} surveyed cells count towards their strata.")
         if len(free) < design.sites:
@@ -215,10 +214,12 @@ def survey_gaps(
         targets = {GAPS: output} | ({NOVELTY: novelty} if novelty else {})
         maps = {kind: (outputs.stage(path), Content([kind])) for kind, path in targets.items()}
         stack, pool, visited = inputs.read(POOL_CELLS, progress.part(0, 0.3))
-        assert visited is not None and visited.cells is not None
-        known, space = visited.values[first_of_each(visited)], Space.of(stack, pool)
-        tree, grid = KDTree(space.place(known)), stack.grid
-        reference = Reference.of(as_columns(known), np.array([b.categorical for b in stack.bands]))
+        visited = known(visited)
+        surveyed, space = visited.values[first_of_each(visited)], Space.of(stack, pool)
+        tree, grid = KDTree(space.place(surveyed)), stack.grid
+        reference = Reference.of(
+            as_columns(surveyed), np.array([b.categorical for b in stack.bands])
+        )
 
         def work(tile: Tile, values: Singles) -> tuple[dict[str, Singles], list[float]]:
             rows, columns = np.nonzero(~np.isnan(values).any(axis=0))

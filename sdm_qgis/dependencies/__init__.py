@@ -1,6 +1,7 @@
 """The engine's Python packages: which are missing, and installing them into the user's profile.
 
-Only `install` and `proxy` need QGIS; the other modules also run in a plain Python.
+`diagnostic`, `first_kernel`, `install`, `proxy` and `second_qgis` need QGIS; the other modules also
+run in a plain Python.
 """
 
 from .requirements import missing

@@ -13,10 +13,12 @@ from sdm_engine import Cancelled, InputError, OutputError, Progress, SdmError
 from sdm_engine.base.errors import listing
 from sdm_engine.self_test import self_test
 
+from .first_kernel import remember_pass
 from .interpreter import find_interpreter
 from .pip import Pip
 from .plan import make_plan
 from .requirements import REQUIRED, missing
+from .second_qgis import trial_program
 from .store import Store, qgis_path
 from .trial import failed_test, run_trial
 
@@ -28,6 +30,7 @@ def install(wheels: str, afresh: bool, proxy: dict[str, str], progress: Progress
         raise InputError(f"{folder} holds no .whl file; choose the folder that pip downloaded to.")
     store = Store(QgsApplication.qgisSettingsDirPath())
     python = find_interpreter(progress)
+    tester = trial_program(python)
     installed: list[str] = []
     if missing() or afresh:
         with _locked(store, progress):
@@ -44,16 +47,18 @@ def install(wheels: str, afresh: bool, proxy: dict[str, str], progress: Progress
                 with store.staging() as staged:
                     pip = Pip(python, plan, folder, proxy)
                     installed = pip.install(staged, progress.part(0, 0.4))
-                    run_trial(python, [staged], progress.part(0.4, 0.95))
+                    run_trial(tester or python, [staged], progress.part(0.4, 0.95))
                 store.activate()
     if not installed:
         progress.log("No package is missing.")
-        if python:
-            run_trial(python, store.installations()[-1:], progress.part(0, 0.95))
+        if tester:
+            run_trial(tester, store.installations()[-1:], progress.part(0, 0.95))
+    if tester:
+        remember_pass()
     if installed and _uses_any(store.installations()[:-1]):
         progress.warn("QGIS has loaded the earlier packages; restart it to use the new ones.")
     else:
-        _test_inside_qgis(python is None, progress.part(0.95 if python else 0, 1))
+        _test_inside_qgis(tester is None, progress.part(0.95 if tester else 0, 1))
     return installed
 
 

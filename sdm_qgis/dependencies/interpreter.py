@@ -3,7 +3,7 @@
 import os
 import platform
 
-# Only QGIS's own Python is run, and never through a shell.
+# Only QGIS and its own Python are run, and never through a shell.
 import subprocess  # nosec B404
 import sys
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -23,6 +23,17 @@ _IDENTIFY = "import platform, sys; print(sys.version_info[:2], platform.machine(
 @dataclass(frozen=True)
 class Interpreter:
     program: Path
+    # What a trial runs if this does not start.
+    fallback: "Interpreter | None" = None
+
+    def run_script(
+        self,
+        script: Path,
+        progress: Progress,
+        on_line: Callable[[str], None],
+        variables: Mapping[str, str],
+    ) -> int:
+        return self.run([script], progress, on_line, variables)
 
     def run(
         self,
@@ -33,7 +44,7 @@ class Interpreter:
     ) -> int:
         """Run Python, pass each line that it prints to `on_line`, and give its exit status.
 
-        It sees the packages that QGIS has by itself, unless `variables` has another PYTHONPATH.
+        It sees the packages that QGIS has by itself.
         """
         progress.check()
         settings = {

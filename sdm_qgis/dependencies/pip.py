@@ -3,7 +3,7 @@
 import json
 import re
 import sysconfig
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from importlib import metadata
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -16,6 +16,8 @@ from .requirements import release
 
 # The first release that can report what it would install.
 _OLDEST = (22, 2)
+# Its group is the final release that it leads up to.
+_PRE_RELEASE = re.compile(r"v?([\d!.]*\d)(\.post\d+)?[-_.]?(a|b|c|rc|pre|dev)", re.IGNORECASE)
 _PROXY = "Settings > Options > Network"
 # What pip prints, and what it means. The first match counts.
 _CAUSES = {
@@ -53,27 +55,39 @@ class Pip:
         """
         with TemporaryDirectory(prefix="sdm-", ignore_cleanup_errors=True) as name:
             scratch = Path(name)
-            constraints = scratch / "constraints.txt"
-            report = scratch / "report.json"
-            constraints.write_text(self.plan.constraints(), encoding="utf-8")
             pins = list(self.plan.alone)
-            if wanted := self.plan.wanted:
-                dry_run = [
-                    "--dry-run",
-                    f"--report={report}",
-                    f"--constraint={constraints}",
-                    *wanted,
-                ]
-                self._run(dry_run, scratch, 2 * len(wanted), progress.part(0, 0.5))
-                resolved = [item["metadata"] for item in json.loads(report.read_bytes())["install"]]
-                pins += [
-                    f"{item['name']}=={item['version']}"
-                    for item in resolved
-                    if canonical(item["name"]) not in self.plan.kept
-                ]
+            if self.plan.wanted:
+                pins += self._resolve(scratch, progress.part(0, 0.5))
             arguments = ["--no-deps", "--no-compile", f"--target={target}", *pins]
             self._run(arguments, scratch, len(pins), progress.part(0.5, 1))
         return sorted(f"{d.name}=={d.version}" for d in metadata.distributions(path=[str(target)]))
+
+    def _resolve(self, scratch: Path, progress: Progress) -> list[str]:
+        """The final releases that are lacking, as `name==version`.
+
+        pip takes a pre-release if any package's requirement mentions one, and only its newest
+        versions can be told not to. So it is asked again, with a limit below each that it took.
+        """
+        plan = self.plan
+        constraints = scratch / "constraints.txt"
+        report = scratch / "report.json"
+        constraints.write_text(plan.constraints(), encoding="utf-8")
+        dry_run = ["--dry-run", f"--report={report}", f"--constraint={constraints}", *plan.wanted]
+        self._run(dry_run, scratch, 2 * len(plan.wanted), progress)
+        resolved = [item["metadata"] for item in json.loads(report.read_bytes())["install"]]
+        chosen = {
+            x["name"]: x["version"] for x in resolved if canonical(x["name"]) not in plan.kept
+        }
+        limits = [
+            f"{name}<{early[1]}"
+            for name, version in chosen.items()
+            if (early := _PRE_RELEASE.match(version))
+        ]
+        if not limits:
+            return [f"{name}=={version}" for name, version in chosen.items()]
+        progress.log(f"Passing over pre-releases: asking for {', '.join(limits)}.")
+        limited = replace(plan, limits=(*plan.limits, *limits))
+        return replace(self, plan=limited)._resolve(scratch, progress)
 
     def _run(self, arguments: list[str], scratch: Path, expected: int, progress: Progress) -> None:
         lines: list[str] = []
@@ -92,6 +106,7 @@ class Pip:
         variables = {
             **self.proxy,
             "TMPDIR": str(scratch),
+            "PIP_PRE": "0",
             "PIP_REQUIRE_VIRTUALENV": "0",
             "PIP_ROOT_USER_ACTION": "ignore",
         }
@@ -129,7 +144,7 @@ class Pip:
         if re.search(r"numba \S+ depends on numpy", text):
             return (
                 f"No release of numba suits this QGIS's numpy {self.plan.kept['numpy']} on this "
-                "computer; use an earlier QGIS, or the one from conda-forge."
+                "computer; use QGIS and numba from conda-forge."
             )
         errors = [line[6:].strip() for line in lines if line.upper().startswith("ERROR:")]
         detail = errors[0] if errors else text[-200:]

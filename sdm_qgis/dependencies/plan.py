@@ -30,11 +30,13 @@ class Plan:
     """The packages to install, and the versions to keep.
 
     `wanted` come with all that they need, `alone` without, and `kept` must not change.
+    `limits` keep pip below the pre-releases that it chose before.
     """
 
     wanted: tuple[str, ...]
     alone: tuple[str, ...]
     kept: dict[str, str]
+    limits: tuple[str, ...] = ()
 
     @classmethod
     def of(cls, absent: Sequence[str], kept: dict[str, str]) -> "Plan":
@@ -44,7 +46,8 @@ class Plan:
         return cls(tuple(names), (), kept)
 
     def constraints(self) -> str:
-        return "".join(f"{name}=={version}\n" for name, version in self.kept.items())
+        pins = [f"{name}=={version}" for name, version in self.kept.items()]
+        return "".join(f"{line}\n" for line in (*pins, *self.limits))
 
     def downloads(self, python: str, platforms: Sequence[str]) -> list[list[str]]:
         """pip's arguments to fill the folder `wheels` for such a QGIS, on any computer."""
@@ -54,7 +57,7 @@ class Plan:
         # pip judges what only Windows needs by the computer that downloads.
         extras = ["colorama", "tzdata"] if platforms[0].startswith("win") else []
         last = [[*start, "--no-deps", *self.alone]] if self.alone else []
-        return [[*start, *self.wanted, *pins, *extras], *last]
+        return [[*start, *self.wanted, *pins, *self.limits, *extras], *last]
 
     def offline_advice(self) -> str:
         python = f"{sys.version_info[0]}.{sys.version_info[1]}"
@@ -70,14 +73,19 @@ class Plan:
         )
 
 
-def make_plan(path: list[str]) -> Plan:
-    """The plan for a Python with this search path."""
+def versions_on(path: list[str]) -> dict[str, str]:
+    """The version of each package that comes first on a search path."""
     versions: dict[str, str] = {}
     for item in metadata.distributions(path=path):
         fields = item.metadata
         if "Name" in fields and "Version" in fields:
             versions.setdefault(canonical(fields["Name"]), fields["Version"])
-    versions["numpy"] = np.__version__
+    return versions | {"numpy": np.__version__}
+
+
+def make_plan(path: list[str]) -> Plan:
+    """The plan for a Python with this search path."""
+    versions = versions_on(path)
     absent = []
     for required in REQUIRED:
         spec = PathFinder.find_spec(required.module, path)

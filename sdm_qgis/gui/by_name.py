@@ -8,6 +8,8 @@ from qgis.core import QgsProcessingOutputLayerDefinition, QgsProject
 from qgis.PyQt.QtCore import pyqtSignal
 from qgis.PyQt.QtWidgets import QComboBox, QLineEdit, QWidget
 
+from sdm_engine.base.errors import known
+
 from ..translation import tr
 from . import texts
 from .choosers import push_button, row
@@ -56,9 +58,8 @@ class ByName(QWidget):
         self._start(Step(tr("Downloading records"), "sdm:downloadoccurrences", values), self._size)
 
     def _climate(self, title: str, **more: bool) -> Step:
-        assert self._folder is not None
         values = {"OCCURRENCES": self._found["OUTPUT"], "SOURCE": self.source.currentData()}
-        values |= {"OUTPUT": str(self._folder / _CLIMATE), **more}
+        values |= {"OUTPUT": str(known(self._folder) / _CLIMATE), **more}
         return Step(title, "sdm:downloadclimate", values)
 
     def _size(self, records: Job) -> None:

@@ -16,6 +16,12 @@ if TYPE_CHECKING:
     from .panel import Panel
 
 
+def _open_tool(name: str) -> None:
+    import processing
+
+    processing.execAlgorithmDialog(name)
+
+
 class Interface:
     def __init__(self, iface: Any) -> None:
         self._iface = iface
@@ -29,6 +35,7 @@ class Interface:
         for name, text, slot in (
             ("SdmOpenPanel", tr("Model a species…"), lambda: self.panel().show_guide()),
             ("SdmOpenExplorer", tr("Explore a result…"), lambda: self.panel().show_explorer()),
+            ("SdmDiagnostic", tr("Write a diagnostic…"), lambda: _open_tool("sdm:diagnostic")),
         ):
             action = QAction(icon, text, self._iface.mainWindow())
             action.setObjectName(name)

@@ -27,6 +27,7 @@ class InstallDependencies(NetworkTool):
     NAME = "installdependencies"
     TITLE = "Install dependencies"
     GROUP = START
+    NEEDS_TESTED_PACKAGES = False
 
     def initAlgorithm(self, config: dict | None = None) -> None:
         folder = Qgis.ProcessingFileParameterBehavior.Folder

@@ -9,6 +9,7 @@ from .collinearity import Collinearity
 from .confidence import Confidence, ConfidenceAtPoints, Sensitivity
 from .consensus import Consensus
 from .create_example import CreateExample
+from .diagnostic import Diagnostic
 from .download_climate import DownloadClimate
 from .download_occurrences import DownloadOccurrences
 from .downscale import Downscale
@@ -48,6 +49,7 @@ from .threshold import Threshold
 
 TOOLS = (
     InstallDependencies,
+    Diagnostic,
     CreateExample,
     DownloadOccurrences,
     ImportOccurrences,

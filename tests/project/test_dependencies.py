@@ -152,6 +152,20 @@ def test_installing_adds_only_what_is_missing_and_needs_no_restart(qgis, wheels)
     assert sys.path == [*before, str(folder.with_name("2"))] and "restart" in feedback.textLog()
 
 
+def test_no_pre_release_is_taken_even_where_a_package_allows_one(qgis, wheels, monkeypatch):
+    monkeypatch.setenv("PIP_PRE", "1")
+    wheel(wheels, "sdm-made-up", "1.1", "sdm-made-up-part>=2.0rc1")
+    wheel(wheels, "sdm-made-up", "1.2b1")
+    for version in ("3.1.dev2", "4.0rc1"):
+        wheel(wheels, "sdm-made-up-part", version)
+    assert qgis.install(WHEELS=wheels) == "sdm-made-up-part==3.0 sdm-made-up==1.1"
+
+    # A folder that another pip filled may hold only the pre-release.
+    next(wheels.glob("*part-3.0-*")).unlink()
+    with pytest.raises(QgsProcessingException, match=r'pip download .*"sdm-made-up-part<3\.1"'):
+        qgis.install(WHEELS=wheels, AFRESH=True)
+
+
 def test_packages_that_fail_the_test_are_never_used(qgis, wheels, monkeypatch, tmp_path):
     monkeypatch.setattr(qgis.own("install"), "run_trial", qgis.own("trial").run_trial)
     (tmp_path / "rasterio.py").write_text("raise ImportError('DLL load failed')")

@@ -15,7 +15,8 @@ from sdm_qgis.workflows import TITLES
 def test_every_tool_has_a_case():
     names = {case.tool for case in CASES}
     assert names == {tool.name() for tool in tools()}
-    assert {name for name in names if not api.function_of(name)} == {*TITLES, "installdependencies"}
+    only_in_qgis = {*TITLES, "installdependencies", "diagnostic"}
+    assert {name for name in names if not api.function_of(name)} == only_in_qgis
     assert len({case.name for case in CASES}) == len(CASES)
 
 

@@ -6,6 +6,7 @@ from typing import TypeVar
 import numpy as np
 
 from sdm_engine.base.arrays import Flags
+from sdm_engine.base.errors import known
 from sdm_engine.base.progress import Progress
 from sdm_engine.prepare.background.options import RANDOM, BackgroundOptions
 from sdm_engine.prepare.background.sources import BackgroundSources, PreparationLog
@@ -38,11 +39,10 @@ def region_around(
     presences: Sites, grid: Grid, options: AnyOptions, log: PreparationLog
 ) -> tuple[Flags, AnyOptions]:
     """The presences that are no strays, and the options that keep background around them."""
-    assert presences.points is not None and presences.cells is not None
-    cells, cell_of_row = np.unique(presences.cells, return_inverse=True)
+    cells, cell_of_row = np.unique(known(presences.cells), return_inverse=True)
     if len(cells) < 2:
         return np.ones(len(cell_of_row), bool), options
-    cell_km = grid.cell_km_at(presences.points)
+    cell_km = grid.cell_km_at(known(presences.points))
     spread = RecordSpread.of(grid.centres(cells), cell_km)
     strays = spread.strays[cell_of_row]
     reason = "far from all the others (the region 'layers' keeps such records)"
@@ -52,9 +52,8 @@ def region_around(
 
 def runs_off_layers(presences: Sites, stack: Stack, progress: Progress, threads: int) -> bool:
     """Whether many presences lie off the layers, or where the layers' edge cuts through land."""
-    assert presences.points is not None and presences.cells is not None
-    grid, located = stack.grid, presences.points.located
-    cells = np.unique(presences.cells[presences.complete])
+    grid, located = stack.grid, known(presences.points).located
+    cells = np.unique(known(presences.cells)[presences.complete])
     if not cells.size:
         return False
     rows, columns = np.divmod(cells, grid.width)

@@ -7,7 +7,7 @@ import numpy as np
 
 from sdm_engine.base import names, seeds
 from sdm_engine.base.arrays import Flags, Floats, Integers
-from sdm_engine.base.errors import InputError, listing
+from sdm_engine.base.errors import InputError, known, listing
 from sdm_engine.base.progress import Progress
 from sdm_engine.data import geodesy
 from sdm_engine.data.geodesy import Points
@@ -159,11 +159,10 @@ def background_on(
             "or the other."
         )
     sites = sites_on(stack, source.table, source.fields(fields), progress, threads)
-    assert sites.points is not None and sites.cells is not None
     reading = source.fields(fields)
-    check_placing(source.table, sites.points.located & ~sites.complete, reading, stack)
+    check_placing(source.table, known(sites.points).located & ~sites.complete, reading, stack)
     refusals = source.faults(locate(source.table, reading), stack.grid, reading)
-    refusals |= region.refusals(sites.points, sites.cells)
+    refusals |= region.refusals(known(sites.points), known(sites.cells))
     refusals["inside the presences' envelope"] = region.in_envelope(sites.values.T)
     return given_background(sites, source, stack.names, refusals, log)
 
@@ -218,12 +217,11 @@ def _eligible_region(
                 "A distance band or an envelope is measured from presences; give the occurrences."
             )
         return region
-    assert presences.points is not None and presences.cells is not None
-    region = replace(region, held=presences.cells)
+    region = replace(region, held=known(presences.cells))
     if least or outside or absent:
-        region = replace(region, barred=presences.cells)
+        region = replace(region, barred=known(presences.cells))
     if least or most:
-        nearest = geodesy.NearestSites(presences.points)
+        nearest = geodesy.NearestSites(known(presences.points))
         region = replace(region, band=DistanceBand(nearest, least, most))
     if most:
         log.notes.append(f"Background lies within {most:g} km of a presence.")

@@ -8,7 +8,7 @@ import numpy as np
 
 from sdm_engine.base import names, seeds
 from sdm_engine.base.arrays import Floats, Integers, Singles
-from sdm_engine.base.errors import InputError
+from sdm_engine.base.errors import InputError, known
 from sdm_engine.base.options import Options, option
 from sdm_engine.base.progress import Progress
 from sdm_engine.base.seeds import cell_uniform
@@ -167,8 +167,7 @@ def _polygon_marks(records: Records, grid: Grid) -> _Marks:
     """Mark the cells whose centres lie in the polygons, tested in the polygons' own CRS."""
     import shapely
 
-    shapes = records.table.shapes
-    assert isinstance(shapes, Shapes)
+    shapes = known(records.table.shapes)
     polygons = shapely.make_valid(shapely.from_wkb(shapes.wkb))
     present = np.ones(len(polygons), bool) if records.response is None else records.response > 0
     areas: list[tuple[int, StudyArea, Integers]] = []

@@ -6,7 +6,7 @@ import numpy as np
 
 from sdm_engine.base import names
 from sdm_engine.base.arrays import Flags, Integers
-from sdm_engine.base.errors import InputError, listing
+from sdm_engine.base.errors import InputError, known, listing
 from sdm_engine.base.progress import Progress
 from sdm_engine.data import geodesy
 from sdm_engine.data.sample import Dropped
@@ -65,8 +65,7 @@ def _with_dates(table: Table, dating: DateOptions, progress: Progress) -> Table:
 
 def with_coordinates(table: Table) -> Table:
     """The table with its points in two columns too, the only ones that are named as coordinates."""
-    points = table.geometry
-    assert points is not None
+    points = known(table.geometry)
     x, y = ("longitude", "latitude") if geodesy.in_degrees(points.crs) else ("x", "y")
     if table.columns[-2:] == [x, y]:
         stated = [table.parsed(column)[0] for column in (-2, -1)]

@@ -8,7 +8,7 @@ import numpy as np
 
 from sdm_engine.base import names
 from sdm_engine.base.arrays import Flags, Floats, Integers
-from sdm_engine.base.errors import InputError, listing
+from sdm_engine.base.errors import InputError, known, listing
 from sdm_engine.base.options import Options, option
 from sdm_engine.base.progress import Progress
 from sdm_engine.climate.periods import period_of
@@ -86,8 +86,7 @@ def joined_by_variable(bands: Sequence[Band]) -> list[Band]:
 
 
 def _years_of(band: Band) -> Years:
-    date = period_of(band)
-    assert date is not None
+    date = known(period_of(band))
     return date.first, date.last
 
 
@@ -131,10 +130,9 @@ class RecordYears:
         self, sample: Sample, n_records: int, stack: Stack, progress: Progress, threads: int
     ) -> Sample:
         """Replace the mean values. The rows after the records take the years of `donors_of`."""
-        assert sample.points is not None
         own = self.at(sample.ids[:n_records])
         periods = np.vstack([own, own[donors_of(sample, len(sample) - n_records)]])
-        cells, values = stack.grid.cells_at(sample.points), sample.values.copy()
+        cells, values = stack.grid.cells_at(known(sample.points)), sample.values.copy()
         for place, band in enumerate(stack.bands):
             if band.series:
                 years = tuple(replace(year, categorical=band.categorical) for year in band.series)

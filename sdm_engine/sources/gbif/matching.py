@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-from sdm_engine.base.errors import InputError, listing
+from sdm_engine.base.errors import InputError, known, listing
 from sdm_engine.data.tables import as_seen
 from sdm_engine.sources.gbif.service import Gbif
 
@@ -34,9 +34,10 @@ class Match:
 
     @property
     def is_respelt(self) -> bool:
-        assert self.found is not None
         # The typed name may have an author, or a rank such as "subsp.".
-        return not set(self.found.name.casefold().split()) <= set(self.typed.casefold().split())
+        return not set(known(self.found).name.casefold().split()) <= set(
+            self.typed.casefold().split()
+        )
 
     @property
     def is_as_typed(self) -> bool:
@@ -44,11 +45,10 @@ class Match:
 
     @property
     def sentence(self) -> str:
-        assert self.found is not None and self.accepted is not None
         above = [self.parents[rank].name for rank in ("FAMILY", "KINGDOM") if rank in self.parents]
         text = f"{self.accepted} ({', '.join(above)})" if above else str(self.accepted)
         if self.found != self.accepted:
-            text = f"{self.found.name}, a synonym of {text}"
+            text = f"{known(self.found).name}, a synonym of {text}"
         if self.is_respelt:
             return f"GBIF has no '{self.typed}'; the closest spelling is {text}."
         return f"'{self.typed}' matched {text}."
