@@ -7,7 +7,7 @@ import numpy as np
 
 from sdm_engine.base import seeds
 from sdm_engine.base.arrays import Floats
-from sdm_engine.base.errors import InputError
+from sdm_engine.base.errors import InputError, known
 from sdm_engine.base.options import Value, seed_option
 from sdm_engine.base.outputs import Outputs, PathLike
 from sdm_engine.base.progress import DEFAULT_PROGRESS, Progress
@@ -188,12 +188,12 @@ def _visits(
         matching = Matching.among(settings)
         sites = scenario_sites(model.training, table, fields, bands, baseline, matching, step)
         columns = as_columns(sites.values[sites.complete])
-        known = [model.scores(columns)]
-        known += [trend_scores(model, columns)] if has_lagged_forecast(model) else []
-        scores = np.full((len(known), len(table)), np.nan)
-        scores[:, sites.complete] = known
+        found = [model.scores(columns)]
+        found += [trend_scores(model, columns)] if has_lagged_forecast(model) else []
+        scores = np.full((len(found), len(table)), np.nan)
+        scores[:, sites.complete] = found
     points = sites.points if bands and sites.points else locate_on(table, fields, None)
-    return Visits(table, points, records.response, scores)
+    return Visits(table, points, known(records.response), scores)
 
 
 def _matching_threshold(scores: Floats, before: Floats) -> float:

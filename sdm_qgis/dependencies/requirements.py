@@ -44,7 +44,7 @@ REQUIRED = (
     Requirement("matplotlib", "matplotlib", "3.6"),
     Requirement("numba", "numba", "0.59"),
     Requirement("numpy", "numpy", "1.26"),
-    Requirement("openpyxl", "openpyxl", "3"),
+    Requirement("openpyxl", "openpyxl", "3.0.9"),
     Requirement("pandas", "pandas", "2"),
     Requirement("platformdirs", "platformdirs", "3"),
     Requirement("pygam", "pygam", "0.12"),

@@ -2,6 +2,7 @@
 
 import json
 import plistlib
+import shutil
 import sys
 from pathlib import Path
 
@@ -16,6 +17,7 @@ from sdm_qgis.dependencies.second_qgis import SecondQgis
 PYTHON = Interpreter(Path(sys.executable))
 
 
+@pytest.mark.skipif(not shutil.which("xvfb-run"), reason="needs Xvfb")
 def test_a_real_qgis_outlives_a_fatal_kernel_and_remembers_a_pass(tmp_path):
     in_window(Path(__file__).with_name("first_kernel_checks.py"), SDM_SEEN=str(tmp_path / "seen"))
     seen = json.loads((tmp_path / "seen").read_text())

@@ -1,17 +1,28 @@
-"""The engine as its users install it. Both routes take the last commit."""
+"""The engine as its users install it. The wheel and git routes take the last commit."""
 
 import csv
+import json
 import re
 import subprocess
+import tomllib
 
 import pytest
 from support import ROOT
+
+from sdm_qgis.dependencies.requirements import REQUIRED, release
 
 STUDY = """
 import sdm_engine as sdm
 data = sdm.create_example("small", columns=60, rows=50, species=2, gcms=1)
 sdm.create_study("study.toml", data.occurrences, [data.climate], ["small/future"])
 """
+
+# The tests that go through the libraries which the self-test only imports, and through the extras.
+USES_OF_THE_REST = (
+    "test_reading.py",
+    "test_notebook.py",
+    "test_study_run.py::test_a_cluster_that_loses_a_worker_gives_the_same_tables",
+)
 
 
 @pytest.mark.parametrize("route", ["wheel", "git"])
@@ -33,3 +44,34 @@ def test_the_engine_runs_the_readmes_example_and_a_study(route, clean_python, tm
     clean_python("-m", "sdm_engine", "study.toml")
     with (tmp_path / "study_output" / "results.csv").open(encoding="utf-8-sig") as file:
         assert len({row["species"] for row in csv.DictReader(file)}) == 2
+
+
+def test_the_lowest_allowed_versions_work(clean_python, tmp_path):
+    project = tomllib.loads((ROOT / "pyproject.toml").read_text(encoding="utf-8"))["project"]
+    extras = [item for items in project["optional-dependencies"].values() for item in items]
+    needs = [*project["dependencies"], *extras]
+    # The oldest releases have wheels only for the oldest Python.
+    python = project["requires-python"].replace(">=", "python=")
+    recipe = tmp_path / "lowest.yml"
+    recipe.write_text(f"channels: [conda-forge, nodefaults]\ndependencies: [{python}]\n")
+    subprocess.run([ROOT / "scripts" / "create-env", recipe, tmp_path / "lowest"], check=True)
+    lowest = tmp_path / "lowest" / "bin" / "python"
+
+    clean_python("-m", "pip", "install", "uv")
+    install = ["-m", "uv", "pip", "install", f"--python={lowest}", "--only-binary=:all:"]
+    clean_python(*install, "--resolution=lowest-direct", *needs)
+    clean_python(*install, "pytest", "hypothesis", "nbclient", "ipykernel")
+    listed = clean_python("-m", "uv", "pip", "list", f"--python={lowest}", "--format=json")
+    versions = {item["name"]: release(item["version"]) for item in json.loads(listed)}
+    for name, bound in (item.split(">=") for item in needs):
+        assert versions[name][: len(release(bound))] == release(bound), name
+
+    def run(*arguments):
+        env = {"PATH": f"{lowest.parent}:/usr/bin:/bin", "HOME": tmp_path}
+        env |= {"NUMBA_CACHE_DIR": tmp_path / "kernels"}
+        subprocess.run([lowest, *arguments], cwd=ROOT, env=env, check=True)
+
+    modules = [item.module for item in REQUIRED] + [item.partition(">=")[0] for item in extras]
+    run("-c", f"import {', '.join(modules)}")
+    run("-c", "from sdm_engine.self_test import self_test; self_test()")
+    run("-m", "pytest", "-q", *(f"tests/engine/{name}" for name in USES_OF_THE_REST))

@@ -35,10 +35,10 @@ def unpacked(tmp_path):
     shutil.unpack_archive(tmp_path / "species_distribution.zip", tmp_path)
 
 
-def test_bandit_finds_nothing_but_assertions(clean_python):
-    """The publisher waives B101 on the upload form; the assertions only narrow types."""
+def test_bandit_finds_nothing_with_every_rule_on(clean_python, tmp_path):
+    assert not list((tmp_path / "species_distribution").rglob(".bandit"))
     clean_python("-m", "pip", "install", "bandit")
-    clean_python("-m", "bandit", "--recursive", "--skip=B101", "species_distribution")
+    clean_python("-m", "bandit", "--recursive", "species_distribution")
 
 
 def test_no_text_looks_like_a_secret(clean_python):

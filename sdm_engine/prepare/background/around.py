@@ -65,7 +65,7 @@ def runs_off_layers(presences: Sites, stack: Stack, progress: Progress, threads:
         edges.append((rows[grid.width - 1 - columns <= margin] + 1) * grid.width - 1)
     values = stack.at_cells(np.concatenate(edges), progress, threads)
     at_edge = (~np.isnan(values).any(axis=1)).sum() / len(cells)
-    share = at_edge + (located & (presences.cells < 0)).sum() / located.sum()
+    share = at_edge + (located & (known(presences.cells) < 0)).sum() / located.sum()
     # Layers that are masked to a country lose records inside their bounds.
     masked = (located & np.isnan(presences.values).all(axis=1)).sum() / located.sum()
     enough = max(_SHARE_AT_EDGE, _LEAST_AT_EDGE / len(cells))

@@ -235,7 +235,7 @@ def _eligible_region(
             f"{options.envelope_quantile:g}). {_INFLATES}"
         )
     if sources.bias is not None:
-        effort = region.effort(region.with_bias(stack).at_cells(presences.cells)[:, -1])
+        effort = region.effort(region.with_bias(stack).at_cells(known(presences.cells))[:, -1])
         if unsought := int((effort == 0).sum()):
             log.cautions.append(
                 f"{unsought:,} of the presences lie where {sources.bias.file_name} shows no "
