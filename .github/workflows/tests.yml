@@ -107,7 +107,10 @@ jobs:
           name=$(plutil -extract CFBundleExecutable raw "$app/Contents/Info.plist")
           echo "QGIS_PROGRAM=$app/Contents/MacOS/$name" >>"$GITHUB_ENV"
       - if: runner.os == 'Linux'
-        run: printf 'QGIS_PROGRAM=qgis\nQT_QPA_PLATFORM=offscreen\n' >>"$GITHUB_ENV"
+        run: |
+          apt-get update && apt-get install --yes xvfb python3-pip
+          Xvfb :99 >/dev/null 2>&1 &
+          printf 'QGIS_PROGRAM=qgis\nDISPLAY=:99\n' >>"$GITHUB_ENV"
       - name: Install the ZIP and the packages, and fit a model, in QGIS's main program
         run: |
           "$QGIS_PROGRAM" --nologo --noversioncheck --profiles-path build/profiles --profile test \

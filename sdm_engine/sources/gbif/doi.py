@@ -24,12 +24,12 @@ _KEY = re.compile(r"\d+-\d+")
 _DOI = re.compile(r"10\.\d+/[\w.-]+")
 _WAITING = ("PREPARING", "RUNNING", "SUSPENDED")
 _FIRST_WAIT_S, _LONGEST_WAIT_S, _PATIENCE_S = 3, 30, 3 * 3600
-_WRONG_PASSWORD = (
+_WRONG_LOGIN = (
     "GBIF refused the user name or password; correct the account, with the user name and not the "
     "email address, or run with no account and get no DOI."
 )
 _TOO_MANY = "GBIF is preparing too many downloads for this account; run it again when one is done."
-_REFUSALS = {401: _WRONG_PASSWORD, 403: _WRONG_PASSWORD, 420: _TOO_MANY}
+_REFUSALS = {401: _WRONG_LOGIN, 403: _WRONG_LOGIN, 420: _TOO_MANY}
 
 
 class Download(NamedTuple):
