@@ -91,7 +91,7 @@ class Forecast:
         """A map as an xarray DataArray, such as the "change" of a table's `scenario`."""
         files = {(path.parent.name, path.stem): path for path in self.folder.glob("*/*.tif")}
         if (key := (kind, safe_names([scenario])[0])) not in files:
-            others = sorted(stem for folder, stem in files if folder == kind)
+            others = sorted((stem for folder, stem in files if folder == kind), key=str.casefold)
             known = others or sorted({folder for folder, _ in files})
             raise InputError(f"There is no map {kind} of {scenario}; use {listing(known, 30)}.")
         return read_map(files[key])

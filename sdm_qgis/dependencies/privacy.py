@@ -11,7 +11,9 @@ from urllib.parse import unquote
 _ADDRESS = re.compile(r"\b[a-z][a-z\d+.-]+://\S+|\S+@\S+", re.IGNORECASE)
 _PATH_START = r"(?:[A-Za-z]:[\\/]|\\\\|(?:~\w*|\.\.?)?/(?=\S))"
 # Folders can have spaces, brackets and apostrophes in their names, so when in doubt more is cut.
-_QUOTED_PATH = re.compile(rf"""(['"]){_PATH_START}.*?\1(?=, line \d|: |\s\(code signature|$)""", re.M)
+_QUOTED_PATH = re.compile(
+    rf"""(['"]){_PATH_START}.*?\1(?=, line \d|: |\s\(code signature|$)""", re.M
+)
 _BARE_PATH = re.compile(rf"(?<![\w>]){_PATH_START}.*?(?=: |$)", re.M)
 _PRIVATE_VARIABLE = re.compile(r"PASSW|SECRET|TOKEN|_KEY$|^USER(NAME|DOMAIN)?$|^LOGNAME$")
 

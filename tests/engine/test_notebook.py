@@ -55,8 +55,8 @@ FORMS = {
     "south up, by longitude": lambda path: (
         dataset(path).drop_vars("spatial_ref").rename(x="lon", y="lat").sortby("lat").transpose()
     ),
-    "fill value": lambda path: dataset(path).map(
-        lambda layer: layer.fillna(-5).assign_attrs(_FillValue=-5)
+    "fill value": lambda path: xr.Dataset(
+        {k: v.fillna(-9999).assign_attrs(_FillValue=-9999) for k, v in dataset(path).items()}
     ),
 }
 

@@ -74,4 +74,6 @@ def test_the_lowest_allowed_versions_work(clean_python, tmp_path):
     modules = [item.module for item in REQUIRED] + [item.partition(">=")[0] for item in extras]
     run("-c", f"import {', '.join(modules)}")
     run("-c", "from sdm_engine.self_test import self_test; self_test()")
-    run("-m", "pytest", "-q", *(f"tests/engine/{name}" for name in USES_OF_THE_REST))
+    # The oldest libraries use what their newest dependencies have deprecated.
+    tests = [f"tests/engine/{name}" for name in USES_OF_THE_REST]
+    run("-m", "pytest", "-q", "-W", "ignore::DeprecationWarning", *tests)
