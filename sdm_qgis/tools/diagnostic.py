@@ -1,6 +1,10 @@
 """`sdm:diagnostic`."""
 
+from pathlib import Path
+
 from qgis.core import QgsProcessingParameterFileDestination
+
+from sdm_engine.base.outputs import unwritable
 
 from ..call import Call
 from ..parameters import with_help
@@ -30,9 +34,13 @@ class Diagnostic(NetworkTool):
     def execute(self, call: Call) -> Results:
         from ..dependencies.diagnostic import diagnostic
 
-        path = call.outputs.stage(call.required_output("OUTPUT"))
+        path = Path(call.required_output("OUTPUT"))
         text = diagnostic(self._proxies, call.progress)
         for line in text.splitlines():
             call.progress.log(line)
-        path.write_text(text, encoding="utf-8")
+        # Not staged as other outputs are, since that needs a package which may be missing.
+        try:
+            path.write_text(text, encoding="utf-8")
+        except OSError as error:
+            raise unwritable([path], error) from error
         return {}

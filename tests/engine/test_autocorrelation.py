@@ -95,7 +95,7 @@ def test_a_chessboard_without_a_crs(tmp_path):
         tmp_path / "r.html",
     )
     found = autocorrelation(None, frame, field="v", edges_km="0, 0.5, 1, 1.5", report=report)
-    assert found.classes["pairs"] == [0, 60, 50]
+    assert list(found.classes["pairs"]) == [0, 60, 50]
     assert_allclose(found.classes["moran_i"], [np.nan, -1, 1])
     assert_allclose(found.classes["semivariance"], [np.nan, 0.5, 0], atol=1e-12)
     assert "less alike" in report.read_text() and "taken to be metres" in report.read_text()

@@ -10,13 +10,16 @@ from hypothesis import strategies as st
 from qgis.core import Qgis
 
 from sdm_qgis.dependencies.privacy import without_private_text
+from sdm_qgis.dependencies.requirements import REQUIRED
 
 
 def test_broken_packages_are_named_and_nothing_private_is(qgis_process, tmp_path, monkeypatch):
     (folder := tmp_path / "Ann O'Neil (orchid sites)").mkdir()
     (folder / "rasterio.py").write_text("raise ImportError(f'{__file__}: undefined symbol')")
     (folder / "pygam.py").write_text("raise OSError('ann_oneil was refused with s3cret/x')")
-    (folder / "numba.py").write_text("import no_llvm")
+    for item in REQUIRED:
+        if item.name not in ("numpy", "rasterio", "pygam", "requests", "jinja2", "matplotlib"):
+            (folder / f"{item.module}.py").write_text("import no_such_part")
     monkeypatch.setenv("PYTHONPATH", str(folder))
     monkeypatch.setenv("USER", "ann_oneil")
     monkeypatch.setenv("PIP_INDEX_URL", "https://ann:s3cret%2Fx@mirror.invalid/simple")
@@ -24,7 +27,7 @@ def test_broken_packages_are_named_and_nothing_private_is(qgis_process, tmp_path
     text = (tmp_path / results["OUTPUT"]).read_text(encoding="utf-8")
     assert Qgis.version() in text and f"numpy: {np.__version__}" in text
     assert "rasterio does not import: ImportError: <path>: undefined symbol" in text
-    assert "pygam does not import" in text and "No module named 'no_llvm'" in text
+    assert "pygam does not import" in text and "No module named 'no_such_part'" in text
     assert "PIP_INDEX_URL" in text and "failed their test" in text
     assert not re.search(r"(?i)neil|orchid|s3cret|mirror|[/\\]", text)
 

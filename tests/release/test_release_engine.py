@@ -17,12 +17,12 @@ data = sdm.create_example("small", columns=60, rows=50, species=2, gcms=1)
 sdm.create_study("study.toml", data.occurrences, [data.climate], ["small/future"])
 """
 
-# The tests that go through the libraries which the self-test only imports, and through the extras.
-USES_OF_THE_REST = (
-    "test_reading.py",
-    "test_notebook.py",
-    "test_study_run.py::test_a_cluster_that_loses_a_worker_gives_the_same_tables",
-)
+ON_A_CLUSTER = """
+from distributed import LocalCluster
+local = {"host": "127.0.0.1", "scheduler_kwargs": {"dashboard_address": "127.0.0.1:0"}}
+with LocalCluster(n_workers=1, dashboard_address=None, **local) as cluster:
+    assert not sdm.run_study("study.toml", "out", scheduler=cluster.scheduler_address).failed
+"""
 
 
 @pytest.mark.parametrize("route", ["wheel", "git"])
@@ -60,20 +60,22 @@ def test_the_lowest_allowed_versions_work(clean_python, tmp_path):
     clean_python("-m", "pip", "install", "uv")
     install = ["-m", "uv", "pip", "install", f"--python={lowest}", "--only-binary=:all:"]
     clean_python(*install, "--resolution=lowest-direct", *needs)
-    clean_python(*install, "pytest", "hypothesis", "nbclient", "ipykernel")
+    # Later releases of the notebook's plots need a later matplotlib.
+    clean_python(*install, "pytest", "hypothesis", "nbclient", "ipykernel", "matplotlib-inline<0.2")
     listed = clean_python("-m", "uv", "pip", "list", f"--python={lowest}", "--format=json")
     versions = {item["name"]: release(item["version"]) for item in json.loads(listed)}
     for name, bound in (item.split(">=") for item in needs):
         assert versions[name][: len(release(bound))] == release(bound), name
 
-    def run(*arguments):
-        env = {"PATH": f"{lowest.parent}:/usr/bin:/bin", "HOME": tmp_path}
+    def run(*arguments, folder=tmp_path):
+        env = {"PATH": f"{lowest.parent}:/usr/bin:/bin", "HOME": tmp_path, "PYTHONPATH": ROOT}
         env |= {"NUMBA_CACHE_DIR": tmp_path / "kernels"}
-        subprocess.run([lowest, *arguments], cwd=ROOT, env=env, check=True)
+        subprocess.run([lowest, *arguments], cwd=folder, env=env, check=True)
 
     modules = [item.module for item in REQUIRED] + [item.partition(">=")[0] for item in extras]
     run("-c", f"import {', '.join(modules)}")
     run("-c", "from sdm_engine.self_test import self_test; self_test()")
+    run("-c", STUDY + ON_A_CLUSTER)
     # The oldest libraries use what their newest dependencies have deprecated.
-    tests = [f"tests/engine/{name}" for name in USES_OF_THE_REST]
-    run("-m", "pytest", "-q", "-W", "ignore::DeprecationWarning", *tests)
+    tests = ["tests/engine/test_reading.py", "tests/engine/test_notebook.py"]
+    run("-m", "pytest", "-q", "-W", "ignore::DeprecationWarning", *tests, folder=ROOT)
