@@ -6,18 +6,19 @@ BARE := .env-bare/.built
 OLDEST := .env-3.40/.built
 DATA ?= ../shared/data
 
-.PHONY: help env demo test test-3.40 test-window test-wheels test-engine test-zip test-services check zip bench accuracy ranges reference screenshots clean
+.PHONY: help env demo test test-3.40 test-window test-wheels test-engine test-zip test-services check zip bench accuracy ranges manual reference screenshots clean
 
 help:
 	@echo "make demo       run the main job through qgis_process"
 	@echo "make test       run the tests (options in ARGS=...)"
 	@echo "make check      run ruff and mypy"
 	@echo "make zip        build the plugin's ZIP in build/"
+	@echo "make manual     build the manual in help/"
 	@echo "make bench      measure against the peers (sections in ARGS=...)"
 	@echo "make accuracy   score the default ensemble on independent surveys, other climates and resurveys"
 	@echo "make ranges     score the range and its loss against virtual species and an atlas"
 	@echo "make screenshots  retake the manual's pictures (Xvfb)"
-	@echo "make reference  rewrite docs/tools.md and the bundled graphical models from the code"
+	@echo "make reference  rewrite docs/reference/tools.md and the bundled graphical models from the code"
 	@echo "Slower checks, for before a release; each downloads what it needs:"
 	@echo "make test-3.40    run the tests on QGIS 3.40"
 	@echo "make test-window  go from the ZIP to a map in a QGIS window without the packages (Xvfb)"
@@ -81,12 +82,15 @@ accuracy: $(ENV)
 ranges: $(ENV)
 	$(RUN) python -m benchmarks.ranges --data "$(DATA)" $(ARGS)
 
+manual: $(ENV)
+	scripts/build-manual .
+
 screenshots: $(ENV)
-	$(RUN) python -m scripts.screenshots
+	$(RUN) python -m scripts.screenshots --data "$(DATA)"
 
 reference: $(ENV)
 	$(RUN) python -m scripts.graphical_model
 	$(RUN) python -m scripts.tool_reference
 
 clean:
-	rm -rf build .profile
+	rm -rf build help .profile

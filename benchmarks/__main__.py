@@ -56,7 +56,7 @@ parser.add_argument("--data", type=Path, required=True, help="holds neotropics/b
 parser.add_argument("--work", type=Path, default=Path("build/benchmark"))
 arguments = parser.parse_args()
 if not (arguments.data / "neotropics" / "bioclim").is_dir():
-    parser.error(f"{arguments.data} has no neotropics/bioclim; see docs/speed.md")
+    parser.error(f"{arguments.data} has no neotropics/bioclim; see docs/explanation/speed.md")
 
 job = prepare_job(arguments.data, arguments.work)
 engine(ours.warm_up, job, 1)

@@ -1,6 +1,6 @@
 """How often confidence limits cover a known truth, and how often null models reject a true null.
 
-Run it with `python -m benchmarks.coverage`. It prints the figures of docs/inference.md.
+Run it with `python -m benchmarks.coverage`. It prints the figures of docs/how-to/inference.md.
 """
 
 import sys

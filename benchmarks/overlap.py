@@ -1,7 +1,7 @@
 """How often the tests of niche overlap reject a true null, and how often a false one.
 
 Run it with `python -m benchmarks.overlap LAYERS [PAIRS]`, on the world's climate. It prints the
-figures of docs/niche-overlap.md.
+figures of docs/how-to/niche-overlap.md.
 """
 
 import sys

@@ -1,16 +1,19 @@
-"""Write docs/tools.md from the tools themselves: python -m scripts.tool_reference"""
+"""Write docs/reference/tools.md from the tools themselves: python -m scripts.tool_reference"""
 
 import html
+import re
 from collections import Counter
 
 from scripts.qgis_session import ROOT, tools
 
-PAGE = ROOT / "docs" / "tools.md"
+PAGE = ROOT / "docs" / "reference" / "tools.md"
 INTRODUCTION = """# Tools
 
-`make reference` writes this page from the code. Run a tool from the Processing toolbox, or as
-`qgis_process run sdm:project -- MODEL=model.sdmz PREDICTORS=a.tif PREDICTORS=b.tif OUTPUT=map.tif`.
-Repeat a parameter to give a list.
+<!-- `make reference` writes this page from the code. -->
+
+Every tool and setting, in the order of [the toolbox](../how-to/toolbox.md). A setting's meaning
+starts with its label in the dialog. The names in capitals are for
+[commands](../how-to/terminal.md) and graphical models.
 """
 
 
@@ -32,6 +35,18 @@ def row(parameter) -> str:
 def table(rows: list[str]) -> str:
     head = "| Parameter | Type | Default | Meaning |\n|---|---|---|---|\n"
     return head + "\n".join(rows) + "\n" if rows else ""
+
+
+def _guides(tool_id: str) -> list[str]:
+    """Links to the other pages that speak of a tool. The fit tools share those on algorithms."""
+    docs, links = PAGE.parents[1], []
+    for path in sorted(docs.glob("*/*.md")):
+        text = "" if path == PAGE else path.read_text(encoding="utf-8")
+        is_on_fits = path.stem in ("algorithms", "tune") and tool_id.startswith("sdm:fit")
+        if is_on_fits or (re.search(rf"{tool_id}\b", text) and not path.stem.startswith("from-")):
+            title = text.partition("\n")[0].removeprefix("# ")
+            links.append(f"[{title}](../{path.relative_to(docs).as_posix()})")
+    return links
 
 
 def page() -> str:
@@ -58,8 +73,12 @@ def page() -> str:
         if tool.id() in fits and tool.id() != "sdm:fitensemble":
             own, outputs = [line for line in own if line not in shared], []
             paragraphs.append("It takes the data and gives the outputs of `sdm:fitensemble`.")
+        if (heading := f"## {tool.group()}\n") not in parts:
+            parts.append(heading)
+        if guides := _guides(tool.id()):
+            paragraphs.append(f"See also: {'; '.join(guides)}.")
         parts += [
-            f"## {tool.displayName()}: `{tool.id()}`\n",
+            f"### {tool.displayName()}: `{tool.id()}`\n",
             *(f"{text}\n" for text in paragraphs),
         ]
         parts.append(table(own))

@@ -26,6 +26,7 @@ from sdm_engine import Fields, SdmError, options_of
 from . import symbols
 from .call import Call
 from .garbage import rare_collections
+from .manual import tool_url
 from .parameters import (
     Parameter,
     SettingsOwner,
@@ -99,6 +100,9 @@ class SdmTool(QgsProcessingAlgorithm):
 
     def tags(self) -> list[str]:
         return search_words(self.NAME)
+
+    def helpUrl(self) -> str:
+        return tool_url(self.NAME)
 
     def help_text(self) -> str:
         return inspect.cleandoc(type(self).__doc__ or "")

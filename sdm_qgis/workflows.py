@@ -5,6 +5,7 @@ from pathlib import Path
 from qgis.core import QgsProcessingModelAlgorithm
 from qgis.PyQt.QtGui import QIcon
 
+from .manual import tool_url
 from .parameters import fit_to_dialog, offer_names
 from .search_words import search_words
 from .tool import START
@@ -52,6 +53,9 @@ class Workflow(QgsProcessingModelAlgorithm):
 
     def tags(self) -> list[str]:
         return search_words(self.name())
+
+    def helpUrl(self) -> str:
+        return tool_url(self.name())
 
     def shortDescription(self) -> str:
         return self.helpContent().get("ALG_DESC", "")

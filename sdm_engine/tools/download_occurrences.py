@@ -26,7 +26,7 @@ from sdm_engine.sources.gbif.service import USUAL_ADDRESS, Gbif, RecordDownload
 from sdm_engine.sources.web import Network, Web
 
 _OTHERWISE = "or download the records at gbif.org, and give that file to 'Import occurrences'"
-_NO_DOI = "GBIF.org occurrence search, with no DOI; each record names its data set and licence"
+_NO_DOI = "GBIF.org occurrence search, with no DOI; each record names its data set and licence."
 
 
 @dataclass(frozen=True, eq=False)

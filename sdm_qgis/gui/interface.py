@@ -5,15 +5,20 @@ from typing import TYPE_CHECKING, Any
 
 from qgis.core import Qgis
 from qgis.PyQt import sip
-from qgis.PyQt.QtCore import Qt
-from qgis.PyQt.QtGui import QIcon
+from qgis.PyQt.QtCore import Qt, QUrl
+from qgis.PyQt.QtGui import QDesktopServices, QIcon
 from qgis.PyQt.QtWidgets import QAction, QDockWidget, QPushButton
 
 from .. import dependencies
+from ..manual import front_page_url
 from ..translation import tr
 
 if TYPE_CHECKING:
     from .panel import Panel
+
+
+def _open_manual() -> None:
+    QDesktopServices.openUrl(QUrl(front_page_url()))
 
 
 class Interface:
@@ -29,6 +34,7 @@ class Interface:
         for name, text, slot in (
             ("SdmOpenPanel", tr("Model a species…"), lambda: self.panel().show_guide()),
             ("SdmOpenExplorer", tr("Explore a result…"), lambda: self.panel().show_explorer()),
+            ("SdmOpenManual", tr("Manual"), _open_manual),
         ):
             action = QAction(icon, text, self._iface.mainWindow())
             action.setObjectName(name)

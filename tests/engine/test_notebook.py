@@ -188,7 +188,7 @@ def test_results_describe_themselves_briefly(model, table, example):
 
 def test_the_notebook_runs(tmp_path, monkeypatch):
     monkeypatch.setenv("PYTHONPATH", str(ROOT))
-    book = nbformat.read(ROOT / "docs" / "notebook.ipynb", 4)
+    book = nbformat.read(ROOT / "docs" / "gallery" / "notebook.ipynb", 4)
     NotebookClient(book, timeout=600, resources={"metadata": {"path": tmp_path}}).execute()
     outputs = [output for cell in book.cells for output in cell.get("outputs", ())]
     shown = "".join(output.get("data", {}).get("text/plain", "") for output in outputs)

@@ -141,7 +141,7 @@ def test_any_path_survives_being_written(preset, path):
 
 
 def test_the_manual_lists_every_setting_and_its_example_is_read(read):
-    page = (ROOT / "docs" / "study-file.md").read_text(encoding="utf-8")
+    page = (ROOT / "docs" / "reference" / "study-file.md").read_text(encoding="utf-8")
     assert [name for name in (*SETTINGS, *StudyOptions.settings()) if f"`{name}`" not in page] == []
     study = read(re.search(r"```toml\n(.*?)```", page, re.DOTALL)[1])
     assert study.counts()["outcomes"] == 2 * 2 * 2 * 2 * 2 * 2

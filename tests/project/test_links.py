@@ -1,4 +1,4 @@
-"""Every link between the manual's pages leads somewhere, and every page is in the README."""
+"""Every link between the manual's pages leads somewhere, and every page is in the contents."""
 
 import re
 
@@ -6,7 +6,7 @@ import pytest
 from support import ROOT
 
 README = ROOT / "README.md"
-DOCS = sorted((ROOT / "docs").glob("*.md"))
+DOCS = sorted((ROOT / "docs").rglob("*.md"))
 
 
 def prose(page):
@@ -34,5 +34,8 @@ def test_links_lead_to_files_and_headings(page):
         assert not anchor or anchor in anchors(target), f"{target.name}#{anchor}"
 
 
-def test_the_readme_lists_every_page():
-    assert set(DOCS) <= {target for target, _ in links(README)}
+def test_the_contents_list_every_page():
+    index = ROOT / "docs" / "index.md"
+    lists = re.findall(r":hidden:\n(.*?)```", index.read_text(encoding="utf-8"), re.S)
+    assert set(DOCS) <= {index, *(index.parent / f"{name}.md" for name in "".join(lists).split())}
+    assert index in {target for target, _ in links(README)}

@@ -11,10 +11,12 @@ import zipfile
 from pathlib import PurePosixPath
 
 import pytest
+from site_checks import check_help_addresses, check_links_and_no_network
 from support import ROOT
 
 PUBLISHERS_FIELDS = ("author", "email", "homepage", "repository", "tracker")
 TEXT_FILES = {"", ".html", ".md", ".model3", ".py", ".svg", ".ts", ".txt", ".typed"}
+MANUAL_FILES = {".css", ".html", ".js", ".png", ".txt"}
 GONE_IN_QT6 = r"\bPyQt[56]\b|\.exec_\(|\bQRegExp\b|\bqApp\b|\bQDesktopWidget\b|\bQVariant\b[.(]"
 
 UNLOAD = """
@@ -39,7 +41,7 @@ os._exit(0)
 """
 
 
-def test_the_zip_meets_the_plugin_repositorys_rules(tmp_path):
+def test_the_zip_meets_the_plugin_repositorys_rules_and_holds_the_manual(tmp_path):
     subprocess.run([ROOT / "scripts" / "build-zip", tmp_path], check=True, capture_output=True)
     path = tmp_path / "species_distribution.zip"
     assert path.stat().st_size < 20e6
@@ -47,14 +49,18 @@ def test_the_zip_meets_the_plugin_repositorys_rules(tmp_path):
         files = [PurePosixPath(item.filename) for item in archive.infolist() if not item.is_dir()]
         metadata = configparser.ConfigParser()
         metadata.read_string(archive.read("species_distribution/metadata.txt").decode())
+        archive.extractall(tmp_path)
     assert {file.parts[0] for file in files} == {"species_distribution"}
-    assert {file.suffix for file in files} <= TEXT_FILES
+    assert {file.suffix for file in files if file.parts[1] != "help"} <= TEXT_FILES
+    assert {file.suffix for file in files if file.parts[1] == "help"} <= MANUAL_FILES
     assert not [file for file in files for part in file.parts if re.match(r"\.|__pyc", part)]
     names, general = {"/".join(file.parts[1:]) for file in files}, metadata["general"]
     assert {"__init__.py", "LICENSE", general["icon"]} <= names
     assert all(general[key] for key in ("name", "description", "about", "version"))
     assert all(key in general for key in PUBLISHERS_FIELDS)
     assert (general["qgisMinimumVersion"], general["qgisMaximumVersion"]) == ("3.40", "4.99")
+    check_links_and_no_network(tmp_path / "species_distribution" / "help")
+    check_help_addresses(tmp_path / "species_distribution")
 
 
 def unscoped_enums(source):

@@ -156,7 +156,7 @@ def test_no_algorithms_setting_hides_a_shared_one():
 
 
 def test_the_reference_holds_every_parameter_and_default():
-    """A change to either shows in docs/tools.md, which `make reference` rewrites."""
+    """A change to either shows in docs/reference/tools.md, which `make reference` rewrites."""
     assert tool_reference.PAGE.read_text(encoding="utf-8") == tool_reference.page()
 
 

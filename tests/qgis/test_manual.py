@@ -8,20 +8,26 @@ import runpy
 import shlex
 import shutil
 import subprocess
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
 from climate_server import climate_server
 from qgis.core import QgsApplication, QgsVectorFileWriter, QgsVectorLayer
+from qgis.PyQt.QtCore import QObject, QUrl, pyqtSlot
+from qgis.PyQt.QtGui import QDesktopServices
+from qgis.PyQt.QtWidgets import QAction
 from support import ROOT, true_probability, write_raster
 
 import sdm_engine as sdm
 from scripts import translation_source
+from scripts.qgis_session import tools
 from sdm_engine.__main__ import main
 from sdm_engine.study.presets import study_text
+from sdm_qgis import manual
 
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
 TEXTS = {page: page.read_text(encoding="utf-8") for page in PAGES}
 BLOCKS = [
     pytest.param(language, code, id=f"{page.stem}-{number}")
@@ -126,9 +132,47 @@ def test_a_block_of_the_manual_runs(language, code, run, files, tmp_path, monkey
             obey(shlex.split(line, comments=True), run, tmp_path)
 
 
+def local(url):
+    return Path(QUrl(url).toLocalFile()).resolve()
+
+
+def test_each_tools_help_is_its_page_of_the_manual(run):
+    """test_packaging.py follows these addresses in the built site."""
+    for tool in tools():
+        page = local(tool.create().helpUrl())
+        assert page.is_file() and page == local(manual.tool_url(tool.name()))
+
+
+def test_help_is_the_markdown_until_the_manual_is_built(tmp_path, monkeypatch):
+    plugin = tmp_path / "my plugins #1, été"
+    monkeypatch.setattr(manual, "PLUGIN", plugin)
+    assert local(manual.tool_url("project")) == plugin / "docs" / "reference" / "tools.md"
+    (plugin / "help" / "tools").mkdir(parents=True)
+    (plugin / "help" / "tools" / "project.html").touch()
+    assert local(manual.tool_url("project")) == plugin / "help" / "tools" / "project.html"
+
+
+def test_the_menu_opens_the_manual(interface):
+    opened = []
+
+    class Browser(QObject):
+        @pyqtSlot(QUrl)
+        def show(self, url):
+            opened.append(local(url))
+
+    browser = Browser()
+    QDesktopServices.setUrlHandler("file", browser, "show")
+    try:
+        interface.load()
+        interface.panel().window().findChild(QAction, "SdmOpenManual").trigger()
+    finally:
+        QDesktopServices.unsetUrlHandler("file")
+    assert opened == [local(manual.front_page_url())] and opened[0].is_file()
+
+
 def test_the_manuals_pictures_exist():
     found = [
-        page.parent / path
+        (page.parent / path).resolve()
         for page, text in TEXTS.items()
         for path in re.findall(r"!\[[^]]*]\(([^)]+)\)", text)
     ]
