@@ -15,14 +15,21 @@ from processing.gui.BatchAlgorithmDialog import BatchAlgorithmDialog
 from processing.modeler.ModelerDialog import ModelerDialog
 from processing.modeler.ModelerParametersDialog import ModelerParametersDialog
 from qgis.core import QgsApplication, QgsProcessingModelAlgorithm, QgsProject
-from qgis.PyQt.QtCore import QEventLoop, QPoint, Qt, QTimer
+from qgis.PyQt.QtCore import QEventLoop, QObject, QPoint, Qt, QTimer, QUrl, pyqtSlot
+from qgis.PyQt.QtGui import QDesktopServices
 from qgis.PyQt.QtTest import QTest
-from qgis.PyQt.QtWidgets import QComboBox, QGraphicsView, QListWidget, QToolButton
+from qgis.PyQt.QtWidgets import QComboBox, QDialogButtonBox, QGraphicsView, QListWidget, QToolButton
 
 GIVEN = json.loads(os.environ["SDM_DIALOG_INPUTS"])
 FOLDER = Path(GIVEN["folder"])
 RECORDS = {"OCCURRENCES": GIVEN["occurrences"], "PREDICTORS": [GIVEN["climate"]]}
 seen = {"errors": []}
+
+
+class Browser(QObject):
+    @pyqtSlot(QUrl)
+    def show(self, url):
+        seen.setdefault("help", []).append(url.toLocalFile())
 
 
 def pick(wrapper, *wanted):
@@ -51,10 +58,14 @@ def open_every_dialog_with_only_numpy():
     hidden = {name: sys.modules.get(name) for name in GIVEN["heavy"]}
     sys.modules.update(dict.fromkeys(hidden))
     seen["opened"] = []
+    browser = Browser()
+    QDesktopServices.setUrlHandler("file", browser, "show")
     for tool in QgsApplication.processingRegistry().providerById("sdm").algorithms():
         dialog = processing.createAlgorithmDialog(tool.id())
         seen["opened"].append(tool.id())
+        dialog.buttonBox().button(QDialogButtonBox.StandardButton.Help).click()
         dialog.close()
+    QDesktopServices.unsetUrlHandler("file")
     dialog = processing.createAlgorithmDialog("sdm:fitglm", RECORDS)
     seen["without packages"] = pick(dialog.mainWidget().wrappers["CATEGORICAL"])
     dialog.close()

@@ -5,10 +5,12 @@ import os
 import shutil
 import subprocess
 
+from qgis.PyQt.QtCore import QUrl
 from support import ROOT
 
 import sdm_engine as sdm
 from scripts.qgis_session import tools
+from sdm_qgis.manual import tool_url
 
 SETTINGS = """[PythonPlugins]
 processing=true
@@ -52,6 +54,8 @@ def test_dialogs_lists_batches_and_the_designer(example, model, tmp_path):
     seen = use_dialogs(example, tmp_path)
     assert not seen["errors"], seen["errors"]
     assert sorted(seen["opened"]) == sorted(tool.id() for tool in tools())
+    pages = (QUrl(tool_url(name.removeprefix("sdm:"))).toLocalFile() for name in seen["opened"])
+    assert list(map(os.path.realpath, seen["help"])) == list(map(os.path.realpath, pages))
     assert "sdm:installdependencies" in seen["without packages"][0]
 
     assert seen["species"] == sorted(example.species)
