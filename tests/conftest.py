@@ -1,4 +1,6 @@
 import os
+from importlib import import_module
+from importlib.util import find_spec
 from uuid import uuid4
 
 import pytest
@@ -6,6 +8,11 @@ from hypothesis import settings
 from support import SHARED
 
 import sdm_engine as sdm
+
+# Loading pyogrio makes GDAL's warnings Python's, also those of QGIS in the same process.
+if find_spec("osgeo") and find_spec("pyogrio"):
+    import_module("pyogrio")
+    import_module("osgeo.gdal").PopErrorHandler()
 
 settings.register_profile("quick", derandomize=True, deadline=None, max_examples=40, database=None)
 settings.load_profile("quick")

@@ -40,6 +40,18 @@ class Columns(Options):
     )
 
 
+class Prediction(dict[str, Singles]):
+    """An array for each new column."""
+
+    def __init__(self, columns: dict[str, Singles], sites: object = None) -> None:
+        super().__init__(columns)
+        self._sites = sites
+
+    def to_frame(self) -> "pd.DataFrame":
+        """The columns, on the index of the sites if those were a DataFrame."""
+        return frame_of_table(self, self._sites)
+
+
 @takes(Fields, Columns, Matching, Projection)
 def predict(
     model: ModelLike,
@@ -49,7 +61,7 @@ def predict(
     baseline: Layers | None = None,
     progress: Progress = DEFAULT_PROGRESS,
     **settings: Value,
-) -> "pd.DataFrame":
+) -> Prediction:
     """New columns for the table's rows, in their order: `suitability`, and any that were asked.
 
     Values come from `predictors`, or else from the table's columns. A row that lacks one gets NaN.
@@ -78,4 +90,4 @@ def predict(
     for name in wanted:
         labels = [member.label for member in fitted.members] if name == MEMBERS else [name]
         columns |= dict(zip(labels, np.hstack([part[name] for part in parts]), strict=True))
-    return frame_of_table(columns, sites)
+    return Prediction(columns, sites)

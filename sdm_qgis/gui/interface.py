@@ -5,11 +5,12 @@ from typing import TYPE_CHECKING, Any
 
 from qgis.core import Qgis
 from qgis.PyQt import sip
-from qgis.PyQt.QtCore import Qt
-from qgis.PyQt.QtGui import QIcon
+from qgis.PyQt.QtCore import Qt, QUrl
+from qgis.PyQt.QtGui import QDesktopServices, QIcon
 from qgis.PyQt.QtWidgets import QAction, QDockWidget, QPushButton
 
 from .. import dependencies
+from ..manual import front_page_url
 from ..translation import tr
 
 if TYPE_CHECKING:
@@ -20,6 +21,10 @@ def _open_tool(name: str) -> None:
     import processing
 
     processing.execAlgorithmDialog(name)
+
+
+def _open_manual() -> None:
+    QDesktopServices.openUrl(QUrl(front_page_url()))
 
 
 class Interface:
@@ -36,6 +41,7 @@ class Interface:
             ("SdmOpenPanel", tr("Model a species…"), lambda: self.panel().show_guide()),
             ("SdmOpenExplorer", tr("Explore a result…"), lambda: self.panel().show_explorer()),
             ("SdmDiagnostic", tr("Write a diagnostic…"), lambda: _open_tool("sdm:diagnostic")),
+            ("SdmOpenManual", tr("Manual"), _open_manual),
         ):
             action = QAction(icon, text, self._iface.mainWindow())
             action.setObjectName(name)

@@ -82,8 +82,8 @@ def test_separate_fits_combine_into_the_joint_fit_and_one_survivor_is_valid(tmp_
     found = sdm.combine_models(parts[::-1], tmp_path / "m.sdmz", method="weighted")
     assert (found.threshold, found.metrics.auc) == (joint.threshold, joint.metrics.auc)
     assert_array_equal(
-        sdm.load_model(tmp_path / "m.sdmz").predict(joint.sample.columns),
-        joint.predict(joint.sample.columns),
+        sdm.load_model(tmp_path / "m.sdmz").scores(joint.sample.columns),
+        joint.scores(joint.sample.columns),
     )
     alone = sdm.combine_models([joint], min_auc=parts[0].metrics.auc)
     assert [m.label for m in alone.members] == ["glm"] and alone.threshold == parts[0].threshold
@@ -97,8 +97,8 @@ def test_models_of_other_rows_and_variables_combine_without_scores():
     progress, messages = listener()
     found, columns = sdm.combine_models([narrow, wide], progress=progress), wide.sample.columns
     assert_allclose(
-        found.predict(columns),
-        (wide.predict(columns) + narrow.predict(columns[[2]])) / 2,
+        found.scores(columns),
+        (wide.scores(columns) + narrow.scores(columns[[2]])) / 2,
         atol=1e-6,
     )
     assert np.isnan(found.metrics.auc) and found.threshold == pytest.approx(
@@ -353,7 +353,7 @@ def test_land_cover_filters_a_map_and_keeps_its_threshold(example, model, tmp_pa
 def test_schoeners_d_and_richness_by_hand(tmp_path):
     now = write_raster(tmp_path / "now.tif", [[[0.6, 0.2, 0]], [[0.1, 0.1, 0.8]]], ["ash", "birch"])
     pairs, totals = sdm.compare_maps(now, threshold=0.5)
-    assert pairs["schoener_d"] == pytest.approx([0.2]) and totals.incongruent_share == 1
+    assert pairs["schoener_d"].tolist() == pytest.approx([0.2]) and totals.incongruent_share == 1
     later = write_raster(
         tmp_path / "later.tif", [[[0.9, 0.1, 0.8]], [[0.1, 0.2, 0.7]]], ["Birch", "Ash"]
     )

@@ -122,7 +122,7 @@ def test_dates_name_their_layers(points, example):
 
 def test_predict_goes_by_the_names_of_columns(model, points, example):
     values = sdm.extract_values(points, example.climate).dropna()[: len(model.sample.names)]
-    expected = sdm.predict(model, points, example.climate).suitability[values.index]
+    expected = sdm.predict(model, points, example.climate).to_frame().suitability[values.index]
     assert_array_equal(model.predict(values.iloc[:, ::-1]), expected)
     assert_array_equal(model.predict(dict(values.items())), expected)
     gap = model.predict(values.assign(bio1=[np.nan, *values.bio1[1:]]))
@@ -188,7 +188,7 @@ def test_results_describe_themselves_briefly(model, table, example):
 
 def test_the_notebook_runs(tmp_path, monkeypatch):
     monkeypatch.setenv("PYTHONPATH", str(ROOT))
-    book = nbformat.read(ROOT / "docs" / "notebook.ipynb", 4)
+    book = nbformat.read(ROOT / "docs" / "gallery" / "notebook.ipynb", 4)
     NotebookClient(book, timeout=600, resources={"metadata": {"path": tmp_path}}).execute()
     outputs = [output for cell in book.cells for output in cell.get("outputs", ())]
     shown = "".join(output.get("data", {}).get("text/plain", "") for output in outputs)

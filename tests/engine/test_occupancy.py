@@ -64,7 +64,7 @@ def test_it_recovers_the_truth_where_a_glm_does_not():
     table = survey(2000)
     table["pa"] = table.filter(regex="^y").max(axis=1)
     naive = sdm.fit(table, None, "glm", predictor_fields=["heat"])
-    assert (naive.predict(heat)[1:] < truth[1:] - 0.08).all()
+    assert (naive.scores(heat)[1:] < truth[1:] - 0.08).all()
 
 
 def test_long_and_wide_tables_agree_in_any_order():
