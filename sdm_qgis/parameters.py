@@ -279,7 +279,7 @@ def model_output(name: str, label: str, *, optional: bool = False) -> Parameter:
 
 def report_output() -> Parameter:
     parameter = QgsProcessingParameterFileDestination(
-        "REPORT", "Report (.html, or .zip for SVG and PDF figures)", _REPORT_FILTER, optional=True
+        "REPORT", "Report", _REPORT_FILTER, optional=True
     )
     return with_help(parameter, "The data used, the scores, ROC curves and response curves.")
 

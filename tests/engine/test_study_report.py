@@ -67,7 +67,8 @@ class Run:
     def __init__(self, out, example, records):
         self.out, self.example, self.records = out, example, records
         self.text = text_of(out / "report.html")
-        self.methods = " ".join(self.text.rpartition(" Methods ")[2].split())
+        body = self.text.rpartition("For these figures as SVG")[0]
+        self.methods = " ".join(body.rpartition(" Methods ")[2].split())
         self.results, self.accuracy = self.table("results"), self.table("accuracy")
         self.single = self.results.query("gcm != 'all'")
         self.member_tests = self.accuracy.query("algorithm != 'ensemble'")
