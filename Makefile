@@ -4,9 +4,11 @@ ENV := .env/.built
 PEERS := .env-peers/.built
 BARE := .env-bare/.built
 OLDEST := .env-3.40/.built
+WINE := .env-wine/.built
+DEBIAN := .env-debian/.built
 DATA ?= ../shared/data
 
-.PHONY: help env demo test test-3.40 test-window test-wheels test-engine test-zip test-services check zip bench accuracy ranges reference screenshots clean
+.PHONY: help env demo test test-3.40 test-window test-wine test-debian test-wheels test-engine test-zip test-services check zip bench accuracy ranges reference screenshots clean
 
 help:
 	@echo "make demo       run the main job through qgis_process"
@@ -21,6 +23,8 @@ help:
 	@echo "Slower checks, for before a release; each downloads what it needs:"
 	@echo "make test-3.40    run the tests on QGIS 3.40"
 	@echo "make test-window  go from the ZIP to a map in a QGIS window without the packages (Xvfb)"
+	@echo "make test-wine    run the engine's tests and the installer as Windows programs (Wine)"
+	@echo "make test-debian  go from the ZIP to a forecast in Debian 13's QGIS (root, mmdebstrap)"
 	@echo "make test-wheels  resolve the packages for Windows and macOS"
 	@echo "make test-engine  install the engine from a wheel and from git, and run it"
 	@echo "make test-zip     scan the ZIP as the plugin repository does, and check it against Qt 6"
@@ -46,6 +50,14 @@ $(OLDEST): environment.yml
 	scripts/create-env build/environment-3.40.yml "$(CURDIR)/.env-3.40"
 	touch $@
 
+$(WINE): scripts/create-wine-env pyproject.toml | $(ENV)
+	$<
+	touch $@
+
+$(DEBIAN): scripts/create-debian-env
+	$<
+	touch $@
+
 demo: $(ENV)
 	scripts/demo build/demo
 
@@ -57,6 +69,13 @@ test-3.40: $(OLDEST)
 
 test-window: $(ENV) $(BARE)
 	$(RUN) python -m pytest tests/window $(ARGS)
+
+test-wine: $(ENV) $(WINE)
+	$(RUN) python -m pytest tests/release/test_release_wine.py
+	scripts/in-wine python -u -m pytest $(or $(ARGS),tests/engine tests/robustness tests/sources)
+
+test-debian: $(ENV) $(DEBIAN)
+	$(RUN) python -m pytest tests/release/test_release_debian.py $(ARGS)
 
 test-services: $(ENV)
 	$(RUN) python -m scripts.check_services

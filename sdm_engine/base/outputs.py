@@ -202,14 +202,21 @@ def _scratch(parent: Path) -> Iterator[Path]:
         with suppress(OSError, NotImplementedError):
             with _lock(names.parent):
                 names.stat()  # its run may have just ended
-            shutil.rmtree(names.parent)
+            _discard(names.parent)
     folder = new_folder(parent, prefix)
     with ExitStack() as cleanup:
-        cleanup.callback(shutil.rmtree, folder, ignore_errors=True)
+        cleanup.callback(_discard, folder)
         with suppress(OSError, NotImplementedError):  # without locks, nothing is removed either
             cleanup.enter_context(_lock(folder))
         (folder / "names").mkdir()
         yield folder
+
+
+def _discard(scratch: Path) -> None:
+    """Windows keeps a file that is open, so what stays is marked again for the next run."""
+    shutil.rmtree(scratch, ignore_errors=True)
+    with suppress(OSError):
+        (scratch / "names").mkdir()
 
 
 def new_folder(parent: Path, prefix: str = "tmp") -> Path:

@@ -10,6 +10,7 @@ import time
 
 import numpy as np
 import pandas as pd
+import psutil
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -120,7 +121,7 @@ def test_a_cluster_that_loses_a_worker_gives_the_same_tables(study, finished, tm
         # A species gets its scratch folder as it starts, so both workers are then busy.
         wait_until(lambda: running.done() or len(list(out.glob(f"{STATE}/work/*/*"))) >= 2)
         tasks = list(cluster.scheduler.workers[victim.worker_address].processing)
-        os.kill(victim.pid, signal.SIGKILL)
+        psutil.Process(victim.pid).kill()
         wait_until(lambda: running.done() or any(task.suspicious for task in tasks))
         assert not running.result().failed
         assert any(task.suspicious for task in tasks)
@@ -132,12 +133,13 @@ def test_a_killed_run_resumes(study, finished, tmp_path):
     with subprocess.Popen(command, cwd=ROOT, stdout=subprocess.PIPE, text=True) as process:
         try:
             assert any(line.startswith("Finished") for line in process.stdout)
-            process.send_signal(signal.SIGSTOP)
+            psutil.Process(process.pid).suspend()
             with pytest.raises(OutputError, match="Another run"):
                 run_study(study, tmp_path)
         finally:
             process.kill()
-    assert process.returncode == -signal.SIGKILL and not tables_in(tmp_path)
+    killed = 1 if os.name == "nt" else -signal.SIGKILL
+    assert process.returncode == killed and not tables_in(tmp_path)
     run = run_study(study, tmp_path)
     assert run.reused and run.pending
     assert tables_in(tmp_path) == tables_in(finished)

@@ -5,6 +5,7 @@ import subprocess
 import sys
 
 import pytest
+from support import ROOT
 
 
 @pytest.fixture
@@ -21,3 +22,10 @@ def clean_python(tmp_path):
         return done.stdout
 
     return run
+
+
+@pytest.fixture(scope="session")
+def plugin_zip(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("zip")
+    subprocess.run([ROOT / "scripts" / "build-zip", folder], check=True, capture_output=True)
+    return folder / "species_distribution.zip"

@@ -4,27 +4,19 @@ import errno
 import os
 import shutil
 import sqlite3
-from contextlib import closing
+from contextlib import ExitStack, closing
 from pathlib import Path
 
 import pytest
+import rasterio
 from robustness.writes import CLIMATE, DATA, FUTURE, MODELS, RECORDS, WRITES, in_qgis
 from support import read_raster
 
 import sdm_engine as sdm
-from scripts.qgis_session import start_qgis
 from sdm_engine.base.output_record import StudyFolder
 from sdm_engine.base.outputs import Outputs, unwritable
 
 QUIET = sdm.Progress().quiet()
-
-
-@pytest.fixture
-def qgis():
-    start_qgis()
-    from qgis import core
-
-    return core
 
 
 def contents(folder):
@@ -37,6 +29,8 @@ def another_name(path, how):
         return f"{path.parent}/../{path.parent.name}/./{path.name}"
     if how != "same":
         {"symbolic link": os.symlink, "hard link": os.link}[how](path, other)
+        if not os.path.lexists(other):
+            pytest.skip("Wine reports a symbolic link as made, but makes none")
         return other
     return path
 
@@ -59,7 +53,9 @@ CLASHES = {
 
 @pytest.mark.parametrize("how", ["same", "spelling", "symbolic link", "hard link"])
 @pytest.mark.parametrize("kind", CLASHES)
-def test_an_input_is_never_replaced(qgis, tmp_path, kind, how):
+def test_an_input_is_never_replaced(request, tmp_path, kind, how):
+    if kind == "sink":
+        request.getfixturevalue("qgis")
     source, write = CLASHES[kind]
     given = Path(shutil.copy(source, tmp_path))
     output, before = another_name(given, how), contents(tmp_path)
@@ -165,22 +161,40 @@ def test_a_geopackage_that_is_being_edited_is_refused(qgis, tmp_path):
         assert database.execute("select count(*) from a").fetchone() == (count,)
 
 
+@pytest.mark.parametrize("program", [rasterio.open, open], ids=["GDAL", "another"])
 @pytest.mark.parametrize("opened_after", [0, 1, 2])
-def test_where_an_open_file_cannot_be_replaced_none_is(tmp_path, monkeypatch, opened_after):
-    """As on Windows: opened before the run, during it, or while the files are being moved."""
+def test_with_one_map_open_all_are_replaced_or_none(tmp_path, monkeypatch, opened_after, program):
+    """Opened before the run, during it, or while the files are being moved. Windows refuses."""
+    WRITES["map"](tmp_path, 1, QUIET)
+    later = contents(tmp_path)
     WRITES["map"](tmp_path, 0, QUIET)
     before, replace, tries = contents(tmp_path), os.replace, []
 
-    def as_on_windows(source, target):
-        if Path(target).name == "b.tif" and len(tries) >= opened_after:
-            raise PermissionError(errno.EACCES, "The file is being used by another process")
-        tries.extend([target] * (Path(target).name == "b.tif"))
+    def open_and_replace(source, target):
+        if Path(target).name == "b.tif":
+            if len(tries) == opened_after:
+                held.enter_context(program(target))
+            tries.append(target)
         replace(source, target)
 
-    monkeypatch.setattr(os, "replace", as_on_windows)
-    with pytest.raises(sdm.OutputError, match=r"b\.tif .* close it if it is open in QGIS"):
+    monkeypatch.setattr(os, "replace", open_and_replace)
+    with ExitStack() as held:
+        if os.name == "nt":
+            with pytest.raises(sdm.OutputError, match=r"b\.tif .* close it if it is open in QGIS"):
+                WRITES["map"](tmp_path, 1, QUIET)
+            assert {path: path.read_bytes() for path in tmp_path.glob("[!.]*")} == before
+            held.close()
         WRITES["map"](tmp_path, 1, QUIET)
-    assert contents(tmp_path) == before
+    assert len(tries) > opened_after and contents(tmp_path) == later != before
+
+
+def test_a_move_that_fails_undoes_those_before_it(tmp_path):
+    (tmp_path / "old").write_text("mine")
+    with pytest.raises(sdm.OutputError, match="unwritten"), Outputs() as outputs:
+        for name in "old", "new":
+            outputs.stage(tmp_path / name).write_text("later")
+        outputs.stage(tmp_path / "unwritten")
+    assert contents(tmp_path) == {tmp_path / "old": b"mine"}
 
 
 def test_a_run_leaves_alone_the_files_of_one_that_is_still_going(tmp_path):

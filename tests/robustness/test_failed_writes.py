@@ -14,6 +14,11 @@ import pytest
 from robustness import writes
 from support import ROOT
 
+pytestmark = pytest.mark.skipif(
+    os.name == "nt",
+    reason="the faults are made with fork and a limit on file size, which need Unix",
+)
+
 
 @pytest.fixture(scope="module")
 def write():

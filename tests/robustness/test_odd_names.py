@@ -19,7 +19,6 @@ from robustness.writes import CLIMATE, FUTURE, RECORDS
 from support import listener, rewrite_raster
 
 import sdm_engine as sdm
-from scripts.qgis_session import start_qgis
 from sdm_engine.base.output_record import folder_name
 from sdm_engine.base.outputs import safe_names
 from sdm_engine.data.delimited import read_table
@@ -138,8 +137,7 @@ def test_a_study(inputs, out):
     assert all(name in text for name in SPECIES) and "'=1+1" not in text
 
 
-def test_through_processing(inputs, out):
-    start_qgis()
+def test_through_processing(qgis, inputs, out):
     import processing
     from qgis.core import QgsRasterLayer, QgsVectorLayer
 

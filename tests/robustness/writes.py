@@ -5,7 +5,6 @@ As a program it reads jobs as lines of JSON and forks for each, so libraries are
 
 import json
 import os
-import resource
 import signal
 import sys
 from contextlib import suppress
@@ -94,6 +93,8 @@ def write(kind, folder, version, fault="", size=0):
     """What the user is told: warnings, then any error."""
     said, folder = [], Path(folder)
     if fault in ("full", "kill"):
+        import resource  # Windows has none
+
         # The signal, which Python ignores, ends the process in the middle of a write.
         signal.signal(signal.SIGXFSZ, signal.SIG_DFL if fault == "kill" else signal.SIG_IGN)
         resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
