@@ -159,7 +159,8 @@ def _residual_rows(model: Model, options: Lags) -> tuple[dict[str, np.ndarray], 
         raise InputError(
             "The model was not fitted to records with coordinates; choose one that was."
         )
-    columns, sample = folds(model)[0], model.sample
+    columns = {name: column.to_numpy() for name, column in folds(model)[0].items()}
+    sample = model.sample
     expected = columns[options.scores].astype(np.float64)
     if np.isnan(expected).all():
         raise InputError("The model has no held-out scores; use the scores 'fitted'.")
