@@ -186,6 +186,8 @@ def test_results_describe_themselves_briefly(model, table, example):
     assert max(len(repr(result)) for result in results) < 1500
 
 
+# On Windows, Jupyter warns of the event loop that it starts for itself.
+@pytest.mark.filterwarnings("ignore:Proactor event loop:RuntimeWarning")
 def test_the_notebook_runs(tmp_path, monkeypatch):
     monkeypatch.setenv("PYTHONPATH", str(ROOT))
     book = nbformat.read(ROOT / "docs" / "notebook.ipynb", 4)
