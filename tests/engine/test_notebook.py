@@ -55,9 +55,10 @@ FORMS = {
     "south up, by longitude": lambda path: (
         dataset(path).drop_vars("spatial_ref").rename(x="lon", y="lat").sortby("lat").transpose()
     ),
-    "fill value": lambda path: dataset(path).map(
-        lambda layer: layer.fillna(-5).assign_attrs(_FillValue=-5)
-    ),
+    # No cell has this value, though any could. Some releases' `Dataset.map` drops attributes.
+    "fill value": lambda path: [
+        layer.fillna(5.125).assign_attrs(_FillValue=5.125) for layer in dataset(path).values()
+    ],
 }
 
 
