@@ -55,9 +55,10 @@ FORMS = {
     "south up, by longitude": lambda path: (
         dataset(path).drop_vars("spatial_ref").rename(x="lon", y="lat").sortby("lat").transpose()
     ),
-    "fill value": lambda path: xr.Dataset(
-        {k: v.fillna(-9999).assign_attrs(_FillValue=-9999) for k, v in dataset(path).items()}
-    ),
+    # No cell has this value, though any could. Some releases' `Dataset.map` drops attributes.
+    "fill value": lambda path: [
+        layer.fillna(5.125).assign_attrs(_FillValue=5.125) for layer in dataset(path).values()
+    ],
 }
 
 
@@ -186,6 +187,8 @@ def test_results_describe_themselves_briefly(model, table, example):
     assert max(len(repr(result)) for result in results) < 1500
 
 
+# On Windows, Jupyter warns of the event loop that it starts for itself.
+@pytest.mark.filterwarnings("ignore:Proactor event loop:RuntimeWarning")
 def test_the_notebook_runs(tmp_path, monkeypatch):
     monkeypatch.setenv("PYTHONPATH", str(ROOT))
     book = nbformat.read(ROOT / "docs" / "gallery" / "notebook.ipynb", 4)
