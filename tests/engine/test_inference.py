@@ -184,7 +184,7 @@ def test_tails_give_the_percentiles_of_all_the_refits(layers, tmp_path, monkeypa
     scores = [
         refitter.fit(
             resample(model.sample, seeds.generator(0, "resample", turn)), "resample", 0, turn
-        ).scores(columns)
+        ).predict(columns)
         for turn in range(70)
     ]
     low, high = np.quantile(scores, [0.1, 0.9], axis=0, method="weibull")
