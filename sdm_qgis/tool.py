@@ -26,6 +26,7 @@ from sdm_engine import Fields, SdmError, options_of
 from . import symbols
 from .call import Call
 from .garbage import rare_collections
+from .manual import tool_url
 from .parameters import (
     Parameter,
     SettingsOwner,
@@ -81,6 +82,8 @@ class SdmTool(QgsProcessingAlgorithm):
     REQUIRED: tuple[str, ...] = ()
     # The symbols of each vector output that is not plain records.
     SYMBOLS: ClassVar[Mapping[str, symbols.MakeRenderer]] = {}
+    # False for the tools that test the packages themselves, and so must run when those are broken.
+    NEEDS_TESTED_PACKAGES = True
 
     def name(self) -> str:
         return self.NAME
@@ -99,6 +102,9 @@ class SdmTool(QgsProcessingAlgorithm):
 
     def tags(self) -> list[str]:
         return search_words(self.NAME)
+
+    def helpUrl(self) -> str:
+        return tool_url(self.NAME)
 
     def help_text(self) -> str:
         return inspect.cleandoc(type(self).__doc__ or "")
@@ -185,6 +191,10 @@ class SdmTool(QgsProcessingAlgorithm):
     ) -> Results:
         call = Call(self, parameters, context, feedback or QgsProcessingFeedback())
         try:
+            if self.NEEDS_TESTED_PACKAGES:
+                from .dependencies.first_kernel import check_first_kernel
+
+                check_first_kernel(call.progress)
             with rare_collections(), call.outputs:
                 results = self.execute(call)
             call.finish_layers(results, self.SYMBOLS)

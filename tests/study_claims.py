@@ -276,7 +276,7 @@ def threshold_rows(run, which, rules):
     sample, held = run.first.sample, run.first.held_out
     scored = sample.present[held.rows], held.consensus
     if which == "training":
-        scored = sample.present, run.first.predict(sample.columns)
+        scored = sample.present, run.first.scores(sample.columns)
     best = max(tss_at(*scored, cut) for cut in best_cuts(*scored))
     assert tss_at(*scored, run.result(threshold="tss").cut) == pytest.approx(best)
 

@@ -114,7 +114,7 @@ def _step(path: Path, number: int, entry: Mapping[str, Any], made: set[Path]) ->
     """Check one step, and add its outputs to `made`, the files of the earlier steps."""
     refuse_unknown([name := str(entry.get("tool", ""))], TOOLS, "preparation tool")
     tool, folder = TOOLS[name], StudyFolder(path.parent / FOLDER)
-    parameters = inspect.signature(tool).parameters
+    parameters = inspect.signature(inspect.unwrap(tool)).parameters
     arguments = {key: item for key, item in parameters.items() if key not in _NOT_IN_FILES}
     known = [key for kind in options_of(tool) for key in kind.settings()]
     refuse_unknown(entry, ("tool", *arguments, *known), f"{name} key")

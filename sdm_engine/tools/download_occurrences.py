@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from sdm_engine.base.errors import DownloadError
+from sdm_engine.base.errors import DownloadError, known
 from sdm_engine.base.options import Value
 from sdm_engine.base.outputs import Outputs, PathLike
 from sdm_engine.base.progress import DEFAULT_PROGRESS, Progress
@@ -26,7 +26,7 @@ from sdm_engine.sources.gbif.service import USUAL_ADDRESS, Gbif, RecordDownload
 from sdm_engine.sources.web import Network, Web
 
 _OTHERWISE = "or download the records at gbif.org, and give that file to 'Import occurrences'"
-_NO_DOI = "GBIF.org occurrence search, with no DOI; each record names its data set and licence"
+_NO_DOI = "GBIF.org occurrence search, with no DOI; each record names its data set and licence."
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,8 +49,7 @@ class DownloadedRecords:
 
     @property
     def points(self) -> Points:
-        assert self.table.geometry is not None
-        return self.table.geometry
+        return known(self.table.geometry)
 
 
 @takes(RecordDownload, Network)

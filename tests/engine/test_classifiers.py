@@ -62,7 +62,7 @@ def test_weights_reach_the_last_step_and_columns_keep_their_names():
 def test_the_seed_fixes_a_random_classifier():
     forest = algorithms_of(RandomForestClassifier(4))
     one, same, other = (
-        model_of(forest, SURVEY, seed=seed, threads=threads).predict(FRESH.columns)
+        model_of(forest, SURVEY, seed=seed, threads=threads).scores(FRESH.columns)
         for seed, threads in ((0, 1), (0, 3), (1, 1))
     )
     assert_array_equal(one, same)

@@ -80,7 +80,7 @@ def test_the_average_and_its_error_follow_from_separate_fits(tmp_path):
     assert_allclose(found["link_se"], unconditional, rtol=1e-5)
     models, variables = candidate_weights(model, tmp_path / "m.csv", tmp_path / "v.csv")
     assert_allclose(models["aicc"], np.sort(aicc))
-    assert variables["models"] == [2, 1, 3]
+    assert variables["models"].tolist() == [2, 1, 3]
     assert_allclose(pd.read_csv(tmp_path / "v.csv")["aicc_weight"][1], weights[1])
 
 
@@ -184,7 +184,7 @@ def test_tails_give_the_percentiles_of_all_the_refits(layers, tmp_path, monkeypa
     scores = [
         refitter.fit(
             resample(model.sample, seeds.generator(0, "resample", turn)), "resample", 0, turn
-        ).predict(columns)
+        ).scores(columns)
         for turn in range(70)
     ]
     low, high = np.quantile(scores, [0.1, 0.9], axis=0, method="weibull")

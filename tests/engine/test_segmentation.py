@@ -131,5 +131,5 @@ def test_segmentation_removes_speckle_and_can_be_turned_off(tmp_path):
         sdm.project(fitted(levels=levels), layers, tmp_path / "map.tif")
         found = read_raster(tmp_path / "map.tif")[full]
         errors.append(((found > 0.5) != truth[full]).mean())
-    assert_array_equal(found, fitted().predict(bands[:, full]))
+    assert_array_equal(found, fitted().scores(bands[:, full]))
     assert errors[0] < 0.7 * errors[1]

@@ -64,8 +64,8 @@ def test_a_trend_removes_the_bias_from_a_confounded_variable():
     sample = replace(base, values=base.values + np.c_[east / 3, 0 * east])
     sample = replace(sample, response=base.response + east / 3 + east)
     step, line = np.array([[0, 1], [0, 0]], "float32"), [sdm.algorithm("glm", degree=1)]
-    assert np.diff(model_of(line, sample).predict(step)) > 2
-    found = model_of(line, sample, spatial_terms="trend", trend_degree=1).predict(step)
+    assert np.diff(model_of(line, sample).scores(step)) > 2
+    found = model_of(line, sample, spatial_terms="trend", trend_degree=1).scores(step)
     assert np.diff(found) == pytest.approx(1, abs=0.15)
 
 
@@ -108,7 +108,7 @@ def test_eigenvectors_are_those_of_the_centred_matrix_and_the_right_ones_are_cho
 def test_the_antimeridian_is_no_seam(method):
     line = [sdm.algorithm("glm", degree=1)]
     first, second = (
-        model_of(line, patchy(west=west), spatial_terms=method).predict(patchy().columns)
+        model_of(line, patchy(west=west), spatial_terms=method).scores(patchy().columns)
         for west in (0, 175)
     )
     assert_allclose(first, second, atol=1e-3)

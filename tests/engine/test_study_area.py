@@ -146,7 +146,7 @@ def test_the_area_of_the_whole_earth_and_of_a_hole():
         (records([1], [1]), {"method": "polygons"}, "takes polygons"),
         (records([1], [1]), {"polygons": shapely.box(5, 5, 6, 6)}, "No polygon .* holds a record"),
         (records([1], [1]), {"polygons": shapely.Point(1, 1)}, "no polygon in"),
-        (records([1], [1]), {"polygons": "regions.shp"}, "only from GeoJSON"),
+        (records([1], [1]), {"polygons": "regions.shp"}, "no file regions.shp"),
         (records([5e5], [6e6]), {}, "not degrees and have no CRS"),
         (records([1], [95]), {}, "no presence with coordinates"),
         (records([1], [1]), {"distance_km": 6000}, "to 5,000"),

@@ -12,7 +12,9 @@ def test_hierarchical_partitioning(reference):
     expected = reference.json("glm")["hierarchical_partitioning"]["d2"]
     assert list(found.hierarchical["variable"]) == [row["variable"] for row in expected]
     for name in ("independent", "joint", "total", "percent_independent"):
-        assert found.hierarchical[name] == pytest.approx([row[name] for row in expected], abs=1e-7)
+        assert found.hierarchical[name].tolist() == pytest.approx(
+            [row[name] for row in expected], abs=1e-7
+        )
 
 
 def test_variation_partitioning(reference):
@@ -20,4 +22,4 @@ def test_variation_partitioning(reference):
     found = partition(reference.table("gulo"), groups=groups, **PLAIN).variation
     expected = reference.json("glm")["variation_partitioning"]
     shares = [expected[name] for name in ("pure_climate", "pure_space", "shared", "unexplained")]
-    assert found["share"] == pytest.approx(shares, abs=1e-7)
+    assert found["share"].tolist() == pytest.approx(shares, abs=1e-7)
