@@ -1,5 +1,6 @@
 """Figures as files for publication, and on a user's own axes."""
 
+import shutil
 import subprocess
 import zipfile
 
@@ -32,8 +33,10 @@ def test_a_zipped_report_holds_every_figure_and_is_reproducible(model, tmp_path)
         assert len(list(tmp_path.glob(f"figures/*.{kind}"))) == page.count("<figure>") == 4
     first = tmp_path / "figures" / "01_importance"
     assert "Loss of held-out AUC" in texts_in(first.with_suffix(".svg").read_bytes())
-    assert b"Loss of held-out" in subprocess.check_output(["pdftotext", f"{first}.pdf", "-"])
     assert b"/Type3" not in first.with_suffix(".pdf").read_bytes()
+    if not shutil.which("pdftotext"):
+        pytest.skip("reading the PDF's text needs pdftotext, which comes with QGIS's environment")
+    assert b"Loss of held-out" in subprocess.check_output(["pdftotext", f"{first}.pdf", "-"])
 
 
 @pytest.mark.parametrize("count", [100, 20_000])
