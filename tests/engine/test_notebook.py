@@ -55,9 +55,10 @@ FORMS = {
     "south up, by longitude": lambda path: (
         dataset(path).drop_vars("spatial_ref").rename(x="lon", y="lat").sortby("lat").transpose()
     ),
-    "fill value": lambda path: xr.Dataset(
-        {k: v.fillna(-9999).assign_attrs(_FillValue=-9999) for k, v in dataset(path).items()}
-    ),
+    # No cell has this value, though any could. Some releases' `Dataset.map` drops attributes.
+    "fill value": lambda path: [
+        layer.fillna(5.125).assign_attrs(_FillValue=5.125) for layer in dataset(path).values()
+    ],
 }
 
 
