@@ -35,7 +35,7 @@ def accepted(parameter: Parameter, value: Any) -> Any:
     kinds = _classes_in(wanted)
     if name == "scenarios" and (arrays.is_array(value) or isinstance(value, Mapping)):
         return arrays.scenario_folder(value)
-    takes_frames = _is_a(value, wanted) and vectors.is_frame(value)
+    takes_frames = vectors.is_frame(value) and _is_a(value, wanted)
     if Table in kinds and not takes_frames and (vectors.is_frame(value) or vectors.is_file(value)):
         return as_table(value, f"the {name.replace('_', ' ')}")
     if isinstance(value, Iterable) and hasattr(value, "__next__"):

@@ -52,6 +52,7 @@ FORMS = {
     "variables": lambda path: dataset(path).to_array(),
     "list": lambda path: list(dataset(path).data_vars.values()),
     "read_map": sdm.read_map,
+    "generator of paths": lambda path: path.parent.glob(path.name),
     "south up, by longitude": lambda path: (
         dataset(path).drop_vars("spatial_ref").rename(x="lon", y="lat").sortby("lat").transpose()
     ),
