@@ -26,6 +26,7 @@ from sdm_engine.base.outputs import Outputs, PathLike
 from sdm_engine.base.progress import DEFAULT_PROGRESS, Progress
 from sdm_engine.calling.takes import takes
 from sdm_engine.data.delimited import write_table
+from sdm_engine.data.rows import frame_of_table
 from sdm_engine.data.sample import Sample
 from sdm_engine.fitting.refitting import Refitter
 from sdm_engine.models.model import Model
@@ -104,9 +105,7 @@ class Explanation:
     @property
     def curves(self) -> "pd.DataFrame":
         """The response curves, with a row for each point."""
-        import pandas as pd
-
-        return pd.DataFrame(response_table(self.responses))
+        return frame_of_table(response_table(self.responses))
 
     def plot(self, kind: str = "importance", ax: Any = None, variable: str = "") -> Any:
         """Draw the "importance", or the "responses" to one `variable` or on axes for each."""
@@ -131,8 +130,6 @@ def explain(
     **settings: Value,
 ) -> Explanation:
     """Held-out importance beside correlations, response curves with bands, and surfaces."""
-    import pandas as pd
-
     options, confidence = ExplainOptions.among(settings), ConfidenceOptions.among(settings)
     fitted = as_model(model)
     sample = fitted.sample
@@ -170,7 +167,7 @@ def explain(
                 report_path, fitted, importance, table, related, responses, surfaces, summary
             )
         progress.update(1)
-    return Explanation(pd.DataFrame(table), importance, responses, surfaces, fitted)
+    return Explanation(frame_of_table(table), importance, responses, surfaces, fitted)
 
 
 def _most_correlated(

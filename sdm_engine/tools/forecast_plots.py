@@ -12,17 +12,14 @@ from sdm_engine.report.brief_text import hardest
 from sdm_engine.report.drawing import literal
 from sdm_engine.report.forecast_pictures import around_ranges
 from sdm_engine.report.on_axes import check_kind, plot_change, plot_losses
+from sdm_engine.report.sentences import Rows
 from sdm_engine.tools.range_change import CHANGE
 
 
 def plot_forecast(
-    tables: tuple[Any, Any], maps: Sequence[Path], kind: str, ax: Any, scenario: str
+    periods: Rows, scenarios: Rows, maps: Sequence[Path], kind: str, ax: Any, scenario: str
 ) -> Any:
-    """`tables` are the forecast's periods and scenarios."""
-    import pandas as pd
-
     check_kind(kind, ("change", "loss"), "A forecast")
-    periods, scenarios = (pd.DataFrame(table).to_dict("records") for table in tables)
     if kind == "loss":
         return plot_losses(periods, ax)
     rows = [*periods, *scenarios]

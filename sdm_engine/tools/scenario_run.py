@@ -98,7 +98,7 @@ class Forecast:
 
     def plot(self, kind: str = "change", ax: Any = None, scenario: str = "") -> Any:
         """Draw each pathway's "loss", or the "change" in a `scenario`: by default the worst."""
-        return plot_forecast((self.periods, self.scenarios), self.maps, kind, ax, scenario)
+        return plot_forecast(self.periods, self.scenarios, self.maps, kind, ax, scenario)
 
 
 @dataclass
